@@ -1,0 +1,27 @@
+cmake_minimum_required(VERSION 3.25)
+project(bulkhead VERSION 0.1.0 LANGUAGES CXX)
+
+option(BULKHEAD_SANITIZE "Build with ASan and UBSan, one translation unit per folder" OFF)
+
+include(cmake/toolchain.cmake)
+include(cmake/targets.cmake)
+
+find_package(Boost 1.81 REQUIRED CONFIG)
+find_package(PkgConfig REQUIRED)
+find_package(Protobuf REQUIRED)
+foreach(package hiredis libarchive libnats libsodium libuv prometheus-cpp-core)
+  pkg_check_modules(${package} REQUIRED QUIET IMPORTED_TARGET ${package})
+endforeach()
+
+# In dependency order; tools/check_layers.py keeps includes pointing this way.
+foreach(folder schemas base store warmpool templates guest gateway worker dispatcher api cli bench)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  endif()
+endforeach()
+
+find_package(GTest CONFIG QUIET)
+if(GTest_FOUND)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
