@@ -1,0 +1,39 @@
+#include "base/http/client.h"
+
+#include "base/async/combinators.h"
+#include "base/bytes.h"
+
+namespace bulkhead {
+
+Task<HttpClient::Reply> HttpClient::Fetch(RequestHead head, std::string_view body) {
+  std::unique_ptr<Exchange> exchange = co_await Send(std::move(head), body);
+  Reply reply{std::move(exchange->head), co_await exchange->reader.ReadWholeBody(1024_MiB)};
+  if (exchange->reader.keep_alive()) idle_.push_back(std::move(exchange));
+  co_return reply;
+}
+
+Task<std::unique_ptr<HttpClient::Exchange>> HttpClient::Send(RequestHead head,
+                                                             std::string_view body) {
+  head.headers.Add("Host", server_.ToString());
+  if (head.method != "GET") head.headers.Add("Content-Length", std::to_string(body.size()));
+  const std::string wire = Serialize(head).append(body);
+  std::unique_ptr<Exchange> exchange = co_await TakeConnection();
+  // A server that refuses a request may stop reading it; its reply says why.
+  co_await Failure(exchange->stream.Write(wire));
+  exchange->head = co_await exchange->reader.ReadResponse(head.method == "HEAD");
+  co_return exchange;
+}
+
+Task<std::unique_ptr<HttpClient::Exchange>> HttpClient::TakeConnection() {
+  while (!idle_.empty()) {
+    std::unique_ptr<Exchange> exchange = std::move(idle_.back());
+    idle_.pop_back();
+    char byte = 0;
+    const bool still_open = read(exchange->stream.fd(), &byte, 1) < 0 && errno == EAGAIN;
+    if (still_open) co_return exchange;
+  }
+  co_return std::make_unique<Exchange>(
+      co_await WithDeadline(10s, "connecting to the server", Connect(server_)));
+}
+
+}  // namespace bulkhead

@@ -1,0 +1,63 @@
+// An HTTP/1.1 server with routes, keep-alive and streamed replies.
+#pragma once
+
+#include <functional>
+
+#include "base/error.h"
+#include "base/http/reader.h"
+
+namespace bulkhead {
+
+class HttpRequest {
+ public:
+  HttpRequest(RequestHead request_head, HttpReader& reader, Stream& connection);
+
+  // kTooLarge as soon as the body is known to be over `limit`.
+  Task<std::string> ReadBody(size_t limit);
+
+  RequestHead head;
+  std::string path;
+  std::map<std::string, std::string> query;
+  std::map<std::string, std::string> captures;  // What the route's {names} matched.
+
+ private:
+  HttpReader& reader_;
+  Stream& connection_;
+};
+
+struct HttpResponse {
+  using Emit = std::function<Task<>(std::string_view)>;
+
+  static HttpResponse Text(int status, std::string text);
+  static HttpResponse Json(int status, std::string json);
+  // The one place where an error's code becomes a status.
+  static HttpResponse ForError(const Error& error);
+
+  ResponseHead head;
+  std::string body;
+  // If set, produces the body bit by bit. It is cancelled or fails when the client has gone.
+  std::function<Task<>(const Emit&)> stream;
+};
+
+// A handler reports failure by throwing.
+using HttpHandler = std::function<Task<HttpResponse>(HttpRequest&)>;
+
+class Router {
+ public:
+  // A segment of `pattern` in braces matches any one segment: "/v1/jobs/{id}".
+  void Add(std::string method, std::string pattern, HttpHandler handler);
+  Task<HttpResponse> Handle(HttpRequest& request) const;
+
+ private:
+  struct Route {
+    std::string method;
+    std::string pattern;
+    HttpHandler handler;
+  };
+  std::vector<Route> routes_;
+};
+
+// Runs until it is cancelled.
+Task<> ServeHttp(Fd listener, const Router& router);
+
+}  // namespace bulkhead

@@ -1,0 +1,126 @@
+#include "base/io/files.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+
+#include <array>
+#include <cstdlib>
+
+#include "base/bytes.h"
+#include "base/defer.h"
+#include "base/error.h"
+#include "base/text.h"
+
+namespace bulkhead {
+
+Fd OpenFile(const Path& path, int flags, mode_t mode) {
+  Fd file(open(path.c_str(), flags | O_CLOEXEC, mode));
+  if (const int error = errno; !file) FailWithErrno("open " + Quote(path.native()), error);
+  return file;
+}
+
+bool Exists(const Path& path) { return access(path.c_str(), F_OK) == 0; }
+
+std::string ReadAll(int fd, size_t limit) {
+  std::string bytes;
+  std::array<char, 64_KiB> buffer;
+  while (const ssize_t count =
+             Checked(TEMP_FAILURE_RETRY(read(fd, buffer.data(), buffer.size())), "read")) {
+    bytes.append(buffer.data(), count);
+    if (bytes.size() > limit) Fail(Code::kTooLarge, "it holds more than {} bytes", limit);
+  }
+  return bytes;
+}
+
+std::string ReadFile(const Path& path, size_t limit) {
+  const Fd file = OpenFile(path, O_RDONLY);
+  try {
+    return ReadAll(file.get(), limit);
+  } catch (const Error& error) {
+    Fail(error.code(), "{}: {}", Quote(path.native()), error.what());
+  }
+}
+
+void WriteAll(int fd, std::string_view bytes) {
+  while (!bytes.empty()) {
+    bytes.remove_prefix(
+        Checked(TEMP_FAILURE_RETRY(write(fd, bytes.data(), bytes.size())), "write"));
+  }
+}
+
+void WriteFile(const Path& path, std::string_view bytes, mode_t mode) {
+  WriteAll(OpenFile(path, O_WRONLY | O_CREAT | O_TRUNC, mode).get(), bytes);
+}
+
+void WriteFileDurably(const Path& path, std::string_view bytes, mode_t mode) {
+  std::string draft = path.native() + ".XXXXXX";
+  const Fd file(mkostemp(draft.data(), O_CLOEXEC));
+  if (const int error = errno; !file) FailWithErrno("write " + Quote(path.native()), error);
+  const Defer discard_draft([&] { unlink(draft.c_str()); });
+  Checked(fchmod(file.get(), mode), "set a file's mode");
+  WriteAll(file.get(), bytes);
+  Checked(fsync(file.get()), "sync a file");
+  Checked(rename(draft.c_str(), path.c_str()), "rename a file");
+  const Fd folder = OpenFile(std::filesystem::absolute(path).parent_path(), O_RDONLY);
+  Checked(fsync(folder.get()), "sync a folder");
+}
+
+void CopySparse(int from, int to) {
+  Checked(ftruncate(to, Checked(lseek(from, 0, SEEK_END), "seek")), "size a file");
+  for (off_t offset = 0; (offset = lseek(from, offset, SEEK_DATA)) >= 0;) {
+    const off_t end = Checked(lseek(from, offset, SEEK_HOLE), "seek");
+    Checked(lseek(to, offset, SEEK_SET), "seek");
+    while (offset < end) {
+      if (Checked(sendfile(to, from, &offset, end - offset), "copy a file") == 0) return;
+    }
+  }
+  if (errno != ENXIO) FailWithErrno("seek");
+}
+
+void MakeFolder(const Path& path, mode_t mode) {
+  if (path.empty() || Exists(path)) return;
+  MakeFolder(path.parent_path(), mode);
+  if (mkdir(path.c_str(), mode) == 0 || errno == EEXIST) return;
+  const int error = errno;
+  FailWithErrno("make the folder " + Quote(path.native()), error);
+}
+
+void RemoveTree(const Path& path) noexcept {
+  std::error_code ignored;
+  std::filesystem::remove_all(path, ignored);
+}
+
+std::optional<Fd> TryLock(const Path& path) {
+  Fd file = OpenFile(path, O_RDWR | O_CREAT);
+  if (flock(file.get(), LOCK_EX | LOCK_NB) == 0) return file;
+  if (errno != EWOULDBLOCK) FailWithErrno("lock a file");
+  return std::nullopt;
+}
+
+std::optional<Path> FindProgram(std::string_view name) {
+  const char* const path = std::getenv("PATH");
+  const std::string folders = Format("{}:/usr/bin:/usr/sbin:/sbin", path ? path : "");
+  for (const std::string_view folder : Split(folders, ':')) {
+    Path program = Path(folder) / name;
+    if (program.is_absolute() && access(program.c_str(), X_OK) == 0) return program;
+  }
+  return std::nullopt;
+}
+
+TemporaryFolder::TemporaryFolder(const Path& parent, std::string_view prefix) {
+  MakeFolder(parent);
+  std::string pattern = Format("{}/{}XXXXXX", parent.native(), prefix);
+  if (!mkdtemp(pattern.data())) {
+    const int error = errno;
+    FailWithErrno("make a folder in " + Quote(parent.native()), error);
+  }
+  path_ = pattern;
+}
+
+TemporaryFolder::~TemporaryFolder() {
+  if (!path_.empty()) RemoveTree(path_);
+}
+
+}  // namespace bulkhead

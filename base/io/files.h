@@ -1,0 +1,55 @@
+// Files and folders. These calls block: on the loop, use them only for a few bytes.
+#pragma once
+
+#include <sys/types.h>
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/io/fd.h"
+
+namespace bulkhead {
+
+using Path = std::filesystem::path;
+
+Fd OpenFile(const Path& path, int flags, mode_t mode = 0600);
+bool Exists(const Path& path);
+
+// To the end, or else kTooLarge once there is more than `limit`.
+std::string ReadAll(int fd, size_t limit = SIZE_MAX);
+std::string ReadFile(const Path& path, size_t limit = SIZE_MAX);
+void WriteAll(int fd, std::string_view bytes);
+void WriteFile(const Path& path, std::string_view bytes, mode_t mode = 0600);
+// After a crash at any point, the file is either as it was or whole.
+void WriteFileDurably(const Path& path, std::string_view bytes, mode_t mode = 0600);
+// Copies the data and keeps the holes.
+void CopySparse(int from, int to);
+
+// With its parents. Folders that exist keep their mode.
+void MakeFolder(const Path& path, mode_t mode = 0700);
+void RemoveTree(const Path& path) noexcept;
+
+// An exclusive lock, held as long as the descriptor is open; nothing if someone else has it.
+std::optional<Fd> TryLock(const Path& path);
+
+// Searches PATH and then the system's sbin folders.
+std::optional<Path> FindProgram(std::string_view name);
+
+// A new folder that is removed with all it holds.
+class TemporaryFolder {
+ public:
+  explicit TemporaryFolder(const Path& parent = std::filesystem::temp_directory_path(),
+                           std::string_view prefix = "bulkhead-");
+  TemporaryFolder(TemporaryFolder&& other) noexcept : path_(std::exchange(other.path_, {})) {}
+  ~TemporaryFolder();
+
+  const Path& path() const { return path_; }
+  Path operator/(const Path& name) const { return path_ / name; }
+
+ private:
+  Path path_;
+};
+
+}  // namespace bulkhead

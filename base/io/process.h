@@ -1,0 +1,74 @@
+// Child processes that cannot outlive their owner.
+#pragma once
+
+#include <sys/types.h>
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/async/task.h"
+#include "base/io/files.h"
+
+namespace bulkhead {
+
+using Environment = std::map<std::string, std::string>;
+Environment CurrentEnvironment();
+
+struct Account {
+  uid_t uid;
+  gid_t gid;
+};
+
+struct Command {
+  // A program without a slash is looked for on the PATH in `environment`.
+  std::vector<std::string> argv;
+  Environment environment;
+  Path folder;
+  // The child's descriptor, and ours that it is a copy of. 0, 1 and 2 default to /dev/null.
+  std::map<int, int> fds;
+  std::optional<Account> account;
+};
+
+struct ExitStatus {
+  bool ok() const { return code == 0; }
+  std::string ToString() const;
+
+  int code = 0;  // As a shell reports it: 128 plus the signal, if there was one.
+  int signal = 0;
+};
+
+// The child leads a new session. Its process group is killed when this object is destroyed, and
+// the child itself when our process dies.
+class Process {
+ public:
+  // Throws kNotFound if there is no such program.
+  explicit Process(const Command& command);
+  Process(Process&&) noexcept = default;
+  ~Process();
+
+  pid_t pid() const;
+  bool exited() const;
+  Task<ExitStatus> Wait();
+  // Both do nothing once the child has exited, when its number may be another's.
+  void Kill(int signal) const;
+  void KillGroup(int signal) const;
+
+  struct State;
+
+ private:
+  std::shared_ptr<State> state_;
+};
+
+struct ProcessOutput {
+  ExitStatus status;
+  std::string out;
+  std::string err;
+};
+
+// Runs a command to its end.
+Task<ProcessOutput> Capture(Command command, std::string input = {});
+
+}  // namespace bulkhead

@@ -1,0 +1,31 @@
+#include "base/monitor.h"
+
+#include "base/log.h"
+#include "base/metrics.h"
+
+namespace bulkhead {
+
+void AddHealthRoutes(Router& router, Obstacle obstacle) {
+  router.Add("GET", "/healthz",
+             [](HttpRequest&) -> Task<HttpResponse> { co_return HttpResponse::Text(200, "ok\n"); });
+  router.Add("GET", "/readyz", [obstacle](HttpRequest&) -> Task<HttpResponse> {
+    const std::string reason = obstacle();
+    co_return reason.empty() ? HttpResponse::Text(200, "ready\n")
+                             : HttpResponse::Text(503, reason + '\n');
+  });
+}
+
+Task<> ServeMonitor(std::string address, Obstacle obstacle) {
+  Gauge("bulkhead_start_time_seconds", "When this process started.")
+      .Set(Seconds(WallNow().time_since_epoch()));
+  Router router;
+  AddHealthRoutes(router, std::move(obstacle));
+  router.Add("GET", "/metrics", [](HttpRequest&) -> Task<HttpResponse> {
+    co_return HttpResponse::Text(200, MetricsText());
+  });
+  Fd listener = Listen(address);
+  LogInfo("serving metrics", {{"address", LocalEndpoint(listener).ToString()}});
+  co_await ServeHttp(std::move(listener), router);
+}
+
+}  // namespace bulkhead

@@ -1,0 +1,20 @@
+// What every role serves to its operator: /metrics, /healthz and /readyz.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "base/http/server.h"
+
+namespace bulkhead {
+
+// What keeps the role from working, or nothing once it is ready.
+using Obstacle = std::function<std::string()>;
+
+// /healthz answers whenever the loop turns. /readyz answers 503 with the obstacle, if there is one.
+void AddHealthRoutes(Router& router, Obstacle obstacle);
+
+// Serves all three on an address of their own, until it is cancelled.
+Task<> ServeMonitor(std::string address, Obstacle obstacle);
+
+}  // namespace bulkhead
