@@ -171,8 +171,9 @@ Config ParseConfig(std::string_view toml, std::string_view file_name,
   return config;
 }
 
-Config LoadConfig(const Path& file) {
-  const Environment environment = CurrentEnvironment();
+Config LoadConfig(const Path& file, Environment overrides) {
+  Environment environment = std::move(overrides);
+  environment.merge(CurrentEnvironment());
   Config config =
       ParseConfig(file.empty() ? "" : ReadFile(file, 16_MiB), file.native(), environment);
   Config::Storage& storage = *config.mutable_storage();

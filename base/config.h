@@ -13,8 +13,9 @@ namespace bulkhead {
 Config ParseConfig(std::string_view toml, std::string_view file_name,
                    const Environment& environment);
 
-// Reads `file`, unless it is empty, and the process's environment; fills in the default folders.
-Config LoadConfig(const Path& file);
+// Reads `file`, unless it is empty, the process's environment, and then `overrides`, which are
+// variables too. Fills in the default folders.
+Config LoadConfig(const Path& file, Environment overrides = {});
 
 // The variable that overrides a key such as "worker.max_jobs".
 std::string ConfigVariable(std::string_view key);

@@ -5,7 +5,10 @@
 
 namespace bulkhead {
 
-void AddHealthRoutes(Router& router, Obstacle obstacle) {
+void AddMonitorRoutes(Router& router, Obstacle obstacle) {
+  router.Add("GET", "/metrics", [](HttpRequest&) -> Task<HttpResponse> {
+    co_return HttpResponse::Text(200, MetricsText());
+  });
   router.Add("GET", "/healthz",
              [](HttpRequest&) -> Task<HttpResponse> { co_return HttpResponse::Text(200, "ok\n"); });
   router.Add("GET", "/readyz", [obstacle](HttpRequest&) -> Task<HttpResponse> {
@@ -19,10 +22,7 @@ Task<> ServeMonitor(std::string address, Obstacle obstacle) {
   Gauge("bulkhead_start_time_seconds", "When this process started.")
       .Set(Seconds(WallNow().time_since_epoch()));
   Router router;
-  AddHealthRoutes(router, std::move(obstacle));
-  router.Add("GET", "/metrics", [](HttpRequest&) -> Task<HttpResponse> {
-    co_return HttpResponse::Text(200, MetricsText());
-  });
+  AddMonitorRoutes(router, std::move(obstacle));
   Fd listener = Listen(address);
   LogInfo("serving metrics", {{"address", LocalEndpoint(listener).ToString()}});
   co_await ServeHttp(std::move(listener), router);

@@ -12,9 +12,9 @@ namespace bulkhead {
 using Obstacle = std::function<std::string()>;
 
 // /healthz answers whenever the loop turns. /readyz answers 503 with the obstacle, if there is one.
-void AddHealthRoutes(Router& router, Obstacle obstacle);
+void AddMonitorRoutes(Router& router, Obstacle obstacle);
 
-// Serves all three on an address of their own, until it is cancelled.
+// Serves them on an address of their own, until it is cancelled.
 Task<> ServeMonitor(std::string address, Obstacle obstacle);
 
 }  // namespace bulkhead

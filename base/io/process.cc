@@ -122,7 +122,7 @@ class Launch {
   // In the child. Returns only on failure.
   void Exec() {
     for (int number = 1; number <= SIGSYS; ++number) signal(number, SIG_DFL);
-    if (setsid() < 0) return;
+    if (!command_.interactive && setsid() < 0) return;
     for (const auto& [target, source] : fds_) {
       if (dup2(source.get(), target) < 0) return;
     }
@@ -134,7 +134,8 @@ class Launch {
       return;
     }
     if (!command_.folder.empty() && chdir(command_.folder.c_str()) < 0) return;
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent_) return;
+    if (!command_.outlives_us && (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent_))
+      return;
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, nullptr);
@@ -205,7 +206,7 @@ void Process::Kill(int signal) const {
 }
 
 void Process::KillGroup(int signal) const {
-  if (!exited()) kill(-pid(), signal);
+  if (!exited() && kill(-pid(), signal) != 0) Kill(signal);
 }
 
 Task<ProcessOutput> Capture(Command command, std::string input) {

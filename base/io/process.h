@@ -30,6 +30,8 @@ struct Command {
   // The child's descriptor, and ours that it is a copy of. 0, 1 and 2 default to /dev/null.
   std::map<int, int> fds;
   std::optional<Account> account;
+  bool interactive = false;  // Stay in our session, where the child can prompt on the terminal.
+  bool outlives_us = false;  // For a child that cleans up after we die.
 };
 
 struct ExitStatus {
@@ -40,8 +42,8 @@ struct ExitStatus {
   int signal = 0;
 };
 
-// The child leads a new session. Its process group is killed when this object is destroyed, and
-// the child itself when our process dies.
+// Unless its command says otherwise, the child leads a new session. Its process group is killed
+// when this object is destroyed, and the child itself when our process dies.
 class Process {
  public:
   // Throws kNotFound if there is no such program.

@@ -1,0 +1,1 @@
+bulkhead_library(store LINK bulkhead_base)

@@ -1,0 +1,62 @@
+#include "store/api_keys.h"
+
+#include "base/crypto.h"
+#include "base/text.h"
+
+namespace bulkhead {
+namespace {
+
+std::string IdOfKey(std::string_view text) {
+  return std::string(Cut(Cut(text, '_').second, '_').first);
+}
+
+}  // namespace
+
+std::string NewApiKeyText() { return Format("bh_{}_{}", RandomHex(6), RandomHex(20)); }
+
+Task<ApiKey> ApiKeys::Create(const Tenant& tenant, std::string name, bool admin) {
+  if (name.size() > 200) Fail(Code::kInvalidArgument, "a key's name is at most 200 bytes long");
+  const std::string text = NewApiKeyText();
+  KeyRecord record;
+  record.set_sha256(Sha256Hex(text));
+  ApiKey& key = *record.mutable_key();
+  key.set_id(IdOfKey(text));
+  key.set_tenant(tenant.str());
+  key.set_name(std::move(name));
+  key.set_admin(admin);
+  *key.mutable_created_at() = ToTimestamp(WallNow());
+  co_await bucket_.Put(key.id(), record, 0);
+  key.set_key(text);
+  co_return key;
+}
+
+Task<std::optional<ApiKey>> ApiKeys::Authenticate(std::string_view text) {
+  const std::optional<KeyRecord> record = co_await FindLive(IdOfKey(text));
+  if (!record || !EqualInConstantTime(record->sha256(), Sha256Hex(text))) co_return std::nullopt;
+  co_return record->key();
+}
+
+Task<std::vector<ApiKey>> ApiKeys::List() {
+  std::vector<ApiKey> keys;
+  for (const auto& record : co_await bucket_.Before(UINT64_MAX, SIZE_MAX)) {
+    if (!record->revoked()) keys.push_back(record->key());
+  }
+  co_return keys;
+}
+
+Task<ApiKey> ApiKeys::Revoke(const std::string& id) {
+  std::optional<KeyRecord> record = co_await FindLive(id);
+  if (!record) Fail(Code::kNotFound, "there is no such key; `bulkhead key list` shows their ids");
+  record->set_revoked(true);
+  co_await bucket_.Put(id, *record);
+  co_return record->key();
+}
+
+Task<std::optional<KeyRecord>> ApiKeys::FindLive(const std::string& id) {
+  if (!IsName(id, 32)) co_return std::nullopt;
+  auto record = co_await bucket_.Get(id);
+  if (!record || record->value.revoked()) co_return std::nullopt;
+  co_return std::move(record->value);
+}
+
+}  // namespace bulkhead

@@ -1,0 +1,35 @@
+// Immutable byte strings by key, for whatever is too large for NATS.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/async/task.h"
+#include "base/clock.h"
+#include "base/io/files.h"
+
+namespace bulkhead {
+
+// A key is names (see names.h) joined by slashes.
+class BlobStore {
+ public:
+  struct Entry {
+    std::string key;
+    WallTime stored_at;
+  };
+
+  virtual ~BlobStore() = default;
+
+  // Ends once the blob is durable. It is never seen in part.
+  virtual Task<> Put(std::string key, std::string bytes) = 0;
+  // kNotFound if there is none.
+  virtual Task<std::string> Get(std::string key) = 0;
+  virtual Task<> Remove(std::string key) = 0;
+  // Everything below a folder such as "jobs".
+  virtual Task<std::vector<Entry>> List(std::string folder) = 0;
+};
+
+std::unique_ptr<BlobStore> OpenDirectoryBlobStore(const Path& root);
+
+}  // namespace bulkhead

@@ -1,0 +1,126 @@
+// Typed records by key, in a JetStream stream that keeps each key's last value.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/async/combinators.h"
+#include "store/format_version.h"
+#include "store/jetstream.h"
+
+namespace bulkhead {
+
+template <class T>
+struct Versioned {
+  const T* operator->() const { return &value; }
+
+  T value;
+  uint64_t revision = 0;
+};
+
+// The bytes beneath a Bucket. Keys are NATS subject tokens; see names.h.
+class RawBucket {
+ public:
+  RawBucket(JetStream& jetstream, const std::string& name)
+      : jetstream_(jetstream), name_(name), stream_("bulkhead_" + name) {}
+
+  // Records that have not been written for `max_age` vanish, unless it is zero.
+  Task<> Ensure(Duration max_age = {});
+  Task<std::vector<std::string>> Keys();
+
+ protected:
+  Task<std::optional<StoredMessage>> Read(const std::string& key);
+  Task<uint64_t> Write(const std::string& key, std::string bytes, std::optional<uint64_t> expected);
+  Task<std::vector<StoredMessage>> ReadBefore(uint64_t revision, size_t limit);
+  Nats::Subscription Subscribe(const std::string& key, std::function<void(StoredMessage)> handler);
+
+ private:
+  std::string Subject(std::string_view key) const;
+  std::string ChangeSubject(std::string_view key) const;
+
+  JetStream& jetstream_;
+  std::string name_;
+  std::string stream_;
+};
+
+template <class T>
+class Bucket : public RawBucket {
+ public:
+  using RawBucket::RawBucket;
+
+  Task<std::optional<Versioned<T>>> Get(const std::string& key) {
+    const std::optional<StoredMessage> stored = co_await Read(key);
+    if (!stored) co_return std::nullopt;
+    co_return Decode(*stored);
+  }
+
+  // Returns the new revision. kConflict unless the present one is `expected`; 0 means absent.
+  Task<uint64_t> Put(const std::string& key, const T& value,
+                     std::optional<uint64_t> expected = {}) {
+    return Write(key, ToStored(value), expected);
+  }
+
+  // Stores `value` unless the key has one. Returns the one it has now.
+  Task<Versioned<T>> Create(const std::string& key, const T& value) {
+    for (;;) {
+      if (const auto revision = co_await TryPut(key, value, 0)) co_return {value, *revision};
+      if (auto existing = co_await Get(key)) co_return std::move(*existing);
+    }
+  }
+
+  // Applies `change` by compare-and-set, starting from `known`, until it sticks or returns false.
+  // Returns the record as it is then. A write whose reply was lost may have been applied, so a
+  // caller that retries needs a `change` that declines its own outcome.
+  Task<Versioned<T>> Update(const std::string& key, Versioned<T> known,
+                            const std::function<bool(T&)>& change) {
+    for (;;) {
+      T changed = known.value;
+      if (!change(changed)) co_return known;
+      if (const auto revision = co_await TryPut(key, changed, known.revision)) {
+        co_return {std::move(changed), *revision};
+      }
+      if (auto latest = co_await Get(key)) {
+        known = std::move(*latest);
+      } else {
+        known.revision = 0;  // It expired meanwhile.
+      }
+    }
+  }
+
+  // Records with a lower revision, latest first.
+  Task<std::vector<Versioned<T>>> Before(uint64_t revision, size_t limit) {
+    std::vector<Versioned<T>> records;
+    for (const StoredMessage& stored : co_await ReadBefore(revision, limit)) {
+      records.push_back(Decode(stored));
+    }
+    co_return records;
+  }
+
+  // Reports later writes. Those made while NATS is out of reach are missed.
+  Nats::Subscription Watch(const std::string& key, std::function<void(Versioned<T>)> handler) {
+    return Subscribe(key, [handler = std::move(handler)](const StoredMessage& stored) {
+      try {
+        handler(Decode(stored));
+      } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the next Get reports it.
+      }
+    });
+  }
+
+ private:
+  static Versioned<T> Decode(const StoredMessage& stored) {
+    return {FromStored<T>(stored.data), stored.sequence};
+  }
+
+  Task<std::optional<uint64_t>> TryPut(const std::string& key, const T& value, uint64_t expected) {
+    try {
+      co_return co_await Put(key, value, expected);
+    } catch (const Error& error) {
+      if (error.code() != Code::kConflict) throw;
+    }
+    co_return std::nullopt;
+  }
+};
+
+}  // namespace bulkhead

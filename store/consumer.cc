@@ -1,0 +1,90 @@
+#include "store/consumer.h"
+
+#include "base/async/combinators.h"
+#include "base/log.h"
+#include "base/text.h"
+
+namespace bulkhead {
+namespace {
+
+constexpr const char* kConsumerName = "dispatchers";
+constexpr Duration kAckWait = 5s;
+constexpr Duration kPullLifetime = 1s;
+
+}  // namespace
+
+Consumer::Delivery::Delivery(Consumer& consumer, NatsMessage message)
+    : consumer_(consumer), message_(std::move(message)), generation_(consumer.nats_.generation()) {
+  // $JS.ACK.[domain.account.]stream.consumer.deliveries.sequence.consumer_sequence.time.pending
+  const auto tokens = Split(message_.reply_to, '.');
+  const size_t sequence = tokens.size() > 9 ? 7 : 5;
+  identity_ = Format("{}.{}", tokens.at(sequence), tokens.at(sequence + 2));
+  stored_at_ = WallTime(ParseNumber<int64_t>(tokens.at(sequence + 2)).value_or(0) * 1ns);
+}
+
+Consumer::Delivery::~Delivery() {
+  const auto entry = consumer_.held_.find(identity_);
+  if (entry != consumer_.held_.end() && entry->second == this) consumer_.held_.erase(entry);
+}
+
+void Consumer::Delivery::Answer(const std::string& verdict) const {
+  // A server that has restarted may have given this sequence to another message.
+  if (generation_ != consumer_.nats_.generation()) return;
+  consumer_.nats_.Publish({.subject = message_.reply_to, .data = verdict});
+}
+
+Consumer::Consumer(JetStream& jetstream, std::string stream)
+    : jetstream_(jetstream),
+      nats_(jetstream.nats()),
+      stream_(std::move(stream)),
+      inbox_(nats_.NewInbox()),
+      subscription_(nats_.Subscribe(
+          inbox_, [this](NatsMessage message) { arrivals_.Push(std::move(message)); })) {
+  tasks_.Spawn(KeepHeldMessages());
+}
+
+Task<std::unique_ptr<Consumer::Delivery>> Consumer::Next() {
+  for (;;) {
+    std::optional<NatsMessage> message = co_await Pull();
+    if (!message) continue;
+    auto delivery = std::make_unique<Delivery>(*this, std::move(*message));
+    const auto [entry, fresh] = held_.emplace(delivery->identity(), delivery.get());
+    if (fresh) co_return delivery;
+    entry->second->message_.reply_to = delivery->message_.reply_to;
+    entry->second->generation_ = delivery->generation_;
+  }
+}
+
+Task<std::optional<NatsMessage>> Consumer::Pull() {
+  co_await nats_.WaitUntilConnected();
+  if (const uint64_t generation = nats_.generation(); ensured_generation_ != generation) {
+    if (const auto error =
+            co_await Failure(jetstream_.EnsureConsumer(stream_, kConsumerName, kAckWait))) {
+      LogWarning("cannot read a queue", {{"stream", stream_}, {"error", error->what()}});
+      co_await Sleep(500ms);
+      co_return std::nullopt;
+    }
+    ensured_generation_ = generation;
+  }
+  if (arrivals_.size() == 0) {
+    nats_.Publish({.subject = Format("$JS.API.CONSUMER.MSG.NEXT.{}.{}", stream_, kConsumerName),
+                   .data = Format(R"({{"batch":1,"expires":{}}})", kPullLifetime.count()),
+                   .reply_to = inbox_});
+  }
+  std::optional<NatsMessage> message = co_await Within(2 * kPullLifetime, arrivals_.Pop());
+  if (message && message->reply_to.starts_with("$JS.ACK.")) co_return message;
+  if (!message || message->headers["Status"] != "408") {  // Anything but an idle queue.
+    ensured_generation_ = 0;
+    co_await Sleep(50ms);
+  }
+  co_return std::nullopt;
+}
+
+Task<> Consumer::KeepHeldMessages() {
+  for (;;) {
+    co_await Sleep(kAckWait / 4);
+    for (const auto& [identity, delivery] : held_) delivery->Answer("+WPI");
+  }
+}
+
+}  // namespace bulkhead

@@ -1,0 +1,59 @@
+// The part of JetStream's API that Bulkhead uses, as requests that do not block the loop.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/nats.h"
+
+namespace bulkhead {
+
+struct StreamSpec {
+  std::string name;
+  std::string subjects;
+  // A work queue drops what is acknowledged and refuses what is over this limit. Without one, the
+  // stream keeps the last message of each subject.
+  std::optional<uint32_t> queue_limit;
+  Duration max_age{};
+  std::string republish_to;  // A pattern with the wildcards of `subjects`.
+};
+
+struct StreamState {
+  uint64_t messages = 0;
+  uint64_t first_sequence = 0;
+  uint64_t last_sequence = 0;
+};
+
+struct StoredMessage {
+  std::string subject;
+  std::string data;
+  uint64_t sequence = 0;
+};
+
+class JetStream {
+ public:
+  explicit JetStream(Nats& nats) : nats_(nats) {}
+
+  // Creates the stream, or brings its limits up to date.
+  Task<> Ensure(const StreamSpec& spec);
+  Task<std::vector<std::string>> StreamsListeningOn(const std::string& subjects);
+  Task<StreamState> State(const std::string& stream);
+  Task<std::vector<std::string>> Subjects(const std::string& stream);
+
+  // Ends once the message is stored, with its sequence. kExhausted if a work queue is full, and
+  // kConflict if a Nats-Expected-* header does not hold.
+  Task<uint64_t> Publish(NatsMessage message);
+  Task<std::optional<StoredMessage>> Last(const std::string& stream, const std::string& subject);
+  Task<std::optional<StoredMessage>> At(const std::string& stream, uint64_t sequence);
+
+  // A pull consumer that the server holds in memory; after a restart it has to be made again.
+  Task<> EnsureConsumer(const std::string& stream, const std::string& name, Duration ack_wait);
+
+  Nats& nats() { return nats_; }
+
+ private:
+  Nats& nats_;
+};
+
+}  // namespace bulkhead

@@ -1,0 +1,53 @@
+#include "store/job_queue.h"
+
+#include "base/async/combinators.h"
+#include "store/format_version.h"
+
+namespace bulkhead {
+namespace {
+
+std::string QueueSubject(std::string_view tenant) { return Format("_bulkhead.queue.{}", tenant); }
+
+}  // namespace
+
+Task<> JobQueue::AddTenant(const Tenant& tenant) {
+  co_await jetstream_.Ensure({.name = InboxStream(tenant),
+                              .subjects = "bulkhead.jobs." + tenant.str(),
+                              .queue_limit = limit_});
+  // Last, because this is the stream that makes the tenant exist.
+  co_await jetstream_.Ensure(
+      {.name = QueueStream(tenant), .subjects = QueueSubject(tenant.str()), .queue_limit = limit_});
+  jetstream_.nats().Publish({.subject = kTenantsChanged});
+}
+
+Task<std::vector<Tenant>> JobQueue::Tenants() {
+  const size_t prefix = QueueStream(Tenant("x")).size() - 1;
+  std::vector<Tenant> tenants;
+  for (const std::string& stream : co_await jetstream_.StreamsListeningOn(QueueSubject("*"))) {
+    tenants.emplace_back(stream.substr(prefix));
+  }
+  co_return tenants;
+}
+
+Task<> JobQueue::Push(const Tenant& tenant, const QueuedJob& job) {
+  // No Nats-Msg-Id: the job's record makes a second copy harmless, and unlike the server's window
+  // of duplicates it cannot mistake a job that was refused for one that was stored.
+  const auto error = co_await Failure(
+      jetstream_.Publish({.subject = QueueSubject(tenant.str()), .data = ToStored(job)}));
+  if (!error) co_return;
+  if (error->code() != Code::kExhausted) throw Error(*error);
+  Fail(Code::kExhausted, "the queue is full (its limit is {} jobs; {}); try again later", limit_,
+       error->what());
+}
+
+Task<QueueStatus> JobQueue::Status(const Tenant& tenant) {
+  const StreamState inbox = co_await jetstream_.State(InboxStream(tenant));
+  const StreamState queue = co_await jetstream_.State(QueueStream(tenant));
+  QueueStatus status;
+  status.set_tenant(tenant.str());
+  status.set_unfinished(inbox.messages + queue.messages);
+  status.set_limit(limit_);
+  co_return status;
+}
+
+}  // namespace bulkhead

@@ -1,0 +1,39 @@
+// Each tenant's queue of jobs. Tenants share no stream, so none can fill another's.
+//
+// A tenant has two work queues. Its inbox takes whatever NATS clients publish; the dispatcher
+// empties it at once, through the same checks as a REST request. Its queue holds checked jobs until
+// they have a result.
+#pragma once
+
+#include <vector>
+
+#include "schemas/admin.pb.h"
+#include "schemas/store.pb.h"
+#include "store/jetstream.h"
+#include "store/names.h"
+
+namespace bulkhead {
+
+class JobQueue {
+ public:
+  // Published whenever a tenant may have been added.
+  static constexpr const char* kTenantsChanged = "_bulkhead.tenants";
+
+  JobQueue(JetStream& jetstream, uint32_t limit) : jetstream_(jetstream), limit_(limit) {}
+
+  Task<> AddTenant(const Tenant& tenant);
+  Task<std::vector<Tenant>> Tenants();
+
+  // Ends once the job is stored. kExhausted if the queue is full.
+  Task<> Push(const Tenant& tenant, const QueuedJob& job);
+  Task<QueueStatus> Status(const Tenant& tenant);
+
+  static std::string InboxStream(const Tenant& tenant) { return "bulkhead_inbox_" + tenant.str(); }
+  static std::string QueueStream(const Tenant& tenant) { return "bulkhead_queue_" + tenant.str(); }
+
+ private:
+  JetStream& jetstream_;
+  uint32_t limit_;
+};
+
+}  // namespace bulkhead

@@ -1,0 +1,33 @@
+// What makes a JobSpec acceptable, however it arrived. All of this is pure.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "base/bytes.h"
+#include "schemas/config.pb.h"
+#include "schemas/job.pb.h"
+#include "store/names.h"
+
+namespace bulkhead {
+
+constexpr size_t kMaxRequestBytes = 64_MiB;
+
+// A spec that passed every check, with its defaults filled in.
+struct CheckedSpec {
+  JobSpec spec;
+  std::string digest;  // Of what the user sent, so that a change of defaults is no conflict.
+};
+
+// Throws kInvalidArgument, naming the field and what it takes.
+CheckedSpec CheckSpec(JobSpec spec, const Config::Jobs& limits,
+                      std::span<const std::string> templates);
+
+// The spec's `id`, else one derived from its idempotency key, else nothing.
+std::optional<JobId> ChosenId(const JobSpec& spec);
+JobId DerivedId(std::string_view from);
+
+// Whether a message on NATS is JSON rather than Protobuf.
+bool LooksLikeJson(std::string_view message);
+
+}  // namespace bulkhead

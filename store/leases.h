@@ -1,0 +1,32 @@
+// A worker owns its VMs only while it holds its lease. Leases are in JetStream, so they outlast a
+// restart of NATS and the loss of Redis, and expire by the server's clock alone.
+#pragma once
+
+#include "schemas/store.pb.h"
+#include "store/bucket.h"
+
+namespace bulkhead {
+
+class Leases {
+ public:
+  static constexpr Duration kTerm = 15s;
+
+  explicit Leases(JetStream& jetstream) : bucket_(jetstream, "leases") {}
+
+  Task<> Ensure() { return bucket_.Ensure(kTerm); }
+
+  // Takes the lease of the worker's name from any earlier instance.
+  Task<> Acquire(const WorkerId& worker);
+  // Renews it until it is lost, and ends then: before anyone else can see that it has expired.
+  Task<> Hold(const WorkerId& worker);
+  // So that nobody waits for it to expire.
+  Task<> Release(const WorkerId& worker);
+  Task<bool> IsHeld(const WorkerId& worker);
+
+ private:
+  Task<bool> Renew(const WorkerId& worker);
+
+  Bucket<WorkerLease> bucket_;
+};
+
+}  // namespace bulkhead

@@ -1,0 +1,1 @@
+bulkhead_library(warmpool LINK bulkhead_base)

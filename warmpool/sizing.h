@@ -1,0 +1,26 @@
+// How many jobs and slots a host can hold.
+#pragma once
+
+#include <cstdint>
+
+#include "schemas/config.pb.h"
+
+namespace bulkhead {
+
+struct Host {
+  uint64_t memory_mib;
+  uint32_t cores;
+};
+
+// This machine, within the limits of our cgroup.
+Host ThisHost();
+
+// A worker's settings with memory_mib and max_jobs filled in, for one of `workers` on the host.
+Config::Worker WithHostShare(Config::Worker worker, const Host& host, uint32_t workers = 1);
+
+// A running job is charged all its guest's memory, since nothing keeps it from using that. A paused
+// slot shares the template's pages, and is charged only what is its own.
+uint32_t JobLimit(const Config::Worker& worker);
+uint32_t SlotTarget(const Config::Worker& worker, uint32_t wanted, uint32_t running);
+
+}  // namespace bulkhead
