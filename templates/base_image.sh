@@ -83,7 +83,8 @@ copy_modules() {
     --all "${modules[@]}" | awk '$1 == "insmod" && !seen[$2]++ { print $2 }' |
     while read -r module; do
       name=$(basename "$module" .xz)
-      xz -dcf "$module" >"$output/$((count++))-$name"
+      count=$((count + 1))
+      xz -dcf "$module" >"$output/$count-$name"
     done
 }
 

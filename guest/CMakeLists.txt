@@ -1,0 +1,11 @@
+bulkhead_library(guest LINK bulkhead_base EXCEPT main.cc)
+bulkhead_embed(bulkhead_guest PythonHook ${CMAKE_CURRENT_SOURCE_DIR}/python/usercustomize.py)
+
+# One static binary, so that it runs in any root image. Our archives are named as files, to leave
+# out the shared libraries that their targets ask for and the agent does not use.
+add_executable(bulkhead-agent main.cc)
+set(archives bulkhead_guest bulkhead_base bulkhead_schemas)
+add_dependencies(bulkhead-agent ${archives})
+list(TRANSFORM archives REPLACE "(.+)" "$<TARGET_FILE:\\1>")
+target_link_libraries(bulkhead-agent PRIVATE ${archives} -static -s -lprotobuf -luv_a -lsodium)
+set_target_properties(bulkhead-agent PROPERTIES EXCLUDE_FROM_ALL ${BULKHEAD_SANITIZE})

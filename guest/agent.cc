@@ -1,0 +1,74 @@
+#include "guest/agent.h"
+
+#include <map>
+
+#include "base/async/combinators.h"
+#include "base/async/task_set.h"
+#include "base/defer.h"
+#include "base/utf8.h"
+#include "guest/kernel.h"
+#include "guest/port.h"
+#include "guest/python.h"
+#include "guest/run.h"
+
+namespace bulkhead::guest {
+namespace {
+
+class Agent {
+ public:
+  Task<> Serve() { return All(ServePort("control", link_), AcceptRequests()); }
+
+ private:
+  Task<> AcceptRequests() {
+    TaskSet requests;
+    for (;;) requests.Spawn(Answer(co_await link_.Accept()));
+  }
+
+  Task<> Answer(std::unique_ptr<Stream> stream) {
+    MessageStream host(std::move(stream), 4_MiB);
+    Event reply;
+    try {
+      co_await Handle(co_await host.Expect<Request>(), host);
+    } catch (const std::exception& error) {
+      reply.set_failure(ToValidUtf8(error.what()));
+    }
+    co_await Failure(host.Send(reply));
+    host.stream().CloseWrite();
+  }
+
+  Task<> Handle(const Request& request, MessageStream& host) {
+    switch (request.kind_case()) {
+      case Request::kWarm:
+        co_return co_await pythons_.Start();
+      case Request::kPrepare:
+        ReseedKernel(request.prepare().entropy());
+        co_return SetClock(request.prepare().unix_nanos());
+      case Request::kRun: {
+        SetClock(request.run().unix_nanos());
+        ProgramRun run(request.run(), host);
+        runs_[request.run().handle()] = &run;
+        const Defer forget([&] { runs_.erase(request.run().handle()); });
+        co_return co_await run.Carry(pythons_);
+      }
+      case Request::kKill:
+        if (runs_.contains(request.kill().handle())) runs_[request.kill().handle()]->Kill();
+        co_return;
+      case Request::KIND_NOT_SET:
+        break;
+    }
+    Fail(Code::kInvalidArgument, "this VM's agent is too old for the request");
+  }
+
+  Link link_{Link::Side::kResponder, 1024};
+  ParkedPythons pythons_;
+  std::map<uint32_t, ProgramRun*> runs_;
+};
+
+}  // namespace
+
+Task<> RunAgent() {
+  Agent agent;
+  co_await agent.Serve();
+}
+
+}  // namespace bulkhead::guest

@@ -1,0 +1,16 @@
+// What a restored or woken kernel has to be told, and what only it knows.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace bulkhead::guest {
+
+// Every copy of a snapshot starts with the same random generator.
+void ReseedKernel(std::string_view entropy);
+// The clock stands still while the VM is paused.
+void SetClock(int64_t unix_nanos);
+// Whether the kernel has killed a process for lack of memory since this was last asked.
+bool KilledForMemory();
+
+}  // namespace bulkhead::guest

@@ -1,0 +1,23 @@
+// The guest agent: PID 1 of every VM.
+#include <sys/reboot.h>
+#include <unistd.h>
+
+#include "base/async/loop.h"
+#include "base/log.h"
+#include "guest/agent.h"
+#include "guest/boot.h"
+
+int main() {
+  using namespace bulkhead;
+  if (getpid() != 1) {
+    LogError("the agent runs only as the init of a Bulkhead VM");
+    return 2;
+  }
+  try {
+    guest::Boot();
+    Loop::Run(guest::RunAgent());
+  } catch (const std::exception& error) {
+    LogError("the agent failed", {{"error", error.what()}});
+  }
+  return reboot(RB_AUTOBOOT);  // Which ends the VM.
+}

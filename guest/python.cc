@@ -1,0 +1,84 @@
+#include "guest/python.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/defer.h"
+#include "base/error.h"
+#include "base/io/socket.h"
+
+namespace bulkhead {
+std::string_view PythonHook();
+}
+
+namespace bulkhead::guest {
+namespace {
+
+constexpr std::array<std::string_view, 3> kPythonCommand = {"python3", "-u", "main.py"};
+
+// Read by the loader, the C library or the interpreter as it starts.
+bool AffectsStartUp(std::string_view variable) {
+  constexpr std::array<std::string_view, 9> kPrefixes = {
+      "PYTHON", "_PYTHON", "LD_", "LC_", "LANG", "LOCPATH", "GLIBC_", "MALLOC_", "OPENSSL_"};
+  return variable == "HOME" || variable == "PATH" || variable == "TZ" ||
+         std::ranges::any_of(kPrefixes, [&](auto prefix) { return variable.starts_with(prefix); });
+}
+
+// The user's site-packages is looked for at start-up.
+bool IsInUserSite(const Path& file) { return file.native().find(".local/") != std::string::npos; }
+
+// What the hook reads: the number of arguments, those, and the variables, each ended by NUL.
+std::string Orders(const Run& run) {
+  std::string orders = std::to_string(run.argv_size() - kPythonCommand.size()) + '\0';
+  for (int i = kPythonCommand.size(); i < run.argv_size(); ++i) orders += run.argv(i) + '\0';
+  for (const auto& [name, value] : run.env()) orders += Format("{}={}{}", name, value, '\0');
+  return orders;
+}
+
+}  // namespace
+
+bool SuitsParkedPython(const Run& run, const std::vector<Path>& input_files) {
+  return std::ranges::mismatch(kPythonCommand, run.argv()).in1 == kPythonCommand.end() &&
+         std::ranges::none_of(run.env(),
+                              [](const auto& entry) { return AffectsStartUp(entry.first); }) &&
+         std::ranges::none_of(input_files, IsInUserSite);
+}
+
+Task<> ParkedPythons::Start() {
+  if (!Exists("/usr/bin/python3")) co_return;
+  const Path hook_folder = "/run/bulkhead/python";
+  MakeFolder(hook_folder, 0755);
+  const Defer remove([&] { RemoveTree(hook_folder); });
+  WriteFile(hook_folder / "usercustomize.py", PythonHook(), 0644);
+
+  for (Parked* parked : {&for_rehearsal_, &for_job_}) {
+    auto [ours, theirs] = SocketPair();
+    Command command{.argv = {kPythonCommand.begin(), kPythonCommand.end()},
+                    .environment = UserEnvironment(),
+                    .fds = {{3, theirs.get()}}};
+    command.environment["PYTHONPATH"] = hook_folder;
+    // An emulator translates code by address, so the two must have one layout. Clones share it
+    // in any case. The switch is the kernel's, which leaves no mark on the process.
+    const Path randomization = "/proc/sys/kernel/randomize_va_space";
+    WriteFile(randomization, "0");
+    const Defer restore([&] { WriteFile(randomization, "2"); });
+    *parked = {UserProcess::Start(std::move(command)), std::make_unique<FdStream>(std::move(ours))};
+    theirs = Fd();
+    if ((co_await parked->control->Read()).empty()) {
+      Fail(Code::kInternal, "Python did not start: {}", parked->python->err.ReadNow().value_or(""));
+    }
+  }
+}
+
+Task<std::unique_ptr<UserProcess>> ParkedPythons::Release(const Run& run,
+                                                          const std::vector<Path>& input_files) {
+  const bool usable = !touched_ && SuitsParkedPython(run, input_files);
+  touched_ |= !run.rehearsal();
+  Parked& parked = run.rehearsal() ? for_rehearsal_ : for_job_;
+  if (!usable || !parked.python) co_return nullptr;
+  co_await parked.control->Write(Orders(run));
+  parked.control.reset();
+  co_return std::move(parked.python);
+}
+
+}  // namespace bulkhead::guest

@@ -1,0 +1,37 @@
+// Python interpreters that were started before the template's snapshot, and wait for a job.
+//
+// Each is a real `python3 -u main.py`, held by python/usercustomize.py just before it would open
+// main.py. There are two: a slot's rehearsal uses up the first, which warms the very code and
+// addresses that the job will use in the second.
+#pragma once
+
+#include <vector>
+
+#include "guest/user.h"
+#include "schemas/guest.pb.h"
+
+namespace bulkhead::guest {
+
+// Whether a Python that is already running can behave as one started for `run` would.
+bool SuitsParkedPython(const Run& run, const std::vector<Path>& input_files);
+
+class ParkedPythons {
+ public:
+  // Does nothing in an image without Python.
+  Task<> Start();
+
+  // Lets one go on as the run's program. Null if the program has to be started afresh.
+  Task<std::unique_ptr<UserProcess>> Release(const Run& run, const std::vector<Path>& input_files);
+
+ private:
+  struct Parked {
+    std::unique_ptr<UserProcess> python;
+    std::unique_ptr<FdStream> control;
+  };
+
+  Parked for_rehearsal_;
+  Parked for_job_;
+  bool touched_ = false;  // User code has run, and may have changed what Python starts from.
+};
+
+}  // namespace bulkhead::guest

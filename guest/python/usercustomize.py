@@ -1,0 +1,185 @@
+"""Holds `python3 -u main.py` at the end of its start-up, until the agent has a job for it.
+
+`site` imports this module last. It loads the modules that jobs often want, waits for its orders on
+descriptor 3, and withdraws. The interpreter then runs main.py itself, with no frame of ours below.
+"""
+
+from __future__ import annotations
+
+import atexit
+import builtins
+import gc
+import os
+import sys
+from _weakref import ref
+
+TYPE_CHECKING = False  # Importing `typing` here would show in sys.modules.
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from importlib.machinery import ModuleSpec
+    from types import FrameType, ModuleType
+    from typing import Any
+
+CONTROL = 3
+PRELOADED = (
+    "base64 bisect collections copy csv dataclasses datetime decimal fractions functools hashlib "
+    "heapq itertools json math pathlib random re statistics string subprocess textwrap traceback "
+    "typing uuid"
+).split()
+
+
+def package_of(name: str) -> str:
+    return name.partition(".")[0]
+
+
+class Preloaded:
+    """Keeps loaded modules out of sys.modules, and hands them over when they are imported.
+
+    A job therefore sees only what it imported, and its own `random.py` wins as it would anywhere.
+    """
+
+    def __init__(self) -> None:
+        self.library = os.path.dirname(os.__file__)
+        self.packages: dict[str, dict[str, ModuleType]] = {}
+        self.needs: dict[str, set[str]] = {}
+        self.revealing: list[str] = []
+        self.bypassed = False  # Something was looked for that is not ours to give.
+
+    def load(self, names: list[str]) -> None:
+        before = set(sys.modules)
+        real_import = builtins.__import__
+
+        def noting_import(name: str, *args: Any, **kwargs: Any) -> ModuleType:
+            frame: FrameType | None = sys._getframe(1)
+            while frame and frame.f_code.co_name != "<module>":
+                frame = frame.f_back
+            importer = package_of(frame.f_globals["__name__"]) if frame else ""
+            self.needs.setdefault(importer, set()).add(package_of(name))
+            return real_import(name, *args, **kwargs)
+
+        builtins.__import__ = noting_import  # type: ignore[assignment]
+        for name in names:
+            real_import(name)
+        builtins.__import__ = real_import
+        for name in [name for name in sys.modules if name not in before]:
+            if package_of(name) not in before:
+                self.packages.setdefault(package_of(name), {})[name] = sys.modules.pop(name)
+
+    def with_needs(self, name: str) -> list[str]:
+        found = [name]
+        for package in found:
+            needs = self.needs.get(package, ())
+            found += [need for need in needs if need in self.packages and need not in found]
+        return found
+
+    def is_shadowed(self, packages: list[str]) -> bool:
+        if not sys.modules.keys().isdisjoint(packages):
+            return True
+        for entry in sys.path:
+            if entry == self.library:
+                return False
+            try:
+                if any(package_of(file) in packages for file in os.listdir(entry or ".")):
+                    return True
+            except FileNotFoundError:
+                pass
+            except (OSError, TypeError, ValueError):
+                return True
+        return True
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        # Those who only ask where a module is, such as importlib.util.find_spec, get the truth.
+        if name in self.packages and sys._getframe(2).f_code.co_name == "_find_and_load_unlocked":
+            self.revealing = self.with_needs(name)
+            if not self.is_shadowed(self.revealing):
+                return type(sys.__spec__)(name, self)  # type: ignore[attr-defined,no-any-return]
+            self.packages = {}  # They refer to each other, so none can be trusted now.
+        self.bypassed = True
+        return None
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, placeholder: ModuleType) -> None:
+        """The import statement takes whatever this leaves in sys.modules."""
+        for package in self.revealing:
+            modules = self.packages.pop(package, {})
+            if "random" in modules:
+                modules["random"].seed(int.from_bytes(os.urandom(32), "little"))
+            sys.modules.update(modules)
+
+
+class QuickExit:
+    """Skips the interpreter's teardown, which takes longer than a short job, if none could tell."""
+
+    def __init__(self, preloaded: Preloaded) -> None:
+        self.preloaded = preloaded
+        self.main = vars(sys.modules["__main__"])
+        self.exit = os._exit
+        atexit.register(self.at_exit)  # The first to be registered is the last to run.
+
+    def begin(self) -> None:
+        # From here on, whatever is in the two young generations was made by the job.
+        gc.collect()
+        self.promotions = gc.get_stats()[1:]
+
+    def ended_normally(self) -> bool:
+        # The interpreter removes __file__ when main.py ends, but sys.exit() does not get that far.
+        untouched = "__builtins__" in self.main and "__cached__" not in self.main
+        return untouched and "__file__" not in self.main and not hasattr(sys, "last_value")
+
+    def teardown_would_show(self) -> bool:
+        if self.preloaded.bypassed or gc.get_stats()[1:] != self.promotions or gc.callbacks:
+            return True
+        if gc.get_freeze_count() or gc.get_debug() or sys.gettrace() or sys.getprofile():
+            return True
+        for made in gc.get_objects(0) + gc.get_objects(1):
+            if hasattr(type(made), "__del__"):
+                return True
+            if type(made) is ref and type(made.__callback__) not in (type(None), type(len)):
+                return True
+        return False
+
+    def at_exit(self) -> None:
+        try:
+            if self.ended_normally() and not self.teardown_would_show():
+                sys.stdout.flush()
+                sys.stderr.flush()
+                self.exit(0)
+        except Exception:
+            pass  # The real teardown will meet the same trouble, and report it its own way.
+
+
+def obey_orders() -> None:
+    os.write(CONTROL, b"parked")
+    orders = b""
+    while chunk := os.read(CONTROL, 1 << 16):
+        orders += chunk
+    os.close(CONTROL)
+    count, *words = orders.decode().split("\0")[:-1]
+    sys.argv += words[: int(count)]
+    sys.orig_argv += words[: int(count)]
+    for variable in words[int(count) :]:
+        name, _, value = variable.partition("=")
+        os.environ[name] = value
+
+
+def main() -> None:
+    sys.path.remove(os.environ.pop("PYTHONPATH"))
+    sys.path_importer_cache.pop(os.path.dirname(__file__))
+    preloaded = Preloaded()
+    quick_exit = QuickExit(preloaded)
+    sys.modules.pop("__future__", None)
+    for name in ("atexit", "gc"):
+        preloaded.packages[name] = {name: sys.modules.pop(name)}
+    preloaded.load(PRELOADED)
+    sys.meta_path.insert(0, preloaded)
+    quick_exit.begin()
+    obey_orders()
+
+
+main()
+# `site` takes this to mean that there is no such module, and sys.modules forgets it.
+raise ImportError(name="usercustomize")

@@ -1,0 +1,161 @@
+#include "guest/run.h"
+
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+
+#include <csignal>
+
+#include "base/async/combinators.h"
+#include "base/async/task_set.h"
+#include "base/bytes.h"
+#include "guest/collect.h"
+#include "guest/kernel.h"
+
+namespace bulkhead::guest {
+namespace {
+
+Fd CreateAsUser(const Path& path, bool executable) {
+  const FilesAsUser as_user;
+  MakeFolder(path.parent_path(), 0755);
+  return OpenFile(path, O_WRONLY | O_CREAT | O_TRUNC, executable ? 0755 : 0644);
+}
+
+Fd OpenAsUser(const Path& path) {
+  const FilesAsUser as_user;
+  return Fd(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+}
+
+Event OutputEvent(Event::KindCase kind, std::string bytes) {
+  Event event;
+  *(kind == Event::kStdout ? event.mutable_stdout() : event.mutable_stderr()) = std::move(bytes);
+  return event;
+}
+
+Exit ExitWith(int code, int signal = 0) {
+  Exit exit;
+  exit.set_code(code);
+  exit.set_signal(signal);
+  return exit;
+}
+
+}  // namespace
+
+Task<> ProgramRun::Carry(ParkedPythons& pythons) {
+  co_await ReceiveFiles();
+  Event exited;
+  *exited.mutable_exit() = co_await Execute(pythons);
+  if (run_.rehearsal()) std::ranges::for_each(input_files_, RemoveTree);
+  co_await host_.Send(exited);
+  if (!run_.collect().empty()) co_await SendCollectedFiles();
+}
+
+void ProgramRun::Kill() {
+  killed_ = true;
+  if (program_) program_->process.KillGroup(SIGKILL);
+}
+
+Task<> ProgramRun::ReceiveFiles() {
+  Fd file;
+  for (Input input; (input = co_await host_.Expect<Input>()).has_file();) {
+    const FilePiece& piece = input.file();
+    if (!piece.path().empty()) {
+      file =
+          CreateAsUser(input_files_.emplace_back(Path(kHome) / piece.path()), piece.executable());
+    }
+    WriteAll(file.get(), piece.data());
+  }
+}
+
+Task<Exit> ProgramRun::Execute(ParkedPythons& pythons) {
+  program_ = co_await pythons.Release(run_, input_files_);
+  std::optional<Error> refusal;
+  if (!program_) {
+    Command command{.argv = {run_.argv().begin(), run_.argv().end()},
+                    .environment = UserEnvironment()};
+    for (const auto& [name, value] : run_.env()) command.environment[name] = value;
+    try {
+      program_ = UserProcess::Start(std::move(command));
+    } catch (const Error& error) {
+      refusal = error;
+    }
+  }
+  if (refusal) {  // As a shell would put it.
+    co_await host_.Send(OutputEvent(Event::kStderr, Format("{}\n", refusal->what())));
+    co_return ExitWith(refusal->code() == Code::kNotFound ? 127 : 126);
+  }
+  if (killed_) Kill();
+  co_return co_await Supervise();
+}
+
+Task<Exit> ProgramRun::Supervise() {
+  std::array outputs = {Output{program_->out, Event::kStdout, run_.max_output_bytes()},
+                        Output{program_->err, Event::kStderr, run_.max_output_bytes()}};
+  TaskSet feeder;
+  feeder.Spawn(Discard(Failure(FeedInput())));
+  co_await All(Relay(outputs[0]), Relay(outputs[1]));
+
+  const ExitStatus status = co_await program_->process.Wait();
+  Exit exit = ExitWith(status.code, status.signal);
+  exit.set_out_of_memory(status.code == 128 + SIGKILL && !killed_ && KilledForMemory());
+  co_return exit;
+}
+
+Task<> ProgramRun::FeedInput() {
+  while (const std::optional<Input> input = co_await host_.Receive<Input>()) {
+    co_await program_->in.Write(input->stdin());
+  }
+  program_->in.CloseWrite();
+}
+
+// Ends with the program, not with the pipe, which a process in the background may keep open.
+Task<> ProgramRun::Relay(Output& output) {
+  const auto readable = [&]() -> Task<> { co_await output.pipe.Readable(); };
+  while (!program_->process.exited()) {
+    if (std::optional<std::string> bytes = output.pipe.ReadNow()) {
+      if (bytes->empty()) co_return;
+      co_await Forward(output, std::move(*bytes));
+      co_await Yield();
+    } else {
+      co_await Race(readable(), program_->process.Wait());
+    }
+  }
+  int left = 0;
+  ioctl(output.pipe.fd(), FIONREAD, &left);
+  while (left > 0) {
+    std::string bytes = output.pipe.ReadNow().value_or("");
+    if (bytes.empty()) break;
+    left -= static_cast<int>(bytes.size());
+    co_await Forward(output, std::move(bytes));
+  }
+}
+
+Task<> ProgramRun::Forward(Output& output, std::string bytes) {
+  bytes.resize(std::min<uint64_t>(bytes.size(), output.allowance));
+  output.allowance -= bytes.size();
+  if (!bytes.empty()) co_await host_.Send(OutputEvent(output.kind, std::move(bytes)));
+}
+
+Task<> ProgramRun::SendCollectedFiles() {
+  std::set<Path> matches;
+  {
+    const FilesAsUser as_user;
+    matches = MatchFiles(kHome, {run_.collect().begin(), run_.collect().end()});
+  }
+  for (const Path& path : matches) {
+    Fd file = OpenAsUser(kHome / path);
+    struct stat status{};
+    if (!file || fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode)) continue;
+    FdStream contents(std::move(file));
+    Event event;
+    event.mutable_file()->set_path(path);
+    event.mutable_file()->set_executable(status.st_mode & S_IXUSR);
+    do {
+      co_await host_.Send(event);
+      event.Clear();
+      event.mutable_file()->set_data(co_await contents.Read());
+    } while (!event.file().data().empty());
+  }
+}
+
+}  // namespace bulkhead::guest

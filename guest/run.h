@@ -1,0 +1,39 @@
+// Carries out one Run request: input files, the program with its pipes, and the collected files.
+#pragma once
+
+#include "base/link/message_stream.h"
+#include "guest/python.h"
+
+namespace bulkhead::guest {
+
+class ProgramRun {
+ public:
+  ProgramRun(const Run& run, MessageStream& host) : run_(run), host_(host) {}
+
+  Task<> Carry(ParkedPythons& pythons);
+  // Ends the program and its process group, or keeps it from starting.
+  void Kill();
+
+ private:
+  struct Output {
+    FdStream& pipe;
+    Event::KindCase kind;
+    uint64_t allowance;
+  };
+
+  Task<> ReceiveFiles();
+  Task<Exit> Execute(ParkedPythons& pythons);
+  Task<Exit> Supervise();
+  Task<> FeedInput();
+  Task<> Relay(Output& output);
+  Task<> Forward(Output& output, std::string bytes);
+  Task<> SendCollectedFiles();
+
+  const Run& run_;
+  MessageStream& host_;
+  std::vector<Path> input_files_;
+  std::unique_ptr<UserProcess> program_;
+  bool killed_ = false;
+};
+
+}  // namespace bulkhead::guest

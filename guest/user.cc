@@ -1,0 +1,49 @@
+#include "guest/user.h"
+
+#include <sys/fsuid.h>
+
+namespace bulkhead::guest {
+namespace {
+
+// The user's own, or opening /dev/stdout would be refused.
+Pipe UserPipe() {
+  const FilesAsUser as_user;
+  return {};
+}
+
+}  // namespace
+
+Environment UserEnvironment() {
+  return {{"HOME", kHome},
+          {"LANG", "C.UTF-8"},
+          {"LOGNAME", "user"},
+          {"PATH",
+           "/home/user/.local/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"},
+          {"SHELL", "/bin/bash"},
+          {"USER", "user"}};
+}
+
+FilesAsUser::FilesAsUser() {
+  setfsgid(kUser.gid);
+  setfsuid(kUser.uid);
+}
+
+FilesAsUser::~FilesAsUser() {
+  setfsuid(0);
+  setfsgid(0);
+}
+
+std::unique_ptr<UserProcess> UserProcess::Start(Command command) {
+  Pipe in = UserPipe();
+  Pipe out = UserPipe();
+  Pipe err = UserPipe();
+  command.fds.insert({{0, in.reader.get()}, {1, out.writer.get()}, {2, err.writer.get()}});
+  command.account = kUser;
+  command.outlives_us = true;  // Nothing does, and a death signal would show in the process.
+  if (command.folder.empty()) command.folder = kHome;
+  return std::unique_ptr<UserProcess>(
+      new UserProcess{Process(command), FdStream(std::move(in.writer)),
+                      FdStream(std::move(out.reader)), FdStream(std::move(err.reader))});
+}
+
+}  // namespace bulkhead::guest

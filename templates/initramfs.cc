@@ -1,0 +1,41 @@
+#include "templates/initramfs.h"
+
+#include <archive.h>
+#include <archive_entry.h>
+
+#include "base/crypto.h"
+#include "base/error.h"
+
+namespace bulkhead {
+
+std::string_view GuestAgentBinary();
+
+void WriteInitramfs(const Image& image, const Path& file) {
+  const std::unique_ptr<archive, int (*)(archive*)> cpio(archive_write_new(), archive_write_free);
+  const auto check = [&](la_ssize_t status) {
+    if (status < 0)
+      Fail(Code::kInternal, "cannot write an initramfs: {}", archive_error_string(cpio.get()));
+  };
+  const auto add = [&](const Path& name, mode_t mode, std::string_view contents) {
+    const std::unique_ptr<archive_entry, void (*)(archive_entry*)> entry(archive_entry_new(),
+                                                                         archive_entry_free);
+    archive_entry_set_pathname(entry.get(), name.c_str());
+    archive_entry_set_mode(entry.get(), mode);
+    archive_entry_set_nlink(entry.get(), 1);
+    archive_entry_set_size(entry.get(), static_cast<la_int64_t>(contents.size()));
+    check(archive_write_header(cpio.get(), entry.get()));
+    check(archive_write_data(cpio.get(), contents.data(), contents.size()));
+  };
+  check(archive_write_set_format_cpio_newc(cpio.get()));
+  check(archive_write_open_filename(cpio.get(), file.c_str()));
+  add("init", AE_IFREG | 0755, GuestAgentBinary());
+  add("modules", AE_IFDIR | 0755, {});
+  for (const auto& module : std::filesystem::directory_iterator(image.modules())) {
+    add("modules" / module.path().filename(), AE_IFREG | 0644, ReadFile(module));
+  }
+  check(archive_write_close(cpio.get()));
+}
+
+std::string GuestAgentDigest() { return Sha256Hex(GuestAgentBinary()); }
+
+}  // namespace bulkhead

@@ -1,0 +1,57 @@
+// Runs one program in a sandbox and makes its Result.
+//
+// The guest is hostile, its agent included, so every size is capped and every deadline kept here.
+#pragma once
+
+#include "base/clock.h"
+#include "schemas/job.pb.h"
+#include "worker/sandbox.h"
+
+namespace bulkhead {
+
+class Execution {
+ public:
+  enum class Purpose { kJob, kRehearsal };
+
+  // `spec` has passed CheckSpec.
+  explicit Execution(const JobSpec& spec, Purpose purpose = Purpose::kJob)
+      : spec_(spec), purpose_(purpose) {}
+
+  // Ends within a few seconds of the spec's timeout, whatever the guest does.
+  Task<Result> Run(Sandbox& sandbox);
+  void Cancel() { cancelled_.Set(); }
+
+  // The output so far.
+  const std::string& out() const { return out_; }
+  const std::string& err() const { return err_; }
+  Signal& output_grew() { return output_grew_; }
+
+ private:
+  guest::Request MakeRequest() const;
+  Task<> Converse(Sandbox& sandbox);
+  Task<> SendInput(MessageStream& guest) const;
+  Task<> ReceiveEvents(MessageStream& guest);
+  void AddOutput(std::string& output, std::string_view bytes);
+  // Returns false once there is no room for more.
+  bool AddFilePiece(const guest::FilePiece& piece);
+  Task<> Stop(Sandbox& sandbox);
+  void SetOutcome(Result::Outcome interruption);
+
+  const JobSpec& spec_;
+  const Purpose purpose_;
+  const uint32_t handle_ = static_cast<uint32_t>(Now().time_since_epoch().count());
+  Event cancelled_;
+
+  std::string out_;
+  std::string err_;
+  Signal output_grew_;
+  std::optional<guest::Exit> exit_;
+  std::optional<std::string> refusal_;
+  std::optional<Error> breakdown_;
+  Event program_ended_;
+  size_t file_bytes_ = 0;
+  bool skipping_file_ = true;
+  Result result_;
+};
+
+}  // namespace bulkhead

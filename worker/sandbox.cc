@@ -1,0 +1,50 @@
+#include "worker/sandbox.h"
+
+#include "base/async/combinators.h"
+#include "base/crypto.h"
+#include "base/io/fd_stream.h"
+#include "base/text.h"
+
+namespace bulkhead {
+
+Sandbox::Sandbox(TemporaryFolder folder, std::unique_ptr<Vm> vm)
+    : folder_(std::move(folder)), vm_(std::move(vm)) {
+  tasks_.Spawn(CarryLink());
+}
+
+Task<> Sandbox::CarryLink() {
+  FdStream channel(vm_->Connect(Channel::kControl));
+  co_await Failure(link_.Serve(channel));  // The link has told its streams.
+  exit_status_ = co_await vm_->Wait();
+  link_.Close(exit_status_->ok() ? "the guest shut down"
+                                 : "the VMM ended with " + exit_status_->ToString());
+}
+
+Task<> Sandbox::Resume() {
+  if (std::exchange(paused_, false)) co_await vm_->Resume();
+}
+
+Task<> Sandbox::Pause() {
+  if (!std::exchange(paused_, true)) co_await vm_->Pause();
+}
+
+Task<> Sandbox::Prepare() {
+  guest::Request request;
+  request.mutable_prepare()->set_entropy(RandomBytes(32));
+  request.mutable_prepare()->set_unix_nanos(WallNow().time_since_epoch() / 1ns);
+  co_await Call(request);
+}
+
+Task<std::unique_ptr<MessageStream>> Sandbox::Open(const guest::Request& request) {
+  auto stream = std::make_unique<MessageStream>(link_.Open(), 1_MiB);
+  co_await stream->Send(request);
+  co_return stream;
+}
+
+Task<> Sandbox::Call(const guest::Request& request) {
+  const auto stream = co_await Open(request);
+  const auto reply = co_await stream->Expect<guest::Event>();
+  if (reply.has_failure()) Fail(Code::kInternal, "the agent says {}", Quote(reply.failure()));
+}
+
+}  // namespace bulkhead

@@ -1,0 +1,44 @@
+// A VM, its disk, and the link to its agent. All of it goes when this object does.
+#pragma once
+
+#include "base/async/task_set.h"
+#include "base/link/link.h"
+#include "base/link/message_stream.h"
+#include "schemas/guest.pb.h"
+#include "worker/vmm/vmm.h"
+
+namespace bulkhead {
+
+class Sandbox {
+ public:
+  // `vm` is paused, and `folder` holds its files.
+  Sandbox(TemporaryFolder folder, std::unique_ptr<Vm> vm);
+
+  Vm& vm() { return *vm_; }
+  // Both do nothing if the VM is in that state already.
+  Task<> Resume();
+  Task<> Pause();
+
+  // Gives the guest fresh randomness, and the time. Needed after every restore.
+  Task<> Prepare();
+
+  // Sends a request, on a stream of its own. A guest may never answer: callers set deadlines.
+  Task<std::unique_ptr<MessageStream>> Open(const guest::Request& request);
+  // For a request whose only answer is success or failure.
+  Task<> Call(const guest::Request& request);
+
+  // Set once the VMM has exited, which fails all streams.
+  const std::optional<ExitStatus>& exit_status() const { return exit_status_; }
+
+ private:
+  Task<> CarryLink();
+
+  TemporaryFolder folder_;
+  std::unique_ptr<Vm> vm_;
+  bool paused_ = true;
+  std::optional<ExitStatus> exit_status_;
+  Link link_{Link::Side::kInitiator, /*max_streams=*/0};
+  TaskSet tasks_;
+};
+
+}  // namespace bulkhead

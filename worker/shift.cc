@@ -1,0 +1,115 @@
+#include "worker/shift.h"
+
+#include "base/defer.h"
+#include "base/log.h"
+#include "warmpool/sizing.h"
+#include "warmpool/worker_client.h"
+
+namespace bulkhead {
+namespace {
+
+AttemptStatus StatusOf(AttemptStatus::State state) {
+  AttemptStatus status;
+  status.set_state(state);
+  return status;
+}
+
+}  // namespace
+
+Task<> Shift::Run() {
+  const auto requests = means_.nats.Subscribe(WorkerSubject(id_, "*"), [this](NatsMessage request) {
+    tasks_.Spawn(Answer(std::move(request)));
+  });
+  co_await KeepAnnouncing();
+}
+
+Task<> Shift::Answer(NatsMessage request) {
+  std::string reply;
+  if (request.subject.ends_with(".start")) {
+    reply = (co_await Start(FromBinary<StartRequest>(request.data))).SerializeAsString();
+  } else if (request.subject.ends_with(".await")) {
+    const auto awaited = FromBinary<AwaitRequest>(request.data);
+    reply = (co_await Await({Tenant(awaited.tenant()), JobId(awaited.id())})).SerializeAsString();
+  } else if (request.subject.ends_with(".output")) {
+    reply = (co_await Output(FromBinary<OutputRequest>(request.data))).SerializeAsString();
+  } else {
+    co_return;
+  }
+  means_.nats.Publish({.subject = request.reply_to, .data = std::move(reply)});
+}
+
+Task<AttemptStatus> Shift::Start(StartRequest request) {
+  seen_claims_.push_back(request.claim());
+  means_.changed.Notify();
+  const auto attempt = std::make_shared<Attempt>(means_.jobs, means_.pool, id_, std::move(request));
+  if (!attempts_.contains(attempt->key())) {
+    if (attempts_.size() >= JobLimit(means_.config.worker()))
+      co_return StatusOf(AttemptStatus::BUSY);
+    attempts_.emplace(attempt->key(), attempt);
+    tasks_.Spawn(RunAttempt(attempt));
+  }
+  co_return co_await Await(attempt->key());
+}
+
+Task<> Shift::RunAttempt(std::shared_ptr<Attempt> attempt) {
+  const Defer forget([&] {
+    attempts_.erase(attempt->key());
+    room_grew_ = true;
+    means_.changed.Notify();
+  });
+  co_await attempt->Run();
+}
+
+Task<AttemptStatus> Shift::Await(const JobKey& key) {
+  const auto found = attempts_.find(key);
+  if (found == attempts_.end()) co_return StatusOf(AttemptStatus::ABSENT);
+  const std::shared_ptr<Attempt> attempt = found->second;
+  const bool over = co_await Within(kWorkerPollTime, attempt->WaitUntilOver());
+  co_return StatusOf(over ? AttemptStatus::ABSENT : AttemptStatus::RUNNING);
+}
+
+Task<OutputReply> Shift::Output(const OutputRequest& request) {
+  const auto found = attempts_.find({Tenant(request.tenant()), JobId(request.id())});
+  if (found == attempts_.end()) co_return OutputReply();
+  const std::shared_ptr<Attempt> attempt = found->second;
+  co_return co_await attempt->ReadOutput(request);
+}
+
+WorkerStatus Shift::Status() const {
+  WorkerStatus status;
+  status.set_name(id_.name());
+  status.set_vmm(means_.vmm.name());
+  status.set_accelerator(means_.vmm.accelerator());
+  status.set_running(attempts_.size());
+  status.set_free(JobLimit(means_.config.worker()) - attempts_.size());
+  TemplateStatus& base = *status.add_templates();
+  base.set_name("base");
+  base.set_ready(means_.pool.ready());
+  base.set_target(means_.pool.target());
+  return status;
+}
+
+Task<> Shift::KeepAnnouncing() {
+  Gauge running("bulkhead_jobs_running", "Jobs that this worker runs.");
+  Gauge ready("bulkhead_pool_ready", "Slots that are ready.");
+  for (bool reachable = true;;) {
+    means_.pool.SetTarget(
+        SlotTarget(means_.config.worker(), means_.config.pool().min_ready(), attempts_.size()));
+    const WorkerStatus status = Status();
+    running.Set(status.running());
+    ready.Set(means_.pool.ready(), {{"template", "base"}});
+
+    const bool news = std::exchange(room_grew_, false);
+    const auto error =
+        co_await Failure(means_.registry.Announce(id_, status, std::exchange(seen_claims_, {})));
+    if (error && reachable) LogWarning("cannot announce to Redis", {{"error", error->what()}});
+    reachable = !error;
+    if (news) means_.nats.Publish({.subject = Registry::kRoomSubject});
+
+    const bool current = seen_claims_.empty() && !room_grew_ &&
+                         Status().SerializeAsString() == status.SerializeAsString();
+    if (current) co_await Within(reachable ? 1s : 100ms, means_.changed);
+  }
+}
+
+}  // namespace bulkhead

@@ -1,0 +1,232 @@
+#include "worker/vmm/qemu.h"
+
+#include <x86intrin.h>
+
+#include "base/async/combinators.h"
+#include "base/async/task_set.h"
+#include "base/bytes.h"
+#include "base/io/socket.h"
+#include "base/text.h"
+#include "worker/vmm/memory_file.h"
+#include "worker/vmm/qmp.h"
+
+namespace bulkhead {
+namespace {
+
+// The descriptors that QEMU is started with.
+enum QemuFd { kMonitorFd = 3, kControlFd, kEgressFd, kMemoryFd, kLoadFd, kSaveFd };
+
+// Raise this with any change to the devices, so that older snapshots are not restored onto them.
+constexpr int kDeviceLayout = 1;
+
+Path SocketPath(const Path& folder, Channel channel) {
+  return folder / (channel == Channel::kControl ? "control" : "egress");
+}
+
+std::string HostCpuModel() {
+  const std::string description = ReadFile("/proc/cpuinfo");
+  for (const std::string_view line : Split(description, '\n')) {
+    if (line.starts_with("model name")) return std::string(Trim(Cut(line, ':').second));
+  }
+  return "unknown";
+}
+
+// An emulated guest reads the host's time-stamp counter, but cannot time it reliably.
+Task<uint64_t> MeasureTscKhz() {
+  const auto sample = [] {  // The tightest of several, in case one is interrupted.
+    std::tuple best{UINT64_MAX, uint64_t{0}, Now()};
+    for (int i = 0; i < 16; ++i) {
+      const uint64_t before = __rdtsc();
+      const Time time = Now();
+      best = std::min(best, {__rdtsc() - before, before, time});
+    }
+    return std::pair{std::get<1>(best), std::get<2>(best)};
+  };
+  const auto [first_ticks, first_time] = sample();
+  co_await Sleep(50ms);
+  const auto [ticks, time] = sample();
+  co_return static_cast<uint64_t>(static_cast<double>(ticks - first_ticks) /
+                                  Seconds(time - first_time) / 1e3);
+}
+
+class QemuVm final : public Vm {
+ public:
+  QemuVm(Jailer& jailer, JailSpec jail, const VmSpec& spec) : folder_(spec.folder) {
+    auto [monitor, qemu_monitor] = SocketPair();
+    const Fd control = ListenUnix(SocketPath(folder_, Channel::kControl));
+    const Fd egress = ListenUnix(SocketPath(folder_, Channel::kEgress));
+    Pipe console;
+    jail.fds.insert({{1, console.writer.get()},
+                     {2, console.writer.get()},
+                     {kMonitorFd, qemu_monitor.get()},
+                     {kControlFd, control.get()},
+                     {kEgressFd, egress.get()},
+                     {kMemoryFd, spec.memory_fd},
+                     {kSaveFd, saved_.get()}});
+    // Connected from the start, as it was in the snapshot, so the guest never sees it drop.
+    first_control_ = ConnectUnix(SocketPath(folder_, Channel::kControl));
+    qemu_ = jailer.Start(jail);
+    qmp_.emplace(std::move(monitor));
+    console_.emplace(std::move(console.reader));
+    tasks_.Spawn(Discard(Failure(ReadConsole())));
+  }
+
+  Task<> Greet() { return qmp_->Execute("qmp_capabilities"); }
+
+  Task<> LoadDevices() {
+    co_await qmp_->Execute("migrate-set-capabilities",
+                           R"({"capabilities":[{"capability":"events","state":true}]})");
+    co_await qmp_->Execute("migrate-incoming", Format(R"({{"uri":"fd:{}"}})", +kLoadFd));
+    co_await WithDeadline(30s, "loading a VM's devices", qmp_->AwaitMigration());
+  }
+
+  Task<> Resume() override { return qmp_->Execute("cont"); }
+  Task<> Pause() override { return qmp_->Execute("stop"); }
+
+  Task<std::string> SaveDevices() override {
+    // Despite its name this needs no Xen. It is the one way to save a VM without its memory.
+    const std::string file = Format("/proc/self/fd/{}", +kSaveFd);
+    co_await qmp_->Execute("xen-save-devices-state",
+                           Format(R"({{"filename":"{}","live":false}})", file));
+    Checked(lseek(saved_.get(), 0, SEEK_SET), "seek");
+    co_return ReadAll(saved_.get(), 16_MiB);
+  }
+
+  Fd Connect(Channel channel) override {
+    if (channel == Channel::kControl && first_control_) return std::move(first_control_);
+    return ConnectUnix(SocketPath(folder_, channel));
+  }
+
+  Task<ExitStatus> Wait() override { return qemu_->Wait(); }
+
+  std::string LastWords() override {
+    Remember(console_->ReadNow().value_or(""));
+    return std::string(Trim(last_words_));
+  }
+
+ private:
+  Task<> ReadConsole() {
+    for (std::string text; !(text = co_await console_->Read()).empty();) Remember(text);
+  }
+
+  void Remember(std::string_view text) {
+    last_words_ += text;
+    last_words_.erase(0, last_words_.size() - std::min(last_words_.size(), 2_KiB));
+  }
+
+  Path folder_;
+  Fd saved_ = NewMemoryFile();
+  Fd first_control_;
+  std::unique_ptr<Jailer::Prisoner> qemu_;
+  std::optional<Qmp> qmp_;
+  std::optional<FdStream> console_;
+  std::string last_words_;
+  TaskSet tasks_;
+};
+
+class Qemu final : public Vmm {
+ public:
+  Qemu(QemuProgram program, Accelerator accelerator, Jailer& jailer)
+      : program_(std::move(program)), kvm_(accelerator == Accelerator::kKvm), jailer_(jailer) {}
+
+  std::string name() const override { return "qemu"; }
+  std::string accelerator() const override { return kvm_ ? "kvm" : "tcg"; }
+  std::string fingerprint() const override {
+    return Format("qemu {}; {} on {}; layout {}", program_.version, accelerator(), HostCpuModel(),
+                  kDeviceLayout);
+  }
+
+  Task<std::unique_ptr<Vm>> Boot(const VmSpec& spec, const BootFiles& files) override {
+    std::string kernel_arguments = "console=ttyS0 quiet panic=-1 reboot=t no_timer_check nokaslr";
+    if (!kvm_)
+      kernel_arguments += Format(" tsc=reliable tsc_early_khz={}", co_await MeasureTscKhz());
+    JailSpec jail = Machine(spec, /*shared_memory=*/true);
+    jail.mounts.push_back({files.kernel, "/vm/kernel"});
+    jail.mounts.push_back({files.initramfs, "/vm/initramfs"});
+    jail.argv.insert(jail.argv.end(), {"-kernel", "/vm/kernel", "-initrd", "/vm/initramfs",
+                                       "-append", kernel_arguments});
+    auto vm = std::make_unique<QemuVm>(jailer_, std::move(jail), spec);
+    co_await Explained(*vm, vm->Greet());
+    co_return vm;
+  }
+
+  Task<std::unique_ptr<Vm>> Restore(const VmSpec& spec, std::string_view devices) override {
+    const Fd state = NewMemoryFile(devices);
+    JailSpec jail = Machine(spec, /*shared_memory=*/false);
+    jail.fds[kLoadFd] = state.get();
+    jail.argv.insert(jail.argv.end(), {"-incoming", "defer"});
+    auto vm = std::make_unique<QemuVm>(jailer_, std::move(jail), spec);
+    co_await Explained(*vm, vm->Greet());
+    co_await Explained(*vm, vm->LoadDevices());
+    co_return vm;
+  }
+
+ private:
+  static Task<> Explained(Vm& vm, Task<> step) {
+    if (const auto error = co_await Failure(std::move(step))) {
+      Fail(Code::kInternal, "cannot start a VM: {}: {}", error->what(), vm.LastWords());
+    }
+  }
+
+  JailSpec Machine(const VmSpec& spec, bool shared_memory) const {
+    JailSpec jail{.argv = {program_.path, "-S", "-nodefaults", "-no-user-config", "-no-reboot"},
+                  .mounts = {{program_.firmware, "/firmware"},
+                             {spec.root, "/vm/root"},
+                             {spec.disk, "/vm/disk", /*writable=*/true}},
+                  .devices = {"/dev/null"}};
+    if (kvm_) jail.devices.emplace_back("/dev/kvm");
+    const auto add = [&](const char* option, std::string value) {
+      jail.argv.insert(jail.argv.end(), {option, std::move(value)});
+    };
+    add("-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny");
+    add("-L", "/firmware");
+    add("-display", "none");
+    // The last option and the global let QEMU load a state that holds devices alone.
+    add("-machine", "microvm,rtc=on,memory-backend=ram,dump-guest-core=off,suppress-vmdesc=on");
+    add("-global", "migration.send-configuration=off");
+    // Current wheels need x86-64-v2, and newer models than this emulate more slowly.
+    add("-cpu", kvm_ ? "host" : "Nehalem-v1");
+    add("-accel", kvm_ ? "kvm" : "tcg,tb-size=64");
+    add("-m", std::to_string(spec.memory_mib));
+    add("-object", Format("memory-backend-file,id=ram,size={}M,mem-path=/proc/self/fd/{},share={}",
+                          spec.memory_mib, +kMemoryFd, shared_memory ? "on" : "off"));
+    add("-serial", "stdio");
+    add("-chardev", Format("socket,id=monitor,fd={}", +kMonitorFd));
+    add("-mon", "monitor,mode=control");
+    add("-drive", "id=root,file=/vm/root,format=raw,if=none,readonly=on,file.locking=off");
+    add("-device", "virtio-blk-device,drive=root");
+    add("-drive", "id=disk,file=/vm/disk,format=raw,if=none,cache=unsafe,werror=report");
+    add("-device", "virtio-blk-device,drive=disk");
+    add("-device", "virtio-serial-device,max_ports=3");
+    for (const auto& [port, fd] : {std::pair{"control", +kControlFd}, {"egress", +kEgressFd}}) {
+      add("-chardev", Format("socket,id={},fd={},server=on,wait=off", port, fd));
+      add("-device", Format("virtserialport,chardev={0},name={0}", port));
+    }
+    return jail;
+  }
+
+  QemuProgram program_;
+  bool kvm_;
+  Jailer& jailer_;
+};
+
+}  // namespace
+
+Task<QemuProgram> QemuProgram::Find() {
+  const std::optional<Path> found = FindProgram("qemu-system-x86_64");
+  if (!found) Fail(Code::kNotFound, "QEMU is not installed; install the package qemu-system-x86");
+  const Path path = std::filesystem::canonical(*found);
+  const ProcessOutput output = co_await Capture({.argv = {path, "--version"}});
+  constexpr std::string_view kPrefix = "QEMU emulator version ";
+  if (!output.out.starts_with(kPrefix)) {
+    Fail(Code::kInternal, "{} does not run: {}", path.native(), Trim(output.err));
+  }
+  co_return QemuProgram{path, path.parent_path().parent_path() / "share/qemu",
+                        std::string(Cut(output.out, '\n').first.substr(kPrefix.size()))};
+}
+
+std::unique_ptr<Vmm> NewQemu(QemuProgram program, Accelerator accelerator, Jailer& jailer) {
+  return std::make_unique<Qemu>(std::move(program), accelerator, jailer);
+}
+
+}  // namespace bulkhead

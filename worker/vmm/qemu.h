@@ -1,0 +1,22 @@
+// The driver for QEMU's microvm machine, which runs with KVM or, anywhere, by emulation.
+#pragma once
+
+#include "worker/vmm/jail.h"
+#include "worker/vmm/vmm.h"
+
+namespace bulkhead {
+
+enum class Accelerator { kKvm, kTcg };
+
+struct QemuProgram {
+  // Throws, naming the package, if QEMU is not installed.
+  static Task<QemuProgram> Find();
+
+  Path path;
+  Path firmware;
+  std::string version;
+};
+
+std::unique_ptr<Vmm> NewQemu(QemuProgram program, Accelerator accelerator, Jailer& jailer);
+
+}  // namespace bulkhead

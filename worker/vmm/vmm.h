@@ -1,0 +1,65 @@
+// The boundary between the worker and a virtual machine monitor.
+//
+// It is shaped to fit both QEMU and Firecracker: every VMM runs in a jail, disks are raw files, a
+// VM has no network card, and its channels can be opened again and again.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "base/async/task.h"
+#include "base/io/process.h"
+
+namespace bulkhead {
+
+enum class Channel { kControl, kEgress };
+
+// What a VM is made of.
+struct VmSpec {
+  uint32_t memory_mib = 0;
+  Path root;    // The read-only image.
+  Path disk;    // The VM's own, laid over it.
+  Path folder;  // Private to the VM, for the driver's sockets. It is not visible in the jail.
+  // The guest's memory. A booted VM writes to it, while a restored one maps it copy-on-write.
+  int memory_fd = -1;
+};
+
+struct BootFiles {
+  Path kernel;
+  Path initramfs;
+};
+
+// Destroying it kills the VMM.
+class Vm {
+ public:
+  virtual ~Vm() = default;
+
+  virtual Task<> Resume() = 0;
+  virtual Task<> Pause() = 0;
+  // Of a paused VM: all its state but memory and disks.
+  virtual Task<std::string> SaveDevices() = 0;
+
+  // The guest sees a channel's connections one after another.
+  virtual Fd Connect(Channel channel) = 0;
+
+  // Success means that the guest shut itself down.
+  virtual Task<ExitStatus> Wait() = 0;
+  // The last that the VMM and the guest's console said, for error messages.
+  virtual std::string LastWords() = 0;
+};
+
+class Vmm {
+ public:
+  virtual ~Vmm() = default;
+
+  virtual std::string name() const = 0;
+  virtual std::string accelerator() const = 0;
+  // All that a snapshot depends on: the VMM's version, the CPU model and the device layout.
+  virtual std::string fingerprint() const = 0;
+
+  // Both give a paused VM whose control channel may be connected.
+  virtual Task<std::unique_ptr<Vm>> Boot(const VmSpec& spec, const BootFiles& files) = 0;
+  virtual Task<std::unique_ptr<Vm>> Restore(const VmSpec& spec, std::string_view devices) = 0;
+};
+
+}  // namespace bulkhead

@@ -1,0 +1,108 @@
+#include "worker/worker.h"
+
+#include <sys/utsname.h>
+
+#include "base/crypto.h"
+#include "base/log.h"
+#include "base/monitor.h"
+#include "base/text.h"
+#include "store/store.h"
+#include "warmpool/sizing.h"
+#include "worker/shift.h"
+#include "worker/vmm_choice.h"
+
+namespace bulkhead {
+namespace {
+
+WorkerName NameOf(const Config::Worker& config) {
+  if (!config.name().empty()) return WorkerName(config.name());
+  utsname host{};
+  uname(&host);
+  return WorkerName(ReplaceAll(host.nodename, ".", "-"));
+}
+
+class Worker {
+ public:
+  explicit Worker(const Config& config)
+      : config_(config), store_(config), registry_(config.redis().url()) {
+    id_.set_name(NameOf(config.worker()).str());
+    if (JobLimit(config.worker()) == 0) {
+      Fail(Code::kInvalidArgument,
+           "{} MiB is too little for one VM of {} MiB; see worker.memory_mib",
+           config.worker().memory_mib(), config.worker().vm_memory_mib());
+    }
+  }
+
+  Task<> Run() {
+    const Path folder = Path(config_.storage().data_dir()) / "workers" / id_.name();
+    MakeFolder(folder);
+    const std::optional<Fd> lock = TryLock(folder / "lock");
+    if (!lock) Fail(Code::kConflict, "the worker {} runs already; set worker.name", id_.name());
+    RemoveTree(folder / "vms");  // What a crash left.
+
+    Jailer jailer;
+    const Image image = co_await EnsureBaseImage(config_.storage().cache_dir());
+    const VmmChoice choice = co_await ChooseVmm(config_, image, jailer);
+    LogInfo("chose a VMM", {{"vmm", choice.vmm->name()},
+                            {"accelerator", choice.vmm->accelerator()},
+                            {"why", choice.why}});
+    const auto snapshot = co_await TemplateSnapshot::Load(*choice.vmm, image, config_);
+    Signal changed;
+    SlotPool pool(*snapshot, folder / "vms", changed);
+    co_await store_.Open();
+    co_await All(pool.Refill(), WorkShifts({config_, store_.nats, store_.jobs, registry_,
+                                            *choice.vmm, pool, changed}));
+  }
+
+  // So that dispatchers need not wait for the lease to expire.
+  Task<> Resign() {
+    if (id_.instance().empty()) co_return;
+    co_await All(Failure(registry_.Withdraw(id_)), Failure(store_.leases.Release(id_)));
+  }
+
+  std::string Obstacle() const {
+    if (id_.instance().empty()) return "the base template is being prepared";
+    if (!on_shift_) return "the worker has no lease";
+    return registry_.reachable() ? store_.Obstacle() : "Redis is not reachable";
+  }
+
+ private:
+  Task<> WorkShifts(Shift::Means means) {
+    for (;;) {
+      id_.set_instance(RandomHex(8));
+      co_await Retry([this] { return store_.leases.Acquire(id_); });
+      on_shift_ = true;
+      Shift shift(means, id_);
+      co_await Race(store_.leases.Hold(id_), shift.Run());
+      on_shift_ = false;
+      LogWarning(
+          "lost the lease, so its jobs are stopped; NATS was away, or another worker has the name",
+          {{"worker", id_.name()}});
+    }
+  }
+
+  const Config& config_;
+  Store store_;
+  Registry registry_;
+  WorkerId id_;
+  bool on_shift_ = false;
+};
+
+}  // namespace
+
+Task<> RunWorker(Config config, Task<> stop) {
+  *config.mutable_worker() = WithHostShare(config.worker(), ThisHost());
+  Worker worker(config);
+  co_await Race(worker.Run(), std::move(stop),
+                ServeMonitor(config.monitor().listen(), [&] { return worker.Obstacle(); }));
+  co_await Within(1s, worker.Resign());
+}
+
+Task<> PrepareBaseTemplate(Config config) {
+  Jailer jailer;
+  const Image image = co_await EnsureBaseImage(config.storage().cache_dir());
+  const VmmChoice choice = co_await ChooseVmm(config, image, jailer);
+  co_await TemplateSnapshot::Ensure(*choice.vmm, image, config);
+}
+
+}  // namespace bulkhead
