@@ -1,0 +1,49 @@
+#include "api/native/routes.h"
+#include "base/log.h"
+
+namespace bulkhead {
+namespace {
+
+Task<HttpResponse> GetPool(Call& call) {
+  PoolStatus pool = co_await call.system.registry.Status();
+  JobQueue& queue = call.system.store.jobs.queue();
+  std::vector<Tenant> tenants = {call.caller.tenant};
+  if (call.caller.admin) tenants = co_await queue.Tenants();
+  for (const Tenant& tenant : tenants) *pool.add_queues() = co_await queue.Status(tenant);
+  co_return co_await Reply(200, std::move(pool));
+}
+
+Task<HttpResponse> CreateKey(Call& call) {
+  call.RequireAdmin();
+  const auto wanted = co_await call.Body<ApiKey>();
+  const Tenant tenant = wanted.tenant().empty() ? call.caller.tenant : Tenant(wanted.tenant());
+  co_await call.system.store.jobs.AddTenant(tenant);
+  ApiKey key = co_await call.system.store.keys.Create(tenant, wanted.name(), wanted.admin());
+  LogInfo("created a key", {{"tenant", tenant.str()}, {"key_id", key.id()}});
+  co_return co_await Reply(200, std::move(key));
+}
+
+Task<HttpResponse> ListKeys(Call& call) {
+  call.RequireAdmin();
+  ApiKeyList list;
+  for (ApiKey& key : co_await call.system.store.keys.List()) *list.add_keys() = std::move(key);
+  co_return co_await Reply(200, std::move(list));
+}
+
+Task<HttpResponse> RevokeKey(Call& call) {
+  call.RequireAdmin();
+  ApiKey key = co_await call.system.store.keys.Revoke(call.http.captures.at("id"));
+  LogInfo("revoked a key", {{"tenant", key.tenant()}, {"key_id", key.id()}});
+  co_return co_await Reply(200, std::move(key));
+}
+
+}  // namespace
+
+void AddAdminRoutes(NativeRoutes& routes) {
+  routes.Add("GET", "/v1/pool", GetPool);
+  routes.Add("POST", "/v1/keys", CreateKey);
+  routes.Add("GET", "/v1/keys", ListKeys);
+  routes.Add("DELETE", "/v1/keys/{id}", RevokeKey);
+}
+
+}  // namespace bulkhead

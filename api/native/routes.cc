@@ -1,0 +1,68 @@
+#include "api/native/routes.h"
+
+#include "base/text.h"
+
+namespace bulkhead {
+namespace {
+
+std::string_view BearerKey(const HttpRequest& request) {
+  const auto [scheme, key] = Cut(request.head.headers.Get("Authorization").value_or(""), ' ');
+  return EqualsIgnoringCase(scheme, "Bearer") ? Trim(key) : "";
+}
+
+[[noreturn]] void FailParameter(std::string_view name, std::string_view value,
+                                std::string_view wanted) {
+  Fail(Code::kInvalidArgument, "`{}` is {}; it must be {}", name, Quote(value), wanted);
+}
+
+}  // namespace
+
+std::optional<std::string> Call::Text(const std::string& name) const {
+  const auto found = http.query.find(name);
+  if (found == http.query.end()) return std::nullopt;
+  return found->second;
+}
+
+uint64_t Call::Number(const std::string& name, uint64_t otherwise) const {
+  const std::string text = Text(name).value_or("");
+  if (text.empty()) return otherwise;
+  if (const auto number = ParseNumber<uint64_t>(text)) return *number;
+  FailParameter(name, text, "a whole number");
+}
+
+bool Call::Flag(const std::string& name, bool otherwise) const {
+  const std::optional<std::string> text = Text(name);
+  if (!text) return otherwise;
+  if (text == "" || text == "true" || text == "1") return true;
+  if (text == "false" || text == "0") return false;
+  FailParameter(name, *text, "true or false");
+}
+
+Duration Call::Wait() const {
+  const std::string text = Text("wait").value_or("0");
+  const std::optional<double> seconds = ParseNumber<double>(text);
+  if (!seconds || !(*seconds >= 0)) FailParameter("wait", text, "a number of seconds");
+  return std::chrono::round<Duration>(std::min(*seconds, 3600.0) * 1s);
+}
+
+void Call::RequireAdmin() const {
+  if (!caller.admin) Fail(Code::kPermissionDenied, "this takes an admin key");
+}
+
+void NativeRoutes::Add(const std::string& method, const std::string& pattern, Handler handler) {
+  router_.Add(method, pattern, [=, this](HttpRequest& request) -> Task<HttpResponse> {
+    Labels labels = {{"route", Format("{} {}", method, pattern)}, {"result", "OK"}};
+    try {
+      Call call{system_, request, co_await system_.Authenticate(BearerKey(request))};
+      HttpResponse response = co_await handler(call);
+      requests_.Add(labels);
+      co_return response;
+    } catch (const Error& error) {
+      labels["result"] = CodeName(error.code());
+      requests_.Add(labels);
+      throw;
+    }
+  });
+}
+
+}  // namespace bulkhead

@@ -1,0 +1,62 @@
+// Bulkhead's own REST API: Protobuf's JSON mapping, behind a bearer key.
+#pragma once
+
+#include "api/system.h"
+#include "base/async/offload.h"
+#include "base/http/server.h"
+#include "base/metrics.h"
+
+namespace bulkhead {
+
+// An authenticated request.
+struct Call {
+  // An unknown field is an error. The body may be Protobuf if its Content-Type says so.
+  template <class T>
+  Task<T> Body() {
+    std::string body = co_await http.ReadBody(kMaxRequestBytes);
+    const bool binary = http.head.headers.Get("Content-Type").value_or("").ends_with("protobuf");
+    const size_t size = body.size();
+    co_return co_await OffloadIfLarge(size, [body = std::move(body), binary] {
+      return binary ? FromBinary<T>(body, UnknownFields::kRefuse) : FromJson<T>(body);
+    });
+  }
+
+  // These read the query, and throw kInvalidArgument for a value of the wrong kind.
+  std::optional<std::string> Text(const std::string& name) const;
+  uint64_t Number(const std::string& name, uint64_t otherwise) const;
+  bool Flag(const std::string& name, bool otherwise) const;
+  // `wait`, in seconds.
+  Duration Wait() const;
+
+  void RequireAdmin() const;
+
+  System& system;
+  HttpRequest& http;
+  Caller caller;
+};
+
+template <class T>
+Task<HttpResponse> Reply(int status, T message) {
+  const size_t size = message.ByteSizeLong();
+  co_return HttpResponse::Json(
+      status,
+      co_await OffloadIfLarge(size, [message = std::move(message)] { return ToJson(message); }));
+}
+
+class NativeRoutes {
+ public:
+  using Handler = Task<HttpResponse> (*)(Call&);
+
+  NativeRoutes(Router& router, System& system) : router_(router), system_(system) {}
+  void Add(const std::string& method, const std::string& pattern, Handler handler);
+
+ private:
+  Router& router_;
+  System& system_;
+  Counter requests_{"bulkhead_http_requests_total", "Requests to the API."};
+};
+
+void AddJobRoutes(NativeRoutes& routes);
+void AddAdminRoutes(NativeRoutes& routes);
+
+}  // namespace bulkhead

@@ -1,0 +1,17 @@
+#include "api/system.h"
+
+#include "base/crypto.h"
+
+namespace bulkhead {
+
+Task<Caller> System::Authenticate(std::string_view key) {
+  if (key.empty()) {
+    Fail(Code::kUnauthenticated, "send an API key, as the header `Authorization: Bearer KEY`");
+  }
+  if (EqualInConstantTime(key, config.api().admin_key())) co_return Caller{DefaultTenant(), true};
+  const std::optional<ApiKey> known = co_await store.keys.Authenticate(key);
+  if (!known) Fail(Code::kUnauthenticated, "the API key is unknown or revoked");
+  co_return Caller{Tenant(known->tenant()), known->admin()};
+}
+
+}  // namespace bulkhead

@@ -1,0 +1,31 @@
+// The one client of the system, beneath every protocol that the api speaks.
+#pragma once
+
+#include "api/job_client.h"
+#include "warmpool/registry.h"
+
+namespace bulkhead {
+
+// The tenant of the operator's own key, which always exists.
+inline Tenant DefaultTenant() { return Tenant("default"); }
+
+struct Caller {
+  Tenant tenant;
+  bool admin = false;
+};
+
+struct System {
+  explicit System(const Config& settings)
+      : config(settings), store(settings), registry(settings.redis().url()) {}
+
+  // kUnauthenticated unless the key is good at this moment.
+  Task<Caller> Authenticate(std::string_view key);
+
+  const Config& config;
+  Store store;
+  Registry registry;
+  JobClient jobs{store, config.jobs()};
+  bool serving = false;
+};
+
+}  // namespace bulkhead

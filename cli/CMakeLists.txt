@@ -1,0 +1,10 @@
+bulkhead_library(cli LINK bulkhead_api bulkhead_dispatcher bulkhead_worker EXCEPT main.cc)
+# CLI11 is large and runs once.
+set_source_files_properties(command_line.cc PROPERTIES COMPILE_OPTIONS "-O0;-U_FORTIFY_SOURCE"
+                            SKIP_PRECOMPILE_HEADERS ON)
+
+add_executable(bulkhead main.cc)
+target_compile_definitions(bulkhead PRIVATE BULKHEAD_VERSION="${PROJECT_VERSION}")
+target_link_libraries(bulkhead PRIVATE bulkhead_cli)
+set_target_properties(bulkhead PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+install(TARGETS bulkhead)

@@ -1,0 +1,119 @@
+#include "cli/api_client.h"
+
+#include "base/async/combinators.h"
+#include "base/bytes.h"
+#include "base/config.h"
+#include "base/crypto.h"
+#include "base/text.h"
+#include "cli/data_folder.h"
+#include "schemas/admin.pb.h"
+
+namespace bulkhead {
+namespace {
+
+constexpr Duration kRestartPatience = 30s;
+
+[[noreturn]] void FailAsReplied(int status, const std::string& body) {
+  ErrorDetail detail;
+  try {
+    detail = FromJson<ErrorReply>(body, UnknownFields::kKeep).error();
+  } catch (const Error&) {
+    detail.set_code(status >= 502 && status <= 504 ? "UNAVAILABLE" : "INTERNAL");  // From a proxy.
+  }
+  if (detail.message().empty()) detail.set_message(Format("HTTP {}: {}", status, Quote(body)));
+  throw Error(CodeFromName(detail.code()), detail.message());
+}
+
+}  // namespace
+
+std::optional<ApiAccess> FindApi() {
+  Environment variables = CurrentEnvironment();
+  if (variables["BULKHEAD_URL"].empty()) {
+    Environment local = DataFolder(LoadConfig({}).storage().data_dir()).ReadEnvIfRunning();
+    if (local.empty()) return std::nullopt;
+    variables["BULKHEAD_URL"] = local["BULKHEAD_URL"];
+    if (variables["BULKHEAD_API_KEY"].empty())
+      variables["BULKHEAD_API_KEY"] = local["BULKHEAD_API_KEY"];
+  }
+  if (variables["BULKHEAD_API_KEY"].empty()) {
+    Fail(Code::kUnauthenticated, "BULKHEAD_URL is set, but BULKHEAD_API_KEY is not");
+  }
+  return ApiAccess{variables["BULKHEAD_URL"], std::string(Trim(variables["BULKHEAD_API_KEY"]))};
+}
+
+ApiAccess RequireApi() {
+  if (auto access = FindApi()) return *access;
+  Fail(Code::kUnavailable,
+       "no stack is running; start one with `bulkhead up`, or set BULKHEAD_URL and "
+       "BULKHEAD_API_KEY");
+}
+
+std::string JobPath(std::string_view id) { return "/v1/jobs/" + PercentEncode(id); }
+
+ApiClient::ApiClient(const ApiAccess& access)
+    : url_(Url::Parse(access.url, "http", 80)), key_(access.key), http_(url_.endpoint) {}
+
+RequestHead ApiClient::Head(const std::string& method, const std::string& target) const {
+  RequestHead head{.method = method, .target = url_.path + target};
+  head.headers.Add("Authorization", "Bearer " + key_);
+  return head;
+}
+
+Task<std::string> ApiClient::Fetch(const std::string& method, const std::string& target,
+                                   const std::string& body) {
+  RequestHead head = Head(method, target);
+  if (!body.empty()) head.headers.Add("Content-Type", "application/json");
+  HttpClient::Reply reply = co_await http_.Fetch(std::move(head), body);
+  if (reply.head.status / 100 != 2) FailAsReplied(reply.head.status, reply.body);
+  co_return std::move(reply.body);
+}
+
+Task<Job> ApiClient::Submit(JobSpec spec) {
+  if (spec.id().empty() && spec.idempotency_key().empty()) spec.set_id(RandomHex(12));
+  const std::string body = ToJson(spec);
+  co_return co_await Retry([&] { return Call<Job>("POST", "/v1/jobs", body); }, 1s);
+}
+
+Task<Job> ApiClient::GetJob(const std::string& id) { return Call<Job>("GET", JobPath(id)); }
+
+Task<Job> ApiClient::AwaitResult(const std::string& id) {
+  Job job = co_await Retry([&] { return GetJob(id); }, 1s);
+  while (job.state() != Job::FINISHED) {
+    job = co_await Retry([&] { return Call<Job>("GET", JobPath(id) + "?wait=10"); },
+                         kRestartPatience);
+  }
+  co_return job;
+}
+
+Task<std::optional<Job>> ApiClient::ReadLogs(const std::string& id, bool follow,
+                                             const std::function<void(const ServerEvent&)>& show) {
+  std::string last_id;
+  std::optional<Time> last_heard;
+  std::optional<Job> job;
+  const auto read = [&]() -> Task<> {
+    RequestHead head = Head("GET", Format("{}/logs?follow={}", JobPath(id), follow));
+    if (!last_id.empty()) head.headers.Add("Last-Event-ID", last_id);
+    const auto reply = co_await http_.Send(std::move(head));
+    if (reply->head.status != 200) {
+      FailAsReplied(reply->head.status, co_await reply->reader.ReadWholeBody(1_MiB));
+    }
+    ServerEventDecoder decoder;
+    for (std::string bytes;
+         last_heard = Now(), !(bytes = co_await reply->reader.ReadBody()).empty();) {
+      decoder.Feed(bytes);
+      while (const std::optional<ServerEvent> event = decoder.Next()) {
+        if (!event->id.empty()) last_id = event->id;
+        if (event->type == "result") job = FromJson<Job>(event->data, UnknownFields::kKeep);
+        show(*event);
+      }
+    }
+  };
+  while (const auto error = co_await Failure(read())) {
+    if (!error->transient() || !last_heard || Now() - *last_heard > kRestartPatience)
+      throw Error(*error);
+    co_await Sleep(200ms);
+  }
+  co_return job;
+}
+
+}  // namespace bulkhead

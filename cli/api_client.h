@@ -1,0 +1,54 @@
+// The commands' client of the REST API.
+#pragma once
+
+#include <functional>
+
+#include "base/http/client.h"
+#include "base/http/events.h"
+#include "base/messages.h"
+#include "schemas/job.pb.h"
+
+namespace bulkhead {
+
+struct ApiAccess {
+  std::string url;
+  std::string key;
+};
+
+// From BULKHEAD_URL and BULKHEAD_API_KEY, or else the stack that runs in the default data folder.
+std::optional<ApiAccess> FindApi();
+// The same, but its absence is an error that says how to start one.
+ApiAccess RequireApi();
+
+// An error reply is thrown as the Error that it was on the server.
+class ApiClient {
+ public:
+  explicit ApiClient(const ApiAccess& access);
+
+  template <class Reply>
+  Task<Reply> Call(std::string method, std::string target, std::string body = {}) {
+    co_return FromJson<Reply>(co_await Fetch(method, target, body), UnknownFields::kKeep);
+  }
+
+  // Gives the spec an id if it has none, so that it can be sent again after a lost reply.
+  Task<Job> Submit(JobSpec spec);
+  Task<Job> GetJob(const std::string& id);
+  // These two wait through a restart of the server.
+  Task<Job> AwaitResult(const std::string& id);
+  // The job, without its output, if the stream got as far as its end.
+  Task<std::optional<Job>> ReadLogs(const std::string& id, bool follow,
+                                    const std::function<void(const ServerEvent&)>& show);
+
+ private:
+  RequestHead Head(const std::string& method, const std::string& target) const;
+  Task<std::string> Fetch(const std::string& method, const std::string& target,
+                          const std::string& body);
+
+  Url url_;
+  std::string key_;
+  HttpClient http_;
+};
+
+std::string JobPath(std::string_view id);
+
+}  // namespace bulkhead

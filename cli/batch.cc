@@ -1,0 +1,107 @@
+#include "cli/batch.h"
+
+#include "base/async/combinators.h"
+#include "base/crypto.h"
+#include "base/text.h"
+#include "base/utf8.h"
+#include "cli/terminal.h"
+#include "store/job_spec.h"
+
+namespace bulkhead {
+namespace {
+
+// Finds what any server would refuse. Its templates and limits are the server's to judge.
+JobSpec ParseLine(std::string_view line, std::map<JobId, std::string>& digests) {
+  if (!IsUtf8(line)) Fail(Code::kInvalidArgument, "it is not UTF-8; save the file as UTF-8");
+  auto spec = FromJson<JobSpec>(line);
+  Config::Jobs no_limits;
+  no_limits.set_max_timeout_ms(UINT32_MAX);
+  const std::string digest =
+      CheckSpec(spec, no_limits, std::array{std::string("base"), spec.template_()}).digest;
+  if (const auto id = ChosenId(spec); id && digests.emplace(*id, digest).first->second != digest) {
+    Fail(Code::kConflict, "an earlier line has the same id or idempotency key, and another spec");
+  }
+  return spec;
+}
+
+Task<Job> SubmitWhenThereIsRoom(ApiClient& api, JobSpec spec) {
+  if (!ChosenId(spec)) spec.set_id(RandomHex(12));
+  for (;; co_await Sleep(1s)) {
+    try {
+      co_return co_await api.Submit(spec);
+    } catch (const Error& error) {
+      if (error.code() != Code::kExhausted) throw;
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<BatchLine> ParseBatch(std::string_view bytes, std::string_view file_name) {
+  constexpr size_t kMostProblemsShown = 20;
+  // JSON holds no raw line end within a value, so every kind can be made one.
+  const std::string text = ReplaceAll(ReplaceAll(DecodeTextFile(bytes), "\r\n", "\n"), "\r", "\n");
+  std::vector<BatchLine> lines;
+  std::vector<std::string> problems;
+  std::map<JobId, std::string> digests;
+  size_t number = 0;
+  for (const std::string_view line : Split(text, '\n')) {
+    ++number;
+    if (Trim(line).empty()) continue;
+    try {
+      lines.push_back({number, ParseLine(line, digests)});
+    } catch (const Error& error) {
+      // The parser counts within what it was given, which is always its line 1.
+      problems.push_back(
+          Format("{}, line {}: {}", file_name, number, ReplaceAll(error.what(), "line 1, ", "")));
+    }
+  }
+  if (const size_t bad = problems.size()) {
+    problems.resize(std::min(bad, kMostProblemsShown));
+    Fail(Code::kInvalidArgument, "{}\nNothing was submitted: {} of {} jobs cannot be run.",
+         Join(problems, "\n"), bad, bad + lines.size());
+  }
+  if (lines.empty()) Fail(Code::kInvalidArgument, "{} holds no job", file_name);
+  return lines;
+}
+
+Task<bool> SubmitBatch(ApiClient& api, std::vector<BatchLine> lines, std::string file_name,
+                       BatchOutput output) {
+  std::vector<std::optional<Job>> jobs(lines.size());
+  std::vector<bool> settled(lines.size());
+  size_t next = 0;
+  size_t printed = 0;
+  bool server_is_gone = false;
+  ProgressBar submitted("Submitted", lines.size());
+  const auto submit_some = [&]() -> Task<> {
+    while (next < lines.size() && !server_is_gone) {
+      const size_t i = next++;
+      if (const auto error =
+              co_await Failure(StoreResult(SubmitWhenThereIsRoom(api, lines[i].spec), jobs[i]))) {
+        Complain(Format("{}, line {}: {}", file_name, lines[i].number, error->what()));
+        server_is_gone |= error->transient() || error->code() == Code::kUnauthenticated;
+      }
+      settled[i] = true;
+      submitted.Advance();
+      for (; !output.wait && printed < lines.size() && settled[printed]; ++printed) {
+        if (const auto& job = jobs[printed]) Print((output.json ? ToJson(*job) : job->id()) + '\n');
+      }
+    }
+  };
+  constexpr size_t kConnections = 8;
+  std::vector<Task<>> submitters;
+  std::generate_n(std::back_inserter(submitters), kConnections, std::ref(submit_some));
+  co_await All(std::move(submitters));
+  if (next < lines.size())
+    Complain(Format("nothing from line {} on was submitted", lines[next].number));
+
+  const size_t failed = std::erase_if(jobs, std::logical_not());
+  ProgressBar finished("Finished ", jobs.size());
+  for (size_t i = 0; output.wait && i < jobs.size(); ++i) {
+    Print(ToJson(co_await api.AwaitResult(jobs[i]->id())) + '\n');
+    finished.Advance();
+  }
+  co_return failed == 0;
+}
+
+}  // namespace bulkhead

@@ -1,0 +1,15 @@
+// The subcommands of `bulkhead`, in groups.
+#pragma once
+
+#include "cli/command_line.h"
+
+namespace bulkhead {
+
+// run, submit, result, logs, cancel, jobs
+void AddJobCommands(Subcommand root);
+// status, key
+void AddAdminCommands(Subcommand root);
+// up, prepare, doctor, and the roles
+void AddServerCommands(Subcommand root);
+
+}  // namespace bulkhead

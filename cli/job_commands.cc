@@ -1,0 +1,217 @@
+#include "base/async/combinators.h"
+#include "base/config.h"
+#include "base/io/stop_signals.h"
+#include "base/text.h"
+#include "cli/batch.h"
+#include "cli/commands.h"
+#include "cli/job_output.h"
+#include "cli/spec_options.h"
+#include "cli/stack.h"
+#include "cli/terminal.h"
+
+namespace bulkhead {
+namespace {
+
+struct ShowOptions {
+  void AddTo(Subcommand& command) {
+    command.Flag("--json", json, "Print the finished job as JSON instead of its output");
+    command.Option("-o,--output-dir", folder, "DIR", "Where collected files go (default: here)");
+  }
+
+  bool json = false;
+  std::optional<std::string> folder;
+};
+
+struct RunOptions {
+  SpecOptions spec;
+  ShowOptions show;
+};
+
+struct SubmitOptions {
+  SpecOptions spec;
+  std::optional<std::string> batch;
+  BatchOutput output;
+};
+
+struct JobOptions {
+  std::string id;
+  ShowOptions show;
+  bool no_wait = false;
+  bool follow = false;
+};
+
+struct JobsOptions {
+  std::string state;
+  uint32_t limit = 20;
+  bool json = false;
+};
+
+// What is left to do once the job's streams have been shown. Returns the exit code.
+int Conclude(const Job& job, const ShowOptions& options) {
+  if (options.json) Print(ToJson(job) + '\n');
+  const bool saves = !options.json || options.folder;
+  const bool saved = !saves || SaveFiles(job.result(), options.folder.value_or("."));
+  if (!options.json) ExplainOutcome(job.result());
+  return saved ? ExitCodeFor(job.result()) : kCouldNotRun;
+}
+
+// Sets `id` as soon as the job exists.
+Task<int> RunToEnd(ApiClient& api, const JobSpec& spec, const ShowOptions& options,
+                   std::string& id) {
+  id = (co_await api.Submit(spec)).id();
+  std::optional<Job> job;
+  if (!options.json) job = co_await api.ReadLogs(id, /*follow=*/true, ShowEvent);
+  if (!job || !spec.collect().empty()) job = co_await api.AwaitResult(id);
+  co_return Conclude(*job, options);
+}
+
+// An interrupted `run` takes its job with it.
+Task<int> RunOn(const ApiAccess& access, const JobSpec& spec, const ShowOptions& options,
+                StopSignals& signals) {
+  ApiClient api(access);
+  std::string id;
+  std::optional<int> code;
+  std::optional<int> signal;
+  const auto error = co_await Failure(Race(StoreResult(RunToEnd(api, spec, options, id), code),
+                                           StoreResult(signals.Next(), signal)));
+  if (code) co_return *code;
+  if (!id.empty()) co_await Within(2s, Failure(api.Call<Job>("POST", JobPath(id) + "/cancel")));
+  if (error) throw Error(*error);
+  co_return 128 + *signal;
+}
+
+Task<int> RunOnPrivateStack(const JobSpec& spec, const ShowOptions& options, StopSignals& signals) {
+  const TemporaryFolder folder;
+  Stack stack({.overrides = {{ConfigVariable("storage.data_dir"), folder.path()},
+                             {ConfigVariable("api.listen"), "127.0.0.1:0"},
+                             {ConfigVariable("log.level"), "error"}},
+               .pool = 0});
+  std::optional<int> code;
+  const auto run = [&]() -> Task<> {
+    std::optional<int> signal;
+    co_await Race(stack.Start(), StoreResult(signals.Next(), signal));
+    code = signal ? 128 + *signal : co_await RunOn(stack.api(), spec, options, signals);
+  };
+  const auto error = co_await Failure(run());
+  co_await stack.Stop(0s);
+  if (error) throw Error(*error);
+  co_return *code;
+}
+
+Task<int> RunCommand(const RunOptions& options) {
+  const JobSpec spec = options.spec.ToSpec();
+  StopSignals signals;
+  if (const auto access = FindApi()) co_return co_await RunOn(*access, spec, options.show, signals);
+  co_return co_await RunOnPrivateStack(spec, options.show, signals);
+}
+
+Task<int> SubmitCommand(const SubmitOptions& options) {
+  if (options.batch) {
+    if (options.spec != SpecOptions()) {
+      Fail(Code::kInvalidArgument,
+           "with --batch, each line describes its job; leave out the other options");
+    }
+    auto lines = ParseBatch(ReadInput(*options.batch, SIZE_MAX), *options.batch);
+    ApiClient api(RequireApi());
+    co_return co_await SubmitBatch(api, std::move(lines), *options.batch, options.output) ? 0 : 1;
+  }
+  ApiClient api(RequireApi());
+  Job job = co_await api.Submit(options.spec.ToSpec());
+  if (options.output.wait) job = co_await api.AwaitResult(job.id());
+  Print((options.output.json || options.output.wait ? ToJson(job) : job.id()) + '\n');
+  co_return 0;
+}
+
+Task<int> ResultCommand(const JobOptions& options) {
+  ApiClient api(RequireApi());
+  const Job job = co_await (options.no_wait ? api.GetJob(options.id) : api.AwaitResult(options.id));
+  if (job.state() != Job::FINISHED) {
+    if (options.show.json) Print(ToJson(job) + '\n');
+    Fail(Code::kUnavailable, "job {} is still {}", job.id(), Job::State_Name(job.state()));
+  }
+  if (!options.show.json) ShowOutput(job.result());
+  co_return Conclude(job, options.show);
+}
+
+Task<int> LogsCommand(const JobOptions& options) {
+  const auto job = co_await ApiClient(RequireApi()).ReadLogs(options.id, options.follow, ShowEvent);
+  if (job) ExplainOutcome(job->result());
+  co_return 0;
+}
+
+std::string Standing(const Job& job) {
+  if (job.state() != Job::FINISHED) return Job::State_Name(job.state());
+  if (job.result().outcome() == Result::EXITED)
+    return Format("EXITED {}", job.result().exit_code());
+  return Result::Outcome_Name(job.result().outcome());
+}
+
+Task<int> CancelCommand(const JobOptions& options) {
+  const auto job =
+      co_await ApiClient(RequireApi()).Call<Job>("POST", JobPath(options.id) + "/cancel?wait=10");
+  Print(Format("{} {}\n", job.id(), Standing(job)));
+  co_return 0;
+}
+
+Task<int> JobsCommand(const JobsOptions& options) {
+  ApiClient api(RequireApi());
+  const std::string filter = options.state.empty() ? "" : "&state=" + PercentEncode(options.state);
+  JobList list;
+  do {
+    const auto page = co_await api.Call<JobList>(
+        "GET", Format("/v1/jobs?limit={}&pageToken={}{}", options.limit - list.jobs_size(),
+                      list.next_page_token(), filter));
+    list.clear_next_page_token();
+    list.MergeFrom(page);
+  } while (!list.next_page_token().empty() && std::cmp_less(list.jobs_size(), options.limit));
+
+  std::vector<std::vector<std::string>> rows = {{"ID", "STATE", "SUBMITTED", "TOOK", "ATTEMPTS"}};
+  for (const Job& job : list.jobs()) {
+    rows.push_back({job.id(), Standing(job), Age(FromTimestamp(job.submitted_at())),
+                    job.has_result() ? Format("{:.0f} ms", job.result().timings().total_ms()) : "",
+                    std::to_string(job.attempts())});
+  }
+  Print(options.json ? ToJson(list) + '\n' : Table(rows));
+  co_return 0;
+}
+
+}  // namespace
+
+void AddJobCommands(Subcommand root) {
+  Subcommand run =
+      root.Add("run", "Run a job, show its output as it comes, and exit with its code");
+  RunOptions& run_options = run.Runs(RunCommand, kCouldNotRun);
+  run_options.spec.AddTo(run);
+  run_options.show.AddTo(run);
+
+  Subcommand submit = root.Add("submit", "Queue a job, or a file of them, and print the ids");
+  SubmitOptions& submit_options = submit.Runs(SubmitCommand);
+  submit_options.spec.AddTo(submit);
+  submit.Option("--batch", submit_options.batch, "FILE",
+                "One JSON spec to a line; - for standard input");
+  submit.Flag("--wait", submit_options.output.wait, "Wait, and print each finished job as JSON");
+  submit.Flag("--json", submit_options.output.json, "Print each job as JSON");
+
+  Subcommand result = root.Add("result", "Wait for a job, show its output, and exit with its code");
+  JobOptions& result_options = result.Runs(ResultCommand, kCouldNotRun);
+  result.Required("id", result_options.id, "The job");
+  result.Flag("--no-wait", result_options.no_wait, "Fail if it has not finished");
+  result_options.show.AddTo(result);
+
+  Subcommand logs = root.Add("logs", "Show a job's output so far");
+  JobOptions& logs_options = logs.Runs(LogsCommand);
+  logs.Required("id", logs_options.id, "The job");
+  logs.Flag("-f,--follow", logs_options.follow, "Go on until it finishes");
+
+  Subcommand cancel = root.Add("cancel", "End a job that is queued or running");
+  cancel.Required("id", cancel.Runs(CancelCommand).id, "The job");
+
+  Subcommand jobs = root.Add("jobs", "List jobs, most recently changed first");
+  JobsOptions& jobs_options = jobs.Runs(JobsCommand);
+  jobs.Option("--state", jobs_options.state, "STATE",
+              "Only those that are queued, running or finished");
+  jobs.Option("-n,--limit", jobs_options.limit, "N", "At most this many (default 20)");
+  jobs.Flag("--json", jobs_options.json, "Print JSON");
+}
+
+}  // namespace bulkhead

@@ -1,0 +1,22 @@
+// Shows a job as if it had run here: its streams on ours, its files in a folder, its exit code.
+#pragma once
+
+#include "base/http/events.h"
+#include "base/io/files.h"
+#include "schemas/job.pb.h"
+
+namespace bulkhead {
+
+// As in `timeout` and `docker run`: Bulkhead itself failed, or could not run the job.
+constexpr int kCouldNotRun = 125;
+
+void ShowEvent(const ServerEvent& event);
+void ShowOutput(const Result& result);
+// No name leads outside `folder`. One that tries is reported and skipped; the return is then false.
+bool SaveFiles(const Result& result, const Path& folder);
+
+int ExitCodeFor(const Result& result);
+// Says what the exit code alone does not.
+void ExplainOutcome(const Result& result);
+
+}  // namespace bulkhead

@@ -1,0 +1,135 @@
+#include "api/api.h"
+#include "base/async/combinators.h"
+#include "base/config.h"
+#include "base/io/stop_signals.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/stack.h"
+#include "cli/terminal.h"
+#include "dispatcher/dispatcher.h"
+#include "worker/diagnosis.h"
+#include "worker/worker.h"
+
+namespace bulkhead {
+namespace {
+
+struct RoleOptions {
+  std::string config_file;
+};
+
+struct UpOptions : RoleOptions {
+  std::optional<std::string> listen;
+  std::optional<std::string> data;
+  StackPlan plan;
+};
+
+Config Configure(const std::string& role, const RoleOptions& options) {
+  Config config = LoadConfig(options.config_file);
+  ConfigureLog({.role = role,
+                .level = static_cast<LogLevel>(config.log().level()),
+                .json = config.log().format() == Config::Log::json});
+  return config;
+}
+
+Task<int> UntilStopped(Task<> work) {
+  StopSignals signals;
+  co_await Race(std::move(work), signals.Next());
+  co_return 0;
+}
+
+Task<int> ApiCommand(const RoleOptions& options) {
+  return UntilStopped(RunApi(Configure("api", options)));
+}
+
+Task<int> DispatcherCommand(const RoleOptions& options) {
+  return UntilStopped(RunDispatcher(Configure("dispatcher", options)));
+}
+
+Task<int> WorkerCommand(const RoleOptions& options) {
+  StopSignals signals;
+  co_await RunWorker(Configure("worker", options), Discard(signals.Next()));
+  co_return 0;
+}
+
+Task<int> UpCommand(const UpOptions& options) {
+  Configure("up", options);
+  StackPlan plan = options.plan;
+  plan.config_file = options.config_file;
+  if (options.listen) plan.overrides[ConfigVariable("api.listen")] = *options.listen;
+  if (options.data) plan.overrides[ConfigVariable("storage.data_dir")] = *options.data;
+  Stack stack(std::move(plan));
+  const auto serve = [&]() -> Task<> {
+    co_await stack.Start();
+    Print(Format("Bulkhead is up at {}. For its credentials:\n\n  source {}\n\n", stack.api().url,
+                 ShellQuote(stack.folder().env_file().native())));
+    co_await Forever();
+  };
+  StopSignals signals;
+  const auto error = co_await Failure(Race(serve(), signals.Next()));
+  co_await stack.Stop(10s);
+  if (error) throw Error(*error);
+  co_return 0;
+}
+
+Task<int> PrepareCommand(const RoleOptions& options) {
+  StopSignals signals;
+  const bool interrupted =
+      co_await Race(PrepareBaseTemplate(Configure("", options)), signals.Next()) == 1;
+  co_return interrupted ? 130 : 0;
+}
+
+std::string Wrapped(std::string_view text, size_t indent) {
+  std::string wrapped;
+  size_t column = indent;
+  for (const std::string_view word : Split(text, ' ')) {
+    const bool fits = wrapped.empty() || column + 1 + word.size() <= 100;
+    if (!wrapped.empty()) wrapped += fits ? " " : '\n' + std::string(indent, ' ');
+    column = (fits ? column + 1 : indent) + word.size();
+    wrapped += word;
+  }
+  return wrapped;
+}
+
+Task<int> DoctorCommand(const RoleOptions& options) {
+  std::vector<Finding> findings = co_await DiagnoseWorker(Configure("", options));
+  for (const char* server : {"nats-server", "redis-server"}) {
+    const std::optional<Path> path = FindProgram(server);
+    findings.push_back({path ? Finding::kGood : Finding::kBroken, server,
+                        path ? path->native() : "Not installed; `bulkhead up` needs it."});
+  }
+  constexpr std::array kMarks = {"ok", "note", "FAIL"};
+  for (const auto& [level, topic, text] : findings) {
+    Print(Format("{:<6}{:<14}{}\n", kMarks.at(level), topic, Wrapped(text, 20)));
+  }
+  co_return std::ranges::count(findings, Finding::kBroken, &Finding::level) > 0 ? 1 : 0;
+}
+
+void AddConfigOption(Subcommand& command, RoleOptions& options) {
+  command.Option("--config", options.config_file, "FILE", "The TOML configuration");
+}
+
+}  // namespace
+
+void AddServerCommands(Subcommand root) {
+  Subcommand up = root.Add("up", "Run the whole service on this machine, in the foreground");
+  UpOptions& options = up.Runs(UpCommand);
+  up.Option("--listen", options.listen, "HOST:PORT", "The API's address (default 127.0.0.1:7420)");
+  up.Option("--data", options.data, "DIR", "Where to keep state (default ~/.local/share/bulkhead)");
+  AddConfigOption(up, options);
+  up.Option("--workers", options.plan.workers, "N", "Worker processes (default 1)");
+  up.Option("--dispatchers", options.plan.dispatchers, "N", "Dispatcher processes (default 1)");
+  up.Option("--pool", options.plan.pool, "N", "Ready VMs to keep, in all (default 4 a worker)");
+
+  const auto add = [&](const char* name, const char* help, Task<int> (*run)(const RoleOptions&)) {
+    Subcommand command = root.Add(name, help);
+    AddConfigOption(command, command.Runs(run));
+  };
+  add("doctor", "Say how VMs would run here, and why", DoctorCommand);
+  add("prepare", "Build and snapshot the base template now, not on first use", PrepareCommand);
+  add("api", "Run the HTTP front alone", ApiCommand);
+  add("dispatcher", "Run a dispatcher alone", DispatcherCommand);
+  add("worker", "Run a worker alone", WorkerCommand);
+}
+
+}  // namespace bulkhead

@@ -1,0 +1,17 @@
+// How a stack runs its own nats-server and redis-server: on loopback, behind passwords.
+#pragma once
+
+#include "cli/data_folder.h"
+
+namespace bulkhead {
+
+// Each writes the server's configuration into the folder. They throw if it is not installed.
+Command NatsCommand(const DataFolder& folder, const Installation& installation);
+Command RedisCommand(const DataFolder& folder, const Installation& installation);
+
+std::string NatsUrl(const Installation& installation);
+// May submit jobs and hear results, for any tenant, and nothing else.
+std::string NatsClientUrl(const Installation& installation);
+std::string RedisUrl(const Installation& installation);
+
+}  // namespace bulkhead

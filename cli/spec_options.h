@@ -1,0 +1,34 @@
+// The options with which `run` and `submit` describe a job.
+#pragma once
+
+#include "cli/command_line.h"
+#include "schemas/job.pb.h"
+
+namespace bulkhead {
+
+struct SpecOptions {
+  bool operator==(const SpecOptions&) const = default;
+
+  void AddTo(Subcommand& command);
+  // Reads the files that the options name, and standard input if that has been redirected.
+  JobSpec ToSpec() const;
+
+  std::vector<std::string> words;  // The script, then its arguments.
+  std::optional<std::string> code;
+  std::string language;
+  bool exec = false;
+  std::vector<std::string> variables;
+  std::vector<std::string> files;
+  std::vector<std::string> collect;
+  std::optional<std::string> input;
+  std::optional<double> timeout;
+  uint32_t max_output_bytes = 0;
+  uint32_t max_attempts = 0;
+  std::string template_name;
+  std::string idempotency_key;
+};
+
+// A file's bytes, or standard input's for "-".
+std::string ReadInput(const std::string& name, size_t limit);
+
+}  // namespace bulkhead

@@ -1,0 +1,163 @@
+#include "cli/stack.h"
+
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "base/async/combinators.h"
+#include "base/config.h"
+#include "cli/servers.h"
+#include "warmpool/sizing.h"
+#include "worker/worker.h"
+
+namespace bulkhead {
+namespace {
+
+constexpr int kMonitorListenerFd = 3;
+constexpr int kApiListenerFd = 4;
+
+std::string UrlOf(const Fd& listener) {
+  Endpoint endpoint = LocalEndpoint(listener);
+  if (endpoint.host == "0.0.0.0" || endpoint.host == "::") endpoint.host = "127.0.0.1";
+  return "http://" + endpoint.ToString();
+}
+
+Task<> StopAll(std::list<Service>& services, Duration grace) {
+  std::vector<Task<>> stops;
+  for (Service& service : services) stops.push_back(service.Stop(grace));
+  return All(std::move(stops));
+}
+
+Task<> AwaitLastDescendant() {
+  for (siginfo_t child{}; waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) == 0;)
+    co_await Sleep(2ms);
+}
+
+}  // namespace
+
+Stack::Stack(StackPlan plan)
+    : plan_(std::move(plan)),
+      config_(LoadConfig(plan_.config_file, plan_.overrides)),
+      folder_(config_.storage().data_dir()) {
+  if (plan_.workers == 0 || plan_.dispatchers == 0) {
+    Fail(Code::kInvalidArgument, "a stack needs at least one worker and one dispatcher");
+  }
+}
+
+Task<> Stack::Start() {
+  // The VMs of a worker that dies become ours, so that we reap them and can wait for them.
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
+  lock_ = co_await folder_.Lock();
+  RemoveTree(folder_.env_file());
+  installation_ = folder_.LoadInstallation();
+  // We hold the listeners, so an address never changes and a client waits out a role's restart.
+  Fd api_listener = Listen(config_.api().listen());
+  api_ = {UrlOf(api_listener),
+          config_.api().admin_key().empty() ? installation_.api_key() : config_.api().admin_key()};
+
+  StartServers();
+  co_await PrepareBaseTemplate(config_);
+  StartRoles(std::move(api_listener));
+  for (const Service& role : roles_)
+    co_await WithDeadline(2min, "starting " + role.name(), AwaitReady(role));
+
+  client_variables_["BULKHEAD_URL"] = api_.url;
+  client_variables_["BULKHEAD_API_KEY"] = api_.key;
+  folder_.WriteEnv(client_variables_);
+}
+
+Task<> Stack::Stop(Duration grace) {
+  if (!lock_) co_return;
+  RemoveTree(folder_.env_file());
+  supervisors_.Cancel();
+  co_await StopAll(roles_, 3s);
+  co_await StopAll(servers_, grace);
+  co_await Within(5s, AwaitLastDescendant());
+  RemoveTree(folder_.path() / "processes");
+}
+
+// Unless the config names servers that are run elsewhere.
+void Stack::StartServers() {
+  client_variables_["NATS_URL"] =
+      config_.nats().has_url() ? config_.nats().url() : NatsClientUrl(installation_);
+  if (!config_.nats().has_url()) {
+    plan_.overrides[ConfigVariable("nats.url")] = NatsUrl(installation_);
+    Supervise(servers_.emplace_back("nats", NatsCommand(folder_, installation_)));
+  }
+  if (!config_.redis().has_url()) {
+    plan_.overrides[ConfigVariable("redis.url")] = RedisUrl(installation_);
+    Supervise(servers_.emplace_back("redis", RedisCommand(folder_, installation_)));
+  }
+}
+
+void Stack::StartRoles(Fd api_listener) {
+  const Config::Worker share = WithHostShare(config_.worker(), ThisHost(), plan_.workers);
+  for (uint32_t i = 0; i < plan_.workers; ++i) {
+    const std::string name = Format("worker-{}", i + 1);
+    // The first workers take what does not divide evenly.
+    const uint32_t slots = plan_.pool
+                               ? *plan_.pool / plan_.workers + (i < *plan_.pool % plan_.workers)
+                               : config_.pool().min_ready();
+    StartRole("worker", name,
+              {{"worker.name", share.name().empty() ? name : Format("{}-{}", share.name(), i + 1)},
+               {"worker.memory_mib", std::to_string(share.memory_mib())},
+               {"worker.max_jobs", std::to_string(share.max_jobs())},
+               {"pool.min_ready", std::to_string(slots)}});
+  }
+  StartRole("api", "api",
+            {{"api.listen", Format("fd:{}", kApiListenerFd)}, {"api.admin_key", api_.key}},
+            std::move(api_listener));
+  for (uint32_t i = 0; i < plan_.dispatchers; ++i)
+    StartRole("dispatcher", Format("dispatcher-{}", i + 1), {});
+}
+
+// `settings` are by config key. A `listener` is passed as kApiListenerFd.
+void Stack::StartRole(const std::string& role, const std::string& name, Environment settings,
+                      Fd listener) {
+  Command command{.argv = {std::filesystem::read_symlink("/proc/self/exe"), role},
+                  .environment = CurrentEnvironment(),
+                  .fds = {{2, STDERR_FILENO}}};
+  if (!plan_.config_file.empty())
+    command.argv.insert(command.argv.end(), {"--config", plan_.config_file});
+  settings["monitor.listen"] = Format("fd:{}", kMonitorListenerFd);
+  for (const auto& [variable, value] : plan_.overrides) command.environment[variable] = value;
+  for (const auto& [key, value] : settings) command.environment[ConfigVariable(key)] = value;
+
+  std::vector<Fd> listeners;
+  const std::string monitor_url = UrlOf(listeners.emplace_back(Listen("127.0.0.1:0")));
+  command.fds[kMonitorListenerFd] = listeners.back().get();
+  if (listener) command.fds[kApiListenerFd] = listeners.emplace_back(std::move(listener)).get();
+  Supervise(roles_.emplace_back(name, std::move(command), std::move(listeners), monitor_url));
+}
+
+void Stack::Supervise(Service& service) {
+  supervisors_.Spawn(service.KeepRunning([this] { WriteProcessList(); }));
+}
+
+void Stack::WriteProcessList() const {
+  std::string list;
+  for (const auto* services : {&servers_, &roles_}) {
+    for (const Service& service : *services) {
+      list += Format("{}\t{}\t{}\n", service.name(), service.pid(), service.monitor_url());
+    }
+  }
+  WriteFile(folder_.path() / "processes.new", list);
+  std::filesystem::rename(folder_.path() / "processes.new", folder_.path() / "processes");
+}
+
+Task<> Stack::AwaitReady(const Service& role) const {
+  HttpClient monitor(Url::Parse(role.monitor_url(), "http", 80).endpoint);
+  for (;; co_await Sleep(5ms)) {
+    for (const auto* services : {&servers_, &roles_}) {
+      for (const Service& service : *services) {
+        if (!service.last_exit()) continue;
+        Fail(Code::kUnavailable, "{} ended with {} as the stack started; see above, and {}",
+             service.name(), service.last_exit()->ToString(), (folder_.path() / "logs").native());
+      }
+    }
+    std::optional<HttpClient::Reply> reply;
+    co_await Failure(Within(200ms, StoreResult(monitor.Fetch({"GET", "/readyz"}), reply)));
+    if (reply && reply->head.status == 200) co_return;
+  }
+}
+
+}  // namespace bulkhead

@@ -1,0 +1,1 @@
+bulkhead_library(dispatcher LINK bulkhead_store bulkhead_templates bulkhead_warmpool)

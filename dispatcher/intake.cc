@@ -1,0 +1,111 @@
+#include "dispatcher/intake.h"
+
+#include <nlohmann/json.hpp>
+
+#include "base/async/offload.h"
+#include "base/log.h"
+#include "base/metrics.h"
+#include "store/consumer.h"
+#include "templates/catalog.h"
+
+namespace bulkhead {
+namespace {
+
+// Reads the top-level names of a job, up to wherever the JSON goes wrong.
+JobSpec SalvageJson(std::string_view message) {
+  using Json = nlohmann::json;
+  JobSpec spec;
+  std::string field;
+  const auto note = [&](int depth, Json::parse_event_t event, const Json& value) {
+    if (depth != 1 || !value.is_string()) return depth <= 1;
+    if (event == Json::parse_event_t::key) {
+      field = value;
+    } else if (field == "id") {
+      spec.set_id(value.get<std::string>());
+    } else if (field == "idempotencyKey" || field == "idempotency_key") {
+      spec.set_idempotency_key(value.get<std::string>());
+    }
+    return true;
+  };
+  std::ignore = Json::parse(message, note, /*allow_exceptions=*/false);
+  return spec;
+}
+
+CheckedSpec ParseAndCheck(std::string_view message, const Config::Jobs& limits) {
+  JobSpec spec = LooksLikeJson(message) ? FromJson<JobSpec>(message)
+                                        : FromBinary<JobSpec>(message, UnknownFields::kRefuse);
+  return CheckSpec(std::move(spec), limits, TemplateNames());
+}
+
+bool IsProtobuf(std::string_view message) {
+  const google::protobuf::LogSilencer quiet;
+  return !LooksLikeJson(message) && !message.empty() &&
+         JobSpec().ParseFromArray(message.data(), static_cast<int>(message.size()));
+}
+
+Task<StoredJob> Admit(Jobs& jobs, const Config::Jobs& limits, const Tenant& tenant,
+                      const Consumer::Delivery& delivery) {
+  const std::string& message = delivery.data();
+  const JobId fallback_id = DerivedId("message " + delivery.identity());
+  Jobs::Submission submission{.key = {tenant, fallback_id},
+                              .at = delivery.stored_at(),
+                              .binary_result = IsProtobuf(message)};
+  std::string refusal;
+  try {
+    CheckedSpec checked = co_await OffloadIfLarge(
+        message.size(), [message, limits] { return ParseAndCheck(message, limits); });
+    submission.key.id = ChosenId(checked.spec).value_or(fallback_id);
+    co_return co_await jobs.Submit(submission, std::move(checked));
+  } catch (const Error& error) {
+    if (error.code() != Code::kInvalidArgument && error.code() != Code::kConflict) throw;
+    refusal = error.what();
+  }
+  submission.key.id = SalvageId(message).value_or(fallback_id);
+  StoredJob rejected = co_await jobs.Reject(submission, refusal);
+  if (rejected->job().result().error() != refusal) {  // The id is another job's, and stays so.
+    submission.key.id = fallback_id;
+    rejected = co_await jobs.Reject(submission, refusal);
+  }
+  LogInfo("rejected a message",
+          {{"tenant", tenant.str()}, {"job", rejected->job().id()}, {"error", refusal}});
+  co_return rejected;
+}
+
+Task<> TakeIn(Jobs& jobs, const Config::Jobs& limits, const Tenant& tenant,
+              Consumer::Delivery& delivery) {
+  const StoredJob job = co_await Admit(jobs, limits, tenant, delivery);
+  // Also the answer to a repeated submission.
+  if (IsFinished(job.value)) co_await jobs.PublishResult(tenant, job.value);
+  delivery.Ack();
+}
+
+}  // namespace
+
+std::optional<JobId> SalvageId(std::string_view message) {
+  JobSpec spec;
+  if (LooksLikeJson(message)) {
+    spec = SalvageJson(message);
+  } else {
+    const google::protobuf::LogSilencer quiet;
+    std::ignore = spec.ParseFromArray(message.data(), static_cast<int>(message.size()));
+  }
+  if (!spec.id().empty() && !JobId::IsValid(spec.id())) return std::nullopt;
+  return ChosenId(spec);
+}
+
+Task<> RunIntake(Store& store, Config::Jobs limits, Tenant tenant) {
+  Counter taken("bulkhead_nats_submissions_total", "Messages taken from bulkhead.jobs.*.");
+  Consumer consumer(store.jetstream, JobQueue::InboxStream(tenant));
+  for (;;) {
+    const auto delivery = co_await consumer.Next();
+    // What fails here is no fault of the message: the queue is full, or a server is away.
+    while (const auto error = co_await Failure(TakeIn(store.jobs, limits, tenant, *delivery))) {
+      Log(error->code() == Code::kExhausted ? LogLevel::kDebug : LogLevel::kWarning,
+          "cannot take in a job yet", {{"tenant", tenant.str()}, {"error", error->what()}});
+      co_await Sleep(250ms);
+    }
+    taken.Add({{"tenant", tenant.str()}});
+  }
+}
+
+}  // namespace bulkhead

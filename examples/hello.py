@@ -1,0 +1,3 @@
+import platform
+
+print(f"Hello from a microVM, on Linux {platform.release()}.")
