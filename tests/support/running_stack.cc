@@ -1,0 +1,171 @@
+#include "tests/support/running_stack.h"
+
+#include <fcntl.h>
+
+#include <csignal>
+
+#include "base/async/combinators.h"
+#include "base/async/loop.h"
+#include "base/text.h"
+
+namespace bulkhead {
+namespace {
+
+template <class T>
+T Expect(const HttpClient::Reply& reply) {
+  if (reply.head.status / 100 != 2)
+    Fail(Code::kInternal, "HTTP {}: {}", reply.head.status, reply.body);
+  return FromJson<T>(reply.body);
+}
+
+std::string ReadIfThere(const Path& file) {
+  try {
+    return ReadFile(file);
+  } catch (const Error&) {
+    return "";
+  }
+}
+
+JobSpec Script(const std::string& language, const std::string& code) {
+  JobSpec spec;
+  spec.set_language(language);
+  spec.set_code(code);
+  return spec;
+}
+
+}  // namespace
+
+RunningStack::RunningStack(StackSetup setup) : setup_(std::move(setup)) {
+  MakeFolder(work_folder());
+  WriteFile(folder_ / "config.toml", setup_.config);
+  Start();
+}
+
+RunningStack::~RunningStack() {  // NOLINT(bugprone-exception-escape): a stack that hangs fails the
+                                 // test.
+  if (up_) Stop(SIGTERM);
+}
+
+void RunningStack::Start() {
+  const Path env_file = data_folder() / "env";
+  RemoveTree(env_file);
+  const Fd log = OpenFile(folder_ / "log", O_WRONLY | O_CREAT | O_APPEND);
+  Command command{.argv = {BULKHEAD_BINARY, "up", "--listen", "127.0.0.1:0", "--data",
+                           data_folder(), "--config", folder_ / "config.toml"},
+                  .environment = CleanEnvironment(),
+                  .fds = {{1, log.get()}, {2, log.get()}}};
+  command.argv.insert(command.argv.end(), setup_.arguments.begin(), setup_.arguments.end());
+  up_.emplace(command);
+  while (!Exists(env_file)) {
+    if (up_->exited()) Fail(Code::kInternal, "the stack did not start:\n{}", Logs());
+    Loop::Run(Sleep(5ms));
+  }
+  const ProcessOutput shell =
+      Loop::Run(Capture({.argv = {"sh", "-c", R"(. "$0" && env)", env_file}}));
+  variables_.clear();
+  for (const std::string_view line : Split(shell.out, '\n')) {
+    if (!line.empty() && !line.starts_with("PWD=")) variables_.emplace(Cut(line, '='));
+  }
+  http_.emplace(Url::Parse(variable("BULKHEAD_URL"), "http", 80).endpoint);
+}
+
+ExitStatus RunningStack::Stop(int signal) {
+  up_->Kill(signal);
+  const ExitStatus status = Loop::Run(WithDeadline(60s, "stopping the stack", up_->Wait()));
+  up_.reset();
+  return status;
+}
+
+Task<HttpClient::Reply> RunningStack::Request(std::string method, std::string target,
+                                              std::string body, std::optional<std::string> key) {
+  RequestHead head{.method = std::move(method), .target = std::move(target)};
+  head.headers.Add("Authorization", "Bearer " + key.value_or(variable("BULKHEAD_API_KEY")));
+  co_return co_await WithDeadline(300s, "a request", http_->Fetch(std::move(head), body));
+}
+
+HttpClient::Reply RunningStack::Http(std::string method, std::string target, std::string body,
+                                     std::optional<std::string> key) {
+  return Loop::Run(Request(std::move(method), std::move(target), std::move(body), std::move(key)));
+}
+
+Job RunningStack::Submit(const JobSpec& spec, std::optional<std::string> key) {
+  return Expect<Job>(Http("POST", "/v1/jobs", ToJson(spec), std::move(key)));
+}
+
+Job RunningStack::Get(const std::string& id, int wait_seconds, std::optional<std::string> key) {
+  return Expect<Job>(
+      Http("GET", Format("/v1/jobs/{}?wait={}", id, wait_seconds), "", std::move(key)));
+}
+
+Result RunningStack::Run(const JobSpec& spec) {
+  const auto job = Expect<Job>(Http("POST", "/v1/jobs?wait=280", ToJson(spec)));
+  if (job.state() != Job::FINISHED) Fail(Code::kTimedOut, "the job did not finish:\n{}", Logs());
+  return job.result();
+}
+
+PoolStatus RunningStack::Pool() { return Expect<PoolStatus>(Http("GET", "/v1/pool")); }
+
+void RunningStack::AwaitFullPool() {
+  for (const Stopwatch waited; waited.Elapsed() < 120s; Loop::Run(Sleep(20ms))) {
+    const PoolStatus pool = Pool();
+    if (!pool.templates().empty() && pool.templates(0).ready() >= pool.templates(0).target())
+      return;
+  }
+  Fail(Code::kTimedOut, "the pool did not fill:\n{}", Logs());
+}
+
+Command RunningStack::CliCommand(std::vector<std::string> arguments) const {
+  Command command{.argv = std::move(arguments), .environment = variables_, .folder = work_folder()};
+  command.argv.insert(command.argv.begin(), BULKHEAD_BINARY);
+  command.environment.merge(CleanEnvironment());
+  return command;
+}
+
+ProcessOutput RunningStack::Cli(std::vector<std::string> arguments, std::string input) const {
+  return Loop::Run(
+      WithDeadline(280s, "a command", Capture(CliCommand(std::move(arguments)), std::move(input))));
+}
+
+std::map<std::string, RunningStack::Member> RunningStack::Members() const {
+  std::map<std::string, Member> members;
+  const std::string list = ReadFile(data_folder() / "processes");
+  for (const std::string_view line : Split(list, '\n')) {
+    if (const auto fields = Split(line, '\t'); fields.size() == 3) {
+      members.emplace(fields[0],
+                      Member{ParseNumber<pid_t>(fields[1]).value(), std::string(fields[2])});
+    }
+  }
+  return members;
+}
+
+std::vector<pid_t> RunningStack::Vmms() const {
+  std::vector<pid_t> pids;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
+    const auto pid = ParseNumber<pid_t>(entry.path().filename().native());
+    if (!pid || !ProcessStatus(*pid, "Name").starts_with("qemu")) continue;
+    const std::string mounts = ReadIfThere(entry.path() / "mountinfo");
+    if (mounts.find(folder_.path().filename().native()) != mounts.npos) pids.push_back(*pid);
+  }
+  return pids;
+}
+
+JobSpec Python(const std::string& code) { return Script("python", code); }
+JobSpec Bash(const std::string& code) { return Script("bash", code); }
+
+Environment CleanEnvironment() {
+  Environment environment = CurrentEnvironment();
+  std::erase_if(environment,
+                [](const auto& entry) { return entry.first.starts_with("BULKHEAD_"); });
+  environment["XDG_DATA_HOME"] = "/nonexistent";
+  return environment;
+}
+
+std::string ProcessStatus(pid_t pid, std::string_view field) {
+  const std::string status = ReadIfThere(Format("/proc/{}/status", pid));
+  for (const std::string_view line : Split(status, '\n')) {
+    if (const auto [name, value] = Cut(line, ':'); name == field) return std::string(Trim(value));
+  }
+  return "";
+}
+
+}  // namespace bulkhead
