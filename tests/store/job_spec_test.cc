@@ -1,0 +1,85 @@
+#include "store/job_spec.h"
+
+#include "base/messages.h"
+#include "store/program.h"
+#include "tests/support/async.h"
+#include "tests/support/property.h"
+
+namespace bulkhead {
+namespace {
+
+CheckedSpec CheckJson(std::string_view json) {
+  return CheckSpec(FromJson<JobSpec>(json), {}, std::array{std::string("base")});
+}
+
+TEST(CheckSpec, FillsInTheDefaults) {
+  const JobSpec spec = CheckJson(R"({"command": ["ls"]})").spec;
+  EXPECT_EQ(spec.template_(), "base");
+  EXPECT_EQ(spec.timeout_ms(), 60'000);
+  EXPECT_EQ(spec.max_output_bytes(), 4_MiB);
+  EXPECT_GT(spec.max_attempts(), 1);
+  EXPECT_EQ(CheckJson(R"({"command": ["ls"], "egress": {"allow": [{"host": "a.test"}]}})")
+                .spec.max_attempts(),
+            1);
+}
+
+TEST(CheckSpec, NamesWhatCannotBeRun) {
+  for (const auto& [fields, cause] : std::vector<std::pair<std::string, std::string>>{
+           {R"("code": "1")", R"(needs "language")"},
+           {R"("language": "bash", "command": ["ls"])", "but not both"},
+           {R"("command": [""])", "is empty"},
+           {R"("command": ["a\u0000b"])", "NUL"},
+           {R"("command": ["ls"], "env": {"A=B": ""})", "invalid variable name"},
+           {R"("command": [")" + std::string(128_KiB, 'x') + R"("])", "over 128 KiB"},
+           {R"("command": ["ls"], "files": [{"path": "a/../../b"}])", "invalid file path"},
+           {R"("command": ["ls"], "files": [{"text": "nameless"}])", "invalid file path"},
+           {R"("command": ["ls"], "files": [{"path": "a"}, {"path": "./a"}])", "given twice"},
+           {R"("language": "python", "files": [{"path": "main.py"}])", R"(where "code" goes)"},
+           {R"("command": ["ls"], "collect": ["/etc/*"])", "invalid pattern"},
+           {R"("command": ["ls"], "timeoutMs": 4000000000)", "over the limit of 86400000"},
+           {R"("command": ["ls"], "maxOutputBytes": 4000000000)", "maxOutputBytes"}}) {
+    EXPECT_THAT(ErrorOf([&] { CheckJson("{" + fields + "}"); }),
+                AllOf(StartsWith("INVALID_ARGUMENT"), HasSubstr(cause)));
+  }
+}
+
+TEST(CheckSpec, TheDigestIgnoresOrderButNotContent) {
+  const std::string digest =
+      CheckJson(R"({"command": ["ls"], "env": {"A": "1", "B": "2", "C": "3"}})").digest;
+  EXPECT_EQ(digest,
+            CheckJson(R"({"env": {"C": "3", "B": "2", "A": "1"}, "command": ["ls"]})").digest);
+  EXPECT_NE(digest,
+            CheckJson(R"({"command": ["ls"], "env": {"A": "1", "B": "2", "C": "4"}})").digest);
+}
+
+TEST(LooksLikeJson, NoBinarySpecDoes) {
+  CheckProperty([](const std::string& text, uint32_t number) {
+    for (int i = 0; i < JobSpec::descriptor()->field_count(); ++i) {
+      const auto* field = JobSpec::descriptor()->field(i);
+      JobSpec spec;
+      if (field->is_repeated()) continue;
+      if (field->type() == field->TYPE_UINT32)
+        JobSpec::GetReflection()->SetUInt32(&spec, field, number);
+      if (field->cpp_type() == field->CPPTYPE_STRING) {
+        JobSpec::GetReflection()->SetString(&spec, field, std::string('{' - text.size() % 2, '{'));
+      }
+      RC_ASSERT(!LooksLikeJson(spec.SerializeAsString()));
+    }
+  });
+}
+
+TEST(Program, JavaScriptIsAModuleOnlyIfItNeedsToBe) {
+  const auto name = [](const std::string& code) {
+    JobSpec spec;
+    spec.set_language("javascript");
+    spec.set_code(code);
+    return ScriptName(spec);
+  };
+  EXPECT_EQ(name("import fs from 'fs'"), "main.mjs");
+  EXPECT_EQ(name("const r = await f()"), "main.mjs");
+  EXPECT_EQ(name("async function f() {\n  await g()\n}"), "main.js");
+  EXPECT_EQ(name("require('fs').writeFileSync('a.py', `\nimport os\n`)"), "main.js");
+}
+
+}  // namespace
+}  // namespace bulkhead

@@ -1,0 +1,118 @@
+// The host's side of a run, against an agent that root has taken over.
+#include "worker/execution.h"
+
+#include "base/io/socket.h"
+#include "tests/support/async.h"
+
+namespace bulkhead {
+namespace {
+
+using AgentScript = std::function<Task<>(MessageStream&)>;
+
+// Its agent plays `script` on every stream that the host opens.
+class ScriptedVm final : public Vm {
+ public:
+  explicit ScriptedVm(AgentScript script) : script_(std::move(script)) {}
+
+  Task<> Resume() override { co_return; }
+  Task<> Pause() override { co_return; }
+  Task<std::string> SaveDevices() override { co_return ""; }
+  std::string LastWords() override { return ""; }
+  Task<ExitStatus> Wait() override {
+    co_await Forever();
+    co_return {};
+  }
+
+  Fd Connect(Channel) override {
+    auto [host, guest] = SocketPair();
+    tasks_.Spawn(link_.Serve(channel_.emplace(std::move(guest))));
+    tasks_.Spawn([this]() -> Task<> {
+      for (;;) {
+        MessageStream stream(co_await link_.Accept(), 1_MiB);
+        co_await Failure(script_(stream));
+      }
+    });
+    return std::move(host);
+  }
+
+ private:
+  AgentScript script_;
+  std::optional<FdStream> channel_;
+  Link link_{Link::Side::kResponder, 8};
+  TaskSet tasks_;
+};
+
+Result RunAgainst(AgentScript script, Duration timeout = 1min) {
+  JobSpec spec;
+  spec.add_command("true");
+  spec.add_collect("*");
+  spec.set_timeout_ms(timeout / 1ms);
+  spec.set_max_output_bytes(1000);
+  Sandbox sandbox(TemporaryFolder(), std::make_unique<ScriptedVm>(std::move(script)));
+  Execution execution(spec);
+  return Await(execution.Run(sandbox));
+}
+
+Task<> SendExit(MessageStream& host) {
+  guest::Event event;
+  event.mutable_exit();
+  co_await host.Send(event);
+}
+
+Task<> SendPiece(MessageStream& host, std::string path, std::string data) {
+  guest::Event event;
+  event.mutable_file()->set_path(path);
+  event.mutable_file()->set_data(data);
+  co_await host.Send(event);
+}
+
+TEST(HostileAgent, EndlessOutputIsCappedAndEndsAtTheDeadline) {
+  const Result result = RunAgainst(
+      [](MessageStream& host) -> Task<> {
+        guest::Event event;
+        event.set_stdout(std::string(4_KiB, 'x'));
+        for (;;) co_await host.Send(event);
+      },
+      100ms);
+  EXPECT_EQ(result.outcome(), Result::TIMED_OUT);
+  EXPECT_EQ(result.stdout().size(), 1000);
+  EXPECT_TRUE(result.truncated());
+}
+
+TEST(HostileAgent, NamesThatLeaveTheFolderAreDropped) {
+  const Result result = RunAgainst([](MessageStream& host) -> Task<> {
+    co_await SendExit(host);
+    for (const char* path : {"", "../up", "/etc/passwd", "a/../../b", "fine", "dir/"})
+      co_await SendPiece(host, path, "x");
+    co_await SendPiece(host, "", "more of the last");
+    co_await host.Send(guest::Event());
+  });
+  ASSERT_EQ(result.files_size(), 1);
+  EXPECT_EQ(result.files(0).path(), "fine");
+  EXPECT_EQ(result.files(0).base64(), "x");
+  EXPECT_TRUE(result.truncated());
+}
+
+TEST(HostileAgent, AnEndlessFileIsLeftOut) {
+  const Result result = RunAgainst([](MessageStream& host) -> Task<> {
+    co_await SendExit(host);
+    co_await SendPiece(host, "small", "x");
+    for (co_await SendPiece(host, "endless", "");;)
+      co_await SendPiece(host, "", std::string(512_KiB, 'x'));
+  });
+  EXPECT_EQ(result.files_size(), 1);
+  EXPECT_TRUE(result.truncated());
+}
+
+TEST(HostileAgent, AnOversizedOrMalformedMessageLosesTheJob) {
+  for (const std::string& wire :
+       {std::string("\xff\xff\xff\xff"), std::string("\1\0\0\0\xff", 5)}) {
+    const Result result =
+        RunAgainst([&](MessageStream& host) -> Task<> { co_await host.stream().Write(wire); });
+    EXPECT_EQ(result.outcome(), Result::LOST);
+    EXPECT_THAT(result.error(), HasSubstr("the peer sent a"));
+  }
+}
+
+}  // namespace
+}  // namespace bulkhead
