@@ -25,7 +25,7 @@ TEST(Json, NamesWhatIsWrong) {
            {R"({"code": "a",})", "malformed JSON"},
            {R"({"code": "a"} x)", "malformed JSON"},
            {"{\"code\": \"\xff\"}", "malformed JSON"},
-           {std::string("{}\0x", 4), "malformed JSON"},
+           {std::string("{}\0x", 4), "before end of input"},
            {"[]", "expected a JSON object"},
            {R"({"command": "ls -l"})", R"("command" must be a list)"},
            {R"({"args": [1]})", R"(each of "args" must be a string)"},

@@ -16,8 +16,13 @@ namespace {
 // The descriptors that QEMU is started with.
 enum QemuFd { kMonitorFd = 3, kControlFd, kEgressFd, kMemoryFd, kLoadFd, kSaveFd };
 
-// Raise this with any change to the devices, so that older snapshots are not restored onto them.
-constexpr int kDeviceLayout = 1;
+// Raise this with any change to the devices or the kernel's arguments, which snapshots depend on.
+constexpr int kDeviceLayout = 2;
+
+// The guest's user has sudo, so its kernel has nothing to hide from it. Page-table isolation would
+// make an emulator drop its caches on every system call.
+constexpr const char* kKernelArguments =
+    "console=ttyS0 quiet panic=-1 reboot=t no_timer_check nokaslr mitigations=off init_on_alloc=0";
 
 Path SocketPath(const Path& folder, Channel channel) {
   return folder / (channel == Channel::kControl ? "control" : "egress");
@@ -137,7 +142,7 @@ class Qemu final : public Vmm {
   }
 
   Task<std::unique_ptr<Vm>> Boot(const VmSpec& spec, const BootFiles& files) override {
-    std::string kernel_arguments = "console=ttyS0 quiet panic=-1 reboot=t no_timer_check nokaslr";
+    std::string kernel_arguments = kKernelArguments;
     if (!kvm_)
       kernel_arguments += Format(" tsc=reliable tsc_early_khz={}", co_await MeasureTscKhz());
     JailSpec jail = Machine(spec, /*shared_memory=*/true);
