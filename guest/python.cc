@@ -1,5 +1,8 @@
 #include "guest/python.h"
 
+#include <fcntl.h>
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <array>
 
@@ -15,6 +18,8 @@ namespace bulkhead::guest {
 namespace {
 
 constexpr std::array<std::string_view, 3> kPythonCommand = {"python3", "-u", "main.py"};
+
+constexpr const char* kExitNotices = "/run/bulkhead/python-exit";
 
 // Read by the loader, the C library or the interpreter as it starts.
 bool AffectsStartUp(std::string_view variable) {
@@ -51,6 +56,9 @@ Task<> ParkedPythons::Start() {
   const Defer remove([&] { RemoveTree(hook_folder); });
   WriteFile(hook_folder / "usercustomize.py", PythonHook(), 0644);
 
+  Checked(mkfifo(kExitNotices, 0600), "make a pipe");
+  Checked(chown(kExitNotices, kUser.uid, kUser.gid), "make a pipe");
+
   for (Parked* parked : {&for_rehearsal_, &for_job_}) {
     auto [ours, theirs] = SocketPair();
     Command command{.argv = {kPythonCommand.begin(), kPythonCommand.end()},
@@ -63,6 +71,7 @@ Task<> ParkedPythons::Start() {
     WriteFile(randomization, "0");
     const Defer restore([&] { WriteFile(randomization, "2"); });
     *parked = {UserProcess::Start(std::move(command)), std::make_unique<FdStream>(std::move(ours))};
+    parked->python->exit_notices = std::make_unique<FdStream>(OpenFile(kExitNotices, O_RDWR));
     theirs = Fd();
     if ((co_await parked->control->Read()).empty()) {
       Fail(Code::kInternal, "Python did not start: {}", parked->python->err.ReadNow().value_or(""));

@@ -48,6 +48,7 @@ Task<> ProgramRun::Carry(ParkedPythons& pythons) {
   if (run_.rehearsal()) std::ranges::for_each(input_files_, RemoveTree);
   co_await host_.Send(exited);
   if (!run_.collect().empty()) co_await SendCollectedFiles();
+  if (program_) co_await program_->process.Wait();
 }
 
 void ProgramRun::Kill() {
@@ -93,11 +94,15 @@ Task<Exit> ProgramRun::Supervise() {
                         Output{program_->err, Event::kStderr, run_.max_output_bytes()}};
   TaskSet feeder;
   feeder.Spawn(Discard(Failure(FeedInput())));
-  co_await All(Relay(outputs[0]), Relay(outputs[1]));
+  std::optional<ExitStatus> status;
+  const auto await_exit = [&]() -> Task<> {
+    status = co_await program_->Wait();
+    for (Output& output : outputs) output.pipe.WakeReader();
+  };
+  co_await All(await_exit(), Relay(outputs[0]), Relay(outputs[1]));
 
-  const ExitStatus status = co_await program_->process.Wait();
-  Exit exit = ExitWith(status.code, status.signal);
-  exit.set_out_of_memory(status.code == 128 + SIGKILL && !killed_ && KilledForMemory());
+  Exit exit = ExitWith(status->code, status->signal);
+  exit.set_out_of_memory(status->code == 128 + SIGKILL && !killed_ && KilledForMemory());
   co_return exit;
 }
 
@@ -110,14 +115,11 @@ Task<> ProgramRun::FeedInput() {
 
 // Ends with the program, not with the pipe, which a process in the background may keep open.
 Task<> ProgramRun::Relay(Output& output) {
-  const auto readable = [&]() -> Task<> { co_await output.pipe.Readable(); };
-  while (!program_->process.exited()) {
+  while (!program_->ended()) {
+    co_await output.pipe.Readable();
     if (std::optional<std::string> bytes = output.pipe.ReadNow()) {
       if (bytes->empty()) co_return;
       co_await Forward(output, std::move(*bytes));
-      co_await Yield();
-    } else {
-      co_await Race(readable(), program_->process.Wait());
     }
   }
   int left = 0;

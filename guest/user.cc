@@ -2,6 +2,8 @@
 
 #include <sys/fsuid.h>
 
+#include "base/async/combinators.h"
+
 namespace bulkhead::guest {
 namespace {
 
@@ -44,6 +46,12 @@ std::unique_ptr<UserProcess> UserProcess::Start(Command command) {
   return std::unique_ptr<UserProcess>(
       new UserProcess{Process(command), FdStream(std::move(in.writer)),
                       FdStream(std::move(out.reader)), FdStream(std::move(err.reader))});
+}
+
+Task<ExitStatus> UserProcess::Wait() {
+  if (exit_notices && !ended())
+    exit_noticed = co_await Race(process.Wait(), exit_notices->Read()) == 1;
+  co_return exit_noticed ? ExitStatus() : co_await process.Wait();
 }
 
 }  // namespace bulkhead::guest

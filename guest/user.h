@@ -23,10 +23,16 @@ class FilesAsUser {
 struct UserProcess {
   static std::unique_ptr<UserProcess> Start(Command command);
 
+  // Ends with the process, or just before it if it has sent notice of a successful exit.
+  Task<ExitStatus> Wait();
+  bool ended() const { return exit_noticed || process.exited(); }
+
   Process process;
   FdStream in;
   FdStream out;
   FdStream err;
+  std::unique_ptr<FdStream> exit_notices;
+  bool exit_noticed = false;
 };
 
 }  // namespace bulkhead::guest

@@ -64,6 +64,8 @@ Task<Result> Execution::Run(Sandbox& sandbox) {
       result_.set_truncated(true);
     }
   }
+  // So that what is left of it does not run in the job's time.
+  if (purpose_ == Purpose::kRehearsal) co_await Within(kTimeToCollect, conversation.Join());
   conversation.Cancel();
   result_.mutable_timings()->set_collect_ms(Milliseconds(stopwatch.Lap()));
 

@@ -1,7 +1,8 @@
 """Holds `python3 -u main.py` at the end of its start-up, until the agent has a job for it.
 
-`site` imports this module last. It loads the modules that jobs often want, waits for its orders on
-descriptor 3, and withdraws. The interpreter then runs main.py itself, with no frame of ours below.
+`site` imports this module last. It loads the modules that jobs often want, and arranges to be
+called just before main.py is opened. There it waits for its orders on descriptor 3, and withdraws.
+The interpreter then runs main.py itself, with no frame of ours below.
 """
 
 from __future__ import annotations
@@ -11,6 +12,8 @@ import builtins
 import gc
 import os
 import sys
+import time
+from _thread import _count as count_threads
 from _weakref import ref
 
 TYPE_CHECKING = False  # Importing `typing` here would show in sys.modules.
@@ -21,6 +24,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 CONTROL = 3
+EXIT_NOTICES = "/run/bulkhead/python-exit"
 PRELOADED = (
     "base64 bisect collections copy csv dataclasses datetime decimal fractions functools hashlib "
     "heapq itertools json math pathlib random re statistics string subprocess textwrap traceback "
@@ -117,7 +121,9 @@ class QuickExit:
     def __init__(self, preloaded: Preloaded) -> None:
         self.preloaded = preloaded
         self.main = vars(sys.modules["__main__"])
-        self.exit = os._exit
+        self.pid = os.getpid()
+        self.os = vars(os).copy()  # A job may patch the module.
+        self.sleep = time.sleep
         atexit.register(self.at_exit)  # The first to be registered is the last to run.
 
     def begin(self) -> None:
@@ -142,12 +148,19 @@ class QuickExit:
                 return True
         return False
 
+    def announce(self) -> None:
+        """Lets the agent report the exit before the kernel spends time on freeing the process."""
+        if self.os["getpid"]() == self.pid and count_threads() == 0:
+            self.os["write"](self.os["open"](EXIT_NOTICES, os.O_WRONLY | os.O_NONBLOCK), b"0")
+            self.sleep(0.005)
+
     def at_exit(self) -> None:
         try:
             if self.ended_normally() and not self.teardown_would_show():
                 sys.stdout.flush()
                 sys.stderr.flush()
-                self.exit(0)
+                self.announce()
+                self.os["_exit"](0)
         except Exception:
             pass  # The real teardown will meet the same trouble, and report it its own way.
 
@@ -176,8 +189,16 @@ def main() -> None:
         preloaded.packages[name] = {name: sys.modules.pop(name)}
     preloaded.load(PRELOADED)
     sys.meta_path.insert(0, preloaded)
-    quick_exit.begin()
-    obey_orders()
+
+    # The interpreter's last step before it opens a script is to ask whether that is a package.
+    def park(path: str) -> Any:
+        if path.endswith("main.py"):
+            sys.path_hooks.remove(park)
+            quick_exit.begin()
+            obey_orders()
+        raise ImportError
+
+    sys.path_hooks.append(park)
 
 
 main()
