@@ -32,9 +32,9 @@ bool AffectsStartUp(std::string_view variable) {
 // The user's site-packages is looked for at start-up.
 bool IsInUserSite(const Path& file) { return file.native().find(".local/") != std::string::npos; }
 
-// What the hook reads: the number of arguments, those, and the variables, each ended by NUL.
+// "R", and then the number of arguments, those, and the variables, each ended by NUL.
 std::string Orders(const Run& run) {
-  std::string orders = std::to_string(run.argv_size() - kPythonCommand.size()) + '\0';
+  std::string orders = Format("R{}{}", run.argv_size() - kPythonCommand.size(), '\0');
   for (int i = kPythonCommand.size(); i < run.argv_size(); ++i) orders += run.argv(i) + '\0';
   for (const auto& [name, value] : run.env()) orders += Format("{}={}{}", name, value, '\0');
   return orders;
@@ -85,6 +85,10 @@ Task<std::unique_ptr<UserProcess>> ParkedPythons::Release(const Run& run,
   touched_ |= !run.rehearsal();
   Parked& parked = run.rehearsal() ? for_rehearsal_ : for_job_;
   if (!usable || !parked.python) co_return nullptr;
+  if (run.rehearsal() && for_job_.python) {
+    co_await for_job_.control->Write("L");  // Limber up.
+    co_await for_job_.control->Read();
+  }
   co_await parked.control->Write(Orders(run));
   parked.control.reset();
   co_return std::move(parked.python);

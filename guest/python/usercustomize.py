@@ -30,6 +30,11 @@ PRELOADED = (
     "heapq itertools json math pathlib random re statistics string subprocess textwrap traceback "
     "typing uuid"
 ).split()
+LIMBERING = """
+def squares(numbers):
+    return {f"{n}": n * n for n in numbers if n % 2}
+print(1 + 1, "text", squares(range(5)), 0.5, [len("ab".upper())], file=nowhere)
+"""
 
 
 def package_of(name: str) -> str:
@@ -128,7 +133,7 @@ class QuickExit:
 
     def begin(self) -> None:
         # From here on, whatever is in the two young generations was made by the job.
-        gc.collect()
+        gc.collect(1)
         self.promotions = gc.get_stats()[1:]
 
     def ended_normally(self) -> bool:
@@ -165,8 +170,20 @@ class QuickExit:
             pass  # The real teardown will meet the same trouble, and report it its own way.
 
 
-def obey_orders() -> None:
-    os.write(CONTROL, b"parked")
+def limber_up(quick_exit: QuickExit) -> None:
+    """Touches the memory that a short job will, so that a clone copies those pages beforehand."""
+    for _ in range(2):
+        with open(os.devnull, "w") as nowhere:
+            exec(compile(LIMBERING, "main.py", "exec"), {"nowhere": nowhere})
+        os.path.realpath("main.py")
+    del nowhere
+    quick_exit.begin()
+    quick_exit.teardown_would_show()
+
+
+def obey_orders(quick_exit: QuickExit) -> None:
+    while os.write(CONTROL, b"parked") and os.read(CONTROL, 1) == b"L":
+        limber_up(quick_exit)
     orders = b""
     while chunk := os.read(CONTROL, 1 << 16):
         orders += chunk
@@ -194,8 +211,9 @@ def main() -> None:
     def park(path: str) -> Any:
         if path.endswith("main.py"):
             sys.path_hooks.remove(park)
+            gc.collect()
             quick_exit.begin()
-            obey_orders()
+            obey_orders(quick_exit)
         raise ImportError
 
     sys.path_hooks.append(park)
