@@ -13,13 +13,13 @@ packages_for() {
     echo "clang-$clang" "lld-$clang" cmake ninja-build ccache pkg-config protobuf-compiler "$boost" \
       libprotobuf-dev libuv1-dev libnats-dev libhiredis-dev prometheus-cpp-dev libcli11-dev \
       libtomlplusplus-dev libfmt-dev libsodium-dev libarchive-dev nlohmann-json3-dev \
-      zlib1g-dev \
+      zlib1g-dev libssl-dev libnghttp2-dev libc-ares-dev ca-certificates \
       nats-server redis-server qemu-system-x86 bubblewrap e2fsprogs \
       mmdebstrap erofs-utils kmod xz-utils lz4 zstd
     ;;
-  test) echo libgtest-dev libgmock-dev librapidcheck-dev "libclang-rt-$clang-dev" ;;
+  test) echo libgtest-dev libgmock-dev librapidcheck-dev "libclang-rt-$clang-dev" curl python3-grpcio ;;
   lint) echo "clang-format-$clang" "clang-tidy-$clang" shellcheck python3-venv git ;;
-  bench) echo runsc python3 ;;
+  bench) echo runsc python3 nginx-light ;;
   esac
 }
 

@@ -12,6 +12,20 @@ namespace beast = boost::beast;
 
 constexpr size_t kMaxHeadBytes = 64_KiB;
 
+// Whether `bytes` hold a whole head. Parsers differ over folded headers and bare line feeds, which
+// is how requests are smuggled, so both are refused. `checked` remembers how far it has looked.
+bool HoldsStrictHead(std::string_view bytes, size_t& checked) {
+  for (size_t end = 0; (end = bytes.find('\n', checked)) != bytes.npos; checked = end + 1) {
+    const std::string_view line = bytes.substr(checked, end - checked);
+    if (!line.ends_with('\r')) Fail(Code::kInvalidArgument, "malformed HTTP: a bare line feed");
+    if (line.size() == 1) return true;
+    if (line[0] == ' ' || line[0] == '\t') {
+      Fail(Code::kInvalidArgument, "malformed HTTP: a folded header");
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 struct HttpReader::Parser {
@@ -106,6 +120,9 @@ Task<> HttpReader::Advance() {
 Task<std::optional<RequestHead>> HttpReader::ReadRequest() {
   if (input_.buffered().empty() && !co_await input_.Fill()) co_return std::nullopt;
   parser_ = std::make_unique<BeastParser<true>>(false);
+  for (size_t checked = 0; !HoldsStrictHead(input_.buffered(), checked);) {
+    if (input_.buffered().size() > kMaxHeadBytes || !co_await input_.Fill()) break;
+  }
   while (!parser_->head_done) co_await Advance();
   co_return std::move(parser_->head);
 }

@@ -1,0 +1,154 @@
+#include "base/egress/secret.h"
+
+#include <sodium.h>
+
+#include <algorithm>
+
+#include "base/base64.h"
+#include "base/crypto.h"
+#include "base/egress/host.h"
+#include "base/error.h"
+#include "base/messages.h"
+#include "base/text.h"
+
+namespace bulkhead::egress {
+namespace {
+
+constexpr uint32_t kSecretFormat = 1;
+constexpr size_t kMaxSecretBytes = 16 << 10;
+
+void RequireOfSecret(bool holds, std::string_view complaint) {
+  if (!holds) Fail(Code::kInvalidArgument, "{}", complaint);
+}
+
+bool IsWord(std::string_view text) {
+  return !text.empty() && text.size() <= 64 && std::ranges::all_of(text, [](unsigned char c) {
+    return std::isalnum(c) || c == '-' || c == '_';
+  });
+}
+
+bool IsOneLine(std::string_view text) {
+  return text.size() <= kMaxSecretBytes &&
+         std::ranges::none_of(text, [](unsigned char c) { return c < ' ' || c == 0x7f; });
+}
+
+void CheckHeaderTemplate(std::string_view header) {
+  const auto [name, value] = Cut(header, ':');
+  RequireOfSecret(IsWord(name) && IsOneLine(value) && value.find("{}") != value.npos,
+                  "a secret's header looks like 'Authorization: Bearer {}'");
+  for (const std::string_view reserved :
+       {"host", "content-length", "transfer-encoding", "connection", "upgrade", "te"}) {
+    RequireOfSecret(!EqualsIgnoringCase(name, reserved), "that header cannot carry a secret");
+  }
+}
+
+unsigned char* Raw(std::string& bytes) { return reinterpret_cast<unsigned char*>(bytes.data()); }
+
+std::string DecodeSealingKey(std::string_view text) {
+  std::string key = FromBase64(text).value_or("");
+  if (sodium_init() < 0 || key.size() != crypto_box_PUBLICKEYBYTES) {
+    Fail(Code::kInternal, "a sealing key is 32 bytes in Base64");
+  }
+  return key;
+}
+
+std::string PublicKeyOf(std::string private_key) {
+  std::string public_key(crypto_box_PUBLICKEYBYTES, '\0');
+  crypto_scalarmult_base(Raw(public_key), Raw(private_key));
+  return public_key;
+}
+
+}  // namespace
+
+void CheckSecretName(std::string_view name) {
+  RequireOfSecret(IsWord(name),
+                  Quote(name) + " is not a secret's name: use up to 64 letters, digits, - and _");
+}
+
+void CheckSecret(const SecretInfo& info, std::string_view value) {
+  CheckSecretName(info.name());
+  RequireOfSecret(!info.hosts().empty() && info.hosts_size() <= 100,
+                  "a secret is bound to at least one host, and at most 100");
+  for (const std::string& text : info.hosts()) {
+    const std::optional<Host> host = Host::Parse(text);
+    RequireOfSecret(host && !host->address(),
+                    Quote(text) + " is not one host's name, such as api.example.com");
+  }
+  RequireOfSecret(
+      int{!info.header().empty()} + int{!info.basic_user().empty()} + info.signs_webhooks() == 1,
+      "a secret is used in exactly one way: in a header, as a Basic password, or to sign webhooks");
+  if (!info.header().empty()) CheckHeaderTemplate(info.header());
+  RequireOfSecret(IsOneLine(info.basic_user()) && info.basic_user().find(':') == std::string::npos,
+                  "a Basic user name has no colon or control character");
+  RequireOfSecret(!value.empty() && IsOneLine(value) && Trim(value) == value,
+                  "a secret's value is one line of up to 16 KiB, with no space at either end");
+  if (info.signs_webhooks()) WebhookKey(value);
+}
+
+SecretInfo DescribeSecretFile(const std::string& name, const Config::Gateway::SecretFile& file) {
+  SecretInfo info;
+  info.set_name(name);
+  *info.mutable_hosts() = file.hosts();
+  info.set_header(file.header());
+  info.set_basic_user(file.basic_user());
+  info.set_signs_webhooks(file.signs_webhooks());
+  return info;
+}
+
+std::string WebhookKey(std::string_view value) {
+  const auto [prefix, encoded] = Cut(value, '_');
+  std::string key = FromBase64(encoded).value_or("");
+  RequireOfSecret(prefix == "whsec" && key.size() >= 24 && key.size() <= 64,
+                  "a secret that signs webhooks is whsec_ and then 24 to 64 bytes in Base64");
+  return key;
+}
+
+SealingKeys SealingKeys::Generate() {
+  const std::string private_key = RandomBytes(crypto_box_SECRETKEYBYTES);
+  return {ToBase64(PublicKeyOf(private_key)), ToBase64(private_key)};
+}
+
+SecretRecord Seal(const std::string& tenant, const std::string& name, const SecretSpec& spec,
+                  std::string_view public_key) {
+  SecretRecord record;
+  record.set_format(kSecretFormat);
+  SecretInfo& info = *record.mutable_info();
+  info.set_name(name);
+  *info.mutable_hosts() = spec.hosts();
+  info.set_header(spec.header());
+  info.set_basic_user(spec.basic_user());
+  info.set_signs_webhooks(spec.signs_webhooks());
+  *info.mutable_updated_at() = ToTimestamp(WallNow());
+  CheckSecret(info, spec.value());
+
+  SecretContents contents;
+  contents.set_tenant(tenant);
+  *contents.mutable_info() = info;
+  contents.set_value(spec.value());
+  std::string plain = contents.SerializeAsString();
+  std::string key = DecodeSealingKey(public_key);
+  record.mutable_sealed()->resize(plain.size() + crypto_box_SEALBYTES);
+  if (crypto_box_seal(Raw(*record.mutable_sealed()), Raw(plain), plain.size(), Raw(key)) != 0) {
+    Fail(Code::kInternal, "the sealing key is unusable");
+  }
+  return record;
+}
+
+SecretContents Unseal(const std::string& tenant, const std::string& name,
+                      const SecretRecord& record, std::string_view private_key) {
+  std::string key = DecodeSealingKey(private_key);
+  std::string public_key = PublicKeyOf(key);
+  std::string sealed = record.sealed();
+  std::string plain(sealed.size() - std::min<size_t>(sealed.size(), crypto_box_SEALBYTES), '\0');
+  SecretContents contents;
+  if (crypto_box_seal_open(Raw(plain), Raw(sealed), sealed.size(), Raw(public_key), Raw(key)) !=
+          0 ||
+      !contents.ParseFromString(plain) || contents.tenant() != tenant ||
+      contents.info().name() != name) {
+    Fail(Code::kPermissionDenied, "the secret {} was sealed for someone else; set it again",
+         Quote(name));
+  }
+  return contents;
+}
+
+}  // namespace bulkhead::egress

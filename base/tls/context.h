@@ -1,0 +1,34 @@
+// The settings that TLS sessions share: version 1.2 or later, and no resumption or renegotiation,
+// so that a session is only ever about the name it began with.
+#pragma once
+
+#include "base/io/files.h"
+#include "base/tls/openssl.h"
+
+namespace bulkhead {
+
+enum class Alpn { kHttp1, kHttp2OrHttp1 };
+
+class TlsClient {
+ public:
+  // Trusts the system's authorities, and those in the file if one is named.
+  explicit TlsClient(const Path& more_authorities = {});
+
+  // A session that accepts only a certificate for `host`, which is a name or an address.
+  OpenSsl<SSL> NewSession(const std::string& host, Alpn alpn) const;
+
+ private:
+  OpenSsl<SSL_CTX> context_;
+};
+
+class TlsServer {
+ public:
+  explicit TlsServer(Alpn alpn);
+
+  OpenSsl<SSL> NewSession(X509& certificate, EVP_PKEY& key) const;
+
+ private:
+  OpenSsl<SSL_CTX> context_;
+};
+
+}  // namespace bulkhead
