@@ -1,0 +1,36 @@
+// What becomes of one connection that a guest makes: it is inspected, passed through or refused.
+#pragma once
+
+#include "gateway/net/dialer.h"
+#include "gateway/secrets/keyring.h"
+#include "gateway/tls/authority.h"
+#include "gateway/warden.h"
+
+namespace bulkhead::gateway {
+
+// What the sandboxes of one gateway share.
+struct Services {
+  const Config::Gateway& config;
+  Authority& authority;
+  const Dialer& dialer;
+  Vault& vault;
+  AuditStore& audit;
+};
+
+// What the connections of one sandbox share.
+struct SandboxContext {
+  SandboxContext(const Services& shared, Identity identity, Policy policy, EgressReport earlier)
+      : services(shared),
+        warden(std::move(identity), std::move(policy), std::move(earlier), shared.audit),
+        keyring(shared.vault, warden.identity().tenant) {}
+
+  Services services;
+  Warden warden;
+  Keyring keyring;
+  TokenBucket new_certificates;
+};
+
+// `stream` begins with a Dial message.
+Task<> ServeConnection(SandboxContext& sandbox, std::unique_ptr<Stream> stream);
+
+}  // namespace bulkhead::gateway

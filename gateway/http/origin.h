@@ -1,0 +1,37 @@
+// The connections to one origin on behalf of one connection of a guest. Nothing is shared between
+// guests, so nobody can be handed a connection, or a reply, that was another's.
+#pragma once
+
+#include "gateway/http/http1.h"
+#include "gateway/http/http2_session.h"
+#include "gateway/net/dialer.h"
+
+namespace bulkhead::gateway {
+
+// Must outlive the exchanges that it opens.
+class Origin {
+ public:
+  Origin(const Dialer& dialer, Destination to, std::optional<Alpn> tls);
+  ~Origin();
+
+  // `admit` is asked about the route, whether the connection is new or kept from earlier.
+  Task<std::unique_ptr<Outbound>> Open(Dialer::Admit admit);
+  // For when one of them has proved to be dead.
+  void DropIdleConnections();
+
+ private:
+  struct Http1Line;
+  struct Http2Line;
+  class Http1Outbound;
+
+  std::unique_ptr<Outbound> Reuse(const Dialer::Admit& admit);
+
+  const Dialer& dialer_;
+  const Destination to_;
+  std::optional<Alpn> tls_;
+  std::vector<std::unique_ptr<Http1Line>> idle_;
+  std::shared_ptr<Http2Line> shared_;
+  Semaphore negotiating_{1};
+};
+
+}  // namespace bulkhead::gateway

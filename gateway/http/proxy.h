@@ -1,0 +1,34 @@
+// Takes the requests of one inspected connection to its origin, each after a decision of its own.
+// It follows no redirect: the guest's next request is judged like any other.
+#pragma once
+
+#include "gateway/http/inspect.h"
+#include "gateway/http/origin.h"
+#include "gateway/secrets/keyring.h"
+#include "gateway/warden.h"
+
+namespace bulkhead::gateway {
+
+class Proxy {
+ public:
+  // The origin is spoken to as the guest speaks: `tls` is nothing for plain HTTP.
+  Proxy(Warden& warden, Keyring& keyring, const Dialer& dialer, Destination to,
+        std::optional<Alpn> tls);
+
+  // Must be cancelled once `stop` is set. Throws if the response had to be broken off.
+  Task<> Serve(Inbound& guest, Event& stop);
+
+ private:
+  class Transaction;
+
+  Warden& warden_;
+  Keyring& keyring_;
+  const Destination to_;
+  const bool tls_;
+  Origin origin_;
+};
+
+// Tells the guest why not, in words. `allow` is what would have admitted the request, if anything.
+Task<> RespondWithRefusal(Inbound& guest, const Refusal& refusal, const std::string& allow);
+
+}  // namespace bulkhead::gateway

@@ -1,0 +1,120 @@
+#include "gateway/orders.h"
+
+#include "base/async/combinators.h"
+#include "base/io/unix_stream.h"
+#include "base/link/message_stream.h"
+#include "base/log.h"
+#include "gateway/sandbox.h"
+#include "schemas/gateway.pb.h"
+
+namespace bulkhead::gateway {
+namespace {
+
+constexpr Duration kReportInterval = 250ms;
+constexpr Duration kPromptFlush = 1s;
+constexpr Duration kPatientFlush = 5min;
+
+class OrderDesk {
+ public:
+  OrderDesk(const Services& services, Fd worker)
+      : services_(services), worker_(std::make_unique<UnixStream>(std::move(worker)), 1_MiB) {}
+
+  Task<> Run() {
+    if (const auto error = co_await Failure(Attend()); error && !error->transient()) {
+      LogWarning("a worker broke the protocol", {{"error", error->what()}});
+    }
+    worker_.stream().CloseWrite();
+    if (!sandbox_) co_return;
+    sandbox_->Disconnect();
+    co_await Within(kPatientFlush, sandbox_->warden().audit().Flush());
+  }
+
+ private:
+  Task<> Attend() {
+    co_await Obey(co_await worker_.Expect<Order>());
+    if (sandbox_) co_await Race(TakeOrders(), Report(), OutliveLease());
+  }
+
+  Task<> TakeOrders() {
+    while (const std::optional<Order> order = co_await worker_.Receive<Order>()) {
+      co_await Obey(*order);
+      if (order->has_detach()) co_return;
+    }
+  }
+
+  Task<> Obey(const Order& order) {
+    lease_end_ = Time(Duration(order.lease_end_nanos()));
+    lease_changed_.Notify();
+    if (order.has_renew()) co_return;
+    Notice notice;
+    notice.set_done(true);
+    if (const auto error = co_await Failure(CarryOut(order))) notice.set_error(error->what());
+    if (sandbox_) *notice.mutable_report() = sandbox_->warden().ledger().report();
+    co_await worker_.Send(notice);
+  }
+
+  Task<> CarryOut(const Order& order) {
+    if (order.has_attach() == sandbox_.has_value()) {
+      Fail(Code::kInvalidArgument, "attach must be the first order, and only the first");
+    }
+    if (order.has_attach()) {
+      const Attach& attach = order.attach();
+      sandbox_.emplace(services_, Identity{attach.tenant(), attach.sandbox(), attach.generation()},
+                       egress::MakePolicy(attach.policy(), attach.tenant(), services_.config),
+                       attach.report());
+      co_return;
+    }
+    Warden& warden = sandbox_->warden();
+    if (order.has_channel()) {
+      Fd channel = static_cast<UnixStream&>(worker_.stream()).TakeEnclosed();
+      if (!channel) Fail(Code::kInvalidArgument, "no channel was enclosed");
+      sandbox_->UseChannel(std::move(channel));
+    } else if (order.has_policy()) {
+      co_await warden.Replace(
+          egress::MakePolicy(order.policy(), warden.identity().tenant, services_.config));
+    } else if (order.has_detach()) {
+      sandbox_->Disconnect();
+      co_await Within(kPromptFlush, warden.audit().Flush());
+    } else {
+      Fail(Code::kInvalidArgument, "unknown order; is the worker newer than the gateway?");
+    }
+  }
+
+  // The worker keeps the account, since it outlives a gateway. It hears of an alert at once.
+  Task<> Report() {
+    Warden& warden = sandbox_->warden();
+    const Ledger& ledger = warden.ledger();
+    uint64_t reported = ledger.version();
+    for (bool alerted = ledger.report().has_alert();;) {
+      for (const Time due = Now() + kReportInterval;
+           Now() < due && alerted == ledger.report().has_alert();) {
+        co_await Within(due - Now(), warden.denied());
+      }
+      if (std::exchange(reported, ledger.version()) == ledger.version()) continue;
+      alerted = ledger.report().has_alert();
+      Notice notice;
+      *notice.mutable_report() = ledger.report();
+      co_await worker_.Send(notice);
+    }
+  }
+
+  Task<> OutliveLease() {
+    while (Now() < lease_end_) co_await Within(lease_end_ - Now(), lease_changed_);
+    LogWarning("a worker's lease ran out", {{"sandbox", sandbox_->warden().identity().sandbox}});
+  }
+
+  Services services_;
+  MessageStream worker_;
+  std::optional<Sandbox> sandbox_;
+  Time lease_end_;
+  Signal lease_changed_;
+};
+
+}  // namespace
+
+Task<> ServeOrders(Services services, Fd worker) {
+  OrderDesk desk(services, std::move(worker));
+  co_await desk.Run();
+}
+
+}  // namespace bulkhead::gateway

@@ -1,0 +1,55 @@
+#include "gateway/secrets/credential.h"
+
+#include <openssl/hmac.h>
+
+#include <algorithm>
+
+#include "base/base64.h"
+#include "base/egress/secret.h"
+#include "base/format.h"
+#include "base/text.h"
+#include "base/tls/openssl.h"
+
+namespace bulkhead::gateway {
+
+Credential::Credential(SecretContents contents) : contents_(std::move(contents)) {
+  const SecretInfo& info = contents_.info();
+  const std::string& value = contents_.value();
+  egress::CheckSecret(info, value);
+  for (const std::string& host : info.hosts()) hosts_.push_back(egress::Host::Parse(host).value());
+
+  std::vector<std::string> sent = {value};
+  if (!info.basic_user().empty()) {
+    const std::string encoded = ToBase64(Format("{}:{}", info.basic_user(), value));
+    header_name_ = "Authorization";
+    header_value_ = "Basic " + encoded;
+    sent.push_back(encoded.substr(0, encoded.find('=')));
+  } else {
+    const auto [name, pattern] = Cut(info.header(), ':');
+    header_name_ = name;
+    header_value_ = ReplaceAll(Trim(pattern), "{}", value);
+  }
+  for (const std::string& text : sent) {
+    const std::string json = ReplaceAll(ReplaceAll(text, "\\", "\\\\"), "\"", "\\\"");
+    for (const std::string& spelling :
+         {text, json, ReplaceAll(json, "/", "\\/"), PercentEncode(text)}) {
+      if (std::ranges::count(spellings_, spelling) == 0) spellings_.push_back(spelling);
+    }
+  }
+}
+
+bool Credential::IsBoundTo(const egress::Host& host) const {
+  return std::ranges::count(hosts_, host) > 0;
+}
+
+std::string Credential::Sign(std::string_view text) const {
+  const std::string key = egress::WebhookKey(contents_.value());
+  std::string digest(32, '\0');
+  CheckOpenSsl(HMAC(EVP_sha256(), key.data(), static_cast<int>(key.size()),
+                    reinterpret_cast<const unsigned char*>(text.data()), text.size(),
+                    reinterpret_cast<unsigned char*>(digest.data()), nullptr) != nullptr,
+               "sign a webhook");
+  return "v1," + ToBase64(digest);
+}
+
+}  // namespace bulkhead::gateway

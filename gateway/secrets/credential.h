@@ -1,0 +1,36 @@
+// An opened secret. It has no formatter and gives its value only to a header or a masker.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/egress/host.h"
+#include "base/http/message.h"
+#include "schemas/secret.pb.h"
+
+namespace bulkhead::gateway {
+
+class Credential {
+ public:
+  // Throws kInvalidArgument if the contents are not a well-formed secret.
+  explicit Credential(SecretContents contents);
+
+  bool IsBoundTo(const egress::Host& host) const;
+  bool signs_webhooks() const { return contents_.info().signs_webhooks(); }
+
+  const std::string& header_name() const { return header_name_; }
+  void InjectInto(Headers& headers) const { headers.Add(header_name_, header_value_); }
+  // The value, in each form in which a server is likely to echo it.
+  const std::vector<std::string>& spellings() const { return spellings_; }
+  // A Standard Webhooks signature of the text: "v1," and then Base64.
+  std::string Sign(std::string_view text) const;
+
+ private:
+  SecretContents contents_;
+  std::vector<egress::Host> hosts_;
+  std::string header_name_;
+  std::string header_value_;
+  std::vector<std::string> spellings_;
+};
+
+}  // namespace bulkhead::gateway

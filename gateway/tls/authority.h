@@ -1,0 +1,37 @@
+// The installation's certificate authority, which guests trust and only gateways can sign with.
+#pragma once
+
+#include <unordered_map>
+
+#include "base/clock.h"
+#include "base/egress/host.h"
+#include "base/tls/context.h"
+
+namespace bulkhead::gateway {
+
+class Authority {
+ public:
+  struct Pem {
+    std::string certificate;
+    std::string key;
+  };
+
+  static Pem Generate();
+  explicit Authority(const Pem& pem);
+
+  // The server's side of a session, with a certificate for that one host: a client cannot then
+  // reuse the connection for another.
+  OpenSsl<SSL> Impersonate(const egress::Host& host);
+  // Whether that would cost no signature.
+  bool HasIssued(const egress::Host& host) const { return issued_.contains(host.text()); }
+
+ private:
+  OpenSsl<X509> certificate_;
+  OpenSsl<EVP_PKEY> key_;
+  OpenSsl<EVP_PKEY> leaf_key_;
+  TlsServer server_{Alpn::kHttp2OrHttp1};
+  std::unordered_map<std::string, OpenSsl<X509>> issued_;
+  WallTime issued_since_ = WallNow();
+};
+
+}  // namespace bulkhead::gateway
