@@ -17,6 +17,7 @@ Task<> Serve(System& system, Fd listener, Obstacle obstacle) {
   NativeRoutes native(router, system);
   AddJobRoutes(native);
   AddAdminRoutes(native);
+  AddEgressRoutes(native);
   LogInfo("serving the API", {{"address", LocalEndpoint(listener).ToString()}});
   co_await ServeHttp(std::move(listener), router);
 }

@@ -20,9 +20,10 @@ Task<Job> JobClient::Submit(const Tenant& tenant, JobSpec spec, Duration wait) {
   static Counter submitted("bulkhead_rest_submissions_total", "Jobs accepted over HTTP.");
   const size_t size = spec.ByteSizeLong();
   CheckedSpec checked =
-      co_await OffloadIfLarge(size, [spec = std::move(spec), limits = limits_]() mutable {
+      co_await OffloadIfLarge(size, [spec = std::move(spec), limits = config_.jobs()]() mutable {
         return CheckSpec(std::move(spec), limits, TemplateNames());
       });
+  CheckEgress(checked.spec, tenant, config_.gateway());
   const std::optional<JobId> chosen = ChosenId(checked.spec);
   Jobs::Submission submission{.key = {tenant, chosen ? *chosen : JobId(RandomHex(12))},
                               .at = WallNow(),

@@ -13,7 +13,7 @@ class JobClient {
     uint64_t before = UINT64_MAX;  // From an earlier page's token.
   };
 
-  JobClient(Store& store, const Config::Jobs& limits) : store_(store), limits_(limits) {}
+  JobClient(Store& store, const Config& config) : store_(store), config_(config) {}
 
   // Ends once the job is durable. Like Get, it then waits up to `wait` for the result.
   Task<Job> Submit(const Tenant& tenant, JobSpec spec, Duration wait);
@@ -25,7 +25,7 @@ class JobClient {
   Task<Job> AwaitResult(const JobKey& key, StoredJob known, Duration wait);
 
   Store& store_;
-  const Config::Jobs& limits_;
+  const Config& config_;
 };
 
 }  // namespace bulkhead

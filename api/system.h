@@ -24,7 +24,7 @@ struct System {
   const Config& config;
   Store store;
   Registry registry;
-  JobClient jobs{store, config.jobs()};
+  JobClient jobs{store, config};
   bool serving = false;
 };
 

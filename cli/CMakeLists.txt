@@ -1,4 +1,5 @@
-bulkhead_library(cli LINK bulkhead_api bulkhead_dispatcher bulkhead_worker EXCEPT main.cc)
+bulkhead_library(cli LINK bulkhead_api bulkhead_dispatcher bulkhead_gateway bulkhead_worker
+                 EXCEPT main.cc)
 # CLI11 is large and runs once.
 set_source_files_properties(command_line.cc PROPERTIES COMPILE_OPTIONS "-O0;-U_FORTIFY_SOURCE"
                             SKIP_PRECOMPILE_HEADERS ON)

@@ -9,7 +9,9 @@ namespace bulkhead {
 void AddJobCommands(Subcommand root);
 // status, key
 void AddAdminCommands(Subcommand root);
-// up, prepare, doctor, and the roles
+// secret, audit
+void AddEgressCommands(Subcommand root);
+// up, prepare, keygen, doctor, and the roles
 void AddServerCommands(Subcommand root);
 
 }  // namespace bulkhead

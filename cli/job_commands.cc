@@ -85,7 +85,8 @@ Task<int> RunOnPrivateStack(const JobSpec& spec, const ShowOptions& options, Sto
   Stack stack({.overrides = {{ConfigVariable("storage.data_dir"), folder.path()},
                              {ConfigVariable("api.listen"), "127.0.0.1:0"},
                              {ConfigVariable("log.level"), "error"}},
-               .pool = 0});
+               .pool = 0,
+               .gateways = spec.has_egress()});
   std::optional<int> code;
   const auto run = [&]() -> Task<> {
     std::optional<int> signal;
@@ -99,9 +100,10 @@ Task<int> RunOnPrivateStack(const JobSpec& spec, const ShowOptions& options, Sto
 }
 
 Task<int> RunCommand(const RunOptions& options) {
-  const JobSpec spec = options.spec.ToSpec();
+  const JobSpec spec = co_await options.spec.ToSpec();
   StopSignals signals;
   if (const auto access = FindApi()) co_return co_await RunOn(*access, spec, options.show, signals);
+  if (spec.has_webhook()) RequireApi();  // A private stack has no secret to sign it with.
   co_return co_await RunOnPrivateStack(spec, options.show, signals);
 }
 
@@ -116,7 +118,7 @@ Task<int> SubmitCommand(const SubmitOptions& options) {
     co_return co_await SubmitBatch(api, std::move(lines), *options.batch, options.output) ? 0 : 1;
   }
   ApiClient api(RequireApi());
-  Job job = co_await api.Submit(options.spec.ToSpec());
+  Job job = co_await api.Submit(co_await options.spec.ToSpec());
   if (options.output.wait) job = co_await api.AwaitResult(job.id());
   Print((options.output.json || options.output.wait ? ToJson(job) : job.id()) + '\n');
   co_return 0;

@@ -6,6 +6,7 @@
 #include "base/io/relative_path.h"
 #include "base/messages.h"
 #include "base/text.h"
+#include "cli/egress_options.h"
 #include "cli/terminal.h"
 
 namespace bulkhead {
@@ -55,6 +56,7 @@ int ExitCodeFor(const Result& result) {
 }
 
 void ExplainOutcome(const Result& result) {
+  ExplainDenials(result.egress());
   if (result.truncated())
     Complain("output or files went over their limit, and were cut; see --max-output");
   if (result.outcome() == Result::SIGNALED) {

@@ -8,6 +8,7 @@
 #include "cli/stack.h"
 #include "cli/terminal.h"
 #include "dispatcher/dispatcher.h"
+#include "gateway/gateway.h"
 #include "worker/diagnosis.h"
 #include "worker/worker.h"
 
@@ -21,6 +22,8 @@ struct RoleOptions {
 struct UpOptions : RoleOptions {
   std::optional<std::string> listen;
   std::optional<std::string> data;
+  std::vector<std::string> resolve;
+  std::optional<std::string> upstream_ca;
   StackPlan plan;
 };
 
@@ -46,6 +49,20 @@ Task<int> DispatcherCommand(const RoleOptions& options) {
   return UntilStopped(RunDispatcher(Configure("dispatcher", options)));
 }
 
+Task<int> GatewayCommand(const RoleOptions& options) {
+  return UntilStopped(gateway::RunGateway(Configure("gateway", options)));
+}
+
+Task<int> KeygenCommand(const RoleOptions& options) {
+  const Config::Gateway keys = Configure("", options).gateway();
+  gateway::EnsureKeys(keys);
+  Print(Table({{"For every gateway:", keys.ca_certificate()},
+               {"", keys.ca_key()},
+               {"", keys.sealing_private_key()},
+               {"For every api:", keys.sealing_public_key()}}));
+  co_return 0;
+}
+
 Task<int> WorkerCommand(const RoleOptions& options) {
   StopSignals signals;
   co_await RunWorker(Configure("worker", options), Discard(signals.Next()));
@@ -53,11 +70,17 @@ Task<int> WorkerCommand(const RoleOptions& options) {
 }
 
 Task<int> UpCommand(const UpOptions& options) {
-  Configure("up", options);
+  const Config config = Configure("up", options);
   StackPlan plan = options.plan;
   plan.config_file = options.config_file;
   if (options.listen) plan.overrides[ConfigVariable("api.listen")] = *options.listen;
   if (options.data) plan.overrides[ConfigVariable("storage.data_dir")] = *options.data;
+  if (options.upstream_ca)
+    plan.overrides[ConfigVariable("gateway.upstream_ca")] = *options.upstream_ca;
+  if (!options.resolve.empty()) {
+    plan.overrides[ConfigVariable("gateway.resolve")] =
+        Format("{},{}", Join(config.gateway().resolve(), ","), Join(options.resolve, ","));
+  }
   Stack stack(std::move(plan));
   const auto serve = [&]() -> Task<> {
     co_await stack.Start();
@@ -121,14 +144,21 @@ void AddServerCommands(Subcommand root) {
   up.Option("--dispatchers", options.plan.dispatchers, "N", "Dispatcher processes (default 1)");
   up.Option("--pool", options.plan.pool, "N", "Ready VMs to keep, in all (default 4 a worker)");
 
+  up.Option("--resolve", options.resolve, "NAME=ADDRESS",
+            "Put a name at this address, even a private one, for jobs that allow it");
+  up.Option("--upstream-ca", options.upstream_ca, "FILE",
+            "More authorities for the gateway to trust");
+
   const auto add = [&](const char* name, const char* help, Task<int> (*run)(const RoleOptions&)) {
     Subcommand command = root.Add(name, help);
     AddConfigOption(command, command.Runs(run));
   };
   add("doctor", "Say how VMs would run here, and why", DoctorCommand);
   add("prepare", "Build and snapshot the base template now, not on first use", PrepareCommand);
+  add("keygen", "Make the gateways' CA and sealing keys, unless they exist", KeygenCommand);
   add("api", "Run the HTTP front alone", ApiCommand);
   add("dispatcher", "Run a dispatcher alone", DispatcherCommand);
+  add("gateway", "Run a worker's gateway alone", GatewayCommand);
   add("worker", "Run a worker alone", WorkerCommand);
 }
 

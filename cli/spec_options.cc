@@ -112,9 +112,10 @@ void SpecOptions::AddTo(Subcommand& command) {
   command.Option("--template", template_name, "NAME", "The environment (default base)");
   command.Option("--idempotency-key", idempotency_key, "KEY",
                  "Submitting this key again gives the same job");
+  egress.AddTo(command);
 }
 
-JobSpec SpecOptions::ToSpec() const {
+Task<JobSpec> SpecOptions::ToSpec() const {
   JobSpec spec;
   std::span<const std::string> arguments = words;
   bool input_is_free = true;
@@ -151,7 +152,8 @@ JobSpec SpecOptions::ToSpec() const {
   spec.set_max_attempts(max_attempts);
   spec.set_template_(TextArgument(template_name));
   spec.set_idempotency_key(TextArgument(idempotency_key));
-  return spec;
+  co_await egress.ApplyTo(spec);
+  co_return spec;
 }
 
 }  // namespace bulkhead

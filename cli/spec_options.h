@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/command_line.h"
+#include "cli/egress_options.h"
 #include "schemas/job.pb.h"
 
 namespace bulkhead {
@@ -11,7 +12,7 @@ struct SpecOptions {
 
   void AddTo(Subcommand& command);
   // Reads the files that the options name, and standard input if that has been redirected.
-  JobSpec ToSpec() const;
+  Task<JobSpec> ToSpec() const;
 
   std::vector<std::string> words;  // The script, then its arguments.
   std::optional<std::string> code;
@@ -26,6 +27,7 @@ struct SpecOptions {
   uint32_t max_attempts = 0;
   std::string template_name;
   std::string idempotency_key;
+  EgressOptions egress;
 };
 
 // A file's bytes, or standard input's for "-".

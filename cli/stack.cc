@@ -5,7 +5,9 @@
 
 #include "base/async/combinators.h"
 #include "base/config.h"
+#include "base/text.h"
 #include "cli/servers.h"
+#include "gateway/gateway.h"
 #include "warmpool/sizing.h"
 #include "worker/worker.h"
 
@@ -54,6 +56,7 @@ Task<> Stack::Start() {
   api_ = {UrlOf(api_listener),
           config_.api().admin_key().empty() ? installation_.api_key() : config_.api().admin_key()};
 
+  if (plan_.gateways) gateway::EnsureKeys(config_.gateway());
   StartServers();
   co_await PrepareBaseTemplate(config_);
   StartRoles(std::move(api_listener));
@@ -98,7 +101,8 @@ void Stack::StartRoles(Fd api_listener) {
                                ? *plan_.pool / plan_.workers + (i < *plan_.pool % plan_.workers)
                                : config_.pool().min_ready();
     StartRole("worker", name,
-              {{"worker.name", share.name().empty() ? name : Format("{}-{}", share.name(), i + 1)},
+              {{"gateway.socket", GatewaySocket(i)},
+               {"worker.name", share.name().empty() ? name : Format("{}-{}", share.name(), i + 1)},
                {"worker.memory_mib", std::to_string(share.memory_mib())},
                {"worker.max_jobs", std::to_string(share.max_jobs())},
                {"pool.min_ready", std::to_string(slots)}});
@@ -108,11 +112,35 @@ void Stack::StartRoles(Fd api_listener) {
             std::move(api_listener));
   for (uint32_t i = 0; i < plan_.dispatchers; ++i)
     StartRole("dispatcher", Format("dispatcher-{}", i + 1), {});
+  if (plan_.gateways) StartGateways();
+}
+
+// Last, so that they can be told the address of every role, which no guest may reach.
+void Stack::StartGateways() {
+  const auto& configured = config_.gateway().control_plane();
+  std::vector<std::string> control_plane(configured.begin(), configured.end());
+  const auto protect = [&](const std::string& url) {
+    control_plane.push_back(Url::Parse(url, "http", 80).endpoint.ToString());
+  };
+  protect(api_.url);
+  for (const Service& role : roles_) protect(role.monitor_url());
+  std::vector<Fd> monitors(plan_.workers);
+  for (Fd& monitor : monitors) protect(UrlOf(monitor = Listen("127.0.0.1:0")));
+  for (uint32_t i = 0; i < plan_.workers; ++i) {
+    StartRole(
+        "gateway", Format("gateway-{}", i + 1),
+        {{"gateway.socket", GatewaySocket(i)}, {"gateway.control_plane", Join(control_plane, ",")}},
+        {}, std::move(monitors[i]));
+  }
+}
+
+Path Stack::GatewaySocket(uint32_t worker) const {
+  return Format("{}-{}", config_.gateway().socket(), worker + 1);
 }
 
 // `settings` are by config key. A `listener` is passed as kApiListenerFd.
 void Stack::StartRole(const std::string& role, const std::string& name, Environment settings,
-                      Fd listener) {
+                      Fd listener, Fd monitor) {
   Command command{.argv = {std::filesystem::read_symlink("/proc/self/exe"), role},
                   .environment = CurrentEnvironment(),
                   .fds = {{2, STDERR_FILENO}}};
@@ -123,7 +151,8 @@ void Stack::StartRole(const std::string& role, const std::string& name, Environm
   for (const auto& [key, value] : settings) command.environment[ConfigVariable(key)] = value;
 
   std::vector<Fd> listeners;
-  const std::string monitor_url = UrlOf(listeners.emplace_back(Listen("127.0.0.1:0")));
+  const std::string monitor_url =
+      UrlOf(listeners.emplace_back(monitor ? std::move(monitor) : Listen("127.0.0.1:0")));
   command.fds[kMonitorListenerFd] = listeners.back().get();
   if (listener) command.fds[kApiListenerFd] = listeners.emplace_back(std::move(listener)).get();
   Supervise(roles_.emplace_back(name, std::move(command), std::move(listeners), monitor_url));

@@ -18,6 +18,7 @@ struct StackPlan {
   uint32_t workers = 1;
   uint32_t dispatchers = 1;
   std::optional<uint32_t> pool;  // Over all workers.
+  bool gateways = true;
 };
 
 class Stack {
@@ -35,8 +36,10 @@ class Stack {
  private:
   void StartServers();
   void StartRoles(Fd api_listener);
+  void StartGateways();
+  Path GatewaySocket(uint32_t worker) const;
   void StartRole(const std::string& role, const std::string& name, Environment settings,
-                 Fd listener = {});
+                 Fd listener = {}, Fd monitor = {});
   void Supervise(Service& service);
   void WriteProcessList() const;
   Task<> AwaitReady(const Service& role) const;

@@ -37,7 +37,7 @@ class Dispatcher {
            co_await Retry([this] { return store_.jobs.queue().Tenants(); })) {
         if (!tenants_.insert(tenant).second) continue;
         placement_.AddTenant(tenant);
-        readers.Spawn(RunIntake(store_, config_.jobs(), tenant));
+        readers.Spawn(RunIntake(store_, config_, tenant));
         readers.Spawn(ReadQueue(tenant));
       }
     }

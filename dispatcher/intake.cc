@@ -43,7 +43,7 @@ bool IsProtobuf(std::string_view message) {
          JobSpec().ParseFromArray(message.data(), static_cast<int>(message.size()));
 }
 
-Task<StoredJob> Admit(Jobs& jobs, const Config::Jobs& limits, const Tenant& tenant,
+Task<StoredJob> Admit(Jobs& jobs, const Config& config, const Tenant& tenant,
                       const Consumer::Delivery& delivery) {
   const std::string& message = delivery.data();
   const JobId fallback_id = DerivedId("message " + delivery.identity());
@@ -53,7 +53,9 @@ Task<StoredJob> Admit(Jobs& jobs, const Config::Jobs& limits, const Tenant& tena
   std::string refusal;
   try {
     CheckedSpec checked = co_await OffloadIfLarge(
-        message.size(), [message, limits] { return ParseAndCheck(message, limits); });
+        message.size(),
+        [message, limits = config.jobs()] { return ParseAndCheck(message, limits); });
+    CheckEgress(checked.spec, tenant, config.gateway());
     submission.key.id = ChosenId(checked.spec).value_or(fallback_id);
     co_return co_await jobs.Submit(submission, std::move(checked));
   } catch (const Error& error) {
@@ -71,9 +73,9 @@ Task<StoredJob> Admit(Jobs& jobs, const Config::Jobs& limits, const Tenant& tena
   co_return rejected;
 }
 
-Task<> TakeIn(Jobs& jobs, const Config::Jobs& limits, const Tenant& tenant,
+Task<> TakeIn(Jobs& jobs, const Config& config, const Tenant& tenant,
               Consumer::Delivery& delivery) {
-  const StoredJob job = co_await Admit(jobs, limits, tenant, delivery);
+  const StoredJob job = co_await Admit(jobs, config, tenant, delivery);
   // Also the answer to a repeated submission.
   if (IsFinished(job.value)) co_await jobs.PublishResult(tenant, job.value);
   delivery.Ack();
@@ -93,13 +95,13 @@ std::optional<JobId> SalvageId(std::string_view message) {
   return ChosenId(spec);
 }
 
-Task<> RunIntake(Store& store, Config::Jobs limits, Tenant tenant) {
+Task<> RunIntake(Store& store, const Config& config, Tenant tenant) {
   Counter taken("bulkhead_nats_submissions_total", "Messages taken from bulkhead.jobs.*.");
   Consumer consumer(store.jetstream, JobQueue::InboxStream(tenant));
   for (;;) {
     const auto delivery = co_await consumer.Next();
     // What fails here is no fault of the message: the queue is full, or a server is away.
-    while (const auto error = co_await Failure(TakeIn(store.jobs, limits, tenant, *delivery))) {
+    while (const auto error = co_await Failure(TakeIn(store.jobs, config, tenant, *delivery))) {
       Log(error->code() == Code::kExhausted ? LogLevel::kDebug : LogLevel::kWarning,
           "cannot take in a job yet", {{"tenant", tenant.str()}, {"error", error->what()}});
       co_await Sleep(250ms);

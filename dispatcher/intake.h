@@ -10,6 +10,6 @@ namespace bulkhead {
 std::optional<JobId> SalvageId(std::string_view message);
 
 // Runs until it is cancelled.
-Task<> RunIntake(Store& store, Config::Jobs limits, Tenant tenant);
+Task<> RunIntake(Store& store, const Config& config, Tenant tenant);
 
 }  // namespace bulkhead

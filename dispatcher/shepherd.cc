@@ -1,5 +1,6 @@
 #include "dispatcher/shepherd.h"
 
+#include "base/crypto.h"
 #include "base/log.h"
 #include "base/metrics.h"
 #include "warmpool/worker_client.h"
@@ -112,12 +113,24 @@ class Shepherd {
   Task<> Publish(const JobRecord& record) {
     turn_.reset();
     share_.reset();
+    if (queued_.has_webhook()) co_await QueueWebhook();
     const uint64_t connection = store_.nats.generation();
     co_await store_.jobs.PublishResult(key_.tenant, record);
     // The acknowledgement may only follow the result on the same connection.
     done_ = connection == store_.nats.generation();
     metrics().finished.Add({{"tenant", key_.tenant.str()},
                             {"outcome", Result::Outcome_Name(record.job().result().outcome())}});
+  }
+
+  Task<> QueueWebhook() {
+    QueuedWebhook webhook;
+    webhook.set_tenant(key_.tenant.str());
+    webhook.set_job_id(key_.id.str());
+    *webhook.mutable_webhook() = queued_.webhook();
+    const std::string identity =
+        Format("{} {} {}", key_.tenant.str(), key_.id.str(), queued_.record().submission());
+    webhook.set_message_id("msg_" + Sha256Hex(identity).substr(0, 32));
+    co_await store_.webhooks.Push(webhook);
   }
 
   static ShepherdMetrics& metrics() {

@@ -1,5 +1,5 @@
 foreach(package libcares libnghttp2 zlib)
   pkg_check_modules(${package} REQUIRED QUIET IMPORTED_TARGET GLOBAL ${package})
 endforeach()
-bulkhead_library(gateway LINK bulkhead_base PkgConfig::libcares PkgConfig::libnghttp2
+bulkhead_library(gateway LINK bulkhead_store PkgConfig::libcares PkgConfig::libnghttp2
                  PkgConfig::zlib)

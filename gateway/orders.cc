@@ -48,6 +48,7 @@ class OrderDesk {
     if (order.has_renew()) co_return;
     Notice notice;
     notice.set_done(true);
+    if (order.has_attach()) notice.set_ca_certificate(services_.authority.certificate_pem());
     if (const auto error = co_await Failure(CarryOut(order))) notice.set_error(error->what());
     if (sandbox_) *notice.mutable_report() = sandbox_->warden().ledger().report();
     co_await worker_.Send(notice);

@@ -6,6 +6,7 @@
 #include "base/async/task_set.h"
 #include "base/defer.h"
 #include "base/utf8.h"
+#include "guest/egress/network.h"
 #include "guest/kernel.h"
 #include "guest/port.h"
 #include "guest/python.h"
@@ -36,7 +37,7 @@ class Agent {
     host.stream().CloseWrite();
   }
 
-  Task<> Handle(const Request& request, MessageStream& host) {
+  Task<> Handle(Request request, MessageStream& host) {
     switch (request.kind_case()) {
       case Request::kWarm:
         co_return co_await pythons_.Start();
@@ -45,6 +46,10 @@ class Agent {
         co_return SetClock(request.prepare().unix_nanos());
       case Request::kRun: {
         SetClock(request.run().unix_nanos());
+        if (network_) {  // The job's own variables win.
+          request.mutable_run()->mutable_env()->insert(network_->variables().begin(),
+                                                       network_->variables().end());
+        }
         ProgramRun run(request.run(), host);
         runs_[request.run().handle()] = &run;
         const Defer forget([&] { runs_.erase(request.run().handle()); });
@@ -52,6 +57,9 @@ class Agent {
       }
       case Request::kKill:
         if (runs_.contains(request.kill().handle())) runs_[request.kill().handle()]->Kill();
+        co_return;
+      case Request::kConnect:
+        if (!network_) network_.emplace(request.connect().ca_certificate());
         co_return;
       case Request::KIND_NOT_SET:
         break;
@@ -61,6 +69,7 @@ class Agent {
 
   Link link_{Link::Side::kResponder, 1024};
   ParkedPythons pythons_;
+  std::optional<Network> network_;
   std::map<uint32_t, ProgramRun*> runs_;
 };
 

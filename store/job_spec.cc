@@ -3,6 +3,9 @@
 #include <set>
 
 #include "base/crypto.h"
+#include "base/egress/policy.h"
+#include "base/egress/secret.h"
+#include "base/egress/webhook_url.h"
 #include "base/error.h"
 #include "base/io/relative_path.h"
 #include "base/messages.h"
@@ -79,7 +82,7 @@ void FillDefaults(JobSpec& spec, const Config::Jobs& limits) {
   }
   if (spec.max_output_bytes() == 0) spec.set_max_output_bytes(kDefaultOutputBytes);
   if (spec.max_attempts() == 0) {
-    const bool has_side_effects = spec.egress().ByteSizeLong() > 0;
+    const bool has_side_effects = egress::GrantsAnything(spec.egress());
     spec.set_max_attempts(has_side_effects ? 1 : kAttemptsWithoutSideEffects);
   }
 }
@@ -101,6 +104,15 @@ CheckedSpec CheckSpec(JobSpec spec, const Config::Jobs& limits,
           kMaxOutputBytes);
   Require(spec.max_attempts() <= 100, R"("maxAttempts" is over the limit of 100)");
   return {std::move(spec), std::move(digest)};
+}
+
+void CheckEgress(const JobSpec& spec, const Tenant& tenant, const Config::Gateway& config) {
+  if (spec.has_egress()) egress::MakePolicy(spec.egress(), tenant.str(), config);
+  if (!spec.has_webhook()) return;
+  egress::WebhookUrl::Parse(spec.webhook().url());
+  Require(!spec.webhook().secret().empty(),
+          "a webhook needs a secret to sign it; see `bulkhead secret set --signs-webhooks`");
+  egress::CheckSecretName(spec.webhook().secret());
 }
 
 std::optional<JobId> ChosenId(const JobSpec& spec) {

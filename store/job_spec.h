@@ -23,6 +23,9 @@ struct CheckedSpec {
 CheckedSpec CheckSpec(JobSpec spec, const Config::Jobs& limits,
                       std::span<const std::string> templates);
 
+// The same for the spec's `egress` and `webhook`.
+void CheckEgress(const JobSpec& spec, const Tenant& tenant, const Config::Gateway& config);
+
 // The spec's `id`, else one derived from its idempotency key, else nothing.
 std::optional<JobId> ChosenId(const JobSpec& spec);
 JobId DerivedId(std::string_view from);

@@ -76,6 +76,7 @@ Task<StoredJob> Jobs::Submit(const Submission& submission, CheckedSpec checked) 
   record.set_digest(checked.digest);
   record.set_max_attempts(checked.spec.max_attempts());
   queued.set_template_(checked.spec.template_());
+  if (checked.spec.has_webhook()) *queued.mutable_webhook() = checked.spec.webhook();
   *queued.mutable_spec() = co_await StoreSpec(tenant, std::move(checked.spec));
   if (const auto error = co_await Failure(queue_.Push(tenant, queued))) {
     if (!error->transient()) co_await DiscardSpec(queued.spec());

@@ -28,6 +28,7 @@ class Jobs {
 
   Task<> AddTenant(const Tenant& tenant);
   JobQueue& queue() { return queue_; }
+  Duration retention() const { return retention_; }
   Bucket<JobRecord> records(const Tenant& tenant) { return {jetstream_, "jobs_" + tenant.str()}; }
 
   // Queues the job, or returns it if it exists. kConflict if that job has another spec.

@@ -7,13 +7,16 @@ namespace bulkhead {
 Store::Store(const Config& config)
     : nats(config.nats().url()),
       blobs(OpenDirectoryBlobStore(Path(config.storage().data_dir()) / "blobs")),
-      jobs(jetstream, *blobs, config.jobs()) {}
+      jobs(jetstream, *blobs, config.jobs()),
+      audit(jetstream, jobs.retention()) {}
 
 Task<> Store::Open() {
   while (!co_await Within(5s, nats.WaitUntilConnected())) {
     LogWarning("still waiting for NATS; check nats.url and its password");
   }
-  co_await Retry([this] { return All(keys.Ensure(), leases.Ensure()); }, 60s);
+  co_await Retry(
+      [this] { return All(keys.Ensure(), leases.Ensure(), secrets.Ensure(), webhooks.Ensure()); },
+      60s);
   opened = true;
 }
 

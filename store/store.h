@@ -2,8 +2,11 @@
 #pragma once
 
 #include "store/api_keys.h"
+#include "store/audit_logs.h"
 #include "store/jobs.h"
 #include "store/leases.h"
+#include "store/secrets.h"
+#include "store/webhook_queue.h"
 
 namespace bulkhead {
 
@@ -21,6 +24,9 @@ struct Store {
   Jobs jobs;
   ApiKeys keys{jetstream};
   Leases leases{jetstream};
+  Secrets secrets{jetstream};
+  WebhookQueue webhooks{jetstream};
+  AuditLogs audit;
   bool opened = false;
 };
 

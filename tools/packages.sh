@@ -17,7 +17,7 @@ packages_for() {
       nats-server redis-server qemu-system-x86 bubblewrap e2fsprogs \
       mmdebstrap erofs-utils kmod xz-utils lz4 zstd
     ;;
-  test) echo libgtest-dev libgmock-dev librapidcheck-dev "libclang-rt-$clang-dev" curl python3-grpcio ;;
+  test) echo libgtest-dev libgmock-dev librapidcheck-dev "libclang-rt-$clang-dev" curl git python3-grpcio ;;
   lint) echo "clang-format-$clang" "clang-tidy-$clang" shellcheck python3-venv git ;;
   bench) echo runsc python3 nginx-light ;;
   esac

@@ -1,6 +1,7 @@
 #include "worker/attempt.h"
 
 #include "base/defer.h"
+#include "base/egress/policy.h"
 #include "base/log.h"
 #include "warmpool/worker_client.h"
 
@@ -24,9 +25,11 @@ std::string Slice(const std::string& output, uint64_t offset) {
 
 }  // namespace
 
-Attempt::Attempt(Jobs& jobs, SlotPool& pool, WorkerId worker, StartRequest request)
+Attempt::Attempt(Jobs& jobs, SlotPool& pool, const egress::Attachment::Terms& gateway,
+                 WorkerId worker, StartRequest request)
     : jobs_(jobs),
       pool_(pool),
+      gateway_(gateway),
       worker_(std::move(worker)),
       key_{Tenant(request.tenant()), JobId(request.record().job().id())},
       payload_(std::move(*request.mutable_spec())),
@@ -58,13 +61,22 @@ Task<> Attempt::RunToResult() {
 
   SlotPool::Taken slot = co_await pool_.Take();
   timings_.set_pool_hit(slot.hit);
+  if (egress::GrantsAnything(spec_.egress())) {
+    if (const auto refusal = co_await AttachEgress(*slot.sandbox)) {
+      if (co_await Begin()) co_await Record(UnfinishedResult(Result::REJECTED, refusal->what()));
+      co_return;
+    }
+  }
   timings_.set_restore_ms(Milliseconds(stopwatch.Lap()));
-  if (!co_await Begin()) co_return pool_.PutBack(std::move(slot.sandbox));
+  if (!co_await Begin()) {
+    if (!slot.sandbox->egress()) pool_.PutBack(std::move(slot.sandbox));
+    co_return;
+  }
   timings_.set_record_ms(Milliseconds(stopwatch.Lap()));
 
   TaskSet watcher;
   watcher.Spawn(CancelOnRequest());
-  Result result = co_await execution_.Run(*slot.sandbox);
+  Result result = co_await Execute(*slot.sandbox);
   // A guest that halts has ended its own job. A VMM that dies is a crash like any other.
   if (result.outcome() == Result::LOST) {
     const std::optional<ExitStatus> vmm = co_await Within(500ms, slot.sandbox->vm().Wait());
@@ -74,6 +86,34 @@ Task<> Attempt::RunToResult() {
   }
   pool_.Dispose(std::move(slot.sandbox));
   co_await Record(std::move(result));
+}
+
+// Why the gateway refuses the policy, if it does. Without a gateway this throws, and the job, which
+// has not begun, stays in its queue.
+Task<std::optional<Error>> Attempt::AttachEgress(Sandbox& sandbox) {
+  egress::Attachment::Terms terms = gateway_;
+  terms.attach.set_tenant(key_.tenant.str());
+  terms.attach.set_sandbox(key_.id.str());
+  terms.attach.set_generation(number_);
+  *terms.attach.mutable_policy() = spec_.egress();
+  std::optional<Error> error = co_await Failure(sandbox.AttachEgress(std::move(terms)));
+  if (error && error->code() != Code::kInvalidArgument) throw Error(*error);
+  co_return error;
+}
+
+Task<Result> Attempt::Execute(Sandbox& sandbox) {
+  if (!sandbox.egress()) co_return co_await execution_.Run(sandbox);
+  TaskSet tripwire;
+  tripwire.Spawn([&]() -> Task<> {
+    const Alert alert = co_await sandbox.egress()->Alerted();
+    if (alert.action() == Tripwire::TERMINATE) execution_.Cancel();
+  });
+  Result result = co_await execution_.Run(sandbox);
+  const EgressReport& report = *result.mutable_egress() = co_await sandbox.egress()->Detach();
+  if (result.outcome() == Result::CANCELLED && report.alert().action() == Tripwire::TERMINATE) {
+    result.set_error("the tripwire ended the job: " + report.alert().cause());
+  }
+  co_return result;
 }
 
 // Whether the job is ours to run.

@@ -13,7 +13,9 @@ namespace bulkhead {
 
 class Attempt {
  public:
-  Attempt(Jobs& jobs, SlotPool& pool, WorkerId worker, StartRequest request);
+  // `gateway` says where the gateway is, and when the worker's lease ends.
+  Attempt(Jobs& jobs, SlotPool& pool, const egress::Attachment::Terms& gateway, WorkerId worker,
+          StartRequest request);
 
   const JobKey& key() const { return key_; }
   // If it ends without a result in the record, the dispatcher decides what happens next.
@@ -25,12 +27,15 @@ class Attempt {
 
  private:
   Task<> RunToResult();
+  Task<std::optional<Error>> AttachEgress(Sandbox& sandbox);
+  Task<Result> Execute(Sandbox& sandbox);
   Task<bool> Begin();
   Task<> CancelOnRequest();
   Task<> Record(Result result);
 
   Jobs& jobs_;
   SlotPool& pool_;
+  const egress::Attachment::Terms& gateway_;
   const WorkerId worker_;
   const JobKey key_;
   const Payload payload_;

@@ -35,6 +35,16 @@ Task<> Sandbox::Prepare() {
   co_await Call(request);
 }
 
+Task<> Sandbox::AttachEgress(egress::Attachment::Terms terms) {
+  terms.open_channel = [this] { return vm_->Connect(Channel::kEgress); };
+  egress_ = std::make_unique<egress::Attachment>(std::move(terms));
+  co_await WithDeadline(10s, "reaching the gateway", egress_->Ready());
+  co_await Resume();
+  guest::Request request;
+  request.mutable_connect()->set_ca_certificate(egress_->ca_certificate());
+  co_await WithDeadline(30s, "connecting the guest", Call(request));
+}
+
 Task<std::unique_ptr<MessageStream>> Sandbox::Open(const guest::Request& request) {
   auto stream = std::make_unique<MessageStream>(link_.Open(), 1_MiB);
   co_await stream->Send(request);

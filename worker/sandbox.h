@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/async/task_set.h"
+#include "base/egress/attachment.h"
 #include "base/link/link.h"
 #include "base/link/message_stream.h"
 #include "schemas/guest.pb.h"
@@ -22,6 +23,12 @@ class Sandbox {
   // Gives the guest fresh randomness, and the time. Needed after every restore.
   Task<> Prepare();
 
+  // Hands the egress channel to the gateway, and once that enforces the policy, wakes the
+  // guest and gives it a network. Throws kInvalidArgument if the gateway refuses the policy.
+  Task<> AttachEgress(egress::Attachment::Terms terms);
+  // Null for a VM without a network.
+  egress::Attachment* egress() { return egress_.get(); }
+
   // Sends a request, on a stream of its own. A guest may never answer: callers set deadlines.
   Task<std::unique_ptr<MessageStream>> Open(const guest::Request& request);
   // For a request whose only answer is success or failure.
@@ -38,6 +45,7 @@ class Sandbox {
   bool paused_ = true;
   std::optional<ExitStatus> exit_status_;
   Link link_{Link::Side::kInitiator, /*max_streams=*/0};
+  std::unique_ptr<egress::Attachment> egress_;
   TaskSet tasks_;
 };
 

@@ -41,7 +41,8 @@ Task<> Shift::Answer(NatsMessage request) {
 Task<AttemptStatus> Shift::Start(StartRequest request) {
   seen_claims_.push_back(request.claim());
   means_.changed.Notify();
-  const auto attempt = std::make_shared<Attempt>(means_.jobs, means_.pool, id_, std::move(request));
+  const auto attempt =
+      std::make_shared<Attempt>(means_.jobs, means_.pool, means_.gateway, id_, std::move(request));
   if (!attempts_.contains(attempt->key())) {
     if (attempts_.size() >= JobLimit(means_.config.worker()))
       co_return StatusOf(AttemptStatus::BUSY);

@@ -17,6 +17,7 @@ class Shift {
     Registry& registry;
     Vmm& vmm;
     SlotPool& pool;
+    egress::Attachment::Terms gateway;
     Signal& changed;  // Notified when the pool or the room changes.
   };
 

@@ -49,9 +49,12 @@ class Worker {
     const auto snapshot = co_await TemplateSnapshot::Load(*choice.vmm, image, config_);
     Signal changed;
     SlotPool pool(*snapshot, folder / "vms", changed);
+    const egress::Attachment::Terms gateway{
+        .gateway_socket = config_.gateway().socket(),
+        .lease_end = [this] { return store_.leases.trusted_until(); }};
     co_await store_.Open();
     co_await All(pool.Refill(), WorkShifts({config_, store_.nats, store_.jobs, registry_,
-                                            *choice.vmm, pool, changed}));
+                                            *choice.vmm, pool, gateway, changed}));
   }
 
   // So that dispatchers need not wait for the lease to expire.

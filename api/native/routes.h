@@ -58,5 +58,6 @@ class NativeRoutes {
 
 void AddJobRoutes(NativeRoutes& routes);
 void AddAdminRoutes(NativeRoutes& routes);
+void AddEgressRoutes(NativeRoutes& routes);
 
 }  // namespace bulkhead

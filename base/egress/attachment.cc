@@ -97,6 +97,7 @@ Task<> Attachment::Listen(MessageStream& gateway) {
     if (notice->done()) {
       last_error_ = notice->error();
       const bool answers_attach = ++answers_ == 1;
+      if (answers_attach) ca_certificate_ = notice->ca_certificate();
       if (answers_attach && !last_error_.empty()) {
         rejection_.emplace(Code::kInvalidArgument, last_error_);
       }

@@ -39,6 +39,8 @@ class Attachment {
   // Ends the VM's network, and returns the final account.
   Task<EgressReport> Detach();
 
+  // What the guest is to trust, once it is ready.
+  const std::string& ca_certificate() const { return ca_certificate_; }
   // At most a moment old.
   const EgressReport& report() const { return terms_.attach.report(); }
 
@@ -53,6 +55,7 @@ class Attachment {
   Terms terms_;
   std::shared_ptr<MessageStream> gateway_;  // While connected.
   bool ready_ = false;
+  std::string ca_certificate_;
   std::optional<Error> rejection_;
   uint64_t orders_ = 0;
   uint64_t answers_ = 0;

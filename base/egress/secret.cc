@@ -85,6 +85,14 @@ void CheckSecret(const SecretInfo& info, std::string_view value) {
   if (info.signs_webhooks()) WebhookKey(value);
 }
 
+const Config::Gateway::SecretFile* FindSecretFile(const Config::Gateway& config,
+                                                  const std::string& tenant,
+                                                  const std::string& name) {
+  const auto entry = config.secrets().find(name);
+  return entry != config.secrets().end() && entry->second.tenant() == tenant ? &entry->second
+                                                                             : nullptr;
+}
+
 SecretInfo DescribeSecretFile(const std::string& name, const Config::Gateway::SecretFile& file) {
   SecretInfo info;
   info.set_name(name);

@@ -14,6 +14,10 @@ namespace bulkhead::egress {
 void CheckSecretName(std::string_view name);
 void CheckSecret(const SecretInfo& info, std::string_view value);
 
+// The operator's file for that secret, if there is one. It wins over a stored secret.
+const Config::Gateway::SecretFile* FindSecretFile(const Config::Gateway& config,
+                                                  const std::string& tenant,
+                                                  const std::string& name);
 SecretInfo DescribeSecretFile(const std::string& name, const Config::Gateway::SecretFile& file);
 // The bytes that a Standard Webhooks secret, "whsec_" and Base64, stands for.
 std::string WebhookKey(std::string_view value);

@@ -68,6 +68,7 @@ Authority::Pem Authority::Generate() {
 
 Authority::Authority(const Pem& pem)
     : certificate_(CertificateFromPem(pem.certificate)),
+      certificate_pem_(ToPem(*certificate_)),
       key_(KeyFromPem(pem.key)),
       leaf_key_(NewKey()) {
   CheckOpenSsl(X509_check_private_key(certificate_.get(), key_.get()),

@@ -19,6 +19,8 @@ class Authority {
   static Pem Generate();
   explicit Authority(const Pem& pem);
 
+  const std::string& certificate_pem() const { return certificate_pem_; }
+
   // The server's side of a session, with a certificate for that one host: a client cannot then
   // reuse the connection for another.
   OpenSsl<SSL> Impersonate(const egress::Host& host);
@@ -27,6 +29,7 @@ class Authority {
 
  private:
   OpenSsl<X509> certificate_;
+  std::string certificate_pem_;  // Written anew, in case its file held the key as well.
   OpenSsl<EVP_PKEY> key_;
   OpenSsl<EVP_PKEY> leaf_key_;
   TlsServer server_{Alpn::kHttp2OrHttp1};

@@ -15,7 +15,7 @@ foreach(name link client_hello request)
   target_link_libraries(fuzz_${name} PRIVATE bulkhead_gateway)
   add_dependencies(unit_tests fuzz_${name})
   add_test(NAME Fuzz.${name}
-           COMMAND fuzz_${name} -seed=1 -max_total_time=10 -max_len=2048 -timeout=20
+           COMMAND fuzz_${name} -seed=1 -max_total_time=10 -max_len=512 -len_control=0 -timeout=20
                    -dict=${CMAKE_CURRENT_SOURCE_DIR}/${name}.dict)
   set_tests_properties(Fuzz.${name} PROPERTIES LABELS unit TIMEOUT 120)
 endforeach()

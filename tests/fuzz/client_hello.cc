@@ -26,21 +26,26 @@ std::string Outcome(std::string_view wire, size_t piece) {
 }
 
 std::string Sized(std::string_view bytes) {
-  return std::string{static_cast<char>(bytes.size() >> 8), static_cast<char>(bytes.size())}.append(bytes);
+  return std::string{static_cast<char>(bytes.size() >> 8), static_cast<char>(bytes.size())}.append(
+      bytes);
 }
 
 std::string HelloWith(std::string_view extensions) {
-  const std::string body = "\3\3" + std::string(32, 'r') + "\0\0\2\xc0\x2b\1\0"s + Sized(extensions);
+  const std::string body =
+      "\3\3" + std::string(32, 'r') + "\0\0\2\xc0\x2b\1\0"s + Sized(extensions);
   return "\x16\3\1" + Sized("\1\0"s + Sized(body));
 }
 
 }  // namespace
 
-// The input is tried as the whole wire, and deeper in, where chance would seldom get the sizes right.
+// The input is tried as the whole wire, and deeper in, where chance would seldom get the sizes
+// right.
 void Fuzz(std::string_view input, size_t piece) {
-  for (const std::string& wire : {std::string(input), HelloWith(input), HelloWith("\0\0"s + Sized(input)),
-                                  HelloWith("\0\0"s + Sized(Sized('\0' + Sized(input))))}) {
-    Insist(Outcome(wire, piece) == Outcome(wire, wire.size()), "a hello is the same however it arrives");
+  for (const std::string& wire :
+       {std::string(input), HelloWith(input), HelloWith("\0\0"s + Sized(input)),
+        HelloWith("\0\0"s + Sized(Sized('\0' + Sized(input))))}) {
+    Insist(Outcome(wire, piece) == Outcome(wire, wire.size()),
+           "a hello is the same however it arrives");
   }
 }
 

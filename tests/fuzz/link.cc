@@ -37,7 +37,8 @@ class Guest final : public ScriptedStream {
 Task<> EchoStreams(Link& link) {
   TaskSet echoes;
   for (;;) {
-    echoes.Spawn([stream = co_await link.Accept()] { return Discard(Failure(Copy(*stream, *stream))); });
+    echoes.Spawn(
+        [stream = co_await link.Accept()] { return Discard(Failure(Copy(*stream, *stream))); });
   }
 }
 
@@ -45,13 +46,15 @@ Task<> EchoStreams(Link& link) {
 
 void Fuzz(std::string_view input, size_t piece) {
   const std::string wire = std::string(kHelloMarker).append(input);
-  Insist(Decode(wire, piece) == Decode(wire, wire.size()), "frames are the same however they arrive");
+  Insist(Decode(wire, piece) == Decode(wire, wire.size()),
+         "frames are the same however they arrive");
 
   Guest guest(input, piece);
   Link link(Link::Side::kInitiator, 4);
   Loop::Run(Failure(Race(link.Serve(guest), EchoStreams(link))));
   std::string rewritten;
-  for (const Frame& frame : Decode(guest.written, guest.written.size())) AppendFrame(rewritten, frame);
+  for (const Frame& frame : Decode(guest.written, guest.written.size()))
+    AppendFrame(rewritten, frame);
   Insist(rewritten == guest.written, "the host writes only whole frames");
 }
 

@@ -53,8 +53,8 @@ Task<> Forward(Inbound& guest, Event&) {
 // The connection preface, and a HEADERS frame for https://api.test that ends with these fields.
 std::string Http2Start(std::string_view fields) {
   const std::string block = "\x87\x41\x08"s.append("api.test").append(fields);
-  return "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\4\0\0\0\0\0\0\0"s + static_cast<char>(block.size()) +
-         "\1\4\0\0\0\1"s + block;
+  return "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\4\0\0\0\0\0\0\0"s +
+         static_cast<char>(block.size()) + "\1\4\0\0\0\1"s + block;
 }
 
 }  // namespace

@@ -5,18 +5,6 @@
 #include "base/log.h"
 
 namespace bulkhead::gateway {
-namespace {
-
-class IsolatedNetwork : public testing::Environment {
-  void SetUp() override {
-    IsolateNetwork();
-    ConfigureLog({.level = LogLevel::kError});
-  }
-};
-
-const auto* const kIsolatedNetwork = testing::AddGlobalTestEnvironment(new IsolatedNetwork);
-
-}  // namespace
 
 Client::Client(std::unique_ptr<Stream> stream, OpenSsl<SSL> session)
     : plain_(std::move(stream)),
@@ -54,6 +42,7 @@ std::string Request(std::string_view line, std::string_view host, std::string_vi
 }
 
 GatewayTest::GatewayTest() {
+  ConfigureLog({.level = LogLevel::kError});
   WriteFile(guest_ca_, identity_.certificate);
   WriteFile(origin_ca_, origin_.identity.certificate);
   guest_tls_.emplace(guest_ca_);

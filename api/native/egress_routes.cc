@@ -1,0 +1,79 @@
+#include "api/native/routes.h"
+#include "base/egress/secret.h"
+#include "base/log.h"
+#include "base/text.h"
+
+namespace bulkhead {
+namespace {
+
+// Of a secret that is the caller's to change.
+std::string StoredSecretName(const Call& call) {
+  std::string name = call.http.captures.at("name");
+  if (egress::FindSecretFile(call.system.config.gateway(), call.caller.tenant.str(), name)) {
+    Fail(Code::kConflict, "the secret {} comes from a file of the operator's", Quote(name));
+  }
+  return name;
+}
+
+// A parser's complaint may quote the text around the fault, which here is the secret.
+Task<SecretSpec> ReadSecretSpec(Call& call) {
+  try {
+    co_return co_await call.Body<SecretSpec>();
+  } catch (const Error& error) {
+    if (error.code() != Code::kInvalidArgument) throw;
+  }
+  Fail(
+      Code::kInvalidArgument,
+      R"(the body must be JSON with "value", "hosts", and "header", "basicUser" or "signsWebhooks")");
+}
+
+Task<HttpResponse> SetSecret(Call& call) {
+  const Path key_file = call.system.config.gateway().sealing_public_key();
+  if (!Exists(key_file))
+    Fail(Code::kUnavailable, "the operator has not set gateway.sealing_public_key");
+  const Tenant& tenant = call.caller.tenant;
+  const SecretSpec spec = co_await ReadSecretSpec(call);
+  const SecretRecord record =
+      egress::Seal(tenant.str(), StoredSecretName(call), spec, ReadFile(key_file));
+  co_await call.system.store.secrets.Put(tenant, record);
+  LogInfo("set a secret", {{"tenant", tenant.str()}, {"secret", record.info().name()}});
+  co_return co_await Reply(200, record.info());
+}
+
+Task<HttpResponse> ListSecrets(Call& call) {
+  const Tenant& tenant = call.caller.tenant;
+  std::map<std::string, SecretInfo> by_name;
+  for (const SecretInfo& info : co_await call.system.store.secrets.List(tenant))
+    by_name[info.name()] = info;
+  for (const auto& [name, file] : call.system.config.gateway().secrets()) {
+    if (file.tenant() == tenant.str()) by_name[name] = egress::DescribeSecretFile(name, file);
+  }
+  SecretList list;
+  for (const auto& [name, info] : by_name) *list.add_secrets() = info;
+  co_return co_await Reply(200, std::move(list));
+}
+
+Task<HttpResponse> RemoveSecret(Call& call) {
+  const Tenant& tenant = call.caller.tenant;
+  SecretInfo info = co_await call.system.store.secrets.Remove(tenant, StoredSecretName(call));
+  LogInfo("removed a secret", {{"tenant", tenant.str()}, {"secret", info.name()}});
+  co_return co_await Reply(200, std::move(info));
+}
+
+Task<HttpResponse> ReadAudit(Call& call) {
+  AuditLogs::Query query{.denied_only = call.Flag("denied", false),
+                         .from = call.Number("pageToken", 0)};
+  if (const auto id = call.Text("id")) query.sandbox.emplace(*id);
+  co_return co_await Reply(200, co_await call.system.store.audit.Read(call.caller.tenant, query));
+}
+
+}  // namespace
+
+void AddEgressRoutes(NativeRoutes& routes) {
+  routes.Add("PUT", "/v1/secrets/{name}", SetSecret);
+  routes.Add("GET", "/v1/secrets", ListSecrets);
+  routes.Add("DELETE", "/v1/secrets/{name}", RemoveSecret);
+  routes.Add("GET", "/v1/audit", ReadAudit);
+}
+
+}  // namespace bulkhead

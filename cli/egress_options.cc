@@ -1,0 +1,90 @@
+#include "cli/egress_options.h"
+
+#include <algorithm>
+
+#include "base/egress/shorthand.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "base/utf8.h"
+#include "cli/api_client.h"
+#include "cli/terminal.h"
+
+namespace bulkhead {
+
+void EgressOptions::AddTo(Subcommand& command) {
+  command.Option(
+      "--allow", allow, "RULE",
+      "Let it reach a host: api.example.com, 'GET *.example.com/v1/', tcp://db.example.com:5432");
+  command.Flag("--allow-public", public_internet, "Let it reach the public internet");
+  command.Option("--deny", deny, "RULE", "Forbid this, whatever allows it");
+  command.Option("--policy", policy, "NAME", "Add one of the operator's egress policies");
+  command.Option("--secret", secrets, "NAME",
+                 "Have the gateway add this secret to requests to its hosts");
+  command.Option("--webhook", webhook, "URL", "Post the finished job there");
+  command.Option("--webhook-secret", webhook_secret, "NAME", "The secret that signs the webhook");
+}
+
+Task<> EgressOptions::ApplyTo(JobSpec& spec) const {
+  Egress wanted;
+  for (const std::string& word : allow)
+    *wanted.add_allow() = egress::ParseShorthand(ToValidUtf8(word));
+  for (const std::string& word : deny) {
+    EgressRule& rule = *wanted.add_deny() = egress::ParseShorthand(ToValidUtf8(word));
+    rule.clear_protocol();
+  }
+  wanted.set_public_internet(public_internet);
+  wanted.set_policy(ToValidUtf8(policy));
+  if (!secrets.empty()) {
+    const auto known = co_await ApiClient(RequireApi()).Call<SecretList>("GET", "/v1/secrets");
+    for (const std::string& name : secrets) {
+      const auto secret = std::ranges::find(known.secrets(), name, &SecretInfo::name);
+      if (secret == known.secrets().end()) {
+        Fail(Code::kNotFound, "there is no secret named {}; see `bulkhead secret set`",
+             Quote(name));
+      }
+      AttachSecret(*secret, wanted);
+    }
+  }
+  if (wanted.ByteSizeLong() > 0) *spec.mutable_egress() = std::move(wanted);
+  if (webhook.empty() && webhook_secret.empty()) co_return;
+  spec.mutable_webhook()->set_url(ToValidUtf8(webhook));
+  spec.mutable_webhook()->set_secret(ToValidUtf8(webhook_secret));
+}
+
+void AttachSecret(const SecretInfo& secret, Egress& egress) {
+  bool attached = false;
+  for (EgressRule& rule : *egress.mutable_allow()) {
+    const auto is_its_host = [&](const std::string& host) {
+      return egress::Host::Parse(host) == egress::Host::Parse(rule.host());
+    };
+    if (rule.protocol() > EgressRule::HTTP || std::ranges::none_of(secret.hosts(), is_its_host))
+      continue;
+    if (!rule.secret().empty() && rule.secret() != secret.name()) {
+      Fail(Code::kInvalidArgument, "the secrets {} and {} are both for {}; a request carries one",
+           rule.secret(), secret.name(), rule.host());
+    }
+    rule.set_secret(secret.name());
+    attached = true;
+  }
+  if (attached) return;
+  for (const std::string& host : secret.hosts()) {
+    EgressRule& rule = *egress.add_allow();
+    rule.set_host(host);
+    rule.set_secret(secret.name());
+  }
+}
+
+void ExplainDenials(const EgressReport& report) {
+  constexpr int kShown = 10;
+  for (int i = 0; i < std::min(report.denials_size(), kShown); ++i) {
+    const Denial& denial = report.denials(i);
+    Complain(Format(
+        "denied{}: {}{}", denial.count() > 1 ? Format(" {} times", denial.count()) : "",
+        denial.detail(),
+        denial.allow().empty() ? "" : "; to admit it, add --allow " + ShellQuote(denial.allow())));
+  }
+  if (report.denials_size() > kShown) Complain("more was denied; see `bulkhead audit --denied`");
+  if (report.has_alert()) Complain("the tripwire went off: " + report.alert().cause());
+}
+
+}  // namespace bulkhead

@@ -1,0 +1,90 @@
+#include "gateway/gateway.h"
+
+#include <sys/prctl.h>
+
+#include "base/egress/secret.h"
+#include "base/io/socket.h"
+#include "base/monitor.h"
+#include "base/text.h"
+#include "gateway/net/control_plane.h"
+#include "gateway/orders.h"
+#include "gateway/secrets/stored_vault.h"
+#include "gateway/webhooks.h"
+
+namespace bulkhead::gateway {
+namespace {
+
+constexpr size_t kMaxSandboxes = 100'000;
+
+class StoredAudit final : public AuditStore {
+ public:
+  explicit StoredAudit(AuditLogs& logs) : logs_(logs) {}
+
+  Task<> Append(const std::string& tenant, const AuditLog& log, const std::string& id) override {
+    co_await logs_.Append(Tenant(tenant), log, id);
+  }
+  void Announce(const std::string& tenant, const Alert& alert) override {
+    if (Tenant::IsValid(tenant) && JobId::IsValid(alert.sandbox()))
+      logs_.Announce(Tenant(tenant), alert);
+  }
+
+ private:
+  AuditLogs& logs_;
+};
+
+std::string ReadKey(const Path& file) {
+  if (Exists(file)) return ReadFile(file, 1_MiB);
+  Fail(Code::kNotFound, "{} is missing; `bulkhead keygen` makes an installation's keys",
+       Quote(file.native()));
+}
+
+// The private half is written last, so that a pair which a crash left unfinished is made again.
+void WriteKeyPair(const Path& public_file, std::string_view public_half, const Path& private_file,
+                  std::string_view private_half) {
+  MakeFolder(public_file.parent_path());
+  MakeFolder(private_file.parent_path());
+  WriteFileDurably(public_file, public_half, 0644);
+  WriteFileDurably(private_file, private_half);
+}
+
+}  // namespace
+
+Task<> RunGateway(Config config) {
+  prctl(PR_SET_DUMPABLE, 0);  // No core file, and no reading of our memory by the same user.
+  const Config::Gateway& settings = config.gateway();
+  egress::CheckConfiguredPolicies(settings);
+  Authority authority({ReadKey(settings.ca_certificate()), ReadKey(settings.ca_key())});
+  const Dialer dialer(settings, co_await FindControlPlane(config));
+  Store store(config);
+  StoredVault vault(settings, store.secrets, ReadKey(settings.sealing_private_key()));
+  StoredAudit audit(store.audit);
+  const Services services{settings, authority, dialer, vault, audit};
+
+  MakeFolder(Path(settings.socket()).parent_path());
+  const std::optional<Fd> lock = TryLock(settings.socket() + ".lock");
+  if (!lock) Fail(Code::kConflict, "a gateway serves {} already", Quote(settings.socket()));
+  const auto deliver_webhooks = [&]() -> Task<> {
+    co_await store.Open();
+    co_await DeliverWebhooks(services, store);
+  };
+  // Guests do not wait for the store: their audit events do.
+  co_await Race(
+      ServeConnections(ListenUnix(settings.socket()), kMaxSandboxes,
+                       [&](Fd worker) { return ServeOrders(services, std::move(worker)); }),
+      deliver_webhooks(),
+      ServeMonitor(config.monitor().listen(), [&] { return store.Obstacle(); }));
+}
+
+void EnsureKeys(const Config::Gateway& config) {
+  if (!Exists(config.ca_key())) {
+    const Authority::Pem pem = Authority::Generate();
+    WriteKeyPair(config.ca_certificate(), pem.certificate, config.ca_key(), pem.key);
+  }
+  if (!Exists(config.sealing_private_key())) {
+    const auto keys = egress::SealingKeys::Generate();
+    WriteKeyPair(config.sealing_public_key(), keys.public_key + '\n', config.sealing_private_key(),
+                 keys.private_key + '\n');
+  }
+}
+
+}  // namespace bulkhead::gateway

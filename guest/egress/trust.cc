@@ -1,0 +1,21 @@
+#include "guest/egress/trust.h"
+
+#include <fcntl.h>
+
+namespace bulkhead::guest {
+
+Environment TrustAuthority(std::string_view certificate_pem) {
+  // The first is where update-ca-certificates finds it, when a package has the second rebuilt.
+  const Path alone = "/usr/local/share/ca-certificates/bulkhead-gateway.crt";
+  const Path bundle = "/etc/ssl/certs/ca-certificates.crt";
+  for (const Path& file : {alone, bundle}) {
+    MakeFolder(file.parent_path(), 0755);
+    WriteAll(OpenFile(file, O_WRONLY | O_CREAT | O_APPEND, 0644).get(), certificate_pem);
+  }
+  return {{"NODE_EXTRA_CA_CERTS", alone},
+          {"PIP_CERT", bundle},
+          {"REQUESTS_CA_BUNDLE", bundle},
+          {"SSL_CERT_FILE", bundle}};
+}
+
+}  // namespace bulkhead::guest

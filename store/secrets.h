@@ -1,0 +1,26 @@
+// Sealed secrets, by tenant and name. Nothing here can open one.
+#pragma once
+
+#include "schemas/secret.pb.h"
+#include "store/bucket.h"
+#include "store/names.h"
+
+namespace bulkhead {
+
+class Secrets {
+ public:
+  explicit Secrets(JetStream& jetstream) : bucket_(jetstream, "secrets") {}
+
+  Task<> Ensure() { return bucket_.Ensure(); }
+
+  Task<> Put(const Tenant& tenant, const SecretRecord& record);
+  // These two throw kNotFound if there is none.
+  Task<SecretRecord> Get(const Tenant& tenant, const std::string& name);
+  Task<SecretInfo> Remove(const Tenant& tenant, const std::string& name);
+  Task<std::vector<SecretInfo>> List(const Tenant& tenant);
+
+ private:
+  Bucket<SecretRecord> bucket_;
+};
+
+}  // namespace bulkhead
