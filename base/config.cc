@@ -146,6 +146,16 @@ Path XdgFolder(const Environment& environment, const std::string& variable, cons
   return account->pw_dir / in_home / "bulkhead";
 }
 
+void FillGatewayPaths(Config::Gateway& gateway, const Path& data_dir) {
+  for (const auto& [path, name] : {std::pair{gateway.mutable_socket(), "gateways/socket"},
+                                   {gateway.mutable_ca_certificate(), "keys/ca.crt"},
+                                   {gateway.mutable_ca_key(), "keys/ca.key"},
+                                   {gateway.mutable_sealing_public_key(), "keys/sealing.pub"},
+                                   {gateway.mutable_sealing_private_key(), "keys/sealing.key"}}) {
+    *path = path->empty() ? data_dir / name : std::filesystem::absolute(*path);
+  }
+}
+
 }  // namespace
 
 Config ParseConfig(std::string_view toml, std::string_view file_name,
@@ -168,6 +178,9 @@ Config ParseConfig(std::string_view toml, std::string_view file_name,
   RequireAtLeast("jobs.max_timeout_ms", config.jobs().max_timeout_ms(), 1);
   RequireAtLeast("worker.vm_memory_mib", config.worker().vm_memory_mib(), 192);
   RequireAtLeast("worker.vm_disk_mib", config.worker().vm_disk_mib(), 16);
+  RequireAtLeast("gateway.max_connections", config.gateway().max_connections(), 1);
+  RequireAtLeast("gateway.idle_timeout_ms", config.gateway().idle_timeout_ms(), 1);
+  RequireAtLeast("gateway.webhook_retry_ms", config.gateway().webhook_retry_ms(), 1);
   return config;
 }
 
@@ -183,6 +196,7 @@ Config LoadConfig(const Path& file, Environment overrides) {
   storage.set_cache_dir(storage.cache_dir().empty()
                             ? XdgFolder(environment, "XDG_CACHE_HOME", ".cache")
                             : std::filesystem::absolute(storage.cache_dir()));
+  FillGatewayPaths(*config.mutable_gateway(), storage.data_dir());
   return config;
 }
 

@@ -27,6 +27,10 @@ Consumer::Delivery::~Delivery() {
   if (entry != consumer_.held_.end() && entry->second == this) consumer_.held_.erase(entry);
 }
 
+void Consumer::Delivery::RetryAfter(Duration pause) {
+  Answer(Format(R"(-NAK {{"delay":{}}})", pause.count()));
+}
+
 void Consumer::Delivery::Answer(const std::string& verdict) const {
   // A server that has restarted may have given this sequence to another message.
   if (generation_ != consumer_.nats_.generation()) return;

@@ -22,6 +22,7 @@ class Consumer {
     const std::string& identity() const { return identity_; }
     WallTime stored_at() const { return stored_at_; }
     void Ack() { Answer("+ACK"); }
+    void RetryAfter(Duration pause);
 
    private:
     friend class Consumer;

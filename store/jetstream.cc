@@ -25,6 +25,7 @@ Code CodeForJetStreamError(int number) {
       return Code::kExhausted;
     case 10008:  // JetStream is starting, or has no leader.
     case 10039:
+    case 10065:  // Subjects overlap: another role is creating the same stream at this moment.
       return Code::kUnavailable;
     default:
       return Code::kInternal;
@@ -70,6 +71,8 @@ Task<> JetStream::Ensure(const StreamSpec& spec) {
   if (spec.queue_limit) {
     config.update(
         {{"retention", "workqueue"}, {"discard", "new"}, {"max_msgs", *spec.queue_limit}});
+  } else if (spec.log_bytes) {
+    config["max_bytes"] = *spec.log_bytes;
   } else {
     config["max_msgs_per_subject"] = 1;
   }
@@ -120,6 +123,11 @@ Task<std::optional<StoredMessage>> JetStream::Last(const std::string& stream,
 
 Task<std::optional<StoredMessage>> JetStream::At(const std::string& stream, uint64_t sequence) {
   return GetMessage(nats_, stream, {{"seq", sequence}});
+}
+
+Task<std::optional<StoredMessage>> JetStream::Next(const std::string& stream,
+                                                   const std::string& subjects, uint64_t sequence) {
+  return GetMessage(nats_, stream, {{"seq", sequence}, {"next_by_subj", subjects}});
 }
 
 Task<> JetStream::EnsureConsumer(const std::string& stream, const std::string& name,

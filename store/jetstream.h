@@ -12,9 +12,11 @@ namespace bulkhead {
 struct StreamSpec {
   std::string name;
   std::string subjects;
-  // A work queue drops what is acknowledged and refuses what is over this limit. Without one, the
-  // stream keeps the last message of each subject.
+  // A work queue drops what is acknowledged and refuses what is over this limit. With neither
+  // limit, the stream keeps the last message of each subject.
   std::optional<uint32_t> queue_limit;
+  // A log keeps every message, and drops the oldest once it is this large.
+  std::optional<uint64_t> log_bytes;
   Duration max_age{};
   std::string republish_to;  // A pattern with the wildcards of `subjects`.
 };
@@ -46,6 +48,9 @@ class JetStream {
   Task<uint64_t> Publish(NatsMessage message);
   Task<std::optional<StoredMessage>> Last(const std::string& stream, const std::string& subject);
   Task<std::optional<StoredMessage>> At(const std::string& stream, uint64_t sequence);
+  // The first at or after that sequence whose subject matches.
+  Task<std::optional<StoredMessage>> Next(const std::string& stream, const std::string& subjects,
+                                          uint64_t sequence);
 
   // A pull consumer that the server holds in memory; after a restart it has to be made again.
   Task<> EnsureConsumer(const std::string& stream, const std::string& name, Duration ack_wait);

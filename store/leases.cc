@@ -1,26 +1,32 @@
 #include "store/leases.h"
 
 namespace bulkhead {
+namespace {
+
+// Counted from before the request that renewed it, and with a margin to stop the VMs in.
+constexpr Duration kTrusted = Leases::kTerm - 3s;
+
+}  // namespace
 
 Task<> Leases::Acquire(const WorkerId& worker) {
+  const Time asked = Now();
   WorkerLease lease;
   lease.set_instance(worker.instance());
   co_await bucket_.Put(worker.name(), lease);
+  trusted_until_ = asked + kTrusted;
 }
 
 Task<> Leases::Hold(const WorkerId& worker) {
-  // Counted from before the request that renewed it, and with a margin to stop the VMs in.
-  constexpr Duration kTrusted = kTerm - 3s;
-  for (Time renewed = Now();;) {
+  for (;;) {
     co_await Sleep(kTerm / 10);
     const Time asked = Now();
-    if (asked - renewed >= kTrusted) co_return;
+    if (asked >= trusted_until_) co_return;
     std::optional<bool> held;
     const auto error = co_await Failure(
-        WithDeadline(renewed + kTrusted - asked, "renewal", StoreResult(Renew(worker), held)));
+        WithDeadline(trusted_until_ - asked, "renewal", StoreResult(Renew(worker), held)));
     if (error) continue;
     if (!*held) co_return;
-    renewed = asked;
+    trusted_until_ = asked + kTrusted;
   }
 }
 

@@ -22,11 +22,14 @@ class Leases {
   // So that nobody waits for it to expire.
   Task<> Release(const WorkerId& worker);
   Task<bool> IsHeld(const WorkerId& worker);
+  // Until when the lease that was acquired here may be relied on, if it is not renewed.
+  Time trusted_until() const { return trusted_until_; }
 
  private:
   Task<bool> Renew(const WorkerId& worker);
 
   Bucket<WorkerLease> bucket_;
+  Time trusted_until_;
 };
 
 }  // namespace bulkhead
