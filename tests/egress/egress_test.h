@@ -1,0 +1,35 @@
+// A real stack whose internet is a mock origin and a mock resolver, in a network with no way out.
+#pragma once
+
+#include "tests/e2e/stack_test.h"
+#include "tests/mocks/origin.h"
+#include "tests/mocks/resolver.h"
+#include "tests/support/isolation.h"
+
+namespace bulkhead {
+
+// A base of the fixture, so that it is there before the stack starts.
+class MockInternet {
+ protected:
+  MockInternet();
+
+  // `config` continues the [gateway] table. "{folder}" in it stands for folder_.
+  StackSetup SetupWith(std::string_view config) const;
+
+  TemporaryFolder folder_;
+  MockOrigin origin_;
+  MockResolver resolver_;
+};
+
+class EgressTest : protected MockInternet, public StackTest {
+ protected:
+  explicit EgressTest(std::string_view config = {}) : StackTest(SetupWith(config)) {}
+
+  void SetSecret(std::vector<std::string> arguments, const std::string& value);
+  [[nodiscard]] bool OriginWasAskedFor(std::string_view target) const;
+};
+
+// With this policy, in JSON, and time enough for an emulator.
+JobSpec WithEgress(JobSpec spec, std::string_view policy);
+
+}  // namespace bulkhead
