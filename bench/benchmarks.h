@@ -10,6 +10,7 @@ namespace bulkhead {
 bool BenchPoolHit();
 bool BenchPoolMiss();
 bool BenchThroughput();
+bool BenchGateway();
 
 class Samples {
  public:

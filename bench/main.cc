@@ -25,7 +25,10 @@ void Samples::Print(const std::string& label) const {
 int main(int argc, char** argv) try {
   using namespace bulkhead;
   const std::vector<std::pair<std::string, bool (*)()>> benchmarks = {
-      {"hit", BenchPoolHit}, {"miss", BenchPoolMiss}, {"throughput", BenchThroughput}};
+      {"hit", BenchPoolHit},
+      {"miss", BenchPoolMiss},
+      {"throughput", BenchThroughput},
+      {"gateway", BenchGateway}};
   std::set<std::string> wanted(argv + 1, argv + argc);
   bool met = true;
   for (const auto& [name, run] : benchmarks) {

@@ -1,5 +1,6 @@
 #include "gateway/gateway.h"
 
+#include <malloc.h>
 #include <sys/prctl.h>
 
 #include "base/egress/secret.h"
@@ -51,6 +52,11 @@ void WriteKeyPair(const Path& public_file, std::string_view public_half, const P
 
 Task<> RunGateway(Config config) {
   prctl(PR_SET_DUMPABLE, 0);  // No core file, and no reading of our memory by the same user.
+  // Buffers come and go with every chunk. By default malloc would return their pages to the kernel
+  // each time, and faulting them in again would cost as much as the encryption.
+  mallopt(M_MMAP_THRESHOLD, 2_MiB);
+  mallopt(M_TRIM_THRESHOLD, 8_MiB);
+
   const Config::Gateway& settings = config.gateway();
   egress::CheckConfiguredPolicies(settings);
   Authority authority({ReadKey(settings.ca_certificate()), ReadKey(settings.ca_key())});
