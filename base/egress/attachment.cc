@@ -29,8 +29,12 @@ Task<> Attachment::ReplacePolicy(Egress policy) {
   const auto turn = co_await ordering_.Acquire();
   Order order;
   *order.mutable_policy() = policy;
-  co_await Command(std::move(order));
-  *terms_.attach.mutable_policy() = std::move(policy);
+  // First, so that if we are cancelled, the next gateway cannot bring back what this one revoked.
+  terms_.attach.mutable_policy()->Swap(&policy);
+  if (const auto refusal = co_await Failure(Command(std::move(order)))) {
+    terms_.attach.mutable_policy()->Swap(&policy);
+    throw Error(*refusal);
+  }
 }
 
 Task<Alert> Attachment::Alerted() {

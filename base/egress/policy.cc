@@ -1,6 +1,8 @@
 #include "base/egress/policy.h"
 
 #include <algorithm>
+#include <map>
+#include <set>
 
 #include "base/egress/path.h"
 #include "base/egress/secret.h"
@@ -12,6 +14,7 @@ namespace {
 
 constexpr size_t kMaxPolicyBytes = 256 << 10;
 constexpr int kMaxRules = 1000;
+constexpr size_t kMaxSecretsPerHost = 8;
 
 void Require(bool holds, const Rule& rule, std::string_view complaint) {
   if (!holds) Fail(Code::kInvalidArgument, "egress rule {}: {}", rule.name, complaint);
@@ -124,6 +127,21 @@ void Include(const Egress& source, const std::string& prefix, Rules& rules, Poli
       Tighter(tripwire.denied_destinations(), source.tripwire().denied_destinations()));
 }
 
+// Every reply from a host is searched for each of its secrets.
+void LimitSecretsPerHost(const Egress& source) {
+  std::map<std::string, std::set<std::string>> secrets;
+  for (const EgressRule& rule : source.allow()) {
+    const std::optional<Host> host = Host::Parse(rule.host());
+    if (!host || rule.secret().empty()) continue;
+    std::set<std::string>& names = secrets[host->text()];
+    names.insert(rule.secret());
+    if (names.size() > kMaxSecretsPerHost) {
+      Fail(Code::kInvalidArgument, "a policy may use at most {} secrets for {}", kMaxSecretsPerHost,
+           host->text());
+    }
+  }
+}
+
 void IncludeNamed(const std::string& name, const Config::Gateway& config, Rules& rules,
                   Policy& policy) {
   if (name.empty()) return;
@@ -151,6 +169,7 @@ Policy MakePolicy(const Egress& egress, const std::string& tenant, const Config:
   policy.limits.set_max_bytes_sent(config.max_bytes_sent());
   policy.tripwire.set_denied_destinations(config.tripwire_destinations());
   Include(egress, "", policy.own, policy);
+  LimitSecretsPerHost(egress);
   IncludeNamed(egress.policy(), config, policy.own, policy);
 
   auto ceiling = config.ceilings().find(tenant);

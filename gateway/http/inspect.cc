@@ -13,6 +13,8 @@ namespace {
 
 using namespace std::string_view_literals;
 
+constexpr size_t kMaxHeaders = 256;
+
 constexpr std::array kHopByHop = {"connection"sv,
                                   "keep-alive"sv,
                                   "proxy-connection"sv,
@@ -157,6 +159,7 @@ RequestLine InspectRequest(RequestHead& head, bool has_body, const Destination& 
     Refuse(AuditEvent::FORBIDDEN_METHOD, "the gateway never forwards {}", head.method);
   }
   Headers& headers = head.headers;
+  if (headers.fields.size() > kMaxHeaders) Refuse(AuditEvent::MALFORMED, "too many headers");
   const std::optional<std::string_view> host = Single(headers, "Host");
   if (host || head.version != 10) RequireSameDestination(host.value_or(""), to);
   NormalizeTarget(head.target, to, tls);
@@ -196,6 +199,7 @@ void Disarm(RequestHead& head, const Credentials& credentials) {
 
 void InspectResponse(ResponseHead& head, std::optional<std::string_view> websocket_key) {
   Headers& headers = head.headers;
+  if (headers.fields.size() > kMaxHeaders) Refuse(AuditEvent::UNSAFE_REPLY, "too many headers");
   const bool upgrades = head.status == 101;
   if (upgrades && !(websocket_key && AsksForWebSocket(headers) &&
                     headers.Get("Sec-WebSocket-Accept") == WebSocketAccept(*websocket_key))) {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/egress/path.h"
 #include "base/text.h"
 
 namespace bulkhead::gateway {
@@ -16,12 +15,13 @@ bool HasMethod(const Rule& rule, const RequestLine& request) {
 
 // When in doubt, a rule that denies matches: whatever the case of the path, and if it is ambiguous.
 bool DeniesRequest(const Rule& rule, const RequestLine& request) {
-  if (!HasMethod(rule, request)) return false;
-  if (rule.path_prefixes.empty()) return true;
-  const std::optional<std::string> path = egress::PlainPath(request.path);
-  return !path || std::ranges::any_of(rule.path_prefixes, [&](const std::string& prefix) {
-    return egress::IsUnder(ToLower(*path) + '/', ToLower(prefix));
-  });
+  const auto covers = [&](std::string_view prefix) {
+    if (prefix.ends_with('/')) prefix.remove_suffix(1);
+    return egress::IsUnder(ToLower(request.plain_path->substr(0, prefix.size() + 1)),
+                           ToLower(prefix));
+  };
+  return HasMethod(rule, request) && (rule.path_prefixes.empty() || !request.plain_path ||
+                                      std::ranges::any_of(rule.path_prefixes, covers));
 }
 
 bool DeniesPlace(const Rule& rule, const Intent& intent) {
@@ -40,7 +40,7 @@ AuditEvent::Reason Admission(const Rule& rule, const Intent& intent) {
       return AuditEvent::NO_RULE;
     }
     if (!rule.path_prefixes.empty()) {
-      const std::optional<std::string> path = egress::PlainPath(request->path);
+      const std::optional<std::string>& path = request->plain_path;
       if (!path) return AuditEvent::AMBIGUOUS_PATH;
       const auto covers = [&](const std::string& prefix) { return egress::IsUnder(*path, prefix); };
       if (std::ranges::none_of(rule.path_prefixes, covers)) return AuditEvent::NO_RULE;

@@ -1,6 +1,7 @@
 // The one function that says whether something may leave a sandbox.
 #pragma once
 
+#include "base/egress/path.h"
 #include "base/egress/policy.h"
 #include "gateway/policy/grants.h"
 #include "schemas/audit.pb.h"
@@ -14,6 +15,7 @@ struct RequestLine {
   std::string method;
   std::string path;  // As it is forwarded, without the query.
   bool websocket = false;
+  std::optional<std::string> plain_path = egress::PlainPath(path);
 };
 
 // What a guest is about to do, as far as that is known yet. Learning more can only turn a yes into

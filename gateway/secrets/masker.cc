@@ -1,55 +1,64 @@
 #include "gateway/secrets/masker.h"
 
 #include <algorithm>
-#include <cstring>
 #include <utility>
 
 namespace bulkhead::gateway {
 
+Masker::Search::Search(std::string text) : secret(std::move(text)), borders(secret.size() + 1) {
+  for (size_t length = 2; length <= secret.size(); ++length) {
+    Advance(secret[length - 1]);
+    borders[length] = matched;
+  }
+  matched = 0;
+}
+
+void Masker::Search::Advance(char next) {
+  while (matched > 0 && secret[matched] != next) matched = borders[matched];
+  if (secret[matched] == next) ++matched;
+}
+
+Masker::Masker(const std::vector<std::string>& secrets)
+    : searches_(secrets.begin(), secrets.end()) {}
+
 std::string Masker::Feed(std::string_view bytes) {
-  window_ += bytes;
+  const size_t offset = held_.size();
   held_ += bytes;
-  const size_t released = window_.size() - held_.size();
-  for (const std::string& secret : secrets_) {
-    for (size_t at = 0;; ++at) {
-      // Unlike std::string::find, this takes linear time whatever the bytes are.
-      const void* const found =
-          memmem(window_.data() + at, window_.size() - at, secret.data(), secret.size());
-      if (!found) break;
-      at = static_cast<const char*>(found) - window_.data();
-      for (size_t i = std::max(at, released); i < at + secret.size(); ++i)
-        held_[i - released] = '*';
+  for (Search& search : searches_) {
+    size_t masked_until = 0;
+    for (size_t at = 0; at < bytes.size(); ++at) {
+      if (search.matched == 0 && (at = bytes.find(search.secret[0], at)) == bytes.npos) break;
+      search.Advance(bytes[at]);
+      if (search.matched < search.secret.size()) continue;
+      const size_t end = offset + at + 1;
+      const size_t count = std::min(search.matched, end - masked_until);
+      held_.replace(end - count, count, count, '*');
+      masked_until = end;
+      search.matched = search.borders.back();
     }
   }
-  window_.erase(0, window_.size() - LongestOpenEnd());
-  const size_t clear = held_.size() - std::min(held_.size(), window_.size());
+  const size_t clear = held_.size() - std::min(held_.size(), LongestMatch());
   std::string passed = std::exchange(held_, held_.substr(clear));
   passed.resize(clear);
   return passed;
 }
 
 std::string Masker::Finish() {
-  window_.clear();
+  for (Search& search : searches_) search.matched = 0;
   return Release();
 }
 
 bool Masker::holds_a_trifle() const {
-  const auto dwarfs_it = [&](const std::string& secret) {
-    return secret.size() >= 4 * window_.size();
-  };
-  return !held_.empty() && window_.size() <= 3 && std::ranges::all_of(secrets_, dwarfs_it);
+  return !held_.empty() && std::ranges::all_of(searches_, [](const Search& search) {
+    return search.matched <= std::min<size_t>(3, search.secret.size() / 4);
+  });
 }
 
 std::string Masker::Release() { return std::exchange(held_, {}); }
 
-size_t Masker::LongestOpenEnd() const {
-  const std::string_view window = window_;
+size_t Masker::LongestMatch() const {
   size_t longest = 0;
-  for (const std::string& secret : secrets_) {
-    for (size_t size = std::min(window.size(), secret.size() - 1); size > longest; --size) {
-      if (secret.starts_with(window.substr(window.size() - size))) longest = size;
-    }
-  }
+  for (const Search& search : searches_) longest = std::max(longest, search.matched);
   return longest;
 }
 

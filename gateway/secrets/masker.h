@@ -9,7 +9,7 @@ namespace bulkhead::gateway {
 
 class Masker {
  public:
-  explicit Masker(std::vector<std::string> secrets) : secrets_(std::move(secrets)) {}
+  explicit Masker(const std::vector<std::string>& secrets);
 
   // What may be passed on. Only an end that could be the start of a secret is held back, so a
   // stream of lines is never delayed.
@@ -24,11 +24,21 @@ class Masker {
   std::string Release();
 
  private:
-  size_t LongestOpenEnd() const;
+  // Knuth, Morris and Pratt's search: it goes on across chunks, and takes linear time even for a
+  // secret and a reply that were chosen to make it slow.
+  struct Search {
+    explicit Search(std::string text);
+    void Advance(char next);
 
-  std::vector<std::string> secrets_;
-  std::string window_;  // The end of the stream, as it came, from where a secret may begin.
-  std::string held_;    // The end of that which has not been passed on, masked as far as is known.
+    std::string secret;
+    std::vector<size_t> borders;  // How much still matches when a match of that length fails.
+    size_t matched = 0;
+  };
+
+  size_t LongestMatch() const;
+
+  std::vector<Search> searches_;
+  std::string held_;  // Not yet passed on, and masked as far as is known.
 };
 
 }  // namespace bulkhead::gateway

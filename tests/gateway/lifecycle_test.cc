@@ -68,6 +68,10 @@ TEST_F(Lifecycle, BadPolicyLeavesTheOldOneInForce) {
   EXPECT_THAT(ErrorOf([&] { Replace(R"({"allow": [{"host": "a b"}]})"); }),
               StartsWith("INVALID_ARGUMENT"));
   EXPECT_EQ(Get("api.test").summary(), "200 hello");
+  KillGateway();
+  ASSERT_TRUE(Eventually([&] { return !link_->connected(); }));
+  StartGateway();
+  EXPECT_EQ(Get("api.test").summary(), "200 hello");
 }
 
 TEST_F(Lifecycle, DownloadSurvivesItsChannelBeingReplaced) {

@@ -232,6 +232,15 @@ TEST(MakePolicy, NamesTheRuleThatIsWrong) {
   }
 }
 
+TEST(MakePolicy, BoundsTheSecretsOfOneHost) {
+  Egress many;
+  for (int i = 0; i < 9; ++i) {
+    *many.add_allow() = FromJson<EgressRule>(Format(R"({{"host": "a.test", "secret": "s{}"}})", i));
+  }
+  EXPECT_THAT(ErrorOf([&] { egress::MakePolicy(many, "acme", {}); }),
+              HasSubstr("at most 8 secrets"));
+}
+
 TEST(Shorthand, SpellsEveryKindOfRule) {
   const std::map<std::string, std::string> cases = {
       {"*.a.test", R"({"host": "*.a.test"})"},

@@ -1,6 +1,7 @@
 // What requests say, and how they and their replies are carried.
 #include "base/bytes.h"
 #include "base/crypto.h"
+#include "base/text.h"
 #include "tests/gateway/fixture.h"
 
 namespace bulkhead::gateway {
@@ -204,6 +205,8 @@ TEST_F(Requests, PathRuleCannotBeEscaped) {
 }
 
 TEST_F(Requests, EndlessHeadsAndChunkLinesAreCutOff) {
+  EXPECT_EQ(Get("api.test", "/", Join(std::vector<std::string>(300, "X: y\r\n"), "")).summary(),
+            "400 MALFORMED");
   EXPECT_EQ(Get("api.test", "/", "X: " + std::string(100_KiB, 'x') + "\r\n").summary(),
             "400 MALFORMED");
   for (const std::string& chunk :

@@ -200,6 +200,11 @@ TEST(Masker, MasksTheSameHoweverTheStreamIsCut) {
   });
 }
 
+TEST(Masker, CopesWithASecretThatMatchesEverywhere) {
+  Masker masker({std::string(16_KiB, 'a')});
+  EXPECT_TRUE(masker.MaskWhole(std::string(1_MiB, 'a') + 'b') == std::string(1_MiB, '*') + 'b');
+}
+
 TEST(Masker, MasksTheRestOfASecretWhoseStartWasReleased) {
   Masker masker({std::string(kToken)});
   EXPECT_EQ(masker.Feed("=sk"), "=");

@@ -49,7 +49,8 @@ TEST(NameBook, HasNoRecordsButAddresses) {
 
 TEST(NameBook, IgnoresAQueryThatIsCutShort) {
   const std::string query = Query("api.test", ns_t_a);
-  for (size_t size = 0; size < query.size(); ++size) EXPECT_FALSE(NameBook().Answer(query.substr(0, size))) << size;
+  for (size_t size = 0; size < query.size(); ++size)
+    EXPECT_FALSE(NameBook().Answer(query.substr(0, size))) << size;
 }
 
 }  // namespace
