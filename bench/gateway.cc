@@ -26,7 +26,7 @@ namespace {
 constexpr double kTargetRatio = 0.7;
 constexpr double kFlatMemoryMib = 16;
 constexpr uint64_t kLargeBody = 1024_MiB;
-constexpr int kProxyRounds = 5;
+constexpr int kProxyRounds = 7;
 
 std::vector<int> UsableCores() {
   cpu_set_t usable;
@@ -217,6 +217,7 @@ bool BenchGateway() {
 
   const std::vector<int> cores = UsableCores();
   const Defer unpin([&] { Pin(getpid(), cores); });
+  for (const auto& [name, member] : stack.Members()) Pin(member.pid, {cores.back()});
   for (const pid_t pid : {gateway.pid, nginx.pid}) Pin(pid, {cores.front()});
   for (const pid_t pid : {getpid(), origin.process->pid()}) Pin(pid, {cores.back()});
 
@@ -226,6 +227,7 @@ bool BenchGateway() {
     return std::stod(ProcessStatus(gateway.pid, field)) / 1024;
   };
   Loop::Run(gateway.load.Download("/small"));
+  Loop::Run(nginx.load.Download("/large"));  // So that the origin has it in memory.
   const double memory_before = mebibytes("VmRSS");
   Loop::Run(All(SwallowUpload(std::move(sink)), UploadLargeBody(guest)));
   bool met = Compare("MiB of a 1 GiB body", gateway, nginx, [](const HttpLoad& load) {

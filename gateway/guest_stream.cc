@@ -1,6 +1,7 @@
 #include "gateway/guest_stream.h"
 
 #include "base/async/combinators.h"
+#include "base/bytes.h"
 #include "base/text.h"
 #include "gateway/policy/refusal.h"
 #include "schemas/gateway.pb.h"
@@ -39,7 +40,10 @@ Task<std::string> GuestStream::Read() {
 
 Task<> GuestStream::Write(std::string_view bytes) {
   last_moved_ = Now();
-  return messages_.stream().Write(bytes);
+  co_await messages_.stream().Write(bytes);
+  // Lets the link send this now. Otherwise we would fill the window before the guest saw any of it,
+  // and each of us would wait while the other worked.
+  if (bytes.size() >= 16_KiB) co_await Yield();
 }
 
 Task<> GuestStream::ReadAhead() {

@@ -2,12 +2,14 @@
 
 #include <sys/socket.h>
 
+#include "base/clock.h"
 #include "gateway/http/http2.h"
 
 namespace bulkhead::gateway {
 namespace {
 
 constexpr size_t kMaxIdleLines = 4;
+constexpr Duration kTooSoonToTimeOut = 100ms;
 
 // Between exchanges, anything to read means that the origin has closed the connection or is
 // confused.
@@ -23,6 +25,7 @@ struct Origin::Http1Line {
 
   std::unique_ptr<Upstream> upstream;
   Http1Client client{upstream->stream()};
+  Time idle_since;
 };
 
 struct Origin::Http2Line {
@@ -41,6 +44,7 @@ class Origin::Http1Outbound final : public Outbound {
       : origin_(origin), line_(std::move(line)) {}
   ~Http1Outbound() override {
     if (used_ && line_->client.reusable() && origin_.idle_.size() < kMaxIdleLines) {
+      line_->idle_since = Now();
       origin_.idle_.push_back(std::move(line_));
     }
   }
@@ -49,6 +53,7 @@ class Origin::Http1Outbound final : public Outbound {
     return line_->client.Send(head, with_body);
   }
   Task<ResponseHead> Receive() override {
+    co_await line_->upstream->socket.Readable();  // Spares a read that would find nothing yet.
     ResponseHead head = co_await line_->client.Receive();
     has_body = line_->client.response_has_body();
     used_ = true;
@@ -67,11 +72,11 @@ Origin::Origin(const Dialer& dialer, Destination to, std::optional<Alpn> tls)
 
 Origin::~Origin() = default;
 
-Task<std::unique_ptr<Outbound>> Origin::Open(Dialer::Admit admit) {
+Task<std::unique_ptr<Outbound>> Origin::Open(Dialer::Admit admit, bool repeatable) {
   // Requests that come together wait to see whether they can all share one connection.
   Semaphore::Permit turn;
   if (tls_ == Alpn::kHttp2OrHttp1) turn = co_await negotiating_.Acquire();
-  if (std::unique_ptr<Outbound> kept = Reuse(admit)) {
+  if (std::unique_ptr<Outbound> kept = Reuse(admit, repeatable)) {
     kept->reused = true;
     co_return kept;
   }
@@ -93,7 +98,7 @@ void Origin::DropIdleConnections() {
   shared_.reset();
 }
 
-std::unique_ptr<Outbound> Origin::Reuse(const Dialer::Admit& admit) {
+std::unique_ptr<Outbound> Origin::Reuse(const Dialer::Admit& admit, bool repeatable) {
   if (shared_ && shared_->session.can_open()) {
     admit(shared_->upstream->route);
     return std::make_unique<Http2Outbound>(
@@ -102,7 +107,8 @@ std::unique_ptr<Outbound> Origin::Reuse(const Dialer::Admit& admit) {
   while (!idle_.empty()) {
     std::unique_ptr<Http1Line> line = std::move(idle_.back());
     idle_.pop_back();
-    if (!IsSilent(line->upstream->socket)) continue;
+    const bool trusted = repeatable && Now() - line->idle_since < kTooSoonToTimeOut;
+    if (!trusted && !IsSilent(line->upstream->socket)) continue;
     admit(line->upstream->route);
     return std::make_unique<Http1Outbound>(*this, std::move(line));
   }

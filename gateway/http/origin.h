@@ -14,8 +14,9 @@ class Origin {
   Origin(const Dialer& dialer, Destination to, std::optional<Alpn> tls);
   ~Origin();
 
-  // `admit` is asked about the route, whether the connection is new or kept from earlier.
-  Task<std::unique_ptr<Outbound>> Open(Dialer::Admit admit);
+  // `admit` is asked about the route, whether the connection is new or kept from earlier. A
+  // `repeatable` request may be given one that turns out to be closed.
+  Task<std::unique_ptr<Outbound>> Open(Dialer::Admit admit, bool repeatable);
   // For when one of them has proved to be dead.
   void DropIdleConnections();
 
@@ -24,7 +25,7 @@ class Origin {
   struct Http2Line;
   class Http1Outbound;
 
-  std::unique_ptr<Outbound> Reuse(const Dialer::Admit& admit);
+  std::unique_ptr<Outbound> Reuse(const Dialer::Admit& admit, bool repeatable);
 
   const Dialer& dialer_;
   const Destination to_;

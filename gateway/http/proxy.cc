@@ -81,9 +81,14 @@ class Proxy::Transaction {
     flow_.NoteSecret(injected);
   }
 
+  bool repeatable() const {
+    return !guest_.has_body && (request_.method == "GET" || request_.method == "HEAD");
+  }
+
   Task<> Begin() {
     origin_.reset();
-    origin_ = co_await proxy_.origin_.Open([this](const Route& route) { flow_.AdmitRoute(route); });
+    origin_ = co_await proxy_.origin_.Open([this](const Route& route) { flow_.AdmitRoute(route); },
+                                           repeatable());
     flow_.CountSent(0);  // The policy may have changed while we were connecting.
     co_await origin_->Send(request_, guest_.has_body);
   }
@@ -94,8 +99,7 @@ class Proxy::Transaction {
       co_await Begin();
       co_return co_await origin_->Receive();
     } catch (const Error& error) {
-      const bool safe = request_.method == "GET" || request_.method == "HEAD";
-      if (!error.transient() || !safe || !origin_ || !origin_->reused) throw;
+      if (!error.transient() || !repeatable() || !origin_ || !origin_->reused) throw;
     }
     proxy_.origin_.DropIdleConnections();
     co_await Begin();

@@ -21,7 +21,9 @@ def make_wheel(site: Path) -> None:
     write(site / "simple/plum/index.html", f'<a href="/{name}">{name}</a>')
     with zipfile.ZipFile(site / name, "w") as wheel:
         wheel.writestr("plum.py", "print('plum from pip')")
-        wheel.writestr("plum-1.0.dist-info/METADATA", "Metadata-Version: 2.1\nName: plum\nVersion: 1.0\n")
+        wheel.writestr(
+            "plum-1.0.dist-info/METADATA", "Metadata-Version: 2.1\nName: plum\nVersion: 1.0\n"
+        )
         wheel.writestr("plum-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
         wheel.writestr("plum-1.0.dist-info/RECORD", "")
 
@@ -40,14 +42,18 @@ def make_npm_package(site: Path) -> None:
 
 
 def make_deb(site: Path) -> None:
-    control = "Package: plum\nVersion: 1.0\nArchitecture: all\nMaintainer: Plum\nDescription: plum\n"
+    control = (
+        "Package: plum\nVersion: 1.0\nArchitecture: all\nMaintainer: Plum\nDescription: plum\n"
+    )
     site.mkdir()
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch) / "plum"
         write(root / "DEBIAN/control", control)
         write(root / "usr/share/plum", "plum from apt\n")
         (root / "DEBIAN").chmod(0o755)
-        subprocess.run(["dpkg-deb", "--root-owner-group", "-b", root, site / "plum.deb"], check=True)
+        subprocess.run(
+            ["dpkg-deb", "--root-owner-group", "-b", root, site / "plum.deb"], check=True
+        )
     deb = (site / "plum.deb").read_bytes()
     digest = hashlib.sha256(deb).hexdigest()
     write(site / "Packages", f"{control}Filename: plum.deb\nSize: {len(deb)}\nSHA256: {digest}\n")
