@@ -10,6 +10,18 @@
 #include "cli/terminal.h"
 
 namespace bulkhead {
+namespace {
+
+Tripwire::Action TripwireAction(std::string_view word) {
+  if (word == "alert") return Tripwire::ALERT;
+  if (word == "cut") return Tripwire::CUT_NETWORK;
+  if (word == "freeze") return Tripwire::FREEZE;
+  if (word == "terminate") return Tripwire::TERMINATE;
+  Fail(Code::kInvalidArgument, "--tripwire takes alert, cut, freeze or terminate, not {}",
+       Quote(word));
+}
+
+}  // namespace
 
 void EgressOptions::AddTo(Subcommand& command) {
   command.Option(
@@ -18,6 +30,8 @@ void EgressOptions::AddTo(Subcommand& command) {
   command.Flag("--allow-public", public_internet, "Let it reach the public internet");
   command.Option("--deny", deny, "RULE", "Forbid this, whatever allows it");
   command.Option("--policy", policy, "NAME", "Add one of the operator's egress policies");
+  command.Option("--tripwire", tripwire, "ACTION",
+                 "If it probes the policy: alert (default), cut, freeze or terminate");
   command.Option("--secret", secrets, "NAME",
                  "Have the gateway add this secret to requests to its hosts");
   command.Option("--webhook", webhook, "URL", "Post the finished job there");
@@ -34,6 +48,7 @@ Task<> EgressOptions::ApplyTo(JobSpec& spec) const {
   }
   wanted.set_public_internet(public_internet);
   wanted.set_policy(ToValidUtf8(policy));
+  if (!tripwire.empty()) wanted.mutable_tripwire()->set_action(TripwireAction(tripwire));
   if (!secrets.empty()) {
     const auto known = co_await ApiClient(RequireApi()).Call<SecretList>("GET", "/v1/secrets");
     for (const std::string& name : secrets) {

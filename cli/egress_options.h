@@ -18,6 +18,7 @@ struct EgressOptions {
   std::vector<std::string> deny;
   bool public_internet = false;
   std::string policy;
+  std::string tripwire;
   std::vector<std::string> secrets;
   std::string webhook;
   std::string webhook_secret;

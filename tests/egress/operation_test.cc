@@ -146,6 +146,15 @@ TEST_F(Operation, TripwireEndsAJobThatProbesAndTellsSubscribers) {
   EXPECT_EQ(FromBinary<AuditLog>(heard["bulkhead.audit.default.probe"]).events_size(), 3);
 }
 
+TEST_F(Operation, TripwireCutsTheNetworkOfAJobThatFronts) {
+  const ProcessOutput output =
+      RunBash({"--allow", "api.test", "--tripwire", "cut"},
+              "curl -s -H 'Host: other.test' http://api.test; curl -s http://api.test");
+  EXPECT_THAT(output.out, HasSubstr("the tripwire has cut this sandbox off"));
+  EXPECT_THAT(output.err, HasSubstr("the tripwire went off: domain fronting"));
+  EXPECT_EQ(origin_.connections, 0);
+}
+
 TEST_F(Operation, WebhookIsSignedAndRetriedAcrossARestartOfEverything) {
   origin_.AnswerWith(MockOrigin::Response("", "", 503));
   const std::string id = stack_.Submit(WithWebhook("https://hooks.test/in?token=t")).id();
