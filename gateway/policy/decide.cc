@@ -89,7 +89,7 @@ Verdict Apply(const egress::Rules& rules, const Intent& intent, Overlap overlap)
 Verdict Decide(const Policy& policy, const Intent& intent) {
   Verdict verdict = Apply(policy.own, intent, Overlap::kClosest);
   if (!policy.ceiling) return verdict;
-  const Verdict ceiling = Apply(*policy.ceiling, intent, Overlap::kLoosest);
+  Verdict ceiling = Apply(*policy.ceiling, intent, Overlap::kLoosest);
   if (ceiling.reason == AuditEvent::NO_RULE) return {AuditEvent::ABOVE_CEILING, "ceiling"};
   if (!ceiling.allowed()) return ceiling;
   verdict.protocol = std::min(verdict.protocol, ceiling.protocol);

@@ -37,7 +37,7 @@ const Alert* Ledger::Enter(const AuditEvent& event, const std::string& allow,
   const bool counts = threshold > 0 && IsProbe(event.reason());
   if (counts) probed_.emplace(event.host(), event.port());
   const bool fronted = event.reason() == AuditEvent::FRONTING;
-  if (!fronted && !(counts && probed_.size() >= threshold)) return nullptr;
+  if (!fronted && (!counts || probed_.size() < threshold)) return nullptr;
 
   Alert& alert = *report_.mutable_alert();
   *alert.mutable_time() = event.time();

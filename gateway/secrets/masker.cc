@@ -27,7 +27,8 @@ std::string Masker::Feed(std::string_view bytes) {
   for (Search& search : searches_) {
     size_t masked_until = 0;
     for (size_t at = 0; at < bytes.size(); ++at) {
-      if (search.matched == 0 && (at = bytes.find(search.secret[0], at)) == bytes.npos) break;
+      if (search.matched == 0) at = bytes.find(search.secret[0], at);
+      if (at == bytes.npos) break;
       search.Advance(bytes[at]);
       if (search.matched < search.secret.size()) continue;
       const size_t end = offset + at + 1;

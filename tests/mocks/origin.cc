@@ -46,7 +46,8 @@ Task<> MockOrigin::Serve(Fd socket) {
     std::optional<gateway::ClientHello> hello;
     std::string received;
     for (std::string bytes; !hello; hello = reader.Feed(bytes), received += bytes) {
-      if ((bytes = co_await plain.Read()).empty()) co_return;
+      bytes = co_await plain.Read();
+      if (bytes.empty()) co_return;
     }
     const std::string asked = hello->server_name ? hello->server_name->text() : address;
     const OpenSsl<SSL> model =
