@@ -177,6 +177,7 @@ Config ParseConfig(std::string_view toml, std::string_view file_name,
   RequireAtLeast("jobs.default_timeout_ms", config.jobs().default_timeout_ms(), 1);
   RequireAtLeast("jobs.max_timeout_ms", config.jobs().max_timeout_ms(), 1);
   RequireAtLeast("worker.vm_memory_mib", config.worker().vm_memory_mib(), 192);
+  RequireAtLeast("sandboxes.collect_interval_ms", config.sandboxes().collect_interval_ms(), 100);
   RequireAtLeast("worker.vm_disk_mib", config.worker().vm_disk_mib(), 16);
   RequireAtLeast("gateway.max_connections", config.gateway().max_connections(), 1);
   RequireAtLeast("gateway.idle_timeout_ms", config.gateway().idle_timeout_ms(), 1);

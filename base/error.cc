@@ -7,9 +7,10 @@
 namespace bulkhead {
 namespace {
 
-constexpr std::array<std::string_view, 10> kCodeNames = {
+constexpr std::array<std::string_view, 11> kCodeNames = {
     "INVALID_ARGUMENT", "UNAUTHENTICATED",    "PERMISSION_DENIED", "NOT_FOUND", "CONFLICT",
-    "TOO_LARGE",        "RESOURCE_EXHAUSTED", "UNAVAILABLE",       "TIMED_OUT", "INTERNAL"};
+    "TOO_LARGE",        "RESOURCE_EXHAUSTED", "UNAVAILABLE",       "TIMED_OUT", "DATA_LOSS",
+    "INTERNAL"};
 
 Code CodeForErrno(int number) {
   switch (number) {
@@ -18,9 +19,16 @@ Code CodeForErrno(int number) {
     case EACCES:
     case EPERM:
       return Code::kPermissionDenied;
+    case EISDIR:
+    case ELOOP:
+    case ENAMETOOLONG:
+    case ENOTDIR:
+      return Code::kInvalidArgument;
+    case ENOTEMPTY:
     case EADDRINUSE:
     case EEXIST:
       return Code::kConflict;
+    case EDQUOT:
     case EMFILE:
     case ENOMEM:
     case ENOSPC:

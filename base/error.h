@@ -22,6 +22,7 @@ enum class Code {
   kExhausted,    // Full for now; worth trying again later.
   kUnavailable,  // A peer is unreachable. What was asked of it may or may not have happened.
   kTimedOut,
+  kDataLoss,  // Something stored is damaged or missing.
   kInternal,
 };
 

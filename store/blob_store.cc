@@ -1,5 +1,6 @@
 #include "store/blob_store.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "base/async/offload.h"
@@ -8,6 +9,18 @@
 
 namespace bulkhead {
 namespace {
+
+void LinkOrCopy(const Fd& from, const Path& to) {
+  const TemporaryFolder draft(to.parent_path(), ".draft-");
+  const Path source = Format("/proc/self/fd/{}", from.get());
+  if (linkat(AT_FDCWD, source.c_str(), AT_FDCWD, (draft / "file").c_str(), AT_SYMLINK_FOLLOW) !=
+      0) {
+    CopySparse(from.get(), OpenFile(draft / "file", O_WRONLY | O_CREAT).get());
+  }
+  Checked(fsync(OpenFile(draft / "file", O_RDONLY).get()), "sync a file");
+  Checked(rename((draft / "file").c_str(), to.c_str()), "rename a file");
+  Checked(fsync(OpenFile(to.parent_path(), O_RDONLY).get()), "sync a folder");
+}
 
 class DirectoryBlobStore final : public BlobStore {
  public:
@@ -24,6 +37,22 @@ class DirectoryBlobStore final : public BlobStore {
     return Offload([path = PathOf(key)] { return ReadFile(path); });
   }
 
+  Task<std::string> GetRange(std::string key, uint64_t offset, size_t length) override {
+    return Offload(
+        [=, path = PathOf(key)] { return ReadAt(OpenFile(path, O_RDONLY).get(), offset, length); });
+  }
+
+  Task<> PutFile(std::string key, SharedFd file) override {
+    return Offload([path = PathOf(key), file] {
+      if (!Exists(path)) LinkOrCopy(*file, path);
+      utimensat(AT_FDCWD, path.c_str(), nullptr, 0);
+    });
+  }
+
+  Task<> GetFile(std::string key, Path file) override {
+    return Offload([path = PathOf(key), file] { LinkOrCopy(OpenFile(path, O_RDONLY), file); });
+  }
+
   Task<> Remove(std::string key) override {
     return Offload([path = PathOf(key)] { unlink(path.c_str()); });
   }
@@ -32,7 +61,10 @@ class DirectoryBlobStore final : public BlobStore {
     return Offload([root = root_, top = PathOf(folder)] {
       std::vector<Entry> entries;
       std::error_code absent;
-      for (const auto& file : std::filesystem::recursive_directory_iterator(top, absent)) {
+      std::filesystem::recursive_directory_iterator walk(top, absent);
+      for (; walk != decltype(walk)(); ++walk) {
+        const auto& file = *walk;
+        if (file.path().filename().native().starts_with('.')) walk.disable_recursion_pending();
         struct stat status{};
         if (stat(file.path().c_str(), &status) != 0 || !S_ISREG(status.st_mode)) continue;
         entries.push_back({file.path().lexically_relative(root),

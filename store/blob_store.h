@@ -25,6 +25,11 @@ class BlobStore {
   virtual Task<> Put(std::string key, std::string bytes) = 0;
   // kNotFound if there is none.
   virtual Task<std::string> Get(std::string key) = 0;
+  // Fewer bytes only at the blob's end.
+  virtual Task<std::string> GetRange(std::string key, uint64_t offset, size_t length) = 0;
+  // For files too large to hold, which nobody changes. If the blob exists, it only counts as new.
+  virtual Task<> PutFile(std::string key, SharedFd file) = 0;
+  virtual Task<> GetFile(std::string key, Path file) = 0;
   virtual Task<> Remove(std::string key) = 0;
   // Everything below a folder such as "jobs".
   virtual Task<std::vector<Entry>> List(std::string folder) = 0;

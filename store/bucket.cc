@@ -57,6 +57,11 @@ Task<std::vector<StoredMessage>> RawBucket::ReadBefore(uint64_t revision, size_t
   co_return found;
 }
 
+Task<std::optional<StoredMessage>> RawBucket::ReadAfter(const std::string& keys,
+                                                        uint64_t revision) {
+  co_return co_await jetstream_.Next(stream_, Subject(keys), revision + 1);
+}
+
 Nats::Subscription RawBucket::Subscribe(const std::string& key,
                                         std::function<void(StoredMessage)> handler) {
   return jetstream_.nats().Subscribe(

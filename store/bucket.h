@@ -29,11 +29,14 @@ class RawBucket {
   // Records that have not been written for `max_age` vanish, unless it is zero.
   Task<> Ensure(Duration max_age = {});
   Task<std::vector<std::string>> Keys();
+  // Removes a record, unless it has been written again since.
+  Task<> Erase(uint64_t revision) { return jetstream_.Remove(stream_, revision); }
 
  protected:
   Task<std::optional<StoredMessage>> Read(const std::string& key);
   Task<uint64_t> Write(const std::string& key, std::string bytes, std::optional<uint64_t> expected);
   Task<std::vector<StoredMessage>> ReadBefore(uint64_t revision, size_t limit);
+  Task<std::optional<StoredMessage>> ReadAfter(const std::string& keys, uint64_t revision);
   Nats::Subscription Subscribe(const std::string& key, std::function<void(StoredMessage)> handler);
 
  private:
@@ -94,6 +97,17 @@ class Bucket : public RawBucket {
     std::vector<Versioned<T>> records;
     for (const StoredMessage& stored : co_await ReadBefore(revision, limit)) {
       records.push_back(Decode(stored));
+    }
+    co_return records;
+  }
+
+  // Records with a higher revision whose keys match, earliest first. It reads on until there are no
+  // more, so it includes every record that exists at the moment it ends.
+  Task<std::vector<Versioned<T>>> After(uint64_t revision, const std::string& keys = ">") {
+    std::vector<Versioned<T>> records;
+    while (const std::optional<StoredMessage> stored = co_await ReadAfter(keys, revision)) {
+      records.push_back(Decode(*stored));
+      revision = stored->sequence;
     }
     co_return records;
   }

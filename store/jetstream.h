@@ -52,6 +52,9 @@ class JetStream {
   Task<std::optional<StoredMessage>> Next(const std::string& stream, const std::string& subjects,
                                           uint64_t sequence);
 
+  // Does nothing if the message has gone already.
+  Task<> Remove(const std::string& stream, uint64_t sequence);
+
   // A pull consumer that the server holds in memory; after a restart it has to be made again.
   Task<> EnsureConsumer(const std::string& stream, const std::string& name, Duration ack_wait);
 

@@ -75,6 +75,14 @@ void CheckFiles(const JobSpec& spec) {
   }
 }
 
+void CheckPlace(const JobSpec& spec) {
+  if (spec.sandbox_id().empty()) return;
+  std::ignore = SandboxId(spec.sandbox_id());
+  Require(spec.snapshot_id().empty(), R"(give "sandboxId" or "snapshotId", but not both)");
+  Require(spec.egress().ByteSizeLong() == 0,
+          R"(a program in a sandbox has the sandbox's network; leave out "egress")");
+}
+
 void FillDefaults(JobSpec& spec, const Config::Jobs& limits) {
   if (spec.template_().empty()) spec.set_template_("base");
   if (spec.timeout_ms() == 0) {
@@ -82,7 +90,8 @@ void FillDefaults(JobSpec& spec, const Config::Jobs& limits) {
   }
   if (spec.max_output_bytes() == 0) spec.set_max_output_bytes(kDefaultOutputBytes);
   if (spec.max_attempts() == 0) {
-    const bool has_side_effects = egress::GrantsAnything(spec.egress());
+    const bool has_side_effects =
+        egress::GrantsAnything(spec.egress()) || !spec.sandbox_id().empty();
     spec.set_max_attempts(has_side_effects ? 1 : kAttemptsWithoutSideEffects);
   }
 }
@@ -96,6 +105,7 @@ CheckedSpec CheckSpec(JobSpec spec, const Config::Jobs& limits,
   ChosenId(spec);
   CheckProgram(spec);
   CheckFiles(spec);
+  CheckPlace(spec);
   Require(std::ranges::find(templates, spec.template_()) != templates.end(),
           "unknown template {}; available: {}", Quote(spec.template_()), Join(templates, ", "));
   Require(spec.timeout_ms() <= limits.max_timeout_ms(), "\"timeoutMs\" is over the limit of {}",

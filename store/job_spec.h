@@ -1,6 +1,7 @@
 // What makes a JobSpec acceptable, however it arrived. All of this is pure.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 

@@ -75,6 +75,7 @@ Task<StoredJob> Jobs::Submit(const Submission& submission, CheckedSpec checked) 
   JobRecord& record = *queued.mutable_record() = NewRecord(submission);
   record.set_digest(checked.digest);
   record.set_max_attempts(checked.spec.max_attempts());
+  queued.set_sandbox_id(checked.spec.sandbox_id());
   queued.set_template_(checked.spec.template_());
   if (checked.spec.has_webhook()) *queued.mutable_webhook() = checked.spec.webhook();
   *queued.mutable_spec() = co_await StoreSpec(tenant, std::move(checked.spec));

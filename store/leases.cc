@@ -8,9 +8,8 @@ constexpr Duration kTrusted = Leases::kTerm - 3s;
 
 }  // namespace
 
-Task<> Leases::Acquire(const WorkerId& worker) {
+Task<> Leases::Acquire(const WorkerId& worker, WorkerLease lease) {
   const Time asked = Now();
-  WorkerLease lease;
   lease.set_instance(worker.instance());
   co_await bucket_.Put(worker.name(), lease);
   trusted_until_ = asked + kTrusted;
@@ -44,9 +43,10 @@ Task<> Leases::Release(const WorkerId& worker) {
   }
 }
 
-Task<bool> Leases::IsHeld(const WorkerId& worker) {
+Task<std::optional<WorkerLease>> Leases::Find(const WorkerId& worker) {
   const auto lease = co_await bucket_.Get(worker.name());
-  co_return lease && lease->value.instance() == worker.instance();
+  if (!lease || lease->value.instance() != worker.instance()) co_return std::nullopt;
+  co_return lease->value;
 }
 
 }  // namespace bulkhead

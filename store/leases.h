@@ -16,12 +16,14 @@ class Leases {
   Task<> Ensure() { return bucket_.Ensure(kTerm); }
 
   // Takes the lease of the worker's name from any earlier instance.
-  Task<> Acquire(const WorkerId& worker);
+  Task<> Acquire(const WorkerId& worker, WorkerLease lease = {});
   // Renews it until it is lost, and ends then: before anyone else can see that it has expired.
   Task<> Hold(const WorkerId& worker);
   // So that nobody waits for it to expire.
   Task<> Release(const WorkerId& worker);
-  Task<bool> IsHeld(const WorkerId& worker);
+  // Nothing unless this instance holds it.
+  Task<std::optional<WorkerLease>> Find(const WorkerId& worker);
+  Task<bool> IsHeld(const WorkerId& worker) { co_return (co_await Find(worker)).has_value(); }
   // Until when the lease that was acquired here may be relied on, if it is not renewed.
   Time trusted_until() const { return trusted_until_; }
 

@@ -40,6 +40,19 @@ struct WorkerNameKind {
 };
 using WorkerName = Name<WorkerNameKind>;
 
+struct SandboxIdKind {
+  static constexpr size_t kLongest = 64;
+  static constexpr std::string_view kWhat = "sandbox id";
+};
+using SandboxId = Name<SandboxIdKind>;
+
+struct SandboxKey {
+  auto operator<=>(const SandboxKey&) const = default;
+
+  Tenant tenant;
+  SandboxId id;
+};
+
 // Ids are unique within a tenant.
 struct JobKey {
   auto operator<=>(const JobKey&) const = default;

@@ -5,6 +5,7 @@
 #include "store/audit_logs.h"
 #include "store/jobs.h"
 #include "store/leases.h"
+#include "store/sandboxes.h"
 #include "store/secrets.h"
 #include "store/webhook_queue.h"
 
@@ -24,6 +25,7 @@ struct Store {
   Jobs jobs;
   ApiKeys keys{jetstream};
   Leases leases{jetstream};
+  Sandboxes sandboxes{jetstream};
   Secrets secrets{jetstream};
   WebhookQueue webhooks{jetstream};
   AuditLogs audit;

@@ -15,7 +15,8 @@ packages_for() {
       libtomlplusplus-dev libfmt-dev libsodium-dev libarchive-dev nlohmann-json3-dev \
       zlib1g-dev libssl-dev libnghttp2-dev libc-ares-dev ca-certificates \
       nats-server redis-server qemu-system-x86 bubblewrap e2fsprogs \
-      mmdebstrap erofs-utils kmod xz-utils lz4 zstd
+      mmdebstrap erofs-utils kmod xz-utils lz4 zstd \
+      libzstd-dev libxxhash-dev
     ;;
   test) echo libgtest-dev libgmock-dev librapidcheck-dev "libclang-rt-$clang-dev" curl git python3-grpcio ;;
   lint) echo "clang-format-$clang" "clang-tidy-$clang" shellcheck python3-venv git ;;

@@ -6,7 +6,23 @@
 namespace bulkhead {
 
 Task<HttpClient::Reply> HttpClient::Fetch(RequestHead head, std::string_view body) {
-  std::unique_ptr<Exchange> exchange = co_await Send(std::move(head), body);
+  co_return co_await Finish(co_await Send(std::move(head), body));
+}
+
+Task<HttpClient::Reply> HttpClient::Upload(RequestHead head, Stream& body) {
+  head.headers.Add("Host", server_.ToString());
+  head.headers.Add("Transfer-Encoding", "chunked");
+  std::unique_ptr<Exchange> exchange = co_await TakeConnection();
+  co_await exchange->stream.Write(Serialize(head));
+  for (bool more = true; more;) {
+    const std::string part = co_await body.Read();
+    more = !co_await Failure(exchange->stream.Write(HttpChunk(part))) && !part.empty();
+  }
+  exchange->head = co_await exchange->reader.ReadResponse();
+  co_return co_await Finish(std::move(exchange));
+}
+
+Task<HttpClient::Reply> HttpClient::Finish(std::unique_ptr<Exchange> exchange) {
   Reply reply{std::move(exchange->head), co_await exchange->reader.ReadWholeBody(1024_MiB)};
   if (exchange->reader.keep_alive()) idle_.push_back(std::move(exchange));
   co_return reply;

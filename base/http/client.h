@@ -30,8 +30,11 @@ class HttpClient {
   Task<Reply> Fetch(RequestHead head, std::string_view body = {});
   // For a reply that is read as it comes.
   Task<std::unique_ptr<Exchange>> Send(RequestHead head, std::string_view body = {});
+  // For a body that is sent as it is read.
+  Task<Reply> Upload(RequestHead head, Stream& body);
 
  private:
+  Task<Reply> Finish(std::unique_ptr<Exchange> exchange);
   Task<std::unique_ptr<Exchange>> TakeConnection();
 
   Endpoint server_;

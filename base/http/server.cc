@@ -32,6 +32,7 @@ int StatusFor(Code code) {
       return 503;
     case Code::kTimedOut:
       return 504;
+    case Code::kDataLoss:
     case Code::kInternal:
       break;
   }
@@ -40,10 +41,17 @@ int StatusFor(Code code) {
 
 std::optional<std::map<std::string, std::string>> Match(std::string_view pattern,
                                                         std::string_view path) {
-  const auto wanted = Split(pattern, '/');
-  const auto given = Split(path, '/');
-  if (wanted.size() != given.size()) return std::nullopt;
+  auto wanted = Split(pattern, '/');
+  auto given = Split(path, '/');
   std::map<std::string, std::string> captures;
+  if (const std::string_view last = wanted.back();
+      last.ends_with("...}") && given.size() + 1 >= wanted.size()) {
+    wanted.pop_back();
+    captures.emplace(last.substr(1, last.size() - 5),
+                     Join(std::span(given).subspan(wanted.size()), "/"));
+    given.resize(wanted.size());
+  }
+  if (wanted.size() != given.size()) return std::nullopt;
   for (size_t i = 0; i < wanted.size(); ++i) {
     if (wanted[i].starts_with('{') && !given[i].empty()) {
       captures.emplace(wanted[i].substr(1, wanted[i].size() - 2), PercentDecode(given[i]));
@@ -84,6 +92,12 @@ class HttpConnection {
     } catch (const Error& error) {
       response = HttpResponse::ForError(error);
     }
+    if (response.take_over) {
+      co_await stream_.Write(Serialize(response.head));
+      co_await response.take_over(input_, stream_);
+      co_return false;
+    }
+    head_only |= response.head.status == 204 || response.head.status == 304;
     if (!reusable) response.head.headers.Add("Connection", "close");
     if (response.stream && !head_only) {
       co_await WriteStreamed(response, chunked);
@@ -107,7 +121,8 @@ class HttpConnection {
   }
 
   Task<> WriteWhole(HttpResponse& response, bool head_only) {
-    response.head.headers.Add("Content-Length", std::to_string(response.body.size()));
+    if (!response.stream)
+      response.head.headers.Add("Content-Length", std::to_string(response.body.size()));
     std::string head = Serialize(response.head);
     if (head_only) response.body.clear();
     if (response.body.size() < 64_KiB) head += std::exchange(response.body, {});  // One packet.
@@ -148,12 +163,20 @@ HttpRequest::HttpRequest(RequestHead request_head, HttpReader& reader, Stream& c
       connection_(connection) {}
 
 Task<std::string> HttpRequest::ReadBody(size_t limit) {
-  const bool client_waits =
-      EqualsIgnoringCase(head.headers.Get("Expect").value_or(""), "100-continue");
-  if (client_waits && reader_.content_length().value_or(0) <= limit) {
+  if (reader_.content_length().value_or(0) <= limit) co_await InviteBody();
+  co_return co_await WithDeadline(kTransferLimit, "the request", reader_.ReadWholeBody(limit));
+}
+
+Task<std::string> HttpRequest::ReadSome() {
+  co_await InviteBody();
+  co_return co_await WithDeadline(kTransferLimit, "the request", reader_.ReadBody());
+}
+
+Task<> HttpRequest::InviteBody() {
+  if (!std::exchange(invited_, true) &&
+      EqualsIgnoringCase(head.headers.Get("Expect").value_or(""), "100-continue")) {
     co_await connection_.Write(Serialize(ResponseHead{.status = 100}));
   }
-  co_return co_await WithDeadline(kTransferLimit, "the request", reader_.ReadWholeBody(limit));
 }
 
 HttpResponse HttpResponse::Text(int status, std::string text) {
@@ -188,7 +211,7 @@ Task<HttpResponse> Router::Handle(HttpRequest& request) const {
   for (const Route& route : routes_) {
     auto captures = Match(route.pattern, request.path);
     if (!captures) continue;
-    if (route.method == method) {
+    if (route.method == method || route.method == "*") {
       request.captures = std::move(*captures);
       co_return co_await route.handler(request);
     }

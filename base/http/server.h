@@ -14,6 +14,8 @@ class HttpRequest {
 
   // kTooLarge as soon as the body is known to be over `limit`.
   Task<std::string> ReadBody(size_t limit);
+  // Or else the next part of it; none at the end.
+  Task<std::string> ReadSome();
 
   RequestHead head;
   std::string path;
@@ -21,8 +23,11 @@ class HttpRequest {
   std::map<std::string, std::string> captures;  // What the route's {names} matched.
 
  private:
+  Task<> InviteBody();
+
   HttpReader& reader_;
   Stream& connection_;
+  bool invited_ = false;
 };
 
 struct HttpResponse {
@@ -37,6 +42,8 @@ struct HttpResponse {
   std::string body;
   // If set, produces the body bit by bit. It is cancelled or fails when the client has gone.
   std::function<Task<>(const Emit&)> stream;
+  // If set, has the connection once the head is sent, as after an upgrade.
+  std::function<Task<>(BufferedReader&, Stream&)> take_over;
 };
 
 // A handler reports failure by throwing.
@@ -44,7 +51,8 @@ using HttpHandler = std::function<Task<HttpResponse>(HttpRequest&)>;
 
 class Router {
  public:
-  // A segment of `pattern` in braces matches any one segment: "/v1/jobs/{id}".
+  // A segment of `pattern` in braces matches any one segment: "/v1/jobs/{id}". A last one like
+  // "{path...}" matches the rest, which is not decoded. The method "*" matches any.
   void Add(std::string method, std::string pattern, HttpHandler handler);
   Task<HttpResponse> Handle(HttpRequest& request) const;
 

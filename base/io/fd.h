@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <memory>
 #include <utility>
 
 namespace bulkhead {
@@ -26,5 +27,9 @@ class Fd {
  private:
   int number_ = -1;
 };
+
+// For work on another thread, which may outlast whoever asked for it.
+using SharedFd = std::shared_ptr<const Fd>;
+inline SharedFd Share(Fd fd) { return std::make_shared<const Fd>(std::move(fd)); }
 
 }  // namespace bulkhead

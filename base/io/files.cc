@@ -43,6 +43,28 @@ std::string ReadFile(const Path& path, size_t limit) {
   }
 }
 
+std::string ReadAt(int fd, uint64_t offset, size_t length) {
+  std::string bytes(length, '\0');
+  size_t done = 0;
+  while (done < length) {
+    const ssize_t count = pread(fd, &bytes[done], length - done, static_cast<off_t>(offset + done));
+    if (Checked(count, "read") == 0) break;
+    done += count;
+  }
+  bytes.resize(done);
+  return bytes;
+}
+
+void WriteAt(int fd, uint64_t offset, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count =
+        Checked(pwrite(fd, bytes.data(), bytes.size(), static_cast<off_t>(offset)), "write");
+    if (count == 0) FailWithErrno("write", EIO);
+    bytes.remove_prefix(count);
+    offset += count;
+  }
+}
+
 void WriteAll(int fd, std::string_view bytes) {
   while (!bytes.empty()) {
     bytes.remove_prefix(
@@ -67,16 +89,31 @@ void WriteFileDurably(const Path& path, std::string_view bytes, mode_t mode) {
   Checked(fsync(folder.get()), "sync a folder");
 }
 
-void CopySparse(int from, int to) {
-  Checked(ftruncate(to, Checked(lseek(from, 0, SEEK_END), "seek")), "size a file");
-  for (off_t offset = 0; (offset = lseek(from, offset, SEEK_DATA)) >= 0;) {
-    const off_t end = Checked(lseek(from, offset, SEEK_HOLE), "seek");
-    Checked(lseek(to, offset, SEEK_SET), "seek");
-    while (offset < end) {
-      if (Checked(sendfile(to, from, &offset, end - offset), "copy a file") == 0) return;
-    }
+void SetFileSize(const Fd& file, uint64_t size) {
+  Checked(ftruncate(file.get(), static_cast<off_t>(size)), "size a file");
+}
+
+std::vector<Extent> DataExtents(int fd) {
+  std::vector<Extent> extents;
+  for (off_t offset = 0; (offset = lseek(fd, offset, SEEK_DATA)) >= 0;) {
+    const off_t end = Checked(lseek(fd, offset, SEEK_HOLE), "seek");
+    extents.push_back({static_cast<uint64_t>(offset), static_cast<uint64_t>(end - offset)});
+    offset = end;
   }
   if (errno != ENXIO) FailWithErrno("seek");
+  return extents;
+}
+
+void CopySparse(int from, int to) {
+  Checked(ftruncate(to, Checked(lseek(from, 0, SEEK_END), "seek")), "size a file");
+  for (const Extent& extent : DataExtents(from)) {
+    off_t offset = Checked(lseek(to, static_cast<off_t>(extent.offset), SEEK_SET), "seek");
+    for (size_t left = extent.length; left > 0;) {
+      const ssize_t count = Checked(sendfile(to, from, &offset, left), "copy a file");
+      if (count == 0) return;
+      left -= count;
+    }
+  }
 }
 
 void MakeFolder(const Path& path, mode_t mode) {

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/io/fd.h"
 
@@ -20,10 +21,21 @@ bool Exists(const Path& path);
 // To the end, or else kTooLarge once there is more than `limit`.
 std::string ReadAll(int fd, size_t limit = SIZE_MAX);
 std::string ReadFile(const Path& path, size_t limit = SIZE_MAX);
+// Fewer bytes only at the end of the file.
+std::string ReadAt(int fd, uint64_t offset, size_t length);
+void WriteAt(int fd, uint64_t offset, std::string_view bytes);
 void WriteAll(int fd, std::string_view bytes);
 void WriteFile(const Path& path, std::string_view bytes, mode_t mode = 0600);
 // After a crash at any point, the file is either as it was or whole.
 void WriteFileDurably(const Path& path, std::string_view bytes, mode_t mode = 0600);
+void SetFileSize(const Fd& file, uint64_t size);
+
+struct Extent {
+  uint64_t offset;
+  uint64_t length;
+};
+// The parts of a file that are not holes.
+std::vector<Extent> DataExtents(int fd);
 // Copies the data and keeps the holes.
 void CopySparse(int from, int to);
 

@@ -1,6 +1,7 @@
 #include "base/io/process.h"
 
 #include <fcntl.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -123,9 +124,11 @@ class Launch {
   void Exec() {
     for (int number = 1; number <= SIGSYS; ++number) signal(number, SIG_DFL);
     if (!command_.interactive && setsid() < 0) return;
+    if (command_.control_group >= 0 && write(command_.control_group, "0", 1) < 0) return;
     for (const auto& [target, source] : fds_) {
       if (dup2(source.get(), target) < 0) return;
     }
+    if (command_.on_terminal && ioctl(STDIN_FILENO, TIOCSCTTY, 0) < 0) return;
     // The C library's wrappers would change the parent's threads too.
     if (const auto& account = command_.account;
         account &&

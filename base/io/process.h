@@ -30,6 +30,8 @@ struct Command {
   // The child's descriptor, and ours that it is a copy of. 0, 1 and 2 default to /dev/null.
   std::map<int, int> fds;
   std::optional<Account> account;
+  int control_group = -1;    // An open cgroup.procs, for the child to join.
+  bool on_terminal = false;  // Its standard input becomes its controlling terminal.
   bool interactive = false;  // Stay in our session, where the child can prompt on the terminal.
   bool outlives_us = false;  // For a child that cleans up after we die.
 };

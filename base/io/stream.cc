@@ -1,6 +1,6 @@
 #include "base/io/stream.h"
 
-#include "base/error.h"
+#include "base/async/combinators.h"
 
 namespace bulkhead {
 
@@ -16,6 +16,17 @@ Task<std::string> ReadToEnd(Stream& stream, size_t limit) {
 Task<> Copy(Stream& from, Stream& to) {
   for (std::string chunk; !(chunk = co_await from.Read()).empty();) co_await to.Write(chunk);
   to.CloseWrite();
+}
+
+Task<> Splice(BufferedReader& from_a, Stream& a, BufferedReader& from_b, Stream& b) {
+  const auto carry = [](BufferedReader& from, Stream& to) -> Task<> {
+    for (std::string chunk; !(chunk = co_await from.Read()).empty();) {
+      // The other direction may still hold an answer, so this one only stops.
+      if (co_await Failure(to.Write(chunk))) co_return;
+    }
+    to.CloseWrite();
+  };
+  co_await All(carry(from_a, b), carry(from_b, a));
 }
 
 Task<bool> BufferedReader::Fill() {

@@ -48,4 +48,7 @@ class BufferedReader {
   size_t start_ = 0;
 };
 
+// Joins two streams, each read through its reader, until both directions have ended.
+Task<> Splice(BufferedReader& from_a, Stream& a, BufferedReader& from_b, Stream& b);
+
 }  // namespace bulkhead

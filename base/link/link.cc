@@ -88,6 +88,7 @@ class Link::LinkStream final : public Stream, public StreamState {
   Task<> Write(std::string_view bytes) override {
     while (!bytes.empty()) {
       if (!link) throw Error(Code::kUnavailable, failure);
+      if (write_ended) Fail(Code::kUnavailable, "the stream is closed for writing");
       if (credit == 0) {
         co_await changed.Wait();
       } else if (link->congested()) {

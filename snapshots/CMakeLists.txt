@@ -1,0 +1,1 @@
+bulkhead_library(snapshots LINK bulkhead_store PkgConfig::libxxhash PkgConfig::libzstd)

@@ -1,0 +1,27 @@
+// The steps of a sandbox's life, as changes to its record.
+#pragma once
+
+#include "base/clock.h"
+#include "schemas/config.pb.h"
+#include "schemas/sandbox_store.pb.h"
+#include "store/names.h"
+
+namespace bulkhead {
+
+// A paused sandbox with no snapshot, and a new token. These two throw kInvalidArgument.
+SandboxRecord NewSandboxRecord(const SandboxKey& key, const SandboxSpec& spec, const Config& config,
+                               WallTime now);
+void ApplyUpdate(SandboxRecord& record, const Tenant& tenant, const SandboxUpdate& update,
+                 const Config& config, WallTime now);
+
+void MarkRunning(SandboxRecord& record, const WorkerId& worker);
+void MarkPaused(SandboxRecord& record, const std::string& reason);
+// Its VM is gone, so it goes back to its latest snapshot.
+void MarkCrashed(SandboxRecord& record, const std::string& cause, WallTime now);
+void MarkDeleted(SandboxRecord& record);
+
+bool HasExpired(const Sandbox& sandbox, WallTime now);
+// Throws kConflict unless using the paused sandbox may wake it.
+void RequireWakeOnUse(const SandboxRecord& record);
+
+}  // namespace bulkhead

@@ -1,0 +1,31 @@
+// Sandboxes' records, and the events that tell of their changes.
+#pragma once
+
+#include "schemas/sandbox_store.pb.h"
+#include "store/bucket.h"
+#include "store/names.h"
+
+namespace bulkhead {
+
+using StoredSandbox = Versioned<SandboxRecord>;
+
+class Sandboxes {
+ public:
+  explicit Sandboxes(JetStream& jetstream) : jetstream_(jetstream) {}
+
+  Bucket<SandboxRecord> records(const Tenant& tenant) {
+    return {jetstream_, "sandboxes_" + tenant.str()};
+  }
+
+  // kNotFound if there is none, or it was deleted.
+  Task<StoredSandbox> Get(const SandboxKey& key);
+  // Compare-and-set against `known` alone. Nothing if the record has changed since.
+  Task<std::optional<StoredSandbox>> Replace(const SandboxKey& key, uint64_t known,
+                                             SandboxRecord record);
+  void Announce(const Tenant& tenant, SandboxEvent::Type type, const SandboxRecord& record);
+
+ private:
+  JetStream& jetstream_;
+};
+
+}  // namespace bulkhead

@@ -1,0 +1,73 @@
+#include "worker/machine.h"
+
+#include "base/async/combinators.h"
+#include "base/crypto.h"
+#include "base/io/fd_stream.h"
+#include "base/text.h"
+
+namespace bulkhead {
+
+Machine::Machine(TemporaryFolder folder, std::unique_ptr<Vm> vm)
+    : folder_(std::move(folder)), vm_(std::move(vm)) {
+  tasks_.Spawn(CarryLink());
+}
+
+Task<> Machine::CarryLink() {
+  FdStream channel(vm_->Connect(Channel::kControl));
+  co_await Failure(link_.Serve(channel));  // The link has told its streams.
+  exit_status_ = co_await vm_->Wait();
+  link_.Close(exit_status_->ok() ? "the guest shut down"
+                                 : "the VMM ended with " + exit_status_->ToString());
+}
+
+Task<> Machine::Resume() {
+  if (std::exchange(paused_, false)) co_await vm_->Resume();
+}
+
+Task<> Machine::Pause() {
+  if (!std::exchange(paused_, true)) co_await vm_->Pause();
+}
+
+Task<> Machine::Prepare() {
+  guest::Request request;
+  request.mutable_prepare()->set_entropy(RandomBytes(32));
+  request.mutable_prepare()->set_unix_nanos(WallNow().time_since_epoch() / 1ns);
+  co_await Call(request);
+}
+
+void Machine::SetClockSoon() { tasks_.Spawn(Discard(Within(30s, Failure(Prepare())))); }
+
+Task<> Machine::AttachEgress(egress::Attachment::Terms terms) {
+  terms.open_channel = [this] { return vm_->Connect(Channel::kEgress); };
+  egress_ = std::make_unique<egress::Attachment>(std::move(terms));
+  co_await WithDeadline(10s, "reaching the gateway", egress_->Ready());
+  co_await Resume();
+  guest::Request request;
+  request.mutable_connect()->set_ca_certificate(egress_->ca_certificate());
+  co_await WithDeadline(30s, "connecting the guest", Call(request));
+}
+
+Task<EgressReport> Machine::DetachEgress() {
+  const std::unique_ptr<egress::Attachment> attachment = std::move(egress_);
+  co_return attachment ? co_await attachment->Detach() : EgressReport();
+}
+
+void Machine::Kill(const std::string& reason) {
+  egress_.reset();
+  link_.Close(reason);
+  vm_->Kill();
+}
+
+Task<std::unique_ptr<MessageStream>> Machine::Open(const guest::Request& request) {
+  auto stream = std::make_unique<MessageStream>(link_.Open(), 1_MiB);
+  co_await stream->Send(request);
+  co_return stream;
+}
+
+Task<> Machine::Call(const guest::Request& request) {
+  const auto stream = co_await Open(request);
+  const auto reply = co_await stream->Expect<guest::Event>();
+  if (reply.has_failure()) Fail(Code::kInternal, "the agent says {}", Quote(reply.failure()));
+}
+
+}  // namespace bulkhead
