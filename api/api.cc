@@ -1,5 +1,6 @@
 #include "api/api.h"
 
+#include "api/caretaker.h"
 #include "api/native/routes.h"
 #include "base/log.h"
 #include "base/monitor.h"
@@ -9,17 +10,21 @@ namespace {
 
 Task<> Serve(System& system, Fd listener, Obstacle obstacle) {
   co_await system.store.Open();
-  co_await Retry([&] { return system.store.jobs.AddTenant(DefaultTenant()); }, 60s);
+  co_await Retry([&] { return system.AddTenant(DefaultTenant()); }, 60s);
   system.serving = true;
 
   Router router;
   AddMonitorRoutes(router, std::move(obstacle));
   NativeRoutes native(router, system);
   AddJobRoutes(native);
+  AddSandboxRoutes(native);
+  AddProcessRoutes(native);
+  AddFileRoutes(native);
+  AddPortRoute(router, system);
   AddAdminRoutes(native);
   AddEgressRoutes(native);
   LogInfo("serving the API", {{"address", LocalEndpoint(listener).ToString()}});
-  co_await ServeHttp(std::move(listener), router);
+  co_await All(ServeHttp(std::move(listener), router), RunCaretaker(system));
 }
 
 }  // namespace

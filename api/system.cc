@@ -4,6 +4,12 @@
 
 namespace bulkhead {
 
+Task<> System::AddTenant(const Tenant& tenant) {
+  co_await store.sandboxes.records(tenant).Ensure();
+  co_await snapshots.AddTenant(tenant);
+  co_await store.jobs.AddTenant(tenant);
+}
+
 Task<Caller> System::Authenticate(std::string_view key) {
   if (key.empty()) {
     Fail(Code::kUnauthenticated, "send an API key, as the header `Authorization: Bearer KEY`");

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "api/job_client.h"
-#include "warmpool/registry.h"
+#include "api/sandbox_client.h"
 
 namespace bulkhead {
 
@@ -18,6 +18,8 @@ struct System {
   explicit System(const Config& settings)
       : config(settings), store(settings), registry(settings.redis().url()) {}
 
+  // Makes its streams, or brings them up to date.
+  Task<> AddTenant(const Tenant& tenant);
   // kUnauthenticated unless the key is good at this moment.
   Task<Caller> Authenticate(std::string_view key);
 
@@ -25,6 +27,8 @@ struct System {
   Store store;
   Registry registry;
   JobClient jobs{store, config};
+  SnapshotCatalog snapshots{store.jetstream, *store.blobs};
+  SandboxClient sandboxes{config, store, snapshots, registry};
   bool serving = false;
 };
 

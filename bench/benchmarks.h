@@ -10,6 +10,7 @@ namespace bulkhead {
 bool BenchPoolHit();
 bool BenchPoolMiss();
 bool BenchThroughput();
+bool BenchSandboxes();
 bool BenchGateway();
 
 class Samples {

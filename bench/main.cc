@@ -28,6 +28,7 @@ int main(int argc, char** argv) try {
       {"hit", BenchPoolHit},
       {"miss", BenchPoolMiss},
       {"throughput", BenchThroughput},
+      {"sandboxes", BenchSandboxes},
       {"gateway", BenchGateway}};
   std::set<std::string> wanted(argv + 1, argv + argc);
   bool met = true;

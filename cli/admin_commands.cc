@@ -34,10 +34,11 @@ std::string StatusText(const PoolStatus& pool) {
   for (const TemplateStatus& each : pool.templates()) {
     slots.push_back({each.name(), to_string(each.ready()), to_string(each.target())});
   }
-  std::vector<std::vector<std::string>> workers = {{"WORKER", "VMM", "RUNNING", "FREE"}};
+  std::vector<std::vector<std::string>> workers = {{"WORKER", "VMM", "JOBS", "SANDBOXES", "FREE"}};
   for (const WorkerStatus& worker : pool.workers()) {
     workers.push_back({worker.name(), Format("{} ({})", worker.vmm(), worker.accelerator()),
-                       to_string(worker.running()), to_string(worker.free())});
+                       to_string(worker.running()), to_string(worker.sandboxes()),
+                       to_string(worker.free())});
   }
   return Format("{}\n{}\n{}", Table(queues), Table(slots), Table(workers));
 }

@@ -87,33 +87,63 @@ Task<Job> ApiClient::AwaitResult(const std::string& id) {
 
 Task<std::optional<Job>> ApiClient::ReadLogs(const std::string& id, bool follow,
                                              const std::function<void(const ServerEvent&)>& show) {
+  std::optional<Job> job;
+  co_await ReadEvents(Format("{}/logs?follow={}", JobPath(id), follow),
+                      [&](const ServerEvent& event) {
+                        if (event.type == "result")
+                          job = FromJson<Job>(event.data, UnknownFields::kKeep);
+                        show(event);
+                      });
+  co_return job;
+}
+
+Task<> ApiClient::ReadEvents(const std::string& target,
+                             const std::function<void(const ServerEvent&)>& show) {
   std::string last_id;
   std::optional<Time> last_heard;
-  std::optional<Job> job;
+  bool server_ended_it = false;
   const auto read = [&]() -> Task<> {
-    RequestHead head = Head("GET", Format("{}/logs?follow={}", JobPath(id), follow));
+    RequestHead head = Head("GET", target);
     if (!last_id.empty()) head.headers.Add("Last-Event-ID", last_id);
-    const auto reply = co_await http_.Send(std::move(head));
-    if (reply->head.status != 200) {
-      FailAsReplied(reply->head.status, co_await reply->reader.ReadWholeBody(1_MiB));
-    }
+    const auto reply = co_await Open(std::move(head));
     ServerEventDecoder decoder;
     for (std::string bytes;
          last_heard = Now(), !(bytes = co_await reply->reader.ReadBody()).empty();) {
       decoder.Feed(bytes);
       while (const std::optional<ServerEvent> event = decoder.Next()) {
         if (!event->id.empty()) last_id = event->id;
-        if (event->type == "result") job = FromJson<Job>(event->data, UnknownFields::kKeep);
+        // As when a sandbox is paused. To come back at once would wake it.
+        server_ended_it = event->type == "error";
+        if (server_ended_it) FailAsReplied(500, event->data);
         show(*event);
       }
     }
   };
   while (const auto error = co_await Failure(read())) {
-    if (!error->transient() || !last_heard || Now() - *last_heard > kRestartPatience)
+    if (server_ended_it || !error->transient() || !last_heard ||
+        Now() - *last_heard > kRestartPatience)
       throw Error(*error);
     co_await Sleep(200ms);
   }
-  co_return job;
+}
+
+Task<> ApiClient::Upload(const std::string& target, Fd file) {
+  FdStream body(std::move(file));
+  const HttpClient::Reply reply = co_await http_.Upload(Head("PUT", target), body);
+  if (reply.head.status != 200) FailAsReplied(reply.head.status, reply.body);
+}
+
+Task<> ApiClient::Download(const std::string& target,
+                           const std::function<void(std::string_view)>& take) {
+  const auto reply = co_await Open(Head("GET", target));
+  for (std::string part; !(part = co_await reply->reader.ReadBody()).empty();) take(part);
+}
+
+Task<std::unique_ptr<HttpClient::Exchange>> ApiClient::Open(RequestHead head) {
+  auto reply = co_await http_.Send(std::move(head));
+  if (reply->head.status != 200)
+    FailAsReplied(reply->head.status, co_await reply->reader.ReadWholeBody(1_MiB));
+  co_return reply;
 }
 
 }  // namespace bulkhead

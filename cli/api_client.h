@@ -38,8 +38,14 @@ class ApiClient {
   // The job, without its output, if the stream got as far as its end.
   Task<std::optional<Job>> ReadLogs(const std::string& id, bool follow,
                                     const std::function<void(const ServerEvent&)>& show);
+  // To the stream's end. After an interruption it goes on from the last event that had an id.
+  Task<> ReadEvents(const std::string& target, const std::function<void(const ServerEvent&)>& show);
+
+  Task<> Upload(const std::string& target, Fd file);
+  Task<> Download(const std::string& target, const std::function<void(std::string_view)>& take);
 
  private:
+  Task<std::unique_ptr<HttpClient::Exchange>> Open(RequestHead head);
   RequestHead Head(const std::string& method, const std::string& target) const;
   Task<std::string> Fetch(const std::string& method, const std::string& target,
                           const std::string& body);

@@ -7,6 +7,8 @@ namespace bulkhead {
 
 // run, submit, result, logs, cancel, jobs
 void AddJobCommands(Subcommand root);
+// sandbox
+void AddSandboxCommands(Subcommand root);
 // status, key
 void AddAdminCommands(Subcommand root);
 // secret, audit

@@ -110,6 +110,8 @@ void SpecOptions::AddTo(Subcommand& command) {
                  "Keep this much of each stream (default 4 MiB)");
   command.Option("--max-attempts", max_attempts, "N", "Run it at most this often if workers crash");
   command.Option("--template", template_name, "NAME", "The environment (default base)");
+  command.Option("--sandbox", sandbox, "ID", "Run in this sandbox, not in a fresh VM");
+  command.Option("--snapshot", snapshot, "ID", "Run in a copy of this snapshot");
   command.Option("--idempotency-key", idempotency_key, "KEY",
                  "Submitting this key again gives the same job");
   egress.AddTo(command);
@@ -150,6 +152,8 @@ Task<JobSpec> SpecOptions::ToSpec() const {
   }
   spec.set_max_output_bytes(max_output_bytes);
   spec.set_max_attempts(max_attempts);
+  spec.set_sandbox_id(TextArgument(sandbox));
+  spec.set_snapshot_id(TextArgument(snapshot));
   spec.set_template_(TextArgument(template_name));
   spec.set_idempotency_key(TextArgument(idempotency_key));
   co_await egress.ApplyTo(spec);

@@ -26,6 +26,8 @@ struct SpecOptions {
   uint32_t max_output_bytes = 0;
   uint32_t max_attempts = 0;
   std::string template_name;
+  std::string sandbox;
+  std::string snapshot;
   std::string idempotency_key;
   EgressOptions egress;
 };

@@ -72,7 +72,7 @@ Task<> Stack::Stop(Duration grace) {
   if (!lock_) co_return;
   RemoveTree(folder_.env_file());
   supervisors_.Cancel();
-  co_await StopAll(roles_, 3s);
+  co_await StopAll(roles_, 5min);  // Workers pause their sandboxes.
   co_await StopAll(servers_, grace);
   co_await Within(5s, AwaitLastDescendant());
   RemoveTree(folder_.path() / "processes");

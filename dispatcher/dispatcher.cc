@@ -7,6 +7,7 @@
 #include "base/monitor.h"
 #include "dispatcher/intake.h"
 #include "dispatcher/shepherd.h"
+#include "dispatcher/snapshot_sweep.h"
 
 namespace bulkhead {
 namespace {
@@ -18,7 +19,8 @@ class Dispatcher {
 
   Task<> Run() {
     co_await store_.Open();
-    co_await All(FollowTenants(), placement_.Run(), Survey(), RemoveExpiredBlobs());
+    co_await All(FollowTenants(), placement_.Run(), Survey(), RemoveExpiredBlobs(),
+                 KeepSweepingSnapshots(store_, config_.sandboxes().collect_interval_ms() * 1ms));
   }
 
   std::string Obstacle() const {

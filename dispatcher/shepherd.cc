@@ -58,6 +58,8 @@ class Shepherd {
     share_ = std::move(place.share);
     turn_.reset();
 
+    if (!queued_.sandbox_id().empty()) co_await AimAtSandbox(place.claim.worker);
+
     StartRequest request;
     request.set_tenant(key_.tenant.str());
     *request.mutable_record() = job.value;
@@ -73,6 +75,15 @@ class Shepherd {
       co_await WorkerLetsGo(place.claim.worker);
     } else if (++refusals_ > 1) {
       co_await Sleep(std::min<Duration>(refusals_ * 50ms, 5s));  // Do not spin on a sick worker.
+    }
+  }
+
+  // If the sandbox is paused or unknown, the worker that was claimed wakes it or rejects the job.
+  Task<> AimAtSandbox(WorkerId& worker) {
+    const auto found = co_await store_.sandboxes.records(key_.tenant).Get(queued_.sandbox_id());
+    if (found && found->value.has_worker() &&
+        co_await store_.leases.IsHeld(found->value.worker())) {
+      worker = found->value.worker();
     }
   }
 

@@ -6,17 +6,23 @@
 #include "base/async/task_set.h"
 #include "base/defer.h"
 #include "base/utf8.h"
+#include "guest/dial.h"
 #include "guest/egress/network.h"
+#include "guest/files.h"
 #include "guest/kernel.h"
 #include "guest/port.h"
+#include "guest/processes.h"
 #include "guest/python.h"
 #include "guest/run.h"
+#include "guest/survey.h"
 
 namespace bulkhead::guest {
 namespace {
 
 class Agent {
  public:
+  explicit Agent(Layers layers) : layers_(std::move(layers)) {}
+
   Task<> Serve() { return All(ServePort("control", link_), AcceptRequests()); }
 
  private:
@@ -32,6 +38,8 @@ class Agent {
       co_await Handle(co_await host.Expect<Request>(), host);
     } catch (const std::exception& error) {
       reply.set_failure(ToValidUtf8(error.what()));
+      if (const auto* known = dynamic_cast<const Error*>(&error))
+        reply.set_failure_code(std::string(CodeName(known->code())));
     }
     co_await Failure(host.Send(reply));
     host.stream().CloseWrite();
@@ -46,10 +54,8 @@ class Agent {
         co_return SetClock(request.prepare().unix_nanos());
       case Request::kRun: {
         SetClock(request.run().unix_nanos());
-        if (network_) {  // The job's own variables win.
-          request.mutable_run()->mutable_env()->insert(network_->variables().begin(),
-                                                       network_->variables().end());
-        }
+        AddNetworkVariables(*request.mutable_run()->mutable_env());
+        if (request.run().lasting()) pythons_.Dismiss();
         ProgramRun run(request.run(), host);
         runs_[request.run().handle()] = &run;
         const Defer forget([&] { runs_.erase(request.run().handle()); });
@@ -61,22 +67,45 @@ class Agent {
       case Request::kConnect:
         if (!network_) network_.emplace(request.connect().ca_certificate());
         co_return;
+      case Request::kSync:
+        co_return sync();
+      case Request::kSpawn:
+        pythons_.Dismiss();
+        AddNetworkVariables(*request.mutable_spawn()->mutable_spec()->mutable_env());
+        co_return co_await processes_.Start(request.spawn(), host);
+      case Request::kListProcesses:
+        co_return co_await processes_.List(host);
+      case Request::kProcess:
+        co_return co_await processes_.Serve(request.process(), host);
+      case Request::kFile:
+        co_return co_await ServeFileRequest(request.file(), host);
+      case Request::kDial:
+        co_return co_await ServeDial(request.dial(), host);
+      case Request::kSurvey:
+        co_return co_await SendSurvey(layers_, host);
       case Request::KIND_NOT_SET:
         break;
     }
     Fail(Code::kInvalidArgument, "this VM's agent is too old for the request");
   }
 
+  // The program's own variables win.
+  void AddNetworkVariables(google::protobuf::Map<std::string, std::string>& variables) const {
+    if (network_) variables.insert(network_->variables().begin(), network_->variables().end());
+  }
+
+  Layers layers_;
   Link link_{Link::Side::kResponder, 1024};
   ParkedPythons pythons_;
+  Processes processes_;
   std::optional<Network> network_;
   std::map<uint32_t, ProgramRun*> runs_;
 };
 
 }  // namespace
 
-Task<> RunAgent() {
-  Agent agent;
+Task<> RunAgent(Layers layers) {
+  Agent agent(std::move(layers));
   co_await agent.Serve();
 }
 

@@ -2,10 +2,11 @@
 #pragma once
 
 #include "base/async/task.h"
+#include "guest/boot.h"
 
 namespace bulkhead::guest {
 
 // Runs for as long as the VM does.
-Task<> RunAgent();
+Task<> RunAgent(Layers layers);
 
 }  // namespace bulkhead::guest

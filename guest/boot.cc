@@ -45,7 +45,7 @@ Path FindDisk(bool read_only) {
   Fail(Code::kNotFound, "the VM has no {} disk", read_only ? "read-only" : "writable");
 }
 
-void EnterRoot() {
+Layers EnterRoot() {
   Mount(FindDisk(true), "/image", "erofs", MS_RDONLY);
   Mount(FindDisk(false), "/disk", "ext4", MS_NOATIME, "noinit_itable");
   MakeFolder("/disk/upper", 0755);
@@ -54,15 +54,18 @@ void EnterRoot() {
         "lowerdir=/image,upperdir=/disk/upper,workdir=/disk/work,redirect_dir=on");
   Mount("/dev", "/new/dev", nullptr, MS_MOVE);
   Mount("/sys", "/new/sys", nullptr, MS_MOVE);
+  Layers layers{OpenFile("/image", O_PATH), OpenFile("/disk/upper", O_PATH)};
   RemoveTree("/modules");  // The initramfs is memory.
   Checked(chdir("/new"), "enter the root");
   Mount(".", "/", nullptr, MS_MOVE);
   Checked(chroot("."), "enter the root");
+  return layers;
 }
 
 void MountTheUsual() {
   Mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC);
   Mount("tmpfs", "/run", "tmpfs", MS_NOSUID | MS_NODEV, "mode=0755");
+  Mount("cgroup2", "/sys/fs/cgroup", "cgroup2", MS_NOSUID | MS_NODEV | MS_NOEXEC);
   Mount("tmpfs", "/dev/shm", "tmpfs", MS_NOSUID | MS_NODEV);
   Mount("devpts", "/dev/pts", "devpts", MS_NOSUID | MS_NOEXEC, "gid=5,mode=0620,ptmxmode=0666");
   std::filesystem::create_symlink("/proc/self/fd", "/dev/fd");
@@ -87,16 +90,17 @@ void SetLimits() {
 
 }  // namespace
 
-void Boot() {
+Layers Boot() {
   umask(022);
   Mount("devtmpfs", "/dev", "devtmpfs", MS_NOSUID);
   Mount("sysfs", "/sys", "sysfs", MS_NOSUID | MS_NODEV | MS_NOEXEC);
   LoadModules();
-  EnterRoot();
+  Layers layers = EnterRoot();
   MountTheUsual();
   RaiseLoopback();
   WriteFile("/proc/sys/kernel/hostname", "sandbox");
   SetLimits();
+  return layers;
 }
 
 }  // namespace bulkhead::guest

@@ -14,8 +14,7 @@ int main() {
     return 2;
   }
   try {
-    guest::Boot();
-    Loop::Run(guest::RunAgent());
+    Loop::Run(guest::RunAgent(guest::Boot()));
   } catch (const std::exception& error) {
     LogError("the agent failed", {{"error", error.what()}});
   }

@@ -22,6 +22,11 @@ class ParkedPythons {
 
   // Lets one go on as the run's program. Null if the program has to be started afresh.
   Task<std::unique_ptr<UserProcess>> Release(const Run& run, const std::vector<Path>& input_files);
+  // In a VM that lasts, they would only linger.
+  void Dismiss() {
+    for_rehearsal_ = {};
+    for_job_ = {};
+  }
 
  private:
   struct Parked {

@@ -46,6 +46,7 @@ Task<> ProgramRun::Carry(ParkedPythons& pythons) {
   Event exited;
   *exited.mutable_exit() = co_await Execute(pythons);
   if (run_.rehearsal()) std::ranges::for_each(input_files_, RemoveTree);
+  if (!run_.script().empty()) RemoveTree(Path(kHome) / run_.script());
   co_await host_.Send(exited);
   if (!run_.collect().empty()) co_await SendCollectedFiles();
   if (program_) co_await program_->process.Wait();
@@ -53,6 +54,7 @@ Task<> ProgramRun::Carry(ParkedPythons& pythons) {
 
 void ProgramRun::Kill() {
   killed_ = true;
+  if (group_) group_->Signal(SIGKILL);
   if (program_) program_->process.KillGroup(SIGKILL);
 }
 
@@ -75,6 +77,7 @@ Task<Exit> ProgramRun::Execute(ParkedPythons& pythons) {
     Command command{.argv = {run_.argv().begin(), run_.argv().end()},
                     .environment = UserEnvironment()};
     for (const auto& [name, value] : run_.env()) command.environment[name] = value;
+    if (run_.lasting()) command.control_group = group_.emplace().members();
     try {
       program_ = UserProcess::Start(std::move(command));
     } catch (const Error& error) {
@@ -93,7 +96,10 @@ Task<Exit> ProgramRun::Supervise() {
   std::array outputs = {Output{program_->out, Event::kStdout, run_.max_output_bytes()},
                         Output{program_->err, Event::kStderr, run_.max_output_bytes()}};
   TaskSet feeder;
-  feeder.Spawn(Discard(Failure(FeedInput())));
+  feeder.Spawn([this]() -> Task<> {
+    co_await Failure(FeedInput());
+    program_->in.CloseWrite();
+  });
   std::optional<ExitStatus> status;
   const auto await_exit = [&]() -> Task<> {
     status = co_await program_->Wait();
@@ -110,7 +116,6 @@ Task<> ProgramRun::FeedInput() {
   while (const std::optional<Input> input = co_await host_.Receive<Input>()) {
     co_await program_->in.Write(input->stdin());
   }
-  program_->in.CloseWrite();
 }
 
 // Ends with the program, not with the pipe, which a process in the background may keep open.
@@ -135,7 +140,8 @@ Task<> ProgramRun::Relay(Output& output) {
 Task<> ProgramRun::Forward(Output& output, std::string bytes) {
   bytes.resize(std::min<uint64_t>(bytes.size(), output.allowance));
   output.allowance -= bytes.size();
-  if (!bytes.empty()) co_await host_.Send(OutputEvent(output.kind, std::move(bytes)));
+  // In a restored copy nobody listens any more, and the program goes on regardless.
+  if (!bytes.empty()) co_await Failure(host_.Send(OutputEvent(output.kind, std::move(bytes))));
 }
 
 Task<> ProgramRun::SendCollectedFiles() {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/link/message_stream.h"
+#include "guest/control_group.h"
 #include "guest/python.h"
 
 namespace bulkhead::guest {
@@ -32,6 +33,7 @@ class ProgramRun {
   const Run& run_;
   MessageStream& host_;
   std::vector<Path> input_files_;
+  std::optional<ControlGroup> group_;
   std::unique_ptr<UserProcess> program_;
   bool killed_ = false;
 };

@@ -25,6 +25,14 @@ Environment UserEnvironment() {
           {"USER", "user"}};
 }
 
+Path UserPath(std::string_view path) {
+  if (path.find('\0') != path.npos)
+    Fail(Code::kInvalidArgument, "a path cannot hold a NUL character");
+  if (path == "~" || path.starts_with("~/")) path.remove_prefix(std::min<size_t>(path.size(), 2));
+  const Path whole = (Path(kHome) / path).lexically_normal();
+  return whole.has_filename() ? whole : whole.parent_path();
+}
+
 FilesAsUser::FilesAsUser() {
   setfsgid(kUser.gid);
   setfsuid(kUser.uid);

@@ -19,6 +19,9 @@ class FilesAsUser {
   ~FilesAsUser();
 };
 
+// From the user's home, unless it is absolute.
+Path UserPath(std::string_view path);
+
 // A process of the user's, started in its home, and our ends of its three pipes.
 struct UserProcess {
   static std::unique_ptr<UserProcess> Start(Command command);

@@ -1,5 +1,7 @@
 #include "templates/image.h"
 
+#include <fcntl.h>
+
 #include "base/crypto.h"
 #include "base/error.h"
 #include "base/io/process.h"
@@ -8,6 +10,12 @@
 namespace bulkhead {
 
 std::string_view BaseImageScript();
+
+std::string Image::version() const {
+  constexpr uint64_t kUuidOffset = 1024 + 48;  // In the EROFS superblock.
+  return Format("{}-{}", folder.filename().native(),
+                Hex(ReadAt(OpenFile(root(), O_RDONLY).get(), kUuidOffset, 8)));
+}
 
 std::optional<Image> FindBaseImage(const Path& cache) {
   Image image{cache / "images" / ("base-" + Sha256Hex(BaseImageScript()).substr(0, 16))};

@@ -10,8 +10,8 @@
 namespace bulkhead {
 
 struct Image {
-  // Differs whenever the recipe does.
-  std::string version() const { return folder.filename(); }
+  // Differs for every build, even of one recipe.
+  std::string version() const;
   Path kernel() const { return folder / "vmlinux"; }
   Path root() const { return folder / "root.erofs"; }
   Path modules() const { return folder / "modules"; }

@@ -28,8 +28,14 @@ Config::Worker WithHostShare(Config::Worker worker, const Host& host, uint32_t w
   return worker;
 }
 
-uint32_t JobLimit(const Config::Worker& worker) {
-  return std::min<uint64_t>(worker.max_jobs(), worker.memory_mib() / JobMib(worker));
+uint32_t JobLimit(const Config::Worker& worker) { return FreePlaces(worker, 0, 0); }
+
+uint32_t FreeVms(const Config::Worker& worker, uint32_t running) {
+  return std::max<uint64_t>(worker.memory_mib() / JobMib(worker), running) - running;
+}
+
+uint32_t FreePlaces(const Config::Worker& worker, uint32_t jobs, uint32_t sandboxes) {
+  return std::min(std::max(worker.max_jobs(), jobs) - jobs, FreeVms(worker, jobs + sandboxes));
 }
 
 uint32_t SlotTarget(const Config::Worker& worker, uint32_t wanted, uint32_t running) {

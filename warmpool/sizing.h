@@ -21,6 +21,9 @@ Config::Worker WithHostShare(Config::Worker worker, const Host& host, uint32_t w
 // A running job is charged all its guest's memory, since nothing keeps it from using that. A paused
 // slot shares the template's pages, and is charged only what is its own.
 uint32_t JobLimit(const Config::Worker& worker);
+uint32_t FreeVms(const Config::Worker& worker, uint32_t running);
+// A sandbox takes memory as a job does, but mostly waits, and so does not count against max_jobs.
+uint32_t FreePlaces(const Config::Worker& worker, uint32_t jobs, uint32_t sandboxes);
 uint32_t SlotTarget(const Config::Worker& worker, uint32_t wanted, uint32_t running);
 
 }  // namespace bulkhead

@@ -1,1 +1,1 @@
-bulkhead_library(worker LINK bulkhead_store bulkhead_templates bulkhead_warmpool)
+bulkhead_library(worker LINK bulkhead_snapshots bulkhead_templates bulkhead_warmpool)

@@ -25,11 +25,11 @@ std::string Slice(const std::string& output, uint64_t offset) {
 
 }  // namespace
 
-Attempt::Attempt(Jobs& jobs, SlotPool& pool, const egress::Attachment::Terms& gateway,
-                 WorkerId worker, StartRequest request)
-    : jobs_(jobs),
-      pool_(pool),
-      gateway_(gateway),
+Attempt::Attempt(const WorkerMeans& means, Residence& residence, WorkerId worker,
+                 StartRequest request)
+    : jobs_(means.store.jobs),
+      means_(means),
+      residence_(residence),
       worker_(std::move(worker)),
       key_{Tenant(request.tenant()), JobId(request.record().job().id())},
       payload_(std::move(*request.mutable_spec())),
@@ -38,6 +38,7 @@ Attempt::Attempt(Jobs& jobs, SlotPool& pool, const egress::Attachment::Terms& ga
 
 Task<> Attempt::Run() {
   const Defer finish([this] {
+    place_ = {};
     over_.Set();
     execution_.output_grew().Notify();
   });
@@ -59,61 +60,95 @@ Task<> Attempt::RunToResult() {
   }
   spec_ = std::move(*spec);
 
-  SlotPool::Taken slot = co_await pool_.Take();
-  timings_.set_pool_hit(slot.hit);
-  if (egress::GrantsAnything(spec_.egress())) {
-    if (const auto refusal = co_await AttachEgress(*slot.sandbox)) {
-      if (co_await Begin()) co_await Record(UnfinishedResult(Result::REJECTED, refusal->what()));
-      co_return;
-    }
-  }
-  timings_.set_restore_ms(Milliseconds(stopwatch.Lap()));
-  if (!co_await Begin()) {
-    if (!slot.sandbox->egress()) pool_.PutBack(std::move(slot.sandbox));
+  // What may pass leaves the job in its queue, since it has not begun. The rest is the spec's
+  // fault.
+  if (const auto error = co_await Failure(FindMachine())) {
+    if (error->transient() || error->code() == Code::kInternal || error->code() == Code::kExhausted)
+      throw Error(*error);
+    if (co_await Begin()) co_await Record(UnfinishedResult(Result::REJECTED, error->what()));
     co_return;
   }
+  timings_.set_restore_ms(Milliseconds(stopwatch.Lap()));
+  if (!co_await Begin()) co_return;
   timings_.set_record_ms(Milliseconds(stopwatch.Lap()));
 
   TaskSet watcher;
   watcher.Spawn(CancelOnRequest());
-  Result result = co_await Execute(*slot.sandbox);
-  // A guest that halts has ended its own job. A VMM that dies is a crash like any other.
-  if (result.outcome() == Result::LOST) {
-    const std::optional<ExitStatus> vmm = co_await Within(500ms, slot.sandbox->vm().Wait());
-    if (vmm && !vmm->ok()) {
-      Fail(Code::kUnavailable, "{}: {}", result.error(), slot.sandbox->vm().LastWords());
-    }
+  Result result = co_await Execute();
+  if (spec_.sandbox_id().empty()) {
+    // A guest that halts has ended its own job. A VMM that dies is a crash like any other.
+    Vm& vm = place_.machine->vm();
+    const auto vmm =
+        result.outcome() == Result::LOST ? co_await Within(500ms, vm.Wait()) : std::nullopt;
+    if (vmm && !vmm->ok()) Fail(Code::kUnavailable, "{}: {}", result.error(), vm.LastWords());
+    means_.pool.Dispose(std::move(place_.machine));
   }
-  pool_.Dispose(std::move(slot.sandbox));
   co_await Record(std::move(result));
 }
 
-// Why the gateway refuses the policy, if it does. Without a gateway this throws, and the job, which
-// has not begun, stays in its queue.
-Task<std::optional<Error>> Attempt::AttachEgress(Sandbox& sandbox) {
-  egress::Attachment::Terms terms = gateway_;
+Task<> Attempt::FindMachine() {
+  if (!spec_.sandbox_id().empty()) {
+    place_ = co_await residence_.Enter({key_.tenant, SandboxId(spec_.sandbox_id())});
+    co_return place_.AddVariablesTo(spec_);
+  }
+  if (spec_.snapshot_id().empty()) {
+    SlotPool::Taken slot = co_await means_.pool.Take();
+    timings_.set_pool_hit(slot.hit);
+    place_.machine = std::move(slot.machine);
+    lineage_ = means_.checkpoints.Fresh();
+  } else {
+    const SnapshotRecord record = co_await means_.catalog.Get(key_.tenant, spec_.snapshot_id());
+    place_.machine = (co_await means_.checkpoints.Restore(key_.tenant, record)).machine;
+    lineage_ = {record.needs(),
+                spec_.snapshot_id()};  // Not its pages: it may be deleted meanwhile.
+  }
+  if (egress::GrantsAnything(spec_.egress())) co_await AttachEgress();
+}
+
+Task<> Attempt::AttachEgress() {
+  egress::Attachment::Terms terms = means_.gateway;
   terms.attach.set_tenant(key_.tenant.str());
   terms.attach.set_sandbox(key_.id.str());
   terms.attach.set_generation(number_);
   *terms.attach.mutable_policy() = spec_.egress();
-  std::optional<Error> error = co_await Failure(sandbox.AttachEgress(std::move(terms)));
-  if (error && error->code() != Code::kInvalidArgument) throw Error(*error);
-  co_return error;
+  co_await place_.machine->AttachEgress(std::move(terms));
 }
 
-Task<Result> Attempt::Execute(Sandbox& sandbox) {
-  if (!sandbox.egress()) co_return co_await execution_.Run(sandbox);
+Task<Result> Attempt::Execute() {
+  Machine& machine = *place_.machine;
+  const bool visits = !spec_.sandbox_id().empty() || !spec_.snapshot_id().empty();
+  const auto purpose = visits ? Execution::Purpose::kVisit : Execution::Purpose::kJob;
+  if (!egress::GrantsAnything(spec_.egress())) co_return co_await execution_.Run(machine, purpose);
+
   TaskSet tripwire;
   tripwire.Spawn([&]() -> Task<> {
-    const Alert alert = co_await sandbox.egress()->Alerted();
-    if (alert.action() == Tripwire::TERMINATE) execution_.Cancel();
+    const Alert alert = co_await machine.egress()->Alerted();
+    if (alert.action() == Tripwire::FREEZE) co_await Freeze();
+    if (alert.action() >= Tripwire::FREEZE) execution_.Cancel();
   });
-  Result result = co_await execution_.Run(sandbox);
-  const EgressReport& report = *result.mutable_egress() = co_await sandbox.egress()->Detach();
-  if (result.outcome() == Result::CANCELLED && report.alert().action() == Tripwire::TERMINATE) {
+  Result result = co_await execution_.Run(machine, purpose);
+  const EgressReport& report = *result.mutable_egress() = co_await machine.egress()->Detach();
+  if (report.alert().action() == Tripwire::FREEZE) co_await Within(5min, tripwire.Join());
+  result.set_snapshot_id(frozen_as_);
+  if (result.outcome() == Result::CANCELLED && report.alert().action() >= Tripwire::FREEZE) {
     result.set_error("the tripwire ended the job: " + report.alert().cause());
   }
   co_return result;
+}
+
+Task<> Attempt::Freeze() {
+  Snapshot label;
+  label.set_kind(Snapshot::FREEZE);
+  label.set_name("job " + key_.id.str());
+  const SandboxKey owner{key_.tenant, SandboxId("job" + DerivedId(key_.id.str()).str())};
+  try {
+    frozen_as_ = (co_await means_.checkpoints.Save(*place_.machine, lineage_, owner, label,
+                                                   Checkpoints::Afterwards::kResume))
+                     .snapshot()
+                     .id();
+  } catch (const Error& error) {
+    LogWarning("cannot freeze a job", {{"job", key_.id.str()}, {"error", error.what()}});
+  }
 }
 
 // Whether the job is ours to run.

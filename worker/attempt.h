@@ -7,15 +7,13 @@
 #include "schemas/worker.pb.h"
 #include "store/jobs.h"
 #include "worker/execution.h"
-#include "worker/slot_pool.h"
+#include "worker/residence.h"
 
 namespace bulkhead {
 
 class Attempt {
  public:
-  // `gateway` says where the gateway is, and when the worker's lease ends.
-  Attempt(Jobs& jobs, SlotPool& pool, const egress::Attachment::Terms& gateway, WorkerId worker,
-          StartRequest request);
+  Attempt(const WorkerMeans& means, Residence& residence, WorkerId worker, StartRequest request);
 
   const JobKey& key() const { return key_; }
   // If it ends without a result in the record, the dispatcher decides what happens next.
@@ -27,15 +25,17 @@ class Attempt {
 
  private:
   Task<> RunToResult();
-  Task<std::optional<Error>> AttachEgress(Sandbox& sandbox);
-  Task<Result> Execute(Sandbox& sandbox);
+  Task<> FindMachine();
+  Task<> AttachEgress();
+  Task<Result> Execute();
+  Task<> Freeze();
   Task<bool> Begin();
   Task<> CancelOnRequest();
   Task<> Record(Result result);
 
   Jobs& jobs_;
-  SlotPool& pool_;
-  const egress::Attachment::Terms& gateway_;
+  const WorkerMeans& means_;
+  Residence& residence_;
   const WorkerId worker_;
   const JobKey key_;
   const Payload payload_;
@@ -44,6 +44,9 @@ class Attempt {
 
   JobSpec spec_;
   Execution execution_{spec_};
+  Resident::Visit place_;
+  Lineage lineage_;
+  std::string frozen_as_;
   Timings timings_;
   Event over_;
 };

@@ -43,17 +43,18 @@ ShownOutput Show(std::string_view bytes, size_t limit) {
 
 }  // namespace
 
-Task<Result> Execution::Run(Sandbox& sandbox) {
+Task<Result> Execution::Run(Machine& machine, Purpose purpose) {
+  purpose_ = purpose;
   Stopwatch stopwatch;
   TaskSet conversation;
   conversation.Spawn([&]() -> Task<> {
-    breakdown_ = co_await Failure(Converse(sandbox));
+    breakdown_ = co_await Failure(Converse(machine));
     program_ended_.Set();
   });
   constexpr std::array kEnds = {Result::OUTCOME_UNSPECIFIED, Result::TIMED_OUT, Result::CANCELLED};
   const Result::Outcome interruption = kEnds.at(
       co_await Race(program_ended_.Wait(), Sleep(spec_.timeout_ms() * 1ms), cancelled_.Wait()));
-  if (interruption) co_await Within(kTimeToStop, Stop(sandbox));
+  if (interruption) co_await Within(kTimeToStop, Stop(machine));
   result_.mutable_timings()->set_run_ms(Milliseconds(stopwatch.Lap()));
 
   if (exit_ && !spec_.collect().empty()) {
@@ -80,12 +81,23 @@ Task<Result> Execution::Run(Sandbox& sandbox) {
   co_return std::move(result_);
 }
 
+// On a visit the code must overwrite nothing, yet lie beside the files that it imports.
+std::string Execution::ScriptPath() const {
+  const std::string name = ScriptName(spec_);
+  return purpose_ == Purpose::kVisit ? Format(".bulkhead-{:08x}-{}", handle_, name) : name;
+}
+
 guest::Request Execution::MakeRequest() const {
   guest::Request request;
   guest::Run& run = *request.mutable_run();
   run.set_handle(handle_);
   run.set_unix_nanos(WallNow().time_since_epoch() / 1ns);
   for (std::string& word : ProgramWords(spec_)) run.add_argv(std::move(word));
+  run.set_lasting(purpose_ == Purpose::kVisit);
+  if (run.lasting() && spec_.command().empty()) {
+    run.set_script(ScriptPath());
+    run.set_argv(run.argv_size() - spec_.args_size() - 1, ScriptPath());
+  }
   *run.mutable_env() = spec_.env();
   *run.mutable_collect() = spec_.collect();
   run.set_max_output_bytes(uint64_t{spec_.max_output_bytes()} + 1);  // One more shows truncation.
@@ -93,17 +105,16 @@ guest::Request Execution::MakeRequest() const {
   return request;
 }
 
-Task<> Execution::Converse(Sandbox& sandbox) {
-  co_await sandbox.Resume();
-  const auto guest = co_await sandbox.Open(MakeRequest());
+Task<> Execution::Converse(Machine& machine) {
+  if (purpose_ != Purpose::kVisit) co_await machine.Resume();  // Its keeper may have it paused.
+  const auto guest = co_await machine.Open(MakeRequest());
   TaskSet sender;  // A program need not read its input.
   sender.Spawn(Discard(Failure(SendInput(*guest))));
   co_await ReceiveEvents(*guest);
 }
 
 Task<> Execution::SendInput(MessageStream& guest) const {
-  if (spec_.command().empty())
-    co_await SendFile(guest, ScriptName(spec_), ScriptText(spec_), false);
+  if (spec_.command().empty()) co_await SendFile(guest, ScriptPath(), ScriptText(spec_), false);
   for (const File& file : spec_.files()) {
     co_await SendFile(guest, file.path(), file.has_text() ? file.text() : file.base64(),
                       file.executable());
@@ -139,7 +150,7 @@ Task<> Execution::ReceiveEvents(MessageStream& guest) {
       case guest::Event::kFailure:
         refusal_ = std::string(WholeCharacters(event.failure().substr(0, 1_KiB)));
         co_return;
-      case guest::Event::KIND_NOT_SET:
+      default:
         co_return;
     }
   }
@@ -179,10 +190,10 @@ bool Execution::AddFilePiece(const guest::FilePiece& piece) {
   return true;
 }
 
-Task<> Execution::Stop(Sandbox& sandbox) {
+Task<> Execution::Stop(Machine& machine) {
   guest::Request request;
   request.mutable_kill()->set_handle(handle_);
-  co_await Failure(sandbox.Call(request));
+  co_await Failure(machine.Call(request));
   co_await program_ended_.Wait();
 }
 

@@ -1,24 +1,24 @@
-// Runs one program in a sandbox and makes its Result.
+// Runs one program in a machine and makes its Result.
 //
 // The guest is hostile, its agent included, so every size is capped and every deadline kept here.
 #pragma once
 
 #include "base/clock.h"
 #include "schemas/job.pb.h"
-#include "worker/sandbox.h"
+#include "worker/machine.h"
 
 namespace bulkhead {
 
 class Execution {
  public:
-  enum class Purpose { kJob, kRehearsal };
+  // kVisit is for a VM that has a past or a future of its own.
+  enum class Purpose { kJob, kRehearsal, kVisit };
 
   // `spec` has passed CheckSpec.
-  explicit Execution(const JobSpec& spec, Purpose purpose = Purpose::kJob)
-      : spec_(spec), purpose_(purpose) {}
+  explicit Execution(const JobSpec& spec) : spec_(spec) {}
 
   // Ends within a few seconds of the spec's timeout, whatever the guest does.
-  Task<Result> Run(Sandbox& sandbox);
+  Task<Result> Run(Machine& machine, Purpose purpose = Purpose::kJob);
   void Cancel() { cancelled_.Set(); }
 
   // The output so far.
@@ -27,18 +27,19 @@ class Execution {
   Signal& output_grew() { return output_grew_; }
 
  private:
+  std::string ScriptPath() const;
   guest::Request MakeRequest() const;
-  Task<> Converse(Sandbox& sandbox);
+  Task<> Converse(Machine& machine);
   Task<> SendInput(MessageStream& guest) const;
   Task<> ReceiveEvents(MessageStream& guest);
   void AddOutput(std::string& output, std::string_view bytes);
   // Returns false once there is no room for more.
   bool AddFilePiece(const guest::FilePiece& piece);
-  Task<> Stop(Sandbox& sandbox);
+  Task<> Stop(Machine& machine);
   void SetOutcome(Result::Outcome interruption);
 
   const JobSpec& spec_;
-  const Purpose purpose_;
+  Purpose purpose_ = Purpose::kJob;
   const uint32_t handle_ = static_cast<uint32_t>(Now().time_since_epoch().count());
   Event cancelled_;
 

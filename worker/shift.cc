@@ -16,11 +16,23 @@ AttemptStatus StatusOf(AttemptStatus::State state) {
 
 }  // namespace
 
-Task<> Shift::Run() {
-  const auto requests = means_.nats.Subscribe(WorkerSubject(id_, "*"), [this](NatsMessage request) {
-    tasks_.Spawn(Answer(std::move(request)));
-  });
-  co_await KeepAnnouncing();
+Shift::Shift(const WorkerMeans& means, Registry& registry, const Vmm& vmm, WorkerId id,
+             std::string token)
+    : means_(means),
+      registry_(registry),
+      vmm_(vmm),
+      id_(std::move(id)),
+      residence_(means, id_,
+                 [this] {
+                   return FreeVms(means_.config.worker(), attempts_.size() + residence_.size()) > 0;
+                 }),
+      desk_(residence_, std::move(token), [this](const std::string& claim) { NoteClaim(claim); }) {}
+
+Task<> Shift::Run(Fd listener) {
+  const auto requests = means_.store.nats.Subscribe(
+      WorkerSubject(id_, "*"),
+      [this](NatsMessage request) { tasks_.Spawn(Answer(std::move(request))); });
+  co_await Race(KeepAnnouncing(), desk_.Serve(std::move(listener)));
 }
 
 Task<> Shift::Answer(NatsMessage request) {
@@ -35,17 +47,14 @@ Task<> Shift::Answer(NatsMessage request) {
   } else {
     co_return;
   }
-  means_.nats.Publish({.subject = request.reply_to, .data = std::move(reply)});
+  means_.store.nats.Publish({.subject = request.reply_to, .data = std::move(reply)});
 }
 
 Task<AttemptStatus> Shift::Start(StartRequest request) {
-  seen_claims_.push_back(request.claim());
-  means_.changed.Notify();
-  const auto attempt =
-      std::make_shared<Attempt>(means_.jobs, means_.pool, means_.gateway, id_, std::move(request));
+  NoteClaim(request.claim());
+  const auto attempt = std::make_shared<Attempt>(means_, residence_, id_, std::move(request));
   if (!attempts_.contains(attempt->key())) {
-    if (attempts_.size() >= JobLimit(means_.config.worker()))
-      co_return StatusOf(AttemptStatus::BUSY);
+    if (Room() == 0) co_return StatusOf(AttemptStatus::BUSY);
     attempts_.emplace(attempt->key(), attempt);
     tasks_.Spawn(RunAttempt(attempt));
   }
@@ -76,13 +85,23 @@ Task<OutputReply> Shift::Output(const OutputRequest& request) {
   co_return co_await attempt->ReadOutput(request);
 }
 
+void Shift::NoteClaim(const std::string& claim) {
+  seen_claims_.push_back(claim);
+  means_.changed.Notify();
+}
+
+uint32_t Shift::Room() const {
+  return FreePlaces(means_.config.worker(), attempts_.size(), residence_.size());
+}
+
 WorkerStatus Shift::Status() const {
   WorkerStatus status;
   status.set_name(id_.name());
-  status.set_vmm(means_.vmm.name());
-  status.set_accelerator(means_.vmm.accelerator());
+  status.set_vmm(vmm_.name());
+  status.set_accelerator(vmm_.accelerator());
   status.set_running(attempts_.size());
-  status.set_free(JobLimit(means_.config.worker()) - attempts_.size());
+  status.set_free(Room());
+  status.set_sandboxes(residence_.size());
   TemplateStatus& base = *status.add_templates();
   base.set_name("base");
   base.set_ready(means_.pool.ready());
@@ -92,20 +111,22 @@ WorkerStatus Shift::Status() const {
 
 Task<> Shift::KeepAnnouncing() {
   Gauge running("bulkhead_jobs_running", "Jobs that this worker runs.");
+  Gauge sandboxes("bulkhead_sandboxes_running", "Sandboxes that this worker runs.");
   Gauge ready("bulkhead_pool_ready", "Slots that are ready.");
   for (bool reachable = true;;) {
-    means_.pool.SetTarget(
-        SlotTarget(means_.config.worker(), means_.config.pool().min_ready(), attempts_.size()));
+    means_.pool.SetTarget(SlotTarget(means_.config.worker(), means_.config.pool().min_ready(),
+                                     attempts_.size() + residence_.size()));
     const WorkerStatus status = Status();
     running.Set(status.running());
+    sandboxes.Set(status.sandboxes());
     ready.Set(means_.pool.ready(), {{"template", "base"}});
 
     const bool news = std::exchange(room_grew_, false);
     const auto error =
-        co_await Failure(means_.registry.Announce(id_, status, std::exchange(seen_claims_, {})));
+        co_await Failure(registry_.Announce(id_, status, std::exchange(seen_claims_, {})));
     if (error && reachable) LogWarning("cannot announce to Redis", {{"error", error->what()}});
     reachable = !error;
-    if (news) means_.nats.Publish({.subject = Registry::kRoomSubject});
+    if (news) means_.store.nats.Publish({.subject = Registry::kRoomSubject});
 
     const bool current = seen_claims_.empty() && !room_grew_ &&
                          Status().SerializeAsString() == status.SerializeAsString();

@@ -1,30 +1,21 @@
-// A worker's work under one lease: it announces its room, and answers requests to run jobs.
-// Destroying it kills every VM that runs one.
+// A worker's work under one lease: it announces its room, and answers requests to run jobs and
+// sandboxes. Destroying it kills every VM that runs one.
 #pragma once
 
 #include "warmpool/registry.h"
 #include "worker/attempt.h"
+#include "worker/order_desk.h"
 
 namespace bulkhead {
 
 class Shift {
  public:
-  // What outlasts a shift.
-  struct Means {
-    const Config& config;
-    Nats& nats;
-    Jobs& jobs;
-    Registry& registry;
-    Vmm& vmm;
-    SlotPool& pool;
-    egress::Attachment::Terms gateway;
-    Signal& changed;  // Notified when the pool or the room changes.
-  };
+  Shift(const WorkerMeans& means, Registry& registry, const Vmm& vmm, WorkerId id,
+        std::string token);
 
-  Shift(const Means& means, WorkerId id) : means_(means), id_(std::move(id)) {}
-
-  // Until it is cancelled.
-  Task<> Run();
+  // Until it is cancelled. Apis connect to `listener`.
+  Task<> Run(Fd listener);
+  Task<> PauseSandboxes() { return residence_.Evacuate(); }
 
  private:
   Task<> Answer(NatsMessage request);
@@ -33,11 +24,17 @@ class Shift {
   Task<OutputReply> Output(const OutputRequest& request);
   Task<> RunAttempt(std::shared_ptr<Attempt> attempt);
 
+  void NoteClaim(const std::string& claim);
+  uint32_t Room() const;
   WorkerStatus Status() const;
   Task<> KeepAnnouncing();
 
-  const Means means_;
+  const WorkerMeans& means_;
+  Registry& registry_;
+  const Vmm& vmm_;
   const WorkerId id_;
+  Residence residence_;
+  OrderDesk desk_;
   std::map<JobKey, std::shared_ptr<Attempt>> attempts_;
   std::vector<std::string> seen_claims_;
   bool room_grew_ = true;

@@ -16,14 +16,14 @@ print(1 + 1)
 print("text", json.dumps(squares(range(5))), sys.stdin.read(), 0.5, [len(sys.argv)])
 )";
 
-Task<> Rehearse(Sandbox& sandbox) {
+Task<> Rehearse(Machine& machine) {
   JobSpec spec;
   spec.set_language("python");
   spec.set_code(kRehearsalScript);
   spec.set_timeout_ms(30'000);
   spec.set_max_output_bytes(4_KiB);
-  co_await sandbox.Pause();  // So that waking is rehearsed too.
-  const Result result = co_await Execution(spec, Execution::Purpose::kRehearsal).Run(sandbox);
+  co_await machine.Pause();  // So that waking is rehearsed too.
+  const Result result = co_await Execution(spec).Run(machine, Execution::Purpose::kRehearsal);
   if (result.exit_code() != 0) {
     Fail(Code::kInternal, "a rehearsal failed: {}{}", result.error(), result.stderr());
   }
@@ -50,11 +50,11 @@ Task<> SlotPool::Refill() {
 }
 
 Task<> SlotPool::Fill() {
-  std::unique_ptr<Sandbox> sandbox = co_await Restore();
+  std::unique_ptr<Machine> machine = co_await Restore();
   const bool jobs_are_waiting = Now() - last_miss_ < 500ms;
-  if (!jobs_are_waiting) co_await Rehearse(*sandbox);
-  co_await sandbox->Pause();
-  slots_.push_back(std::move(sandbox));
+  if (!jobs_are_waiting) co_await Rehearse(*machine);
+  co_await machine->Pause();
+  slots_.push_back(std::move(machine));
   changed_.Notify();
 }
 
@@ -77,27 +77,19 @@ Task<SlotPool::Taken> SlotPool::Take() {
   co_return taken;
 }
 
-void SlotPool::PutBack(std::unique_ptr<Sandbox> sandbox) {
-  disposals_.Spawn([this, sandbox = std::move(sandbox)]() mutable -> Task<> {
-    if (ready() >= target_ || co_await Failure(sandbox->Pause())) co_return;
-    slots_.push_front(std::move(sandbox));
-    changed_.Notify();
-  });
-}
-
-void SlotPool::Dispose(std::unique_ptr<Sandbox> sandbox) {
+void SlotPool::Dispose(std::shared_ptr<Machine> machine) {
   constexpr Duration kTimeToDeliver = 5ms;
   quiet_at_ = std::min(quiet_at_, Now() + kTimeToDeliver);
   needed_.Notify();
   disposals_.Spawn(
-      [sandbox = std::move(sandbox), kTimeToDeliver] { return Sleep(kTimeToDeliver); });
+      [machine = std::move(machine), kTimeToDeliver] { return Sleep(kTimeToDeliver); });
 }
 
-Task<std::unique_ptr<Sandbox>> SlotPool::Restore() {
+Task<std::unique_ptr<Machine>> SlotPool::Restore() {
   const Stopwatch stopwatch;
-  std::unique_ptr<Sandbox> sandbox = co_await snapshot_.Restore(folder_);
+  std::unique_ptr<Machine> machine = co_await snapshot_.Restore(folder_);
   restores_.Observe(stopwatch.Elapsed());
-  co_return sandbox;
+  co_return machine;
 }
 
 void SlotPool::DropDeadSlots() {

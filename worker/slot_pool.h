@@ -12,7 +12,7 @@ namespace bulkhead {
 class SlotPool {
  public:
   struct Taken {
-    std::unique_ptr<Sandbox> sandbox;
+    std::unique_ptr<Machine> machine;
     bool hit = false;
   };
 
@@ -26,24 +26,22 @@ class SlotPool {
 
   // A slot, or else a VM that is restored now.
   Task<Taken> Take();
-  // Only for a VM that has run no user code.
-  void PutBack(std::unique_ptr<Sandbox> sandbox);
   // Destroys a used VM, once that is not in the way of its job's result.
-  void Dispose(std::unique_ptr<Sandbox> sandbox);
+  void Dispose(std::shared_ptr<Machine> machine);
 
   uint32_t ready() const { return slots_.size(); }
   uint32_t target() const { return target_; }
 
  private:
   Task<> Fill();
-  Task<std::unique_ptr<Sandbox>> Restore();
+  Task<std::unique_ptr<Machine>> Restore();
   void DropDeadSlots();
 
   const TemplateSnapshot& snapshot_;
   const Path folder_;
   Signal& changed_;
   uint32_t target_ = 0;
-  std::list<std::unique_ptr<Sandbox>> slots_;
+  std::list<std::unique_ptr<Machine>> slots_;
   Signal needed_;
   Time quiet_at_;  // Until then a job has the CPU to itself.
   Time last_miss_;

@@ -27,7 +27,7 @@ sync)";
 
 Fd NewSparseFile(const Path& path, uint32_t mib) {
   Fd file = OpenFile(path, O_RDWR | O_CREAT | O_TRUNC);
-  Checked(ftruncate(file.get(), static_cast<off_t>(mib * 1_MiB)), "size a file");
+  SetFileSize(file, mib * 1_MiB);
   return file;
 }
 
@@ -42,14 +42,14 @@ Task<> MakeDisk(const Path& path, uint32_t mib) {
   if (!output.status.ok()) Fail(Code::kInternal, "cannot make a disk: {}", Trim(output.err));
 }
 
-Task<> WarmUp(Sandbox& sandbox) {
+Task<> WarmUp(Machine& machine) {
   JobSpec spec;
   for (const char* word : {"bash", "-c", kWarmUpScript}) spec.add_command(word);
   spec.set_timeout_ms(120'000);
-  co_await Execution(spec, Execution::Purpose::kRehearsal).Run(sandbox);
+  co_await Execution(spec).Run(machine, Execution::Purpose::kRehearsal);
   guest::Request request;
   request.mutable_warm();
-  co_await sandbox.Call(request);
+  co_await machine.Call(request);
 }
 
 Task<> MakeSnapshot(Vmm& vmm, const Image& image, const Config::Worker& config,
@@ -58,12 +58,14 @@ Task<> MakeSnapshot(Vmm& vmm, const Image& image, const Config::Worker& config,
   const Fd memory = NewSparseFile(draft / "memory", config.vm_memory_mib());
   TemporaryFolder vm_folder(draft.path());
   const Path disk = vm_folder / "disk";
-  auto sandbox = co_await BootSandbox(vmm, image, config, std::move(vm_folder), memory.get());
-  co_await WarmUp(*sandbox);
-  co_await sandbox->Pause();
-  WriteFile(draft / "devices", co_await sandbox->vm().SaveDevices());
+  auto machine =
+      co_await BootMachine(vmm, image, image.root(), config, std::move(vm_folder), memory.get());
+  co_await WarmUp(*machine);
+  co_await machine->Pause();
+  WriteFile(draft / "devices", co_await machine->vm().SaveDevices());
+  WriteFile(draft / "id", RandomHex(8));
   fs::rename(disk, draft / "disk");
-  sandbox.reset();
+  machine.reset();
   co_await Offload([folder = draft.path()] {
     for (const auto& file : fs::directory_iterator(folder)) fsync(OpenFile(file, O_RDONLY).get());
   });
@@ -86,21 +88,20 @@ void PruneSnapshots(const Path& folder) {
 
 }  // namespace
 
-Task<std::unique_ptr<Sandbox>> BootSandbox(Vmm& vmm, const Image& image,
+Task<std::unique_ptr<Machine>> BootMachine(Vmm& vmm, const Image& image, const Path& root,
                                            const Config::Worker& config, TemporaryFolder folder,
                                            int memory_fd) {
-  const VmSpec spec{config.vm_memory_mib(), image.root(), folder / "disk", folder.path(),
-                    memory_fd};
+  const VmSpec spec{config.vm_memory_mib(), root, folder / "disk", folder.path(), memory_fd};
   const BootFiles files{image.kernel(), folder / "initramfs"};
   WriteInitramfs(image, files.initramfs);
-  co_await MakeDisk(spec.disk, config.vm_disk_mib());
-  auto sandbox = std::make_unique<Sandbox>(std::move(folder), co_await vmm.Boot(spec, files));
-  co_await sandbox->Resume();
-  if (const auto error = co_await Failure(WithDeadline(120s, "booting", sandbox->Prepare()))) {
+  if (!Exists(spec.disk)) co_await MakeDisk(spec.disk, config.vm_disk_mib());
+  auto machine = std::make_unique<Machine>(std::move(folder), co_await vmm.Boot(spec, files));
+  co_await machine->Resume();
+  if (const auto error = co_await Failure(WithDeadline(120s, "booting", machine->Prepare()))) {
     Fail(Code::kInternal, "the guest did not boot: {}: {}", error->what(),
-         sandbox->vm().LastWords());
+         machine->vm().LastWords());
   }
-  co_return sandbox;
+  co_return machine;
 }
 
 Task<Path> TemplateSnapshot::Ensure(Vmm& vmm, const Image& image, const Config& config) {
@@ -129,25 +130,27 @@ Task<std::unique_ptr<TemplateSnapshot>> TemplateSnapshot::Load(Vmm& vmm, const I
   std::unique_ptr<TemplateSnapshot> snapshot(new TemplateSnapshot(vmm));
   snapshot->devices_ = ReadFile(folder / "devices");
   snapshot->disk_ = OpenFile(folder / "disk", O_RDONLY);
-  snapshot->memory_ = co_await Offload([folder] { return SealedCopy(folder / "memory"); });
+  snapshot->id_ = ReadFile(folder / "id");
+  snapshot->memory_file_ = Share(OpenFile(folder / "memory", O_RDONLY));
+  snapshot->memory_ = co_await Offload([folder] { return Share(SealedCopy(folder / "memory")); });
   snapshot->spec_ = {.memory_mib = config.worker().vm_memory_mib(),
                      .root = image.root(),
-                     .memory_fd = snapshot->memory_.get()};
+                     .memory_fd = snapshot->memory_->get()};
   co_return snapshot;
 }
 
-Task<std::unique_ptr<Sandbox>> TemplateSnapshot::Restore(const Path& parent) const {
+Task<std::unique_ptr<Machine>> TemplateSnapshot::Restore(const Path& parent) const {
   TemporaryFolder folder(parent, "vm-");
   VmSpec spec = spec_;
   spec.folder = folder.path();
   spec.disk = folder / "disk";
   // A few hundred KiB: the rest is holes.
   CopySparse(disk_.get(), OpenFile(spec.disk, O_WRONLY | O_CREAT).get());
-  auto sandbox =
-      std::make_unique<Sandbox>(std::move(folder), co_await vmm_.Restore(spec, devices_));
-  co_await sandbox->Resume();
-  co_await WithDeadline(30s, "a restored guest's first answer", sandbox->Prepare());
-  co_return sandbox;
+  auto machine =
+      std::make_unique<Machine>(std::move(folder), co_await vmm_.Restore(spec, devices_, nullptr));
+  co_await machine->Resume();
+  co_await WithDeadline(30s, "a restored guest's first answer", machine->Prepare());
+  co_return machine;
 }
 
 }  // namespace bulkhead

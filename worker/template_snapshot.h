@@ -3,13 +3,13 @@
 
 #include "schemas/config.pb.h"
 #include "templates/image.h"
-#include "worker/sandbox.h"
+#include "worker/machine.h"
 
 namespace bulkhead {
 
-// Boots the image with its memory in `memory_fd`, and gives the sandbox once its agent answers.
-// The disk is the file "disk" in `folder`.
-Task<std::unique_ptr<Sandbox>> BootSandbox(Vmm& vmm, const Image& image,
+// Boots the image with its memory in `memory_fd`, and gives the machine once its agent answers.
+// The disk is the file "disk" in `folder`, which is made if it is not there.
+Task<std::unique_ptr<Machine>> BootMachine(Vmm& vmm, const Image& image, const Path& root,
                                            const Config::Worker& config, TemporaryFolder folder,
                                            int memory_fd);
 
@@ -22,14 +22,21 @@ class TemplateSnapshot {
                                                       const Config& config);
 
   // A running copy, with randomness of its own. Its files go in a new folder below `parent`.
-  Task<std::unique_ptr<Sandbox>> Restore(const Path& parent) const;
+  Task<std::unique_ptr<Machine>> Restore(const Path& parent) const;
+
+  // Differs for every boot, as the memory does.
+  const std::string& id() const { return id_; }
+  const SharedFd& sealed_memory() const { return memory_; }
+  const SharedFd& memory_file() const { return memory_file_; }
 
  private:
   explicit TemplateSnapshot(Vmm& vmm) : vmm_(vmm) {}
 
   Vmm& vmm_;
   VmSpec spec_;
-  Fd memory_;
+  std::string id_;
+  SharedFd memory_;
+  SharedFd memory_file_;
   Fd disk_;
   std::string devices_;
 };

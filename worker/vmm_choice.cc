@@ -28,11 +28,10 @@ Task<std::string> KvmObstacle(Vmm& kvm, const Config& config, const Image& image
   if (!Exists(verdict)) {
     LogInfo("trying whether a guest boots under KVM; this is done once");
     const Fd memory = NewMemoryFile();
-    Checked(ftruncate(memory.get(), static_cast<off_t>(config.worker().vm_memory_mib() * 1_MiB)),
-            "size a file");
-    const auto error = co_await Failure(
-        WithDeadline(kTrialTime, "it",
-                     BootSandbox(kvm, image, config.worker(), TemporaryFolder(), memory.get())));
+    SetFileSize(memory, config.worker().vm_memory_mib() * 1_MiB);
+    const auto error = co_await Failure(WithDeadline(
+        kTrialTime, "it",
+        BootMachine(kvm, image, image.root(), config.worker(), TemporaryFolder(), memory.get())));
     WriteFileDurably(verdict, error ? error->what() : "");
   }
   const std::string failure = ReadFile(verdict);

@@ -49,12 +49,25 @@ class Worker {
     const auto snapshot = co_await TemplateSnapshot::Load(*choice.vmm, image, config_);
     Signal changed;
     SlotPool pool(*snapshot, folder / "vms", changed);
-    const egress::Attachment::Terms gateway{
-        .gateway_socket = config_.gateway().socket(),
-        .lease_end = [this] { return store_.leases.trusted_until(); }};
+    SnapshotCatalog catalog(store_.jetstream, *store_.blobs);
+    Checkpoints checkpoints(*choice.vmm, image, *snapshot, config_.worker(), catalog, *store_.blobs,
+                            folder / "vms");
+    const WorkerMeans means{config_,
+                            store_,
+                            catalog,
+                            checkpoints,
+                            pool,
+                            {.gateway_socket = config_.gateway().socket(),
+                             .lease_end = [this] { return store_.leases.trusted_until(); }},
+                            changed};
     co_await store_.Open();
-    co_await All(pool.Refill(), WorkShifts({config_, store_.nats, store_.jobs, registry_,
-                                            *choice.vmm, pool, gateway, changed}));
+    co_await All(pool.Refill(), WorkShifts(means, *choice.vmm));
+  }
+
+  Task<> PauseSandboxesAfter(Task<> stop) {
+    co_await stop;
+    stopping_.Set();
+    while (on_shift_) co_await Sleep(10ms);
   }
 
   // So that dispatchers need not wait for the lease to expire.
@@ -70,17 +83,29 @@ class Worker {
   }
 
  private:
-  Task<> WorkShifts(Shift::Means means) {
-    for (;;) {
+  Task<> WorkShifts(const WorkerMeans& means, const Vmm& vmm) {
+    while (!stopping_.is_set()) {
       id_.set_instance(RandomHex(8));
-      co_await Retry([this] { return store_.leases.Acquire(id_); });
+      Fd listener = Listen(config_.worker().listen());
+      WorkerLease lease;
+      lease.set_address(LocalEndpoint(listener).ToString());
+      lease.set_token(RandomHex(20));
+      co_await Retry([&] { return store_.leases.Acquire(id_, lease); });
+
       on_shift_ = true;
-      Shift shift(means, id_);
-      co_await Race(store_.leases.Hold(id_), shift.Run());
+      Shift shift(means, registry_, vmm, id_, lease.token());
+      const auto wind_down = [&]() -> Task<> {
+        co_await stopping_.Wait();
+        co_await shift.PauseSandboxes();
+      };
+      const bool lapsed =
+          co_await Race(store_.leases.Hold(id_), shift.Run(std::move(listener)), wind_down()) == 0;
       on_shift_ = false;
-      LogWarning(
-          "lost the lease, so its jobs are stopped; NATS was away, or another worker has the name",
-          {{"worker", id_.name()}});
+      if (lapsed) {
+        LogWarning(
+            "lost the lease and stopped its VMs; NATS was away, or another worker has the name",
+            {{"worker", id_.name()}});
+      }
     }
   }
 
@@ -89,6 +114,7 @@ class Worker {
   Registry registry_;
   WorkerId id_;
   bool on_shift_ = false;
+  Event stopping_;
 };
 
 }  // namespace
@@ -96,7 +122,7 @@ class Worker {
 Task<> RunWorker(Config config, Task<> stop) {
   *config.mutable_worker() = WithHostShare(config.worker(), ThisHost());
   Worker worker(config);
-  co_await Race(worker.Run(), std::move(stop),
+  co_await Race(worker.Run(), worker.PauseSandboxesAfter(std::move(stop)),
                 ServeMonitor(config.monitor().listen(), [&] { return worker.Obstacle(); }));
   co_await Within(1s, worker.Resign());
 }

@@ -17,7 +17,7 @@ Task<HttpResponse> CreateKey(Call& call) {
   call.RequireAdmin();
   const auto wanted = co_await call.Body<ApiKey>();
   const Tenant tenant = wanted.tenant().empty() ? call.caller.tenant : Tenant(wanted.tenant());
-  co_await call.system.store.jobs.AddTenant(tenant);
+  co_await call.system.AddTenant(tenant);
   ApiKey key = co_await call.system.store.keys.Create(tenant, wanted.name(), wanted.admin());
   LogInfo("created a key", {{"tenant", tenant.str()}, {"key_id", key.id()}});
   co_return co_await Reply(200, std::move(key));

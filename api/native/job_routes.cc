@@ -1,6 +1,5 @@
+#include "api/native/event_stream.h"
 #include "api/native/routes.h"
-#include "api/output_follower.h"
-#include "base/http/events.h"
 #include "base/text.h"
 #include "base/utf8.h"
 
@@ -48,17 +47,6 @@ Task<HttpResponse> ListJobs(Call& call) {
   co_return co_await Reply(200, co_await call.system.jobs.List(call.caller.tenant, query));
 }
 
-ServerEvent ToEvent(const OutputNews& news) {
-  if (news.kind == OutputNews::kRestart) {
-    return {"restart", Format(R"({{"attempt":{}}})", news.after.attempt), news.after.ToString()};
-  }
-  OutputChunk chunk;
-  chunk.set_text(ToValidUtf8(news.bytes));
-  if (chunk.text() != news.bytes) chunk.set_base64(news.bytes);
-  return {news.kind == OutputNews::kStdout ? "stdout" : "stderr", ToJson(chunk),
-          news.after.ToString()};
-}
-
 Task<> EmitOutput(OutputFollower& follower, bool follow, const HttpResponse::Emit& emit) {
   while (!follower.finished()) {
     const std::vector<OutputNews> batch = co_await follower.Next();
@@ -83,14 +71,8 @@ Task<HttpResponse> StreamLogs(Call& call) {
   Store& store = call.system.store;
   const auto follower =
       std::make_shared<OutputFollower>(store, key, co_await store.jobs.Get(key), from);
-
-  HttpResponse response;
-  response.head.headers.Add("Content-Type", "text/event-stream");
-  response.head.headers.Add("Cache-Control", "no-store");
-  response.stream = [=](const HttpResponse::Emit& emit) {
-    return EmitOutput(*follower, follow, emit);
-  };
-  co_return response;
+  co_return EventStream(
+      [=](const HttpResponse::Emit& emit) { return EmitOutput(*follower, follow, emit); });
 }
 
 }  // namespace

@@ -5,17 +5,17 @@
 namespace bulkhead {
 namespace {
 
-std::string_view BearerKey(const HttpRequest& request) {
-  const auto [scheme, key] = Cut(request.head.headers.Get("Authorization").value_or(""), ' ');
-  return EqualsIgnoringCase(scheme, "Bearer") ? Trim(key) : "";
-}
-
 [[noreturn]] void FailParameter(std::string_view name, std::string_view value,
                                 std::string_view wanted) {
   Fail(Code::kInvalidArgument, "`{}` is {}; it must be {}", name, Quote(value), wanted);
 }
 
 }  // namespace
+
+std::string_view BearerKey(const HttpRequest& request) {
+  const auto [scheme, key] = Cut(request.head.headers.Get("Authorization").value_or(""), ' ');
+  return EqualsIgnoringCase(scheme, "Bearer") ? Trim(key) : "";
+}
 
 std::optional<std::string> Call::Text(const std::string& name) const {
   const auto found = http.query.find(name);
@@ -47,6 +47,12 @@ Duration Call::Wait() const {
 
 void Call::RequireAdmin() const {
   if (!caller.admin) Fail(Code::kPermissionDenied, "this takes an admin key");
+}
+
+SandboxKey Call::SandboxInPath() const {
+  const std::string& id = http.captures.at("id");
+  if (!SandboxId::IsValid(id)) Fail(Code::kNotFound, "there is no sandbox {}", Quote(id));
+  return {caller.tenant, SandboxId(id)};
 }
 
 void NativeRoutes::Add(const std::string& method, const std::string& pattern, Handler handler) {

@@ -8,12 +8,22 @@
 
 namespace bulkhead {
 
+std::string_view BearerKey(const HttpRequest& request);
+
 // An authenticated request.
 struct Call {
   // An unknown field is an error. The body may be Protobuf if its Content-Type says so.
   template <class T>
   Task<T> Body() {
+    co_return co_await Parse<T>(co_await http.ReadBody(kMaxRequestBytes));
+  }
+  template <class T>
+  Task<T> OptionalBody() {
     std::string body = co_await http.ReadBody(kMaxRequestBytes);
+    co_return body.empty() ? T() : co_await Parse<T>(std::move(body));
+  }
+  template <class T>
+  Task<T> Parse(std::string body) {
     const bool binary = http.head.headers.Get("Content-Type").value_or("").ends_with("protobuf");
     const size_t size = body.size();
     co_return co_await OffloadIfLarge(size, [body = std::move(body), binary] {
@@ -29,6 +39,7 @@ struct Call {
   Duration Wait() const;
 
   void RequireAdmin() const;
+  SandboxKey SandboxInPath() const;
 
   System& system;
   HttpRequest& http;
@@ -57,6 +68,11 @@ class NativeRoutes {
 };
 
 void AddJobRoutes(NativeRoutes& routes);
+void AddSandboxRoutes(NativeRoutes& routes);
+void AddProcessRoutes(NativeRoutes& routes);
+void AddFileRoutes(NativeRoutes& routes);
+// Also takes a sandbox's access token in place of a key.
+void AddPortRoute(Router& router, System& system);
 void AddAdminRoutes(NativeRoutes& routes);
 void AddEgressRoutes(NativeRoutes& routes);
 

@@ -66,7 +66,7 @@ class Preloaded:
             self.needs.setdefault(importer, set()).add(package_of(name))
             return real_import(name, *args, **kwargs)
 
-        builtins.__import__ = noting_import  # type: ignore[assignment]
+        builtins.__import__ = noting_import
         for name in names:
             real_import(name)
         builtins.__import__ = real_import
@@ -103,7 +103,7 @@ class Preloaded:
         if name in self.packages and sys._getframe(2).f_code.co_name == "_find_and_load_unlocked":
             self.revealing = self.with_needs(name)
             if not self.is_shadowed(self.revealing):
-                return type(sys.__spec__)(name, self)  # type: ignore[attr-defined,no-any-return]
+                return type(sys.__spec__)(name, self)  # type: ignore[arg-type]
             self.packages = {}  # They refer to each other, so none can be trusted now.
         self.bypassed = True
         return None
@@ -149,7 +149,8 @@ class QuickExit:
         for made in gc.get_objects(0) + gc.get_objects(1):
             if hasattr(type(made), "__del__"):
                 return True
-            if type(made) is ref and type(made.__callback__) not in (type(None), type(len)):
+            callback: object = made.__callback__ if type(made) is ref else None
+            if callback is not None and type(callback) is not type(len):
                 return True
         return False
 

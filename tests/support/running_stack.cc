@@ -37,7 +37,7 @@ JobSpec Script(const std::string& language, const std::string& code) {
 
 RunningStack::RunningStack(StackSetup setup) : setup_(std::move(setup)) {
   MakeFolder(work_folder());
-  WriteFile(folder_ / "config.toml", setup_.config);
+  Configure(setup_.config);
   Start();
 }
 

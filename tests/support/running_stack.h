@@ -23,6 +23,8 @@ class RunningStack {
   // Both keep the data folder.
   void Start();
   ExitStatus Stop(int signal);
+  // For the next start.
+  void Configure(std::string_view toml) const { WriteFile(folder_ / "config.toml", toml); }
 
   // With the admin key, unless another is given.
   Task<HttpClient::Reply> Request(std::string method, std::string target, std::string body = {},

@@ -17,6 +17,8 @@ class ScriptedVm final : public Vm {
   Task<> Resume() override { co_return; }
   Task<> Pause() override { co_return; }
   Task<std::string> SaveDevices() override { co_return ""; }
+  GuestMemory Memory() override { return {}; }
+  void Kill() override {}
   std::string LastWords() override { return ""; }
   Task<ExitStatus> Wait() override {
     co_await Forever();
@@ -48,9 +50,9 @@ Result RunAgainst(AgentScript script, Duration timeout = 1min) {
   spec.add_collect("*");
   spec.set_timeout_ms(timeout / 1ms);
   spec.set_max_output_bytes(1000);
-  Sandbox sandbox(TemporaryFolder(), std::make_unique<ScriptedVm>(std::move(script)));
+  Machine machine(TemporaryFolder(), std::make_unique<ScriptedVm>(std::move(script)));
   Execution execution(spec);
-  return Await(execution.Run(sandbox));
+  return Await(execution.Run(machine));
 }
 
 Task<> SendExit(MessageStream& host) {

@@ -38,15 +38,27 @@ std::vector<std::string> BubblewrapArguments(const JailSpec& spec) {
   return words;
 }
 
-Jailer::Prisoner::Prisoner(Jailer& jailer, const Command& command)
-    : jailer_(jailer), process_(command) {
+Jailer::Prisoner::Prisoner(Jailer& jailer, const Command& command, Fd info)
+    : jailer_(jailer), process_(command), info_(std::move(info)) {
   jailer_.groups_.insert(process_.pid());
   jailer_.TellWarden();
 }
 
 Jailer::Prisoner::~Prisoner() {
-  process_.KillGroup(SIGKILL);
+  Kill();
   Discharge();
+}
+
+void Jailer::Prisoner::Kill() { process_.KillGroup(SIGKILL); }
+
+pid_t Jailer::Prisoner::pid() {
+  if (!pid_) {
+    const std::string json = info_.ReadNow().value_or("");  // { "child-pid": 123, ...
+    const std::string_view value = Trim(Cut(json, ':').second);
+    pid_ = ParseNumber<pid_t>(value.substr(0, value.find_first_not_of("0123456789")));
+  }
+  if (!pid_ || process_.exited()) Fail(Code::kInternal, "the VMM is not running");
+  return *pid_;
 }
 
 Task<ExitStatus> Jailer::Prisoner::Wait() {
@@ -81,11 +93,14 @@ void Jailer::TellWarden() {
 std::unique_ptr<Jailer::Prisoner> Jailer::Start(const JailSpec& spec) {
   // Bubblewrap first reads further arguments from this pipe, so it waits until the warden knows.
   const Pipe gate;
+  Pipe info;
   const int gate_fd = spec.fds.empty() ? 3 : std::max(3, spec.fds.rbegin()->first + 1);
   Command command{.argv = BubblewrapArguments(spec), .fds = spec.fds};
-  command.argv.insert(command.argv.begin(), {bubblewrap_, "--args", std::to_string(gate_fd)});
+  command.argv.insert(command.argv.begin(), {bubblewrap_, "--args", std::to_string(gate_fd),
+                                             "--info-fd", std::to_string(gate_fd + 1)});
+  command.fds[gate_fd + 1] = info.writer.get();
   command.fds[gate_fd] = gate.reader.get();
-  return std::make_unique<Prisoner>(*this, command);
+  return std::make_unique<Prisoner>(*this, command, std::move(info.reader));
 }
 
 Task<> Jailer::Check() {

@@ -5,6 +5,7 @@
 #include <set>
 #include <vector>
 
+#include "base/io/fd_stream.h"
 #include "base/io/process.h"
 
 namespace bulkhead {
@@ -29,17 +30,22 @@ class Jailer {
   // Killed when it is destroyed, or when our process dies in any way.
   class Prisoner {
    public:
-    Prisoner(Jailer& jailer, const Command& command);
+    Prisoner(Jailer& jailer, const Command& command, Fd info);
     Prisoner(const Prisoner&) = delete;
     ~Prisoner();
 
     Task<ExitStatus> Wait();
+    void Kill();
+    // Of the program, as the host sees it. Only once the program has shown that it runs.
+    pid_t pid();
 
    private:
     void Discharge();
 
     Jailer& jailer_;
     Process process_;
+    FdStream info_;
+    std::optional<pid_t> pid_;
   };
 
   // Throws if bubblewrap is not installed.

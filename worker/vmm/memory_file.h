@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "base/io/files.h"
+#include "worker/vmm/vmm.h"
 
 namespace bulkhead {
 
@@ -12,5 +12,10 @@ Fd NewMemoryFile(std::string_view contents = {});
 // A copy of the file that nobody can change, through any descriptor. QEMU opens a template's memory
 // for writing even to map it privately, so an escaped VMM could otherwise poison every later clone.
 Fd SealedCopy(const Path& file);
+Fd SealedZeros(uint64_t size);
+
+ino_t InodeOf(int fd);
+// Another process's private mapping of the memory file with this inode.
+GuestMemory MappedMemory(pid_t process, ino_t inode, uint64_t size);
 
 }  // namespace bulkhead

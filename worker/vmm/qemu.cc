@@ -56,7 +56,10 @@ Task<uint64_t> MeasureTscKhz() {
 
 class QemuVm final : public Vm {
  public:
-  QemuVm(Jailer& jailer, JailSpec jail, const VmSpec& spec) : folder_(spec.folder) {
+  QemuVm(Jailer& jailer, JailSpec jail, const VmSpec& spec)
+      : folder_(spec.folder),
+        memory_bytes_(spec.memory_mib * 1_MiB),
+        memory_inode_(InodeOf(spec.memory_fd)) {
     auto [monitor, qemu_monitor] = SocketPair();
     const Fd control = ListenUnix(SocketPath(folder_, Channel::kControl));
     const Fd egress = ListenUnix(SocketPath(folder_, Channel::kEgress));
@@ -97,6 +100,9 @@ class QemuVm final : public Vm {
     co_return ReadAll(saved_.get(), 16_MiB);
   }
 
+  GuestMemory Memory() override { return MappedMemory(qemu_->pid(), memory_inode_, memory_bytes_); }
+  void Kill() override { qemu_->Kill(); }
+
   Fd Connect(Channel channel) override {
     if (channel == Channel::kControl && first_control_) return std::move(first_control_);
     return ConnectUnix(SocketPath(folder_, channel));
@@ -120,6 +126,8 @@ class QemuVm final : public Vm {
   }
 
   Path folder_;
+  uint64_t memory_bytes_;
+  ino_t memory_inode_;
   Fd saved_ = NewMemoryFile();
   Fd first_control_;
   std::unique_ptr<Jailer::Prisoner> qemu_;
@@ -137,8 +145,10 @@ class Qemu final : public Vmm {
   std::string name() const override { return "qemu"; }
   std::string accelerator() const override { return kvm_ ? "kvm" : "tcg"; }
   std::string fingerprint() const override {
-    return Format("qemu {}; {} on {}; layout {}", program_.version, accelerator(), HostCpuModel(),
-                  kDeviceLayout);
+    // A patch release keeps the format of its devices' state.
+    const auto [major, rest] = Cut(program_.version, '.');
+    return Format("qemu {}.{}; {} on {}; layout {}", major, Cut(rest, '.').first, accelerator(),
+                  HostCpuModel(), kDeviceLayout);
   }
 
   Task<std::unique_ptr<Vm>> Boot(const VmSpec& spec, const BootFiles& files) override {
@@ -155,13 +165,16 @@ class Qemu final : public Vmm {
     co_return vm;
   }
 
-  Task<std::unique_ptr<Vm>> Restore(const VmSpec& spec, std::string_view devices) override {
+  Task<std::unique_ptr<Vm>> Restore(const VmSpec& spec, std::string_view devices,
+                                    const MemoryPatch& patch) override {
     const Fd state = NewMemoryFile(devices);
     JailSpec jail = Machine(spec, /*shared_memory=*/false);
     jail.fds[kLoadFd] = state.get();
     jail.argv.insert(jail.argv.end(), {"-incoming", "defer"});
     auto vm = std::make_unique<QemuVm>(jailer_, std::move(jail), spec);
     co_await Explained(*vm, vm->Greet());
+    // First, because devices read their queues from memory as they are loaded.
+    if (patch) co_await patch(vm->Memory());
     co_await Explained(*vm, vm->LoadDevices());
     co_return vm;
   }

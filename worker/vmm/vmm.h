@@ -4,6 +4,7 @@
 // VM has no network card, and its channels can be opened again and again.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -29,6 +30,14 @@ struct BootFiles {
   Path initramfs;
 };
 
+// A restored VM's memory, as its VMM's process holds it.
+struct GuestMemory {
+  SharedFd file;
+  uint64_t base = 0;
+  // What may differ from the file that it was restored from. Blocks, and may run on any thread.
+  std::function<std::vector<Extent>()> changed;
+};
+
 // Destroying it kills the VMM.
 class Vm {
  public:
@@ -38,6 +47,9 @@ class Vm {
   virtual Task<> Pause() = 0;
   // Of a paused VM: all its state but memory and disks.
   virtual Task<std::string> SaveDevices() = 0;
+
+  virtual GuestMemory Memory() = 0;
+  virtual void Kill() = 0;
 
   // The guest sees a channel's connections one after another.
   virtual Fd Connect(Channel channel) = 0;
@@ -59,7 +71,10 @@ class Vmm {
 
   // Both give a paused VM whose control channel may be connected.
   virtual Task<std::unique_ptr<Vm>> Boot(const VmSpec& spec, const BootFiles& files) = 0;
-  virtual Task<std::unique_ptr<Vm>> Restore(const VmSpec& spec, std::string_view devices) = 0;
+  // `patch`, if any, writes the pages in which the guest differs from `spec.memory_fd`.
+  using MemoryPatch = std::function<Task<>(GuestMemory)>;
+  virtual Task<std::unique_ptr<Vm>> Restore(const VmSpec& spec, std::string_view devices,
+                                            const MemoryPatch& patch) = 0;
 };
 
 }  // namespace bulkhead

@@ -1,0 +1,65 @@
+#include "api/agent_call.h"
+
+#include "base/utf8.h"
+
+namespace bulkhead {
+namespace {
+
+// A guest may blame the request, but may not speak for the service.
+Code CodeOfGuestFailure(std::string_view name) {
+  const Code code = CodeFromName(name);
+  const bool believable =
+      code == Code::kInvalidArgument || code == Code::kNotFound || code == Code::kPermissionDenied;
+  return believable ? code : Code::kConflict;
+}
+
+}  // namespace
+
+Task<AgentCall> AgentCall::Start(SandboxClient& sandboxes, const SandboxKey& key,
+                                 const guest::Request& request) {
+  co_return co_await Start(co_await sandboxes.ReachAgent(key), request);
+}
+
+Task<AgentCall> AgentCall::Start(WorkerAnswer way, guest::Request request) {
+  if (request.has_spawn()) {
+    auto& variables = *request.mutable_spawn()->mutable_spec()->mutable_env();
+    const Sandbox& sandbox = way.answer.sandbox();
+    variables.insert(sandbox.env().begin(), sandbox.env().end());
+    variables["BULKHEAD_SANDBOX_ID"] = sandbox.id();
+  }
+  co_await way.stream->Send(request);
+  co_return AgentCall(std::move(way.stream));
+}
+
+Task<std::optional<guest::Event>> AgentCall::Next() {
+  guest::Event event;
+  try {
+    event = co_await stream_->Expect<guest::Event>();
+  } catch (const Error& error) {
+    if (!error.transient())
+      Fail(Code::kConflict, "the sandbox's agent is broken: {}", error.what());
+    Fail(Code::kUnavailable, "the sandbox was paused, rolled back or lost during the request");
+  }
+  if (event.has_failure()) {
+    throw Error(CodeOfGuestFailure(event.failure_code()),
+                ToValidUtf8(event.failure().substr(0, 1_KiB)));
+  }
+  if (event.kind_case() == guest::Event::KIND_NOT_SET) co_return std::nullopt;
+  co_return event;
+}
+
+Task<std::optional<guest::Event>> AgentCall::NextSoon() {
+  return WithDeadline(2min, "the sandbox's answer", Next());
+}
+
+Task<guest::Event> AgentCall::Finish() {
+  guest::Event merged;
+  for (size_t size = 0; const auto event = co_await NextSoon();) {
+    size += event->ByteSizeLong() + 64;
+    if (size > 32_MiB) Fail(Code::kTooLarge, "the answer is over 32 MiB; ask for less");
+    merged.MergeFrom(*event);
+  }
+  co_return merged;
+}
+
+}  // namespace bulkhead

@@ -1,0 +1,30 @@
+// One request to a sandbox's agent. The agent is the guest's, so nothing that it says is trusted to
+// be small, well formed or on time.
+#pragma once
+
+#include "api/sandbox_client.h"
+
+namespace bulkhead {
+
+class AgentCall {
+ public:
+  static Task<AgentCall> Start(SandboxClient& sandboxes, const SandboxKey& key,
+                               const guest::Request& request);
+  static Task<AgentCall> Start(WorkerAnswer way, guest::Request request);
+
+  // Nothing once the request has succeeded. Its failure is thrown.
+  Task<std::optional<guest::Event>> Next();
+  // The same, where a silence of minutes means that the guest hangs.
+  Task<std::optional<guest::Event>> NextSoon();
+  // All its events merged, for a request with a short answer.
+  Task<guest::Event> Finish();
+
+  MessageStream& stream() { return *stream_; }
+
+ private:
+  explicit AgentCall(std::unique_ptr<MessageStream> stream) : stream_(std::move(stream)) {}
+
+  std::unique_ptr<MessageStream> stream_;
+};
+
+}  // namespace bulkhead

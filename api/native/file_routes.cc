@@ -1,0 +1,116 @@
+#include "api/native/event_stream.h"
+#include "api/native/routes.h"
+#include "base/text.h"
+#include "base/utf8.h"
+
+namespace bulkhead {
+namespace {
+
+using guest::FileRequest;
+
+std::string PathParameter(const Call& call, const std::string& name) {
+  const std::string path = call.Text(name).value_or("");
+  if (path.empty() || !IsUtf8(path))
+    Fail(Code::kInvalidArgument, "`{}` must be given, in UTF-8", name);
+  return path;
+}
+
+guest::Request AboutFile(const Call& call, FileRequest::Kind kind) {
+  guest::Request request;
+  request.mutable_file()->set_kind(kind);
+  request.mutable_file()->set_path(PathParameter(call, "path"));
+  request.mutable_file()->set_recursive(call.Flag("recursive", false));
+  return request;
+}
+
+Task<AgentCall> AskAgent(Call& call, guest::Request request) {
+  co_return co_await AgentCall::Start(call.system.sandboxes, call.SandboxInPath(), request);
+}
+
+Task<HttpResponse> ReplyWithFile(AgentCall agent) {
+  const FileList list = (co_await agent.Finish()).entries();
+  co_return co_await Reply(200, list.entries().empty() ? FileInfo() : list.entries(0));
+}
+
+template <FileRequest::Kind kKind>
+Task<HttpResponse> ActOnFile(Call& call) {
+  guest::Request request = AboutFile(call, kKind);
+  if (kKind == FileRequest::LINK) request.mutable_file()->set_target(PathParameter(call, "target"));
+  co_return co_await ReplyWithFile(co_await AskAgent(call, request));
+}
+
+Task<HttpResponse> ListFiles(Call& call) {
+  AgentCall agent = co_await AskAgent(call, AboutFile(call, FileRequest::LIST));
+  co_return co_await Reply(200, (co_await agent.Finish()).entries());
+}
+
+Task<HttpResponse> MoveFile(Call& call) {
+  const auto move = co_await call.Body<MoveRequest>();
+  if (move.from().empty() || move.to().empty())
+    Fail(Code::kInvalidArgument, R"(a move needs "from" and "to")");
+  guest::Request request;
+  request.mutable_file()->set_kind(FileRequest::MOVE);
+  request.mutable_file()->set_path(move.from());
+  request.mutable_file()->set_target(move.to());
+  co_return co_await ReplyWithFile(co_await AskAgent(call, request));
+}
+
+// A download that breaks off lacks its last chunk, so no client takes it for whole.
+Task<HttpResponse> DownloadFile(Call& call) {
+  guest::Request request = AboutFile(call, FileRequest::READ);
+  request.mutable_file()->set_offset(call.Number("offset", 0));
+  const auto agent = std::make_shared<AgentCall>(co_await AskAgent(call, request));
+  if (!co_await agent->NextSoon()) Fail(Code::kConflict, "the sandbox's agent sent no file");
+  HttpResponse response;
+  response.head.headers.Add("Content-Type", "application/octet-stream");
+  response.stream = [agent](const HttpResponse::Emit& emit) -> Task<> {
+    while (const auto event = co_await agent->NextSoon()) co_await emit(event->file().data());
+  };
+  co_return response;
+}
+
+Task<HttpResponse> UploadFile(Call& call) {
+  guest::Request request = AboutFile(call, FileRequest::WRITE);
+  if (const auto text = call.Text("mode")) {
+    uint32_t mode = 0;
+    const char* const end = text->data() + text->size();
+    if (text->empty() || std::from_chars(text->data(), end, mode, 8).ptr != end) {
+      Fail(Code::kInvalidArgument, "`mode` is {}; it must be octal, such as 755", Quote(*text));
+    }
+    request.mutable_file()->set_mode(mode);
+  }
+  AgentCall agent = co_await AskAgent(call, request);
+  for (guest::Input input; !input.has_start();) {
+    input.mutable_file()->set_data(co_await call.http.ReadSome());
+    if (input.file().data().empty()) input.set_start(true);
+    if (co_await Failure(WithDeadline(2min, "the upload", agent.stream().Send(input))))
+      break;  // Its answer says why.
+  }
+  co_return co_await ReplyWithFile(std::move(agent));
+}
+
+Task<HttpResponse> WatchFiles(Call& call) {
+  const auto agent =
+      std::make_shared<AgentCall>(co_await AskAgent(call, AboutFile(call, FileRequest::WATCH)));
+  co_await agent->NextSoon();  // Once the reply has begun, no change is missed.
+  co_return AgentEventStream(agent, [](const guest::Event& event) {
+    return Serialize(ServerEvent{"change", ToJson(event.change())});
+  });
+}
+
+}  // namespace
+
+void AddFileRoutes(NativeRoutes& routes) {
+  const std::string files = "/v1/sandboxes/{id}/files";
+  routes.Add("GET", files, DownloadFile);
+  routes.Add("PUT", files, UploadFile);
+  routes.Add("DELETE", files, ActOnFile<FileRequest::REMOVE>);
+  routes.Add("GET", files + "/stat", ActOnFile<FileRequest::STAT>);
+  routes.Add("GET", files + "/list", ListFiles);
+  routes.Add("GET", files + "/watch", WatchFiles);
+  routes.Add("POST", files + "/mkdir", ActOnFile<FileRequest::MAKE_FOLDER>);
+  routes.Add("POST", files + "/symlink", ActOnFile<FileRequest::LINK>);
+  routes.Add("POST", files + "/move", MoveFile);
+}
+
+}  // namespace bulkhead

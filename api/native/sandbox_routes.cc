@@ -1,0 +1,123 @@
+#include "api/file_diff.h"
+#include "api/native/routes.h"
+#include "base/text.h"
+#include "base/utf8.h"
+
+namespace bulkhead {
+namespace {
+
+Task<HttpResponse> CreateSandbox(Call& call) {
+  auto spec = co_await call.OptionalBody<SandboxSpec>();
+  if (const auto key = call.http.head.headers.Get("Idempotency-Key");
+      key && spec.idempotency_key().empty()) {
+    spec.set_idempotency_key(ToValidUtf8(*key));
+  }
+  co_return co_await Reply(200, co_await call.system.sandboxes.Create(call.caller.tenant, spec));
+}
+
+Task<HttpResponse> ListSandboxes(Call& call) {
+  SandboxClient::Query query{.limit = std::clamp<uint64_t>(call.Number("limit", 100), 1, 1000),
+                             .after = call.Text("pageToken").value_or("")};
+  for (const auto& [name, value] : call.http.query) {
+    if (const auto [kind, key] = Cut(name, '.'); kind == "metadata")
+      query.metadata.emplace(key, value);
+  }
+  if (const auto name = call.Text("state");
+      name && !Sandbox::State_Parse(ToUpper(*name), &query.state.emplace())) {
+    Fail(Code::kInvalidArgument, "unknown state {}; use RUNNING or PAUSED", Quote(*name));
+  }
+  co_return co_await Reply(200, co_await call.system.sandboxes.List(call.caller.tenant, query));
+}
+
+template <Task<Sandbox> (SandboxClient::*kAction)(const SandboxKey&)>
+Task<HttpResponse> ActOnSandbox(Call& call) {
+  co_return co_await Reply(200, co_await (call.system.sandboxes.*kAction)(call.SandboxInPath()));
+}
+
+Task<HttpResponse> UpdateSandbox(Call& call) {
+  const auto update = co_await call.Body<SandboxUpdate>();
+  co_return co_await Reply(200,
+                           co_await call.system.sandboxes.Update(call.SandboxInPath(), update));
+}
+
+Task<HttpResponse> ResumeSandbox(Call& call) {
+  const auto request = co_await call.OptionalBody<ResumeRequest>();
+  co_return co_await Reply(
+      200, co_await call.system.sandboxes.Resume(call.SandboxInPath(), request.disk_only()));
+}
+
+Task<HttpResponse> ExecInSandbox(Call& call) {
+  auto spec = co_await call.Body<JobSpec>();
+  co_return co_await Reply(
+      200, co_await call.system.sandboxes.Exec(call.SandboxInPath(), std::move(spec)));
+}
+
+Task<HttpResponse> SnapshotSandbox(Call& call) {
+  const auto request = co_await call.OptionalBody<SnapshotRequest>();
+  co_return co_await Reply(
+      200, co_await call.system.sandboxes.TakeSnapshot(call.SandboxInPath(), request.name()));
+}
+
+Task<HttpResponse> RollBackSandbox(Call& call) {
+  const auto request = co_await call.Body<RollbackRequest>();
+  co_return co_await Reply(
+      200, co_await call.system.sandboxes.RollBack(call.SandboxInPath(), request.snapshot_id()));
+}
+
+Task<HttpResponse> ForkSandbox(Call& call) {
+  const auto request = co_await call.OptionalBody<ForkRequest>();
+  co_return co_await Reply(200, co_await call.system.sandboxes.Fork(call.SandboxInPath(), request));
+}
+
+Task<HttpResponse> DiffSandbox(Call& call) {
+  const std::optional<std::string> id = call.Text("snapshotId");
+  if (!id) Fail(Code::kInvalidArgument, "a diff needs `snapshotId`");
+  co_await call.system.snapshots.Get(call.caller.tenant, *id);
+  co_return co_await Reply(200,
+                           co_await DiffSince(call.system.sandboxes, call.SandboxInPath(), *id));
+}
+
+Task<HttpResponse> ListSnapshots(Call& call) {
+  std::optional<SandboxId> owner;
+  if (call.http.captures.contains("id"))
+    owner = SandboxId((co_await call.system.sandboxes.Get(call.SandboxInPath())).id());
+  SnapshotList list;
+  for (const auto& record : co_await call.system.snapshots.List(call.caller.tenant, owner)) {
+    if (!record->pending() && !record->deleted()) *list.add_snapshots() = record->snapshot();
+  }
+  co_return co_await Reply(200, std::move(list));
+}
+
+Task<HttpResponse> GetSnapshot(Call& call) {
+  const SnapshotRecord record =
+      co_await call.system.snapshots.Get(call.caller.tenant, call.http.captures.at("snapshot"));
+  co_return co_await Reply(200, record.snapshot());
+}
+
+Task<HttpResponse> DeleteSnapshot(Call& call) {
+  co_return co_await Reply(200, co_await call.system.snapshots.Delete(
+                                    call.caller.tenant, call.http.captures.at("snapshot")));
+}
+
+}  // namespace
+
+void AddSandboxRoutes(NativeRoutes& routes) {
+  routes.Add("POST", "/v1/sandboxes", CreateSandbox);
+  routes.Add("GET", "/v1/sandboxes", ListSandboxes);
+  routes.Add("GET", "/v1/sandboxes/{id}", ActOnSandbox<&SandboxClient::Get>);
+  routes.Add("PATCH", "/v1/sandboxes/{id}", UpdateSandbox);
+  routes.Add("DELETE", "/v1/sandboxes/{id}", ActOnSandbox<&SandboxClient::Delete>);
+  routes.Add("POST", "/v1/sandboxes/{id}/exec", ExecInSandbox);
+  routes.Add("POST", "/v1/sandboxes/{id}/pause", ActOnSandbox<&SandboxClient::Pause>);
+  routes.Add("POST", "/v1/sandboxes/{id}/resume", ResumeSandbox);
+  routes.Add("POST", "/v1/sandboxes/{id}/snapshots", SnapshotSandbox);
+  routes.Add("GET", "/v1/sandboxes/{id}/snapshots", ListSnapshots);
+  routes.Add("POST", "/v1/sandboxes/{id}/rollback", RollBackSandbox);
+  routes.Add("POST", "/v1/sandboxes/{id}/fork", ForkSandbox);
+  routes.Add("GET", "/v1/sandboxes/{id}/diff", DiffSandbox);
+  routes.Add("GET", "/v1/snapshots", ListSnapshots);
+  routes.Add("GET", "/v1/snapshots/{snapshot}", GetSnapshot);
+  routes.Add("DELETE", "/v1/snapshots/{snapshot}", DeleteSnapshot);
+}
+
+}  // namespace bulkhead

@@ -1,0 +1,337 @@
+#include "api/sandbox_client.h"
+
+#include "base/async/offload.h"
+#include "base/crypto.h"
+#include "base/log.h"
+#include "store/sandbox_state.h"
+#include "templates/catalog.h"
+
+namespace bulkhead {
+namespace {
+
+// Long enough for a dead worker's lease to end.
+constexpr Duration kTakeOverPatience = 2 * Leases::kTerm;
+constexpr uint32_t kMostForks = 64;
+
+SandboxOrder OrderFor(const SandboxKey& key, SandboxOrder order = {}) {
+  order.set_tenant(key.tenant.str());
+  order.set_id(key.id.str());
+  return order;
+}
+
+SandboxAnswer AnswerOf(const SandboxRecord& record) {
+  SandboxAnswer answer;
+  *answer.mutable_sandbox() = record.sandbox();
+  return answer;
+}
+
+bool Matches(const Sandbox& sandbox, const SandboxClient::Query& query) {
+  const auto has = [&](const auto& wanted) {
+    return sandbox.metadata().contains(wanted.first) &&
+           sandbox.metadata().at(wanted.first) == wanted.second;
+  };
+  return sandbox.state() != Sandbox::DELETED &&
+         sandbox.state() == query.state.value_or(sandbox.state()) &&
+         std::ranges::all_of(query.metadata, has);
+}
+
+}  // namespace
+
+Task<Sandbox> SandboxClient::Create(const Tenant& tenant, const SandboxSpec& spec) {
+  JobSpec as_job;  // The rules for a template's name and for variables are a job's.
+  as_job.add_command("true");
+  as_job.set_template_(spec.template_());
+  *as_job.mutable_env() = spec.env();
+  CheckSpec(as_job, config_.jobs(), TemplateNames());
+
+  const SandboxKey key{tenant, SandboxId(spec.idempotency_key().empty()
+                                             ? RandomHex(8)
+                                             : Sha256Hex(spec.idempotency_key()).substr(0, 24))};
+  std::optional<SnapshotRecord> source;
+  if (!spec.snapshot_id().empty()) source = co_await catalog_.Get(tenant, spec.snapshot_id());
+  co_return co_await Establish(key, NewSandboxRecord(key, spec, config_, WallNow()),
+                               source ? &*source : nullptr);
+}
+
+// Stores a new sandbox as a paused one, and resumes it.
+Task<Sandbox> SandboxClient::Establish(const SandboxKey& key, SandboxRecord record,
+                                       const SnapshotRecord* source) {
+  for (;;) {
+    const auto existing = co_await store_.sandboxes.records(key.tenant).Get(key.id.str());
+    if (existing && existing->value.sandbox().state() != Sandbox::DELETED) {
+      if (existing->value.digest() != record.digest()) {
+        Fail(Code::kConflict, "sandbox {} was created with this idempotency key and another spec",
+             key.id.str());
+      }
+      co_return existing->value.generation() == 0 ? co_await Resume(key)
+                                                  : existing->value.sandbox();
+    }
+    if (source) {
+      record.mutable_sandbox()->set_snapshot_id(
+          (co_await catalog_.Copy(key, *source, Snapshot::ORIGIN)).snapshot().id());
+    }
+    if (co_await store_.sandboxes.Replace(key, existing ? existing->revision : 0, record)) break;
+  }
+  std::optional<Sandbox> sandbox;
+  if (const auto error = co_await Failure(StoreResult(Resume(key), sandbox))) {
+    co_await Failure(Delete(key));
+    throw Error(*error);
+  }
+  co_return *sandbox;
+}
+
+Task<SandboxList> SandboxClient::Fork(const SandboxKey& key, const ForkRequest& request) {
+  const uint32_t count = request.has_count() ? request.count() : 1;
+  if (count == 0 || count > kMostForks)
+    Fail(Code::kInvalidArgument, R"("count" must be from 1 to {})", kMostForks);
+  SandboxOrder order;
+  order.mutable_snapshot()->set_kind(Snapshot::FORK);
+  const auto as_it_is = [](const StoredSandbox& paused) -> Task<SandboxAnswer> {
+    co_return AnswerOf(paused.value);
+  };
+  Sandbox parent = (co_await Route(key, order, as_it_is)).answer.sandbox();
+  std::optional<SnapshotRecord> source;
+  if (!parent.snapshot_id().empty()) source = co_await catalog_.GetHead(key.tenant, parent);
+
+  SandboxRecord model;
+  *model.mutable_egress() =
+      (co_await store_.sandboxes.Get(key))->egress();  // A fork escapes no tripwire.
+  parent.clear_recovery();
+  parent.set_source_snapshot_id(parent.snapshot_id());
+  *parent.mutable_created_at() = ToTimestamp(WallNow());
+  *model.mutable_sandbox() = parent;
+  MarkPaused(model, "");
+  SandboxUpdate own;
+  own.set_rotate_token(true);
+  *own.mutable_metadata() = request.metadata();
+
+  SandboxList forks;
+  std::optional<Error> failure;
+  const auto make_one = [&]() -> Task<> {
+    const SandboxKey child{key.tenant, SandboxId(RandomHex(8))};
+    SandboxRecord record = model;
+    record.mutable_sandbox()->set_id(child.id.str());
+    try {
+      ApplyUpdate(record, key.tenant, own, config_, WallNow());
+      Sandbox fork = co_await Establish(child, std::move(record), source ? &*source : nullptr);
+      *forks.add_sandboxes() = std::move(fork);
+    } catch (const Error& error) {
+      failure = error;
+    }
+  };
+  std::vector<Task<>> making;
+  std::generate_n(std::back_inserter(making), count, std::ref(make_one));
+  co_await All(std::move(making));
+  if (!failure) co_return forks;
+  for (const Sandbox& fork : forks.sandboxes())
+    co_await Failure(Delete({key.tenant, SandboxId(fork.id())}));
+  throw Error(*failure);
+}
+
+Task<Sandbox> SandboxClient::Get(const SandboxKey& key) {
+  co_return (co_await Settle(key))->sandbox();
+}
+
+// By id, because records change too often to page by anything else.
+Task<SandboxList> SandboxClient::List(const Tenant& tenant, const Query& query) {
+  Bucket<SandboxRecord> records = store_.sandboxes.records(tenant);
+  std::vector<std::string> ids = co_await records.Keys();
+  std::ranges::sort(ids);
+  SandboxList list;
+  for (auto id = std::ranges::upper_bound(ids, query.after); id != ids.end(); ++id) {
+    const auto record = co_await records.Get(*id);
+    if (!record || !Matches(record->value.sandbox(), query)) continue;
+    if (std::cmp_equal(list.sandboxes_size(), query.limit)) {
+      list.set_next_page_token(list.sandboxes().rbegin()->id());
+      break;
+    }
+    *list.add_sandboxes() = record->value.sandbox();
+  }
+  co_return list;
+}
+
+Task<Sandbox> SandboxClient::Update(const SandboxKey& key, const SandboxUpdate& update) {
+  SandboxOrder order;
+  *order.mutable_update() = update;
+  const std::function<void(SandboxRecord&)> apply = [&](SandboxRecord& record) {
+    ApplyUpdate(record, key.tenant, update, config_, WallNow());
+  };
+  const auto rewrite = [&](const StoredSandbox& paused) {
+    return Rewrite(key, paused, SandboxEvent::UPDATED, apply);
+  };
+  co_return (co_await Route(key, order, rewrite)).answer.sandbox();
+}
+
+Task<Sandbox> SandboxClient::Delete(const SandboxKey& key) {
+  SandboxOrder order;
+  order.set_remove(true);
+  const auto remove = [&](const StoredSandbox& paused) -> Task<SandboxAnswer> {
+    SandboxAnswer answer = co_await Rewrite(key, paused, SandboxEvent::DELETED, MarkDeleted);
+    co_await Failure(catalog_.Abandon(key, WallNow()));  // Or else the next sweep does.
+    co_return answer;
+  };
+  co_return (co_await Route(key, order, remove)).answer.sandbox();
+}
+
+Task<Sandbox> SandboxClient::Pause(const SandboxKey& key) {
+  SandboxOrder order;
+  order.set_pause(true);
+  const auto stay = [&](const StoredSandbox& paused) -> Task<SandboxAnswer> {
+    if (!paused->resume_wanted()) co_return AnswerOf(paused.value);
+    co_return co_await Rewrite(key, paused, SandboxEvent::PAUSED, [](SandboxRecord& record) {
+      MarkPaused(record, "it was asked to");
+    });
+  };
+  co_return (co_await Route(key, order, stay)).answer.sandbox();
+}
+
+Task<Sandbox> SandboxClient::Resume(const SandboxKey& key, bool disk_only) {
+  if (disk_only && (co_await Settle(key))->sandbox().state() == Sandbox::RUNNING) {
+    Fail(Code::kConflict, "sandbox {} is running; pause it before booting it from its disk",
+         key.id.str());
+  }
+  SandboxOrder order;
+  order.mutable_adopt()->set_by_request(true);
+  order.mutable_adopt()->set_disk_only(disk_only);
+  co_return (co_await Route(key, order)).answer.sandbox();
+}
+
+Task<Snapshot> SandboxClient::TakeSnapshot(const SandboxKey& key, const std::string& name) {
+  if (name.size() > 200)
+    Fail(Code::kInvalidArgument, "a snapshot's name is at most 200 bytes long");
+  SandboxOrder order;
+  order.mutable_snapshot()->set_kind(Snapshot::MANUAL);
+  order.mutable_snapshot()->set_name(name);
+  const auto copy_head = [&](const StoredSandbox& paused) -> Task<SandboxAnswer> {
+    if (paused->sandbox().snapshot_id().empty())
+      Fail(Code::kConflict, "sandbox {} has no state yet; resume it first", key.id.str());
+    const SnapshotRecord head = co_await catalog_.GetHead(key.tenant, paused->sandbox());
+    SandboxAnswer answer;
+    *answer.mutable_snapshot() =
+        (co_await catalog_.Copy(key, head, Snapshot::MANUAL, name)).snapshot();
+    co_return answer;
+  };
+  co_return (co_await Route(key, order, copy_head)).answer.snapshot();
+}
+
+Task<Sandbox> SandboxClient::RollBack(const SandboxKey& key, const std::string& snapshot_id) {
+  if (snapshot_id.empty()) Fail(Code::kInvalidArgument, R"(a rollback needs "snapshotId")");
+  SandboxOrder order;
+  order.set_rollback(snapshot_id);
+  const auto move_head = [&](const StoredSandbox& paused) -> Task<SandboxAnswer> {
+    const SnapshotRecord head = co_await catalog_.Copy(
+        key, co_await catalog_.Get(key.tenant, snapshot_id), Snapshot::ROLLBACK);
+    co_return co_await Rewrite(key, paused, SandboxEvent::ROLLED_BACK, [&](SandboxRecord& record) {
+      record.mutable_sandbox()->set_snapshot_id(head.snapshot().id());
+    });
+  };
+  co_return (co_await Route(key, order, move_head)).answer.sandbox();
+}
+
+Task<> SandboxClient::Recover(const SandboxKey& key) {
+  if (!(co_await Settle(key))->resume_wanted()) co_return;
+  SandboxOrder order = OrderFor(key);
+  order.mutable_adopt();
+  co_await SendToAnyWorker(order);
+}
+
+Task<Result> SandboxClient::Exec(const SandboxKey& key, JobSpec spec) {
+  if (spec.has_webhook() || !spec.idempotency_key().empty() || !spec.id().empty()) {
+    Fail(Code::kInvalidArgument,
+         R"(an exec has no id, key or webhook; for those, submit a job with "sandboxId")");
+  }
+  spec.set_sandbox_id(key.id.str());
+  const size_t size = spec.ByteSizeLong();
+  const CheckedSpec checked =
+      co_await OffloadIfLarge(size, [spec = std::move(spec), limits = config_.jobs()]() mutable {
+        return CheckSpec(std::move(spec), limits, TemplateNames());
+      });
+  SandboxOrder order;
+  order.set_exec(true);
+  // The spec follows the worker's answer, so that starting over never runs it twice.
+  const WorkerAnswer worker = co_await Route(key, order);
+  co_await worker.stream->Send(checked.spec);
+  co_return co_await worker.stream->Expect<Result>();
+}
+
+Task<WorkerAnswer> SandboxClient::ReachAgent(const SandboxKey& key) {
+  SandboxOrder order;
+  order.set_guest(true);
+  co_return co_await Route(key, order);
+}
+
+Task<WorkerAnswer> SandboxClient::ReachAgentOfSnapshot(const SandboxKey& key,
+                                                       const std::string& snapshot_id) {
+  SandboxOrder order = OrderFor(key);
+  order.set_inspect(snapshot_id);
+  co_return co_await Retry([&] { return SendToAnyWorker(order); }, kTakeOverPatience);
+}
+
+// Without `while_paused`, a paused sandbox is woken for the order.
+Task<WorkerAnswer> SandboxClient::Route(const SandboxKey& key, SandboxOrder order,
+                                        const WhilePaused& while_paused) {
+  order = OrderFor(key, std::move(order));
+  const auto attempt = [&]() -> Task<WorkerAnswer> {
+    const StoredSandbox record = co_await Settle(key);
+    if (record->sandbox().state() == Sandbox::RUNNING) {
+      SandboxOrder to_owner = order;
+      if (order.has_adopt()) to_owner.set_guest(true);  // Only waits until it really runs.
+      co_return co_await links_.Send(record->worker(), to_owner);
+    }
+    if (while_paused) co_return WorkerAnswer{co_await while_paused(record)};
+    if (order.has_adopt()) co_return co_await SendToAnyWorker(order);
+    RequireWakeOnUse(record.value);
+    SandboxOrder wake = OrderFor(key);
+    wake.mutable_adopt();
+    WorkerId worker;
+    co_await SendToAnyWorker(wake, &worker);
+    co_return co_await links_.Send(worker, order);
+  };
+  co_return co_await Retry(attempt, kTakeOverPatience);
+}
+
+// The record, after noting the loss of its VM if its worker's lease has ended.
+Task<StoredSandbox> SandboxClient::Settle(const SandboxKey& key) {
+  for (;;) {
+    StoredSandbox record = co_await store_.sandboxes.Get(key);
+    if (record->sandbox().state() != Sandbox::RUNNING ||
+        co_await store_.leases.IsHeld(record->worker()))
+      co_return record;
+    SandboxRecord crashed = record.value;
+    MarkCrashed(crashed, Format("its worker {} went away", record->worker().name()), WallNow());
+    crashed.set_resume_wanted(true);
+    if (const auto stored = co_await store_.sandboxes.Replace(key, record.revision, crashed)) {
+      LogWarning("a sandbox lost its worker",
+                 {{"sandbox", key.id.str()}, {"snapshot", crashed.sandbox().snapshot_id()}});
+      store_.sandboxes.Announce(key.tenant, SandboxEvent::CRASHED, crashed);
+      co_return *stored;
+    }
+  }
+}
+
+Task<WorkerAnswer> SandboxClient::SendToAnyWorker(SandboxOrder order, WorkerId* chosen) {
+  std::optional<Claim> claim;
+  for (const Stopwatch waited; !(claim = co_await registry_.TryClaim("base"));
+       co_await Sleep(50ms)) {
+    if (waited.Elapsed() > 10s)
+      Fail(Code::kExhausted,
+           "no worker has room for a sandbox; pause or delete some, or add a worker");
+  }
+  order.set_claim(claim->id);
+  if (chosen) *chosen = claim->worker;
+  co_return co_await links_.Send(claim->worker, order);
+}
+
+Task<SandboxAnswer> SandboxClient::Rewrite(const SandboxKey& key, const StoredSandbox& known,
+                                           SandboxEvent::Type event,
+                                           const std::function<void(SandboxRecord&)>& change) {
+  SandboxRecord record = known.value;
+  change(record);
+  if (!co_await store_.sandboxes.Replace(key, known.revision, record)) {
+    Fail(Code::kUnavailable, "sandbox {} keeps changing", key.id.str());
+  }
+  store_.sandboxes.Announce(key.tenant, event, record);
+  co_return AnswerOf(record);
+}
+
+}  // namespace bulkhead

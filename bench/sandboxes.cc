@@ -1,0 +1,142 @@
+// What a snapshot, a fork and a rollback take, beside QEMU's own way to save a VM and a pool miss.
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+
+#include <cstdio>
+
+#include "base/async/combinators.h"
+#include "base/async/loop.h"
+#include "base/bytes.h"
+#include "base/io/unix_stream.h"
+#include "base/text.h"
+#include "bench/benchmarks.h"
+#include "tests/support/sandbox_handle.h"
+
+namespace bulkhead {
+namespace {
+
+constexpr const char* kWriteOneMib = "head -c 1048576 /dev/urandom > written";
+
+double TimeOf(const std::function<void()>& action) {
+  Loop::Run(Sleep(200ms));  // Each starts on an idle machine.
+  const Stopwatch stopwatch;
+  action();
+  return Milliseconds(stopwatch.Elapsed());
+}
+
+// The monitor of the worker's only VM: the one socket whose other end the worker made too.
+Fd BorrowMonitor(pid_t worker) {
+  const Fd process(
+      static_cast<int>(Checked(syscall(SYS_pidfd_open, worker, 0), "open the worker")));
+  for (const auto& entry : std::filesystem::directory_iterator(Format("/proc/{}/fd", worker))) {
+    Fd copy(static_cast<int>(
+        syscall(SYS_pidfd_getfd, process.get(), std::stoi(entry.path().filename()), 0)));
+    ucred peer{};
+    sockaddr_storage address{};
+    socklen_t peer_size = sizeof peer;
+    socklen_t address_size = sizeof address;
+    if (getsockopt(copy.get(), SOL_SOCKET, SO_PEERCRED, &peer, &peer_size) == 0 &&
+        peer.pid == worker &&
+        getpeername(copy.get(), reinterpret_cast<sockaddr*>(&address), &address_size) == 0 &&
+        address_size == sizeof(sa_family_t)) {
+      return copy;
+    }
+  }
+  Fail(Code::kNotFound, "cannot reach the VM's monitor");
+}
+
+// `stop` and `migrate` to a file, with QEMU's default settings. The VM is of no use afterwards.
+Task<double> TimePlainMigrate(pid_t worker, Path file) {
+  UnixStream monitor(BorrowMonitor(worker));
+  BufferedReader replies(monitor);
+  const auto execute = [&](std::string command) -> Task<std::string> {
+    co_await monitor.Write(Format(R"({{"execute":{}}})", command));
+    for (;;) {
+      const std::string line = (co_await replies.ReadLine(1_MiB)).value();
+      if (line.starts_with(R"({"error")")) Fail(Code::kInternal, "{}", line);
+      if (line.starts_with(R"({"return")")) co_return line;
+    }
+  };
+  monitor.Enclose(OpenFile(file, O_WRONLY | O_CREAT | O_TRUNC));
+  co_await execute(R"("getfd","arguments":{"fdname":"out"})");
+  const Stopwatch stopwatch;
+  co_await execute(R"("stop")");
+  co_await execute(R"("migrate","arguments":{"uri":"fd:out"})");
+  for (;; co_await Sleep(2ms)) {
+    const std::string state = co_await execute(R"("query-migrate")");
+    if (state.find(R"("failed")") != state.npos) Fail(Code::kInternal, "{}", state);
+    if (state.find(R"("completed")") != state.npos) co_return Milliseconds(stopwatch.Elapsed());
+  }
+}
+
+struct SandboxSamples {
+  Samples paused, migrate, miss, fork, rollback, added_mib;
+};
+
+void MeasureSandbox(RunningStack& stack, int held_mib, SandboxSamples& samples) {
+  const JobSpec first_command = Python("print(1+1)");
+  const auto expect_two = [](const Result& result) {
+    if (result.stdout() != "2\n")
+      Fail(Code::kInternal, "not the result that was to be measured: {}", ToJson(result));
+  };
+  samples.miss.Add(TimeOf([&] { expect_two(stack.Run(first_command)); }));
+
+  const auto sandbox = SandboxHandle::Create(stack);
+  if (held_mib > 0) {
+    sandbox.Hold(held_mib / 2);
+    sandbox.Save();
+  }
+  sandbox.Sh(kWriteOneMib);
+  Snapshot snapshot;
+  TimeOf([&] { snapshot = sandbox.Save(); });
+  samples.paused.Add(snapshot.paused_ms());
+  samples.added_mib.Add(snapshot.stored_bytes() / 1_MiB);
+
+  sandbox.Sh(kWriteOneMib);
+  std::vector<SandboxHandle> forks;
+  samples.fork.Add(TimeOf([&] { expect_two((forks = sandbox.Fork())[0].Exec(first_command)); }));
+  forks[0].Fetch("DELETE", "");
+  samples.rollback.Add(TimeOf([&] {
+    sandbox.RollBack(snapshot.id());
+    expect_two(sandbox.Exec(first_command));
+  }));
+
+  Loop::Run(Sleep(200ms));
+  samples.migrate.Add(Loop::Run(
+      TimePlainMigrate(stack.Members().at("worker-1").pid, stack.work_folder() / "migrated")));
+  sandbox.Fetch("DELETE", "");
+}
+
+}  // namespace
+
+bool BenchSandboxes() {
+  RunningStack stack({.arguments = {"--pool", "0"}});
+  std::puts("Sandboxes after a 1 MiB write; medians in ms, to the result of print(1+1)");
+  std::puts(
+      "  held MiB  rounds   paused  migrate   ratio     miss     fork  ratio  rollback  ratio  "
+      "added MiB");
+  bool met = true;
+  for (const auto& [held_mib, rounds] : {std::pair{0, 9}, {40, 3}, {400, 3}}) {
+    SandboxSamples samples;
+    for (int round = 0; round < rounds; ++round) MeasureSandbox(stack, held_mib, samples);
+    const double pause_ratio = samples.paused.Median() / samples.migrate.Median();
+    const double fork_ratio = samples.fork.Median() / samples.miss.Median();
+    const double rollback_ratio = samples.rollback.Median() / samples.miss.Median();
+    std::puts(Format("  {:8}  {:6}  {:7.1f}  {:7.0f}  {:6.3f}  {:7.0f}  {:7.0f}  {:5.2f}  {:8.0f}  "
+                     "{:5.2f}  {:9.2f}",
+                     held_mib, rounds, samples.paused.Median(), samples.migrate.Median(),
+                     pause_ratio, samples.miss.Median(), samples.fork.Median(), fork_ratio,
+                     samples.rollback.Median(), rollback_ratio, samples.added_mib.Median())
+                  .c_str());
+    std::fflush(stdout);
+    if (held_mib == 0) met = pause_ratio < 1.0 / 20 && fork_ratio <= 2 && rollback_ratio <= 2;
+  }
+  std::puts(met ? "  Targets met for a fresh sandbox: paused under 0.05 of migrate; fork and "
+                  "rollback within 2 misses.\n"
+                : "  TARGET MISSED for a fresh sandbox: paused under 0.05 of migrate; fork and "
+                  "rollback within 2 misses.\n");
+  return met;
+}
+
+}  // namespace bulkhead

@@ -1,0 +1,281 @@
+#include "cli/sandbox_commands.h"
+
+#include <cmath>
+#include <set>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "base/utf8.h"
+#include "cli/api_client.h"
+#include "cli/commands.h"
+#include "cli/egress_options.h"
+#include "cli/history.h"
+#include "cli/terminal.h"
+
+namespace bulkhead {
+namespace {
+
+struct SandboxOptions {
+  std::string id;
+  bool json = false;
+  std::string snapshot;
+  std::string name;
+  std::string template_name;
+  std::string idempotency_key;
+  std::string state;
+  std::vector<std::string> metadata;
+  std::vector<std::string> variables;
+  std::optional<double> ttl;
+  std::optional<double> idle_timeout;
+  std::optional<double> snapshot_interval;
+  bool pause_on_expiry = false;
+  bool no_wake = false;
+  bool no_network = false;
+  bool rotate_token = false;
+  bool disk_only = false;
+  uint32_t count = 1;
+  EgressOptions egress;
+};
+
+void SetPairs(const std::vector<std::string>& pairs,
+              google::protobuf::Map<std::string, std::string>& map) {
+  for (const std::string& pair : pairs) {
+    const auto [name, value] = Cut(pair, '=');
+    if (name == pair || !IsUtf8(pair))
+      Fail(Code::kInvalidArgument, "{} is not NAME=VALUE", Quote(pair));
+    map[std::string(name)] = value;
+  }
+}
+
+uint32_t ToMilliseconds(double seconds) {
+  if (!(seconds >= 0 && seconds < 4e6))
+    Fail(Code::kInvalidArgument, "{} is not a number of seconds up to 46 days", seconds);
+  return static_cast<uint32_t>(std::ceil(seconds * 1000));
+}
+
+// A spec and an update name these alike.
+template <class Settings>
+Task<> ApplySettings(const SandboxOptions& options, Settings& settings) {
+  SetPairs(options.metadata, *settings.mutable_metadata());
+  if (options.ttl) settings.set_ttl_ms(ToMilliseconds(*options.ttl));
+  if (options.ttl || options.pause_on_expiry) settings.set_pause_on_expiry(options.pause_on_expiry);
+  if (options.idle_timeout) settings.set_idle_timeout_ms(ToMilliseconds(*options.idle_timeout));
+  if (options.snapshot_interval)
+    settings.set_snapshot_interval_ms(ToMilliseconds(*options.snapshot_interval));
+  if (options.no_wake) settings.set_wake_on_use(false);
+  JobSpec as_job;
+  co_await options.egress.ApplyTo(as_job);
+  if (as_job.has_webhook())
+    Fail(Code::kInvalidArgument, "a sandbox has no webhook; its events are on NATS");
+  if (as_job.has_egress() || options.no_network)
+    *settings.mutable_egress() = options.no_network ? Egress() : as_job.egress();
+}
+
+template <class Reply>
+Task<Reply> Ask(std::string method, std::string target, std::string body = {}) {
+  co_return co_await ApiClient(RequireApi()).Call<Reply>(method, target, body);
+}
+
+int Show(const SandboxOptions& options, const Message& message, const std::string& text) {
+  Print(options.json ? ToJson(message) + '\n' : text);
+  return 0;
+}
+
+Task<int> ChangeSandbox(const SandboxOptions& options, std::string method, std::string action,
+                        std::string body = {}) {
+  const auto sandbox = co_await Ask<Sandbox>(method, SandboxPath(options.id) + action, body);
+  co_return Show(options, sandbox,
+                 Format("{} {}\n", sandbox.id(), Sandbox::State_Name(sandbox.state())));
+}
+
+Task<int> CreateSandboxCommand(const SandboxOptions& options) {
+  SandboxSpec spec;
+  spec.set_template_(ToValidUtf8(options.template_name));
+  spec.set_snapshot_id(ToValidUtf8(options.snapshot));
+  spec.set_idempotency_key(ToValidUtf8(options.idempotency_key));
+  SetPairs(options.variables, *spec.mutable_env());
+  co_await ApplySettings(options, spec);
+  const auto sandbox = co_await Ask<Sandbox>("POST", "/v1/sandboxes", ToJson(spec));
+  co_return Show(options, sandbox, sandbox.id() + '\n');
+}
+
+Task<int> UpdateSandboxCommand(const SandboxOptions& options) {
+  SandboxUpdate update;
+  update.set_rotate_token(options.rotate_token);
+  co_await ApplySettings(options, update);
+  co_return co_await ChangeSandbox(options, "PATCH", "", ToJson(update));
+}
+
+Task<int> ListSandboxesCommand(const SandboxOptions& options) {
+  std::string filter = options.state.empty() ? "" : "&state=" + PercentEncode(options.state);
+  for (const std::string& pair : options.metadata) {
+    filter += Format("&metadata.{}={}", PercentEncode(Cut(pair, '=').first),
+                     PercentEncode(Cut(pair, '=').second));
+  }
+  SandboxList list;
+  do {
+    const auto page = co_await Ask<SandboxList>(
+        "GET", "/v1/sandboxes?pageToken=" + list.next_page_token() + filter);
+    list.clear_next_page_token();
+    list.MergeFrom(page);
+  } while (!list.next_page_token().empty());
+
+  std::vector<std::vector<std::string>> rows = {{"ID", "STATE", "CREATED", "METADATA", "NOTE"}};
+  for (const Sandbox& sandbox : list.sandboxes()) {
+    std::set<std::string> pairs;
+    for (const auto& [name, value] : sandbox.metadata()) pairs.insert(Format("{}={}", name, value));
+    const std::string recovery =
+        Format("came back from its snapshot {}: {}", Age(FromTimestamp(sandbox.recovery().at())),
+               sandbox.recovery().cause());
+    rows.push_back({sandbox.id(), Sandbox::State_Name(sandbox.state()),
+                    Age(FromTimestamp(sandbox.created_at())), Join(pairs, " "),
+                    sandbox.state() == Sandbox::RUNNING && sandbox.has_recovery()
+                        ? recovery
+                        : sandbox.pause_reason()});
+  }
+  co_return Show(options, list, Table(rows));
+}
+
+Task<int> InspectSandboxCommand(const SandboxOptions& options) {
+  Print(ToJson(co_await Ask<Sandbox>("GET", SandboxPath(options.id))) + '\n');
+  co_return 0;
+}
+
+Task<int> DeleteSandboxCommand(const SandboxOptions& options) {
+  return ChangeSandbox(options, "DELETE", "");
+}
+Task<int> PauseSandboxCommand(const SandboxOptions& options) {
+  return ChangeSandbox(options, "POST", "/pause");
+}
+
+Task<int> ResumeSandboxCommand(const SandboxOptions& options) {
+  ResumeRequest request;
+  request.set_disk_only(options.disk_only);
+  return ChangeSandbox(options, "POST", "/resume", ToJson(request));
+}
+
+Task<int> RollBackCommand(const SandboxOptions& options) {
+  RollbackRequest request;
+  request.set_snapshot_id(ToValidUtf8(options.snapshot));
+  return ChangeSandbox(options, "POST", "/rollback", ToJson(request));
+}
+
+Task<int> SnapshotCommand(const SandboxOptions& options) {
+  SnapshotRequest request;
+  request.set_name(ToValidUtf8(options.name));
+  const auto snapshot =
+      co_await Ask<Snapshot>("POST", SandboxPath(options.id) + "/snapshots", ToJson(request));
+  co_return Show(options, snapshot, snapshot.id() + '\n');
+}
+
+Task<int> ForgetSnapshotCommand(const SandboxOptions& options) {
+  co_return Show(
+      options, co_await Ask<Snapshot>("DELETE", "/v1/snapshots/" + PercentEncode(options.snapshot)),
+      "");
+}
+
+Task<int> ForkCommand(const SandboxOptions& options) {
+  ForkRequest request;
+  request.set_count(options.count);
+  SetPairs(options.metadata, *request.mutable_metadata());
+  const auto forks =
+      co_await Ask<SandboxList>("POST", SandboxPath(options.id) + "/fork", ToJson(request));
+  std::string ids;
+  for (const Sandbox& fork : forks.sandboxes()) ids += fork.id() + '\n';
+  co_return Show(options, forks, ids);
+}
+
+Task<int> HistoryCommand(const SandboxOptions& options) {
+  const auto sandbox = co_await Ask<Sandbox>("GET", SandboxPath(options.id));
+  const auto all = co_await Ask<SnapshotList>(
+      "GET", options.json ? SandboxPath(options.id) + "/snapshots" : "/v1/snapshots");
+  const std::string tree = DrawHistory(all, sandbox, WallNow());
+  co_return Show(options, all, tree.empty() ? "No snapshot yet.\n" : tree);
+}
+
+Task<int> DiffCommand(const SandboxOptions& options) {
+  std::string snapshot = options.snapshot;
+  if (snapshot.empty()) {
+    const auto own = co_await Ask<SnapshotList>("GET", SandboxPath(options.id) + "/snapshots");
+    for (const Snapshot& each : own.snapshots()) {
+      if (each.kind() == Snapshot::MANUAL || each.kind() == Snapshot::ORIGIN) snapshot = each.id();
+    }
+    if (snapshot.empty())
+      Fail(Code::kNotFound, "name a snapshot; `bulkhead sandbox history` shows them");
+  }
+  const auto diff = co_await Ask<FileChangeList>(
+      "GET", SandboxPath(options.id) + "/diff?snapshotId=" + PercentEncode(snapshot));
+  std::vector<std::vector<std::string>> rows;
+  for (const FileChange& change : diff.changes())
+    rows.push_back({ToLower(FileChange::Kind_Name(change.kind())), change.path()});
+  co_return Show(options, diff, Table(rows));
+}
+
+void AddSettingOptions(Subcommand& command, SandboxOptions& options) {
+  command.Option("-m,--metadata", options.metadata, "NAME=VALUE", "A label to find it by");
+  command.Option("--ttl", options.ttl, "SECONDS", "Delete it after this long; 0 for never");
+  command.Flag("--pause-on-expiry", options.pause_on_expiry, "Pause it then instead");
+  command.Option("--idle-timeout", options.idle_timeout, "SECONDS",
+                 "Pause it when unused this long (default 900); 0 for never");
+  command.Option("--snapshot-interval", options.snapshot_interval, "SECONDS",
+                 "Between rolling snapshots (default 60); 0 for none");
+  command.Flag("--no-wake", options.no_wake, "Using it while it is paused is an error");
+  options.egress.AddTo(command);
+}
+
+}  // namespace
+
+void AddSandboxCommands(Subcommand root) {
+  Subcommand sandbox = root.Add("sandbox", "Keep a VM: pause, fork and roll it back");
+  const auto add = [&](const char* name, const char* help, Task<int> (*run)(const SandboxOptions&),
+                       bool takes_id = true) {
+    Subcommand command = sandbox.Add(name, help);
+    SandboxOptions& options = command.Runs(run);
+    if (takes_id) command.Required("id", options.id, "The sandbox");
+    command.Flag("--json", options.json, "Print JSON");
+    return std::pair<Subcommand, SandboxOptions&>(command, options);
+  };
+  auto [create, spec] = add("create", "Start one, and print its id", CreateSandboxCommand, false);
+  create.Option("--template", spec.template_name, "NAME", "The environment (default base)");
+  create.Option("--snapshot", spec.snapshot, "ID", "Start as a copy of this snapshot");
+  create.Option("-e,--env", spec.variables, "NAME=VALUE", "Set a variable for all that it runs");
+  create.Option("--idempotency-key", spec.idempotency_key, "KEY",
+                "Using this key again gives the same sandbox");
+  AddSettingOptions(create, spec);
+
+  auto [list, filter] = add("list", "List sandboxes", ListSandboxesCommand, false);
+  list.Option("-m,--metadata", filter.metadata, "NAME=VALUE", "Only those with this label");
+  list.Option("--state", filter.state, "STATE", "Only those that are running, or paused");
+  add("inspect", "Print one as JSON", InspectSandboxCommand);
+
+  auto [update, changes] =
+      add("update", "Change its settings, or replace its egress policy", UpdateSandboxCommand);
+  AddSettingOptions(update, changes);
+  update.Flag("--no-network", changes.no_network, "Take all egress away");
+  update.Flag("--rotate-token", changes.rotate_token, "Replace its access token");
+  add("delete", "Delete it; snapshots taken by hand stay", DeleteSandboxCommand);
+
+  add("pause", "Save it and end its VM", PauseSandboxCommand);
+  auto [resume, how] = add("resume", "Go on where it was paused", ResumeSandboxCommand);
+  resume.Flag("--disk-only", how.disk_only,
+              "Boot afresh on its disk, without its memory and processes");
+  auto [snapshot, label] =
+      add("snapshot", "Save its state, and print the snapshot's id", SnapshotCommand);
+  snapshot.Option("--name", label.name, "TEXT", "What to remember it by");
+  auto [forget, unwanted] =
+      add("delete-snapshot", "Delete a snapshot", ForgetSnapshotCommand, false);
+  forget.Required("snapshot", unwanted.snapshot, "The snapshot");
+  auto [fork, copies] = add("fork", "Make live copies, and print their ids", ForkCommand);
+  fork.Option("-n,--count", copies.count, "N", "How many (default 1)");
+  fork.Option("-m,--metadata", copies.metadata, "NAME=VALUE", "A label for the copies");
+  auto [rollback, target] = add("rollback", "Put it back as it was at a snapshot", RollBackCommand);
+  rollback.Required("snapshot", target.snapshot, "The snapshot");
+  add("history", "Draw the tree of its snapshots and forks", HistoryCommand);
+  auto [diff, since] = add("diff", "List the files that changed since a snapshot", DiffCommand);
+  diff.Option("snapshot", since.snapshot, "", "The snapshot (default: the last one taken by hand)");
+
+  AddSandboxProcessCommands(sandbox);
+  AddSandboxFileCommands(sandbox);
+}
+
+}  // namespace bulkhead

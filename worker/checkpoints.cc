@@ -1,0 +1,208 @@
+#include "worker/checkpoints.h"
+
+#include <fcntl.h>
+
+#include "base/async/offload.h"
+#include "base/metrics.h"
+#include "worker/vmm/memory_file.h"
+
+namespace bulkhead {
+
+namespace fs = std::filesystem;
+
+Checkpoints::Checkpoints(Vmm& vmm, const Image& image, const TemplateSnapshot& base,
+                         const Config::Worker& config, SnapshotCatalog& catalog, BlobStore& blobs,
+                         Path folder)
+    : vmm_(vmm),
+      image_(image),
+      base_(base),
+      config_(config),
+      catalog_(catalog),
+      blobs_(blobs),
+      folder_(std::move(folder)) {
+  fresh_needs_.set_vmm(vmm.fingerprint());
+  fresh_needs_.set_template_id(base.id());
+  fresh_needs_.set_image(image.version());
+  fresh_needs_.set_memory_mib(config.vm_memory_mib());
+  fresh_needs_.set_disk_mib(config.vm_disk_mib());
+}
+
+Task<> Checkpoints::ShareTemplate() {
+  const auto turn = co_await fetching_.Acquire();
+  if (shared_at_ && Now() - *shared_at_ < 1h) co_return;
+  co_await blobs_.PutFile(TemplateBlob(base_.id()), base_.memory_file());
+  co_await blobs_.PutFile(ImageBlob(fresh_needs_.image()),
+                          Share(OpenFile(image_.root(), O_RDONLY)));
+  shared_at_ = Now();
+}
+
+Task<SnapshotRecord> Checkpoints::Save(Machine& machine, Lineage& lineage, const SandboxKey& owner,
+                                       Snapshot label, Afterwards afterwards) {
+  static Histogram pauses("bulkhead_snapshot_pause_seconds", "How long snapshots stop their VM.");
+  co_await ShareTemplate();
+  co_await catalog_.chunks(owner.tenant).Refresh();
+  const size_t disk_pages = lineage.disk.size();
+  for (KnownPages* pages : {&lineage.memory, &lineage.disk})
+    ForgetLostPages(*pages, catalog_.chunks(owner.tenant));
+  if (lineage.disk.size() < disk_pages) lineage.disk_unchanged_since.reset();
+  GuestMemory memory = machine.vm().Memory();
+  std::optional<SnapshotRecord> record;
+  const auto save = [&]() -> Task<> {
+    const Stopwatch paused;
+    co_await machine.Pause();
+    const auto disk_written = fs::last_write_time(machine.disk());
+    // The kernel's file times are coarse, so one that is very recent proves nothing later.
+    const bool disk_settled = fs::file_time_type::clock::now() - disk_written > 50ms;
+    Capture capture = co_await Copy(machine, std::move(memory), lineage);
+    if (afterwards == Afterwards::kResume) co_await machine.Resume();
+    label.set_paused_ms(Milliseconds(paused.Elapsed()));
+    pauses.Observe(paused.Elapsed());
+
+    record = co_await Store(capture, lineage, owner, label);
+    lineage = {lineage.needs, record->snapshot().id(), std::move(capture.memory.pages),
+               std::move(capture.disk.pages),
+               disk_settled ? std::optional(disk_written) : std::nullopt};
+  };
+  const auto error = co_await Failure(save());
+  if (error || afterwards == Afterwards::kResume) {
+    co_await machine.Resume();
+    machine.SetClockSoon();
+  }
+  if (error) Fail(error->code(), "the snapshot failed, and the sandbox runs on: {}", error->what());
+  co_return *record;
+}
+
+Task<Checkpoints::Capture> Checkpoints::Copy(Machine& machine, GuestMemory memory,
+                                             const Lineage& lineage) {
+  const PageFile ram{memory.file, memory.base, lineage.needs.memory_mib() * 1_MiB};
+  const PageFile disk{Share(OpenFile(machine.disk(), O_RDONLY)), 0,
+                      lineage.needs.disk_mib() * 1_MiB};
+  const bool disk_unchanged = lineage.disk_unchanged_since == fs::last_write_time(machine.disk());
+  // Saving the devices can write to memory, so it comes first.
+  std::string devices = co_await machine.vm().SaveDevices();
+  std::optional<PageScan> memory_scan;
+  std::optional<PageScan> disk_scan;
+  co_await All(StoreResult(Offload([=, before = lineage.memory, scratch = machine.folder()] {
+                             return ScanPages(ram, memory.changed(), ZeroPages::kKeep, before,
+                                              scratch);
+                           }),
+                           memory_scan),
+               StoreResult(Offload([=, before = lineage.disk, scratch = machine.folder()] {
+                             if (disk_unchanged) return PageScan{.pages = before};
+                             return ScanPages(disk, DataExtents(disk.file->get()), ZeroPages::kSkip,
+                                              before, scratch);
+                           }),
+                           disk_scan));
+  co_return Capture{std::move(devices), std::move(*memory_scan), std::move(*disk_scan)};
+}
+
+Task<SnapshotRecord> Checkpoints::Store(Capture& capture, const Lineage& lineage,
+                                        const SandboxKey& owner, Snapshot label) {
+  SnapshotRecord draft;
+  *draft.mutable_snapshot() = std::move(label);
+  draft.mutable_snapshot()->set_parent_id(lineage.parent_id);
+  *draft.mutable_needs() = lineage.needs;
+  co_return co_await catalog_.Commit(
+      owner, draft, [&](ChunkWriter& writer, SnapshotRecord& record) -> Task<> {
+        record.set_memory(std::string((co_await StorePages(capture.memory, writer)).view()));
+        record.set_disk(std::string((co_await StorePages(capture.disk, writer)).view()));
+        record.set_devices(std::string((co_await writer.Add({capture.devices})).at(0).view()));
+      });
+}
+
+Task<Checkpoints::Restored> Checkpoints::Restore(const Tenant& tenant,
+                                                 const SnapshotRecord& record) {
+  const SnapshotNeeds& needs = record.needs();
+  if (needs.vmm() != fresh_needs_.vmm()) {
+    Fail(Code::kConflict,
+         "snapshot {} was made by {}, but this host has {}. It can be booted from its disk alone, "
+         "with "
+         "`bulkhead sandbox resume --disk-only`",
+         record.snapshot().id(), needs.vmm(), fresh_needs_.vmm());
+  }
+  ChunkStore& chunks = catalog_.chunks(tenant);
+  const SharedFd template_memory = co_await TemplateMemory(needs);
+  TemporaryFolder folder(folder_, "vm-");
+  const VmSpec spec{needs.memory_mib(), co_await RootImage(needs), folder / "disk", folder.path(),
+                    template_memory->get()};
+  const std::string devices = (co_await chunks.ReadAll({Digest::From(record.devices())})).at(0);
+  SetFileSize(OpenFile(spec.disk, O_WRONLY | O_CREAT), needs.disk_mib() * 1_MiB);
+
+  Lineage lineage{needs, record.snapshot().id()};
+  const Vmm::MemoryPatch patch = [&](GuestMemory memory) -> Task<> {
+    lineage.memory = co_await LoadPages(chunks, Digest::From(record.memory()),
+                                        {memory.file, memory.base, needs.memory_mib() * 1_MiB});
+  };
+  std::optional<std::unique_ptr<Vm>> vm;
+  std::optional<KnownPages> disk;
+  co_await All(StoreResult(vmm_.Restore(spec, devices, patch), vm),
+               StoreResult(LoadDisk(tenant, record, spec.disk), disk));
+  lineage.disk = std::move(*disk);
+
+  auto machine = std::make_unique<Machine>(std::move(folder), std::move(*vm));
+  co_await machine->Resume();
+  if (const auto error =
+          co_await Failure(WithDeadline(30s, "its first answer", machine->Prepare()))) {
+    Fail(Code::kConflict,
+         "the guest in snapshot {} does not answer ({}); roll back, or resume with --disk-only",
+         record.snapshot().id(), error->what());
+  }
+  co_return Restored{std::move(machine), std::move(lineage)};
+}
+
+Task<SnapshotRecord> Checkpoints::BootFromDisk(const SandboxKey& owner,
+                                               const SnapshotRecord& record) {
+  Lineage lineage{fresh_needs_, record.snapshot().id()};
+  lineage.needs.clear_template_id();
+  lineage.needs.set_image(record.needs().image());
+  lineage.needs.set_disk_mib(record.needs().disk_mib());
+  TemporaryFolder folder(folder_, "vm-");
+  lineage.disk = co_await LoadDisk(owner.tenant, record, folder / "disk");
+  const SharedFd memory = Share(NewMemoryFile());
+  SetFileSize(*memory, config_.vm_memory_mib() * 1_MiB);
+  const auto machine = co_await BootMachine(vmm_, image_, co_await RootImage(record.needs()),
+                                            config_, std::move(folder), memory->get());
+  co_await machine->Pause();
+  Capture capture = co_await Copy(
+      *machine, {memory, 0, [memory] { return DataExtents(memory->get()); }}, lineage);
+  Snapshot label;
+  label.set_kind(Snapshot::BOOT);
+  co_return co_await Store(capture, lineage, owner, label);
+}
+
+Task<KnownPages> Checkpoints::LoadDisk(const Tenant& tenant, const SnapshotRecord& record,
+                                       const Path& file) {
+  const PageFile disk{Share(OpenFile(file, O_WRONLY | O_CREAT)), 0,
+                      record.needs().disk_mib() * 1_MiB};
+  SetFileSize(*disk.file, disk.size);
+  co_return co_await LoadPages(catalog_.chunks(tenant), Digest::From(record.disk()), disk);
+}
+
+Task<SharedFd> Checkpoints::TemplateMemory(const SnapshotNeeds& needs) {
+  const std::string& id = needs.template_id();
+  if (id == base_.id()) co_return base_.sealed_memory();
+  if (id.empty()) co_return Share(SealedZeros(needs.memory_mib() * 1_MiB));
+  if (other_templates_.contains(id)) co_return other_templates_[id];
+  const Path file = co_await Fetch(TemplateBlob(id));
+  const SharedFd memory = co_await Offload([file] { return Share(SealedCopy(file)); });
+  if (other_templates_.size() == 3) other_templates_.erase(other_templates_.begin());
+  co_return other_templates_[id] = memory;
+}
+
+Task<Path> Checkpoints::RootImage(const SnapshotNeeds& needs) {
+  co_return needs.image() == fresh_needs_.image() ? image_.root()
+                                                  : co_await Fetch(ImageBlob(needs.image()));
+}
+
+Task<Path> Checkpoints::Fetch(const std::string& blob) {
+  const auto turn = co_await fetching_.Acquire();
+  const Path file = folder_ / blob;
+  if (Exists(file)) co_return file;
+  if (const auto error = co_await Failure(blobs_.GetFile(blob, file))) {
+    if (error->code() != Code::kNotFound) throw Error(*error);
+    Fail(Code::kDataLoss, "the snapshot cannot be restored: its blob {} is missing", blob);
+  }
+  co_return file;
+}
+
+}  // namespace bulkhead

@@ -1,0 +1,77 @@
+#include "worker/residence.h"
+
+#include "base/log.h"
+
+namespace bulkhead {
+
+std::shared_ptr<Resident> Residence::Find(const SandboxKey& key) const {
+  if (const auto found = residents_.find(key); found != residents_.end()) return found->second;
+  Fail(Code::kUnavailable, "sandbox {} is not on the worker {}", key.id.str(), worker_.name());
+}
+
+Task<std::shared_ptr<Resident>> Residence::Adopt(const SandboxKey& key,
+                                                 const SandboxOrder::Adopt& how) {
+  if (residents_.contains(key)) {
+    const std::shared_ptr<Resident> present = residents_.at(key);
+    co_await present->Enter();  // Waits for whoever is adopting or pausing it.
+    co_return present;
+  }
+  RequireRoom();
+  const auto resident = residents_[key] = std::make_shared<Resident>(means_, worker_, key);
+  means_.changed.Notify();
+  if (const auto error = co_await Failure(resident->MoveIn(how))) {
+    Forget(key, resident);
+    throw Error(*error);
+  }
+  tending_.Spawn([this, key, resident]() -> Task<> {
+    co_await resident->Tend();
+    Forget(key, resident);
+  });
+  tending_.Spawn(
+      Discard(Failure(means_.checkpoints.ShareTemplate())));  // Ahead of its first snapshot.
+  co_return resident;
+}
+
+Task<Resident::Visit> Residence::Enter(const SandboxKey& key) {
+  const std::shared_ptr<Resident> resident = co_await Adopt(key, {});
+  co_return co_await resident->Enter();
+}
+
+Task<Resident::Visit> Residence::Inspect(const Tenant& tenant, const std::string& snapshot_id) {
+  RequireRoom();
+  ++*copies_;
+  const std::shared_ptr<const void> presence(nullptr,
+                                             [copies = copies_](const void*) { --*copies; });
+  Sandbox by_id;
+  by_id.set_snapshot_id(snapshot_id);
+  const SnapshotRecord record = co_await means_.catalog.GetHead(tenant, by_id);
+  co_return Resident::Visit{
+      (co_await means_.checkpoints.Restore(tenant, record)).machine, {}, presence};
+}
+
+Task<> Residence::Evacuate() {
+  closed_ = true;
+  const auto evacuate = [](SandboxKey key, std::shared_ptr<Resident> resident) -> Task<> {
+    const auto error = co_await Failure(resident->Evacuate());
+    if (error)
+      LogWarning("cannot pause a sandbox", {{"sandbox", key.id.str()}, {"error", error->what()}});
+  };
+  std::vector<Task<>> pauses;
+  pauses.reserve(residents_.size());
+  for (const auto& [key, resident] : residents_) pauses.push_back(evacuate(key, resident));
+  co_await All(std::move(pauses));
+}
+
+void Residence::RequireRoom() const {
+  if (closed_ || !has_room_())
+    Fail(Code::kUnavailable, "the worker {} has no room", worker_.name());
+}
+
+void Residence::Forget(const SandboxKey& key, const std::shared_ptr<Resident>& resident) {
+  if (const auto found = residents_.find(key);
+      found != residents_.end() && found->second == resident)
+    residents_.erase(found);
+  means_.changed.Notify();
+}
+
+}  // namespace bulkhead

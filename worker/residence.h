@@ -1,0 +1,40 @@
+// The sandboxes that a worker runs under one lease. Destroying it kills them all.
+#pragma once
+
+#include "worker/resident.h"
+
+namespace bulkhead {
+
+class Residence {
+ public:
+  // `has_room` says whether the worker can take one more VM.
+  Residence(const WorkerMeans& means, WorkerId worker, std::function<bool()> has_room)
+      : means_(means), worker_(std::move(worker)), has_room_(std::move(has_room)) {}
+
+  // These throw kUnavailable if the sandbox is elsewhere, or there is no room for it.
+  std::shared_ptr<Resident> Find(const SandboxKey& key) const;
+  Task<std::shared_ptr<Resident>> Adopt(const SandboxKey& key, const SandboxOrder::Adopt& how);
+  // Wakes it if it is paused.
+  Task<Resident::Visit> Enter(const SandboxKey& key);
+  // A copy of the snapshot, with no network, that counts against the worker's room.
+  Task<Resident::Visit> Inspect(const Tenant& tenant, const std::string& snapshot_id);
+
+  // Pauses them all, and takes no more.
+  Task<> Evacuate();
+
+  size_t size() const { return residents_.size() + *copies_; }
+
+ private:
+  void RequireRoom() const;
+  void Forget(const SandboxKey& key, const std::shared_ptr<Resident>& resident);
+
+  const WorkerMeans& means_;
+  const WorkerId worker_;
+  const std::function<bool()> has_room_;
+  std::map<SandboxKey, std::shared_ptr<Resident>> residents_;
+  std::shared_ptr<size_t> copies_ = std::make_shared<size_t>(0);
+  bool closed_ = false;
+  TaskSet tending_;
+};
+
+}  // namespace bulkhead

@@ -1,0 +1,268 @@
+#include "worker/resident.h"
+
+#include "base/egress/policy.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "store/sandbox_state.h"
+
+namespace bulkhead {
+namespace {
+
+using enum Checkpoints::Afterwards;
+
+Snapshot LabelOf(Snapshot::Kind kind) {
+  Snapshot label;
+  label.set_kind(kind);
+  return label;
+}
+
+bool HasPassed(uint32_t milliseconds, Time since) {
+  return milliseconds > 0 && Now() - since >= milliseconds * 1ms;
+}
+
+}  // namespace
+
+void Resident::Visit::AddVariablesTo(JobSpec& spec) const {
+  spec.mutable_env()->insert(sandbox.env().begin(), sandbox.env().end());
+  (*spec.mutable_env())["BULKHEAD_SANDBOX_ID"] = sandbox.id();
+}
+
+Task<Semaphore::Permit> Resident::Turn() {
+  Semaphore::Permit turn = co_await turns_.Acquire();
+  if (!machine_) Fail(Code::kUnavailable, "sandbox {} has left this worker", key_.id.str());
+  co_return turn;
+}
+
+Task<> Resident::MoveIn(const SandboxOrder::Adopt& how) {
+  const auto turn = co_await turns_.Acquire();
+  record_ = co_await means_.store.sandboxes.Get(key_);
+  if (sandbox().state() != Sandbox::PAUSED)
+    Fail(Code::kUnavailable, "sandbox {} runs elsewhere", key_.id.str());
+  if (!how.by_request()) RequireWakeOnUse(record_.value);
+  const bool was_frozen = sandbox().frozen();
+  const bool is_new = record_->generation() == 0;
+  co_await Record([this](SandboxRecord& record) {
+    MarkRunning(record, worker_);
+    if (record.sandbox().pause_on_expiry() && HasExpired(record.sandbox(), WallNow()))
+      record.mutable_sandbox()->clear_expires_at();
+  });
+  if (const auto error = co_await Failure(StartVm(how.disk_only()))) {
+    co_await Leave(SandboxEvent::TYPE_UNSPECIFIED, error->what(), [&](SandboxRecord& record) {
+      MarkPaused(record, Format("it could not be resumed: {}", error->what()));
+      record.mutable_sandbox()->set_frozen(was_frozen);
+    });
+    throw Error(*error);
+  }
+  activity_->last = last_snapshot_ = Now();
+  means_.store.sandboxes.Announce(
+      key_.tenant, is_new ? SandboxEvent::CREATED : SandboxEvent::RESUMED, record_.value);
+}
+
+Task<> Resident::StartVm(bool disk_only) {
+  if (sandbox().snapshot_id().empty()) {
+    machine_ = (co_await means_.pool.Take()).machine;
+    lineage_ = means_.checkpoints.Fresh();
+    co_await machine_->Resume();
+    co_await WithDeadline(30s, "the guest's first answer", machine_->Prepare());
+  } else {
+    SnapshotRecord head = co_await means_.catalog.GetHead(key_.tenant, sandbox());
+    if (disk_only) {
+      head = co_await means_.checkpoints.BootFromDisk(key_, head);
+      co_await Record([&](SandboxRecord& record) {
+        record.mutable_sandbox()->set_snapshot_id(head.snapshot().id());
+      });
+    }
+    Checkpoints::Restored restored = co_await means_.checkpoints.Restore(key_.tenant, head);
+    machine_ = std::move(restored.machine);
+    lineage_ = std::move(restored.lineage);
+  }
+  co_await ConnectNetwork();
+}
+
+// By the record's policy. A snapshot holds none, so no restore can bring an old one back.
+Task<> Resident::ConnectNetwork() {
+  const bool cut_off =
+      record_->egress().has_alert() && record_->egress().alert().action() != Tripwire::ALERT;
+  if (!egress::GrantsAnything(sandbox().egress()) || cut_off) co_return;
+  egress::Attachment::Terms terms = means_.gateway;
+  terms.attach.set_tenant(key_.tenant.str());
+  terms.attach.set_sandbox(key_.id.str());
+  terms.attach.set_generation(record_->generation());
+  *terms.attach.mutable_policy() = sandbox().egress();
+  *terms.attach.mutable_report() = record_->egress();
+  co_await machine_->AttachEgress(std::move(terms));
+}
+
+Task<> Resident::Tend() {
+  for (Duration pause = 100ms;; co_await Within(pause, left_)) {
+    const auto turn = co_await turns_.Acquire();
+    if (!machine_) co_return;
+    const auto error = co_await Failure(AttendToWhatIsDue());
+    if (!machine_) co_return;
+    if (error)
+      LogWarning("cannot tend a sandbox", {{"sandbox", key_.id.str()}, {"error", error->what()}});
+    pause = error ? 10s : 100ms;
+  }
+}
+
+Task<> Resident::AttendToWhatIsDue() {
+  const Alert alert = machine_->egress() ? machine_->egress()->report().alert() : Alert();
+  const bool expired = HasExpired(sandbox(), WallNow());
+  if (const auto& status = machine_->exit_status()) {
+    const std::string cause =
+        status->ok() ? "its guest shut down" : "its VMM ended with " + status->ToString();
+    const bool resume_wanted = !status->ok();  // A guest that shuts down would only do so again.
+    co_await Leave(SandboxEvent::CRASHED, cause, [&](SandboxRecord& record) {
+      MarkCrashed(record, cause, WallNow());
+      record.set_resume_wanted(resume_wanted);
+    });
+  } else if (alert.action() == Tripwire::FREEZE) {
+    co_await SaveAndLeave(Snapshot::FREEZE, "the tripwire froze it: " + alert.cause());
+  } else if (alert.action() == Tripwire::TERMINATE || (expired && !sandbox().pause_on_expiry())) {
+    co_await Leave(SandboxEvent::DELETED, expired ? "it expired" : "the tripwire ended it",
+                   MarkDeleted);
+  } else if (expired) {
+    co_await SaveAndLeave(Snapshot::PAUSE, "its time to live ran out");
+  } else if (activity_->visits == 0 && HasPassed(sandbox().idle_timeout_ms(), activity_->last)) {
+    co_await SaveAndLeave(Snapshot::PAUSE, "it was idle");
+  } else if (HasPassed(sandbox().snapshot_interval_ms(), last_snapshot_)) {
+    co_await SaveAndRunOn(LabelOf(Snapshot::ROLLING));
+    co_await means_.catalog.Thin(key_, sandbox().snapshot_id(), WallNow());
+  }
+}
+
+Task<Resident::Visit> Resident::Enter() {
+  const auto turn = co_await Turn();
+  if (machine_->exit_status())
+    Fail(Code::kUnavailable, "the VM of sandbox {} has ended", key_.id.str());
+  ++activity_->visits;
+  const std::shared_ptr<const void> presence(nullptr, [activity = activity_](const void*) {
+    --activity->visits;
+    activity->last = Now();
+  });
+  co_return Visit{machine_, sandbox(), presence};
+}
+
+Task<Snapshot> Resident::TakeSnapshot(Snapshot label) {
+  const auto turn = co_await Turn();
+  activity_->last = Now();
+  co_return co_await SaveAndRunOn(std::move(label));
+}
+
+Task<> Resident::Pause() {
+  const auto turn = co_await Turn();
+  co_await SaveAndLeave(Snapshot::PAUSE, "it was asked to");
+}
+
+Task<> Resident::Evacuate() {
+  const auto turn = co_await Turn();
+  co_await SaveAndLeave(Snapshot::PAUSE, "its worker stopped", /*resume_wanted=*/true);
+}
+
+Task<> Resident::RollBack(const std::string& snapshot_id) {
+  const auto turn = co_await Turn();
+  // The present VM goes only once the other one answers.
+  const SnapshotRecord target = co_await means_.catalog.Get(key_.tenant, snapshot_id);
+  Checkpoints::Restored restored = co_await means_.checkpoints.Restore(key_.tenant, target);
+  const SnapshotRecord head = co_await means_.catalog.Copy(key_, target, Snapshot::ROLLBACK);
+  co_await Record([&](SandboxRecord& record) {
+    MarkRunning(record, worker_);
+    record.mutable_sandbox()->set_snapshot_id(head.snapshot().id());
+  });
+  machine_->Kill("the sandbox was rolled back");
+  machine_ = std::move(restored.machine);
+  lineage_ = std::move(restored.lineage);
+  lineage_.parent_id = head.snapshot().id();
+  activity_->last = last_snapshot_ = Now();
+  means_.store.sandboxes.Announce(key_.tenant, SandboxEvent::ROLLED_BACK, record_.value);
+  co_await ConnectNetwork();
+}
+
+Task<> Resident::Update(const SandboxUpdate& update) {
+  const auto turn = co_await Turn();
+  // Stored first: if we die in between, the sandbox comes back under the new policy.
+  co_await Record([&](SandboxRecord& record) {
+    ApplyUpdate(record, key_.tenant, update, means_.config, WallNow());
+  });
+  if (update.has_egress()) {
+    egress::Attachment* const network = machine_->egress();
+    if (!network || network->report().has_alert() ||
+        co_await Failure(network->ReplacePolicy(update.egress()))) {
+      co_await machine_->DetachEgress();
+      co_await ConnectNetwork();
+    }
+  }
+  activity_->last = Now();
+  means_.store.sandboxes.Announce(key_.tenant, SandboxEvent::UPDATED, record_.value);
+}
+
+Task<> Resident::Delete() {
+  const auto turn = co_await Turn();
+  co_await Leave(SandboxEvent::DELETED, "it was asked to", MarkDeleted);
+}
+
+Task<SnapshotRecord> Resident::Save(Snapshot label, Checkpoints::Afterwards afterwards) {
+  last_snapshot_ = Now();
+  // So that the disk is of use without the memory too. A fork is in more of a hurry.
+  if (label.kind() != Snapshot::FORK && label.kind() != Snapshot::FREEZE) {
+    guest::Request sync;
+    sync.set_sync(true);
+    co_await Within(5s, Failure(machine_->Call(sync)));
+  }
+  if (Now() >= means_.store.leases.trusted_until())
+    Fail(Code::kUnavailable, "this worker's lease has lapsed");
+  co_return co_await means_.checkpoints.Save(*machine_, lineage_, key_, std::move(label),
+                                             afterwards);
+}
+
+Task<Snapshot> Resident::SaveAndRunOn(Snapshot label) {
+  const Snapshot snapshot = (co_await Save(std::move(label), kResume)).snapshot();
+  co_await Record(
+      [&](SandboxRecord& record) { record.mutable_sandbox()->set_snapshot_id(snapshot.id()); });
+  means_.store.sandboxes.Announce(key_.tenant, SandboxEvent::SNAPSHOTTED, record_.value);
+  co_return snapshot;
+}
+
+Task<> Resident::SaveAndLeave(Snapshot::Kind kind, const std::string& reason, bool resume_wanted) {
+  const SnapshotRecord head = co_await Save(LabelOf(kind), kStayPaused);
+  const bool frozen = kind == Snapshot::FREEZE;
+  co_await Leave(frozen ? SandboxEvent::FROZEN : SandboxEvent::PAUSED, reason,
+                 [&](SandboxRecord& record) {
+                   MarkPaused(record, reason);
+                   record.mutable_sandbox()->set_snapshot_id(head.snapshot().id());
+                   record.mutable_sandbox()->set_frozen(frozen);
+                   record.set_resume_wanted(resume_wanted);
+                 });
+}
+
+Task<> Resident::Leave(SandboxEvent::Type event, const std::string& reason, const Change& change) {
+  co_await Record(change);
+  const std::string what = ToLower(SandboxEvent::Type_Name(event));
+  if (const auto machine = std::exchange(machine_, nullptr)) {
+    machine->Kill(Format("the sandbox was {}: {}", what, reason));
+    co_await Within(5s, machine->vm().Wait());
+  }
+  left_.Notify();
+  if (event == SandboxEvent::TYPE_UNSPECIFIED) co_return;
+  LogInfo("a sandbox left", {{"sandbox", key_.id.str()}, {"event", what}, {"reason", reason}});
+  means_.store.sandboxes.Announce(key_.tenant, event, record_.value);
+  if (event == SandboxEvent::DELETED) co_await Failure(means_.catalog.Abandon(key_, WallNow()));
+}
+
+// Waits through an outage: the lease's end cancels it.
+Task<> Resident::Record(const Change& change) {
+  SandboxRecord changed = record_.value;
+  if (machine_ && machine_->egress()) *changed.mutable_egress() = machine_->egress()->report();
+  change(changed);
+  auto stored = co_await Retry(
+      [&] { return means_.store.sandboxes.Replace(key_, record_.revision, changed); });
+  if (!stored) {
+    if (const auto machine = std::exchange(machine_, nullptr))
+      machine->Kill("another worker has the sandbox");
+    left_.Notify();
+    Fail(Code::kUnavailable, "sandbox {} was changed elsewhere", key_.id.str());
+  }
+  record_ = std::move(*stored);
+}
+
+}  // namespace bulkhead

@@ -1,0 +1,86 @@
+// A sandbox while it runs on this worker.
+//
+// Whatever changes it takes a turn, so concurrent requests happen one after another. One whose turn
+// comes after the sandbox has left fails with kUnavailable, and its sender starts over from the
+// record. Every change to the record is a compare-and-set, which fails once another worker owns it.
+#pragma once
+
+#include "schemas/sandbox_worker.pb.h"
+#include "store/store.h"
+#include "worker/checkpoints.h"
+#include "worker/slot_pool.h"
+
+namespace bulkhead {
+
+// What a worker runs VMs with. It outlasts them all.
+struct WorkerMeans {
+  const Config& config;
+  Store& store;
+  SnapshotCatalog& catalog;
+  Checkpoints& checkpoints;
+  SlotPool& pool;
+  egress::Attachment::Terms gateway;
+  Signal& changed;  // Notified when the pool or the room changes.
+};
+
+class Resident {
+ public:
+  // The sandbox is not idle while one exists. A pause or rollback kills the machine under it.
+  struct Visit {
+    void AddVariablesTo(JobSpec& spec) const;
+
+    std::shared_ptr<Machine> machine;
+    Sandbox sandbox;
+    std::shared_ptr<const void> presence;
+  };
+
+  Resident(const WorkerMeans& means, WorkerId worker, SandboxKey key)
+      : means_(means), worker_(std::move(worker)), key_(std::move(key)) {}
+
+  // The first call. If it fails, the sandbox stays paused.
+  Task<> MoveIn(const SandboxOrder::Adopt& how);
+  // Keeps its timers and watches its VM, until it has left.
+  Task<> Tend();
+
+  Task<Visit> Enter();
+  Task<Snapshot> TakeSnapshot(Snapshot label);
+  Task<> Pause();
+  // For a worker that stops: another is to resume it.
+  Task<> Evacuate();
+  Task<> RollBack(const std::string& snapshot_id);
+  Task<> Update(const SandboxUpdate& update);
+  Task<> Delete();
+
+  const Sandbox& sandbox() const { return record_->sandbox(); }
+
+ private:
+  struct Activity {
+    int visits = 0;
+    Time last = Now();
+  };
+  using Change = std::function<void(SandboxRecord&)>;
+
+  // All of these need the turn.
+  Task<Semaphore::Permit> Turn();
+  Task<> StartVm(bool disk_only);
+  Task<> ConnectNetwork();
+  Task<SnapshotRecord> Save(Snapshot label, Checkpoints::Afterwards afterwards);
+  Task<Snapshot> SaveAndRunOn(Snapshot label);
+  Task<> SaveAndLeave(Snapshot::Kind kind, const std::string& reason, bool resume_wanted = false);
+  Task<> Leave(SandboxEvent::Type event, const std::string& reason, const Change& change);
+  Task<> Record(const Change& change);
+  Task<> AttendToWhatIsDue();
+
+  const WorkerMeans& means_;
+  const WorkerId worker_;
+  const SandboxKey key_;
+  Semaphore turns_{1};
+  StoredSandbox record_;
+  std::shared_ptr<Machine> machine_;  // Null before it has moved in, and once it has left.
+  Lineage lineage_;
+  std::shared_ptr<Activity> activity_ = std::make_shared<Activity>();
+  Time last_snapshot_ = Now();
+  Signal left_;
+};
+
+}  // namespace bulkhead
