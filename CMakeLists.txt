@@ -14,10 +14,9 @@ foreach(package hiredis libarchive libnats libsodium libuv libxxhash libzstd pro
 endforeach()
 
 # In dependency order; tools/check_layers.py keeps includes pointing this way.
-foreach(folder schemas base store warmpool snapshots templates guest gateway worker dispatcher api cli bench)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
+foreach(folder schemas base store warmpool snapshots templates guest gateway worker dispatcher api
+        cli bench)
+  add_subdirectory(${folder})
 endforeach()
 
 find_package(GTest CONFIG QUIET)

@@ -1,5 +1,6 @@
 #include "worker/resident.h"
 
+#include "base/defer.h"
 #include "base/egress/policy.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -132,7 +133,8 @@ Task<> Resident::AttendToWhatIsDue() {
 }
 
 Task<Resident::Visit> Resident::Enter() {
-  const auto turn = co_await Turn();
+  // Storing a snapshot can take seconds, and the VM runs meanwhile.
+  if (!running_on_ || !machine_) co_await Turn();
   if (machine_->exit_status())
     Fail(Code::kUnavailable, "the VM of sandbox {} has ended", key_.id.str());
   ++activity_->visits;
@@ -216,6 +218,8 @@ Task<SnapshotRecord> Resident::Save(Snapshot label, Checkpoints::Afterwards afte
 }
 
 Task<Snapshot> Resident::SaveAndRunOn(Snapshot label) {
+  running_on_ = true;
+  const Defer done([this] { running_on_ = false; });
   const Snapshot snapshot = (co_await Save(std::move(label), kResume)).snapshot();
   co_await Record(
       [&](SandboxRecord& record) { record.mutable_sandbox()->set_snapshot_id(snapshot.id()); });
