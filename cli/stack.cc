@@ -15,7 +15,7 @@ namespace bulkhead {
 namespace {
 
 constexpr int kMonitorListenerFd = 3;
-constexpr int kApiListenerFd = 4;
+constexpr int kListenerFd = 4;
 
 std::string UrlOf(const Fd& listener) {
   Endpoint endpoint = LocalEndpoint(listener);
@@ -100,15 +100,19 @@ void Stack::StartRoles(Fd api_listener) {
     const uint32_t slots = plan_.pool
                                ? *plan_.pool / plan_.workers + (i < *plan_.pool % plan_.workers)
                                : config_.pool().min_ready();
+    Fd listener = Listen(config_.worker().listen());
+    worker_urls_.push_back(UrlOf(listener));
     StartRole("worker", name,
               {{"gateway.socket", GatewaySocket(i)},
+               {"worker.listen", Format("fd:{}", kListenerFd)},
                {"worker.name", share.name().empty() ? name : Format("{}-{}", share.name(), i + 1)},
                {"worker.memory_mib", std::to_string(share.memory_mib())},
                {"worker.max_jobs", std::to_string(share.max_jobs())},
-               {"pool.min_ready", std::to_string(slots)}});
+               {"pool.min_ready", std::to_string(slots)}},
+              std::move(listener));
   }
   StartRole("api", "api",
-            {{"api.listen", Format("fd:{}", kApiListenerFd)}, {"api.admin_key", api_.key}},
+            {{"api.listen", Format("fd:{}", kListenerFd)}, {"api.admin_key", api_.key}},
             std::move(api_listener));
   for (uint32_t i = 0; i < plan_.dispatchers; ++i)
     StartRole("dispatcher", Format("dispatcher-{}", i + 1), {});
@@ -123,6 +127,7 @@ void Stack::StartGateways() {
     control_plane.push_back(Url::Parse(url, "http", 80).endpoint.ToString());
   };
   protect(api_.url);
+  std::ranges::for_each(worker_urls_, protect);
   for (const Service& role : roles_) protect(role.monitor_url());
   std::vector<Fd> monitors(plan_.workers);
   for (Fd& monitor : monitors) protect(UrlOf(monitor = Listen("127.0.0.1:0")));
@@ -138,7 +143,7 @@ Path Stack::GatewaySocket(uint32_t worker) const {
   return Format("{}-{}", config_.gateway().socket(), worker + 1);
 }
 
-// `settings` are by config key. A `listener` is passed as kApiListenerFd.
+// `settings` are by config key. A `listener` is passed as kListenerFd.
 void Stack::StartRole(const std::string& role, const std::string& name, Environment settings,
                       Fd listener, Fd monitor) {
   Command command{.argv = {std::filesystem::read_symlink("/proc/self/exe"), role},
@@ -154,7 +159,7 @@ void Stack::StartRole(const std::string& role, const std::string& name, Environm
   const std::string monitor_url =
       UrlOf(listeners.emplace_back(monitor ? std::move(monitor) : Listen("127.0.0.1:0")));
   command.fds[kMonitorListenerFd] = listeners.back().get();
-  if (listener) command.fds[kApiListenerFd] = listeners.emplace_back(std::move(listener)).get();
+  if (listener) command.fds[kListenerFd] = listeners.emplace_back(std::move(listener)).get();
   Supervise(roles_.emplace_back(name, std::move(command), std::move(listeners), monitor_url));
 }
 

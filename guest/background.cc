@@ -55,7 +55,7 @@ void Background::StartOnTerminal(Command command, const TerminalSize& size) {
   command.account = kUser;
   command.on_terminal = true;
   command.outlives_us = true;
-  Fd keyboard(Checked(fcntl(master.get(), F_DUPFD_CLOEXEC, 0), "copy a descriptor"));
+  Fd keyboard = Duplicate(master);
   child_.reset(new UserProcess{Process(command), FdStream(std::move(keyboard)),
                                FdStream(std::move(master)),
                                FdStream(OpenFile("/dev/null", O_RDONLY))});

@@ -84,9 +84,9 @@ class Worker {
 
  private:
   Task<> WorkShifts(const WorkerMeans& means, const Vmm& vmm) {
+    const Fd listener = Listen(config_.worker().listen());
     while (!stopping_.is_set()) {
       id_.set_instance(RandomHex(8));
-      Fd listener = Listen(config_.worker().listen());
       WorkerLease lease;
       lease.set_address(LocalEndpoint(listener).ToString());
       lease.set_token(RandomHex(20));
@@ -99,7 +99,7 @@ class Worker {
         co_await shift.PauseSandboxes();
       };
       const bool lapsed =
-          co_await Race(store_.leases.Hold(id_), shift.Run(std::move(listener)), wind_down()) == 0;
+          co_await Race(store_.leases.Hold(id_), shift.Run(Duplicate(listener)), wind_down()) == 0;
       on_shift_ = false;
       if (lapsed) {
         LogWarning(

@@ -21,6 +21,10 @@ Fd OpenFile(const Path& path, int flags, mode_t mode) {
   return file;
 }
 
+Fd Duplicate(const Fd& fd) {
+  return Fd(Checked(fcntl(fd.get(), F_DUPFD_CLOEXEC, 0), "copy a descriptor"));
+}
+
 bool Exists(const Path& path) { return access(path.c_str(), F_OK) == 0; }
 
 std::string ReadAll(int fd, size_t limit) {

@@ -16,6 +16,7 @@ namespace bulkhead {
 using Path = std::filesystem::path;
 
 Fd OpenFile(const Path& path, int flags, mode_t mode = 0600);
+Fd Duplicate(const Fd& fd);
 bool Exists(const Path& path);
 
 // To the end, or else kTooLarge once there is more than `limit`.

@@ -44,7 +44,7 @@ void Enable(const Fd& socket, int level, int option) {
 Task<int> ConnectTo(const Fd& socket, const addrinfo& address) {
   if (connect(socket.get(), address.ai_addr, address.ai_addrlen) == 0) co_return 0;
   if (errno != EINPROGRESS) co_return errno;
-  FdStream watcher(Fd(Checked(fcntl(socket.get(), F_DUPFD_CLOEXEC, 0), "copy a descriptor")));
+  FdStream watcher(Duplicate(socket));
   co_await watcher.Writable();
   int error = 0;
   socklen_t size = sizeof error;

@@ -42,7 +42,8 @@ Task<std::vector<Route>> FindControlPlane(const Config& config) {
   };
   add_urls(config.nats().url(), 4222);
   add_urls(config.redis().url(), 6379);
-  for (const std::string& address : {config.api().listen(), config.monitor().listen()}) {
+  for (const std::string& address :
+       {config.api().listen(), config.worker().listen(), config.monitor().listen()}) {
     if (!address.starts_with("fd:")) servers.push_back(Endpoint::Parse(address));
   }
   for (const std::string& address : config.gateway().control_plane()) {

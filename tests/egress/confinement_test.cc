@@ -6,6 +6,8 @@
 
 #include "base/bytes.h"
 #include "base/crypto.h"
+#include "cli/servers.h"
+#include "store/leases.h"
 #include "tests/egress/egress_test.h"
 
 namespace bulkhead {
@@ -147,17 +149,23 @@ TEST_F(Confinement, JobWithoutEgressHasNoNetworkAndNeedsNoGateway) {
 }
 
 TEST_F(Confinement, PinnedNameDoesNotOpenTheStacksOwnServers) {
+  Nats nats(NatsUrl(FromJson<Installation>(ReadFile(stack_.data_folder() / "installation.json"))));
+  Await(nats.WaitUntilConnected());
+  JetStream jetstream(nats);
+  const std::string worker =
+      Await(Bucket<WorkerLease>(jetstream, "leases").Get("worker-1")).value()->address();
   std::vector<std::string> ports;
-  for (const std::string& url : {stack_.variable("NATS_URL"), stack_.variable("BULKHEAD_URL"),
-                                 stack_.Members().at("worker-1").monitor_url,
-                                 stack_.Members().at("gateway-1").monitor_url}) {
+  for (const std::string& url :
+       {worker, stack_.variable("NATS_URL"), stack_.variable("BULKHEAD_URL"),
+        stack_.Members().at("worker-1").monitor_url,
+        stack_.Members().at("gateway-1").monitor_url}) {
     ports.push_back(url.substr(url.rfind(':') + 1));
   }
   const Result result = stack_.Run(WithEgress(
       Bash(Format("curl -s -w '%{{stderr}}%{{http_code}} ' 'http://git.test:{{80,{}}}'",
                   Join(ports, ","))),
       Format(R"({{"allow": [{{"host": "git.test", "ports": [80, {}]}}]}})", Join(ports, ","))));
-  EXPECT_EQ(result.stderr(), "200 403 403 403 403 ");
+  EXPECT_EQ(result.stderr(), "200 403 403 403 403 403 ");
   EXPECT_EQ(result.egress().denials(0).reason(), AuditEvent::PRIVATE_ADDRESS);
 }
 
