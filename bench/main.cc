@@ -34,6 +34,7 @@ int main(int argc, char** argv) try {
   bool met = true;
   for (const auto& [name, run] : benchmarks) {
     if (argc == 1 || wanted.erase(name) > 0) met &= run();
+    std::fflush(stdout);
   }
   for (const std::string& name : wanted)
     std::fprintf(stderr, "There is no benchmark %s.\n", name.c_str());

@@ -68,6 +68,7 @@ class Agent {
         if (!network_) network_.emplace(request.connect().ca_certificate());
         co_return;
       case Request::kSync:
+        pythons_.Dismiss();
         co_return sync();
       case Request::kSpawn:
         pythons_.Dismiss();
@@ -78,10 +79,12 @@ class Agent {
       case Request::kProcess:
         co_return co_await processes_.Serve(request.process(), host);
       case Request::kFile:
+        pythons_.Dismiss();
         co_return co_await ServeFileRequest(request.file(), host);
       case Request::kDial:
         co_return co_await ServeDial(request.dial(), host);
       case Request::kSurvey:
+        pythons_.Dismiss();
         co_return co_await SendSurvey(layers_, host);
       case Request::KIND_NOT_SET:
         break;

@@ -19,6 +19,7 @@ namespace {
 
 constexpr std::array<std::string_view, 3> kPythonCommand = {"python3", "-u", "main.py"};
 
+constexpr const char* kScript = "/home/user/main.py";
 constexpr const char* kExitNotices = "/run/bulkhead/python-exit";
 
 // Read by the loader, the C library or the interpreter as it starts.
@@ -47,6 +48,19 @@ bool SuitsParkedPython(const Run& run, const std::vector<Path>& input_files) {
          std::ranges::none_of(run.env(),
                               [](const auto& entry) { return AffectsStartUp(entry.first); }) &&
          std::ranges::none_of(input_files, IsInUserSite);
+}
+
+BlankScript::BlankScript() {
+  const FilesAsUser as_user;
+  file_ = OpenFile(kScript, O_WRONLY | O_CREAT | O_TRUNC, 0644);
+}
+
+BlankScript::~BlankScript() {
+  if (file_) unlink(kScript);
+}
+
+Fd BlankScript::TakeIfAt(const Path& path) {
+  return path.native() == kScript ? std::move(file_) : Fd();
 }
 
 Task<> ParkedPythons::Start() {

@@ -15,6 +15,20 @@ namespace bulkhead::guest {
 // Whether a Python that is already running can behave as one started for `run` would.
 bool SuitsParkedPython(const Run& run, const std::vector<Path>& input_files);
 
+// An empty main.py that is made ahead, because making a file is a fifth of a short job. It is
+// removed unless it is taken.
+class BlankScript {
+ public:
+  BlankScript();
+  BlankScript(const BlankScript&) = delete;
+  ~BlankScript();
+
+  Fd TakeIfAt(const Path& path);
+
+ private:
+  Fd file_;
+};
+
 class ParkedPythons {
  public:
   // Does nothing in an image without Python.
@@ -26,7 +40,11 @@ class ParkedPythons {
   void Dismiss() {
     for_rehearsal_ = {};
     for_job_ = {};
+    blank_.reset();
   }
+
+  void PrepareBlankScript() { blank_ = std::make_unique<BlankScript>(); }
+  std::unique_ptr<BlankScript> TakeBlankScript() { return std::move(blank_); }
 
  private:
   struct Parked {
@@ -36,6 +54,7 @@ class ParkedPythons {
 
   Parked for_rehearsal_;
   Parked for_job_;
+  std::unique_ptr<BlankScript> blank_;
   bool touched_ = false;  // User code has run, and may have changed what Python starts from.
 };
 

@@ -15,6 +15,8 @@
 namespace bulkhead::guest {
 namespace {
 
+constexpr Duration kHeadStart = 25ms;
+
 Fd CreateAsUser(const Path& path, bool executable) {
   const FilesAsUser as_user;
   MakeFolder(path.parent_path(), 0755);
@@ -42,14 +44,19 @@ Exit ExitWith(int code, int signal = 0) {
 }  // namespace
 
 Task<> ProgramRun::Carry(ParkedPythons& pythons) {
-  co_await ReceiveFiles();
+  co_await ReceiveFiles(pythons.TakeBlankScript());
   Event exited;
   *exited.mutable_exit() = co_await Execute(pythons);
   if (run_.rehearsal()) std::ranges::for_each(input_files_, RemoveTree);
+  if (run_.rehearsal()) pythons.PrepareBlankScript();
   if (!run_.script().empty()) RemoveTree(Path(kHome) / run_.script());
   co_await host_.Send(exited);
   if (!run_.collect().empty()) co_await SendCollectedFiles();
-  if (program_) co_await program_->process.Wait();
+  if (!program_ || !program_->exit_noticed) co_return;
+  // The exit has to reach the host before the kernel spends the CPU on freeing the process.
+  co_await Sleep(5ms);
+  program_->process.Kill(SIGKILL);
+  co_await program_->process.Wait();
 }
 
 void ProgramRun::Kill() {
@@ -58,16 +65,19 @@ void ProgramRun::Kill() {
   if (program_) program_->process.KillGroup(SIGKILL);
 }
 
-Task<> ProgramRun::ReceiveFiles() {
+Task<> ProgramRun::ReceiveFiles(std::unique_ptr<BlankScript> blank) {
   Fd file;
   for (Input input; (input = co_await host_.Expect<Input>()).has_file();) {
     const FilePiece& piece = input.file();
     if (!piece.path().empty()) {
-      file =
-          CreateAsUser(input_files_.emplace_back(Path(kHome) / piece.path()), piece.executable());
+      const Path& path = input_files_.emplace_back(Path(kHome) / piece.path());
+      file = blank && !piece.executable() ? blank->TakeIfAt(path) : Fd();
+      blank.reset();
+      if (!file) file = CreateAsUser(path, piece.executable());
     }
     WriteAll(file.get(), piece.data());
   }
+  blank.reset();
 }
 
 Task<Exit> ProgramRun::Execute(ParkedPythons& pythons) {
@@ -105,6 +115,8 @@ Task<Exit> ProgramRun::Supervise() {
     status = co_await program_->Wait();
     for (Output& output : outputs) output.pipe.WakeReader();
   };
+  // Each switch to the agent costs an emulator its caches, so a short job is left to finish first.
+  if (program_->exit_notices) co_await Within(kHeadStart, await_exit());
   co_await All(await_exit(), Relay(outputs[0]), Relay(outputs[1]));
 
   Exit exit = ExitWith(status->code, status->signal);

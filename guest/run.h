@@ -22,7 +22,7 @@ class ProgramRun {
     uint64_t allowance;
   };
 
-  Task<> ReceiveFiles();
+  Task<> ReceiveFiles(std::unique_ptr<BlankScript> blank);
   Task<Exit> Execute(ParkedPythons& pythons);
   Task<Exit> Supervise();
   Task<> FeedInput();

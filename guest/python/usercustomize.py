@@ -158,7 +158,7 @@ class QuickExit:
         """Lets the agent report the exit before the kernel spends time on freeing the process."""
         if self.os["getpid"]() == self.pid and count_threads() == 0:
             self.os["write"](self.os["open"](EXIT_NOTICES, os.O_WRONLY | os.O_NONBLOCK), b"0")
-            self.sleep(0.005)
+            self.sleep(1)  # The agent ends it sooner.
 
     def at_exit(self) -> None:
         try:
