@@ -31,6 +31,7 @@ Task<> Processes::Serve(const ProcessRequest& request, MessageStream& host) {
   const auto found =
       std::ranges::find(all_, request.id(), [](const auto& each) { return each->info().id(); });
   if (found == all_.end()) Fail(Code::kNotFound, "there is no process {}", Quote(request.id()));
+  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): the list may drop it meanwhile.
   const std::shared_ptr<Background> process = *found;
   // The host sends nothing more to a follower, so a read ends only when it hangs up.
   if (request.has_follow())

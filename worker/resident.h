@@ -80,7 +80,8 @@ class Resident {
   Lineage lineage_;
   std::shared_ptr<Activity> activity_ = std::make_shared<Activity>();
   Time last_snapshot_ = Now();
-  bool running_on_ = false;  // Whoever has the turn takes a snapshot, and will leave the VM running.
+  bool running_on_ =
+      false;  // Whoever has the turn takes a snapshot, and will leave the VM running.
   Signal left_;
 };
 

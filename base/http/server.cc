@@ -1,5 +1,7 @@
 #include "base/http/server.h"
 
+#include <span>
+
 #include "base/async/combinators.h"
 #include "base/bytes.h"
 #include "base/log.h"

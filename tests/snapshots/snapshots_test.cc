@@ -164,8 +164,8 @@ TEST(Pack, NoDamagedByteGoesUnnoticed) {
   EXPECT_LT(whole.size(), 120);
   CheckProperty([&] {
     std::string pack = whole;
-    pack[*rc::gen::resize(100, rc::gen::inRange<size_t>(0, pack.size()))] ^=
-        *rc::gen::nonZero<char>();
+    char& victim = pack[*rc::gen::resize(100, rc::gen::inRange<size_t>(0, pack.size()))];
+    victim = *rc::gen::distinctFrom(victim);
     if (!ErrorOf([&] { unpack(pack); }).starts_with("DATA_LOSS")) RC_ASSERT(unpack(pack) == chunks);
   });
 }
