@@ -86,6 +86,10 @@ class Agent {
       case Request::kSurvey:
         pythons_.Dismiss();
         co_return co_await SendSurvey(layers_, host);
+      case Request::kSettle:
+        co_return SetDefaults(request.settle());
+      case Request::kSeal:
+        co_return Seal(layers_);
       case Request::KIND_NOT_SET:
         break;
     }

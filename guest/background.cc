@@ -52,7 +52,7 @@ void Background::StartOnTerminal(Command command, const TerminalSize& size) {
                        static_cast<uint16_t>(size.columns() ? size.columns() : 80)};
   ioctl(master.get(), TIOCSWINSZ, &window);
   command.fds = {{0, terminal.get()}, {1, terminal.get()}, {2, terminal.get()}};
-  command.account = kUser;
+  command.account = defaults().user.account;
   command.on_terminal = true;
   command.outlives_us = true;
   Fd keyboard = Duplicate(master);

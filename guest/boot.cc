@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include <csignal>
 #include <set>
 
 #include "base/error.h"
@@ -101,6 +102,13 @@ Layers Boot() {
   WriteFile("/proc/sys/kernel/hostname", "sandbox");
   SetLimits();
   return layers;
+}
+
+void Seal(const Layers& layers) {
+  kill(-1, SIGKILL);
+  sync();
+  const Fd disk = OpenFile(Format("/proc/self/fd/{}", layers.own.get()), O_RDONLY);
+  Checked(ioctl(disk.get(), _IOWR('X', 119, int) /* FIFREEZE */, 0), "freeze the disk");
 }
 
 }  // namespace bulkhead::guest

@@ -13,5 +13,7 @@ struct Layers {
 
 // Loads the modules, and moves into the root image with the VM's own disk laid over it.
 Layers Boot();
+// Ends every process, and leaves the own disk fit to be a layer of an image.
+void Seal(const Layers& layers);
 
 }  // namespace bulkhead::guest

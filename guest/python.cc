@@ -71,7 +71,8 @@ Task<> ParkedPythons::Start() {
   WriteFile(hook_folder / "usercustomize.py", PythonHook(), 0644);
 
   Checked(mkfifo(kExitNotices, 0600), "make a pipe");
-  Checked(chown(kExitNotices, kUser.uid, kUser.gid), "make a pipe");
+  const Account& account = defaults().user.account;
+  Checked(chown(kExitNotices, account.uid, account.gid), "make a pipe");
 
   for (Parked* parked : {&for_rehearsal_, &for_job_}) {
     auto [ours, theirs] = SocketPair();

@@ -49,7 +49,7 @@ Task<> ProgramRun::Carry(ParkedPythons& pythons) {
   *exited.mutable_exit() = co_await Execute(pythons);
   if (run_.rehearsal()) std::ranges::for_each(input_files_, RemoveTree);
   if (run_.rehearsal()) pythons.PrepareBlankScript();
-  if (!run_.script().empty()) RemoveTree(Path(kHome) / run_.script());
+  if (!run_.script().empty()) RemoveTree(defaults().folder / run_.script());
   co_await host_.Send(exited);
   if (!run_.collect().empty()) co_await SendCollectedFiles();
   if (!program_ || !program_->exit_noticed) co_return;
@@ -70,7 +70,7 @@ Task<> ProgramRun::ReceiveFiles(std::unique_ptr<BlankScript> blank) {
   for (Input input; (input = co_await host_.Expect<Input>()).has_file();) {
     const FilePiece& piece = input.file();
     if (!piece.path().empty()) {
-      const Path& path = input_files_.emplace_back(Path(kHome) / piece.path());
+      const Path& path = input_files_.emplace_back(defaults().folder / piece.path());
       file = blank && !piece.executable() ? blank->TakeIfAt(path) : Fd();
       blank.reset();
       if (!file) file = CreateAsUser(path, piece.executable());
@@ -160,10 +160,10 @@ Task<> ProgramRun::SendCollectedFiles() {
   std::set<Path> matches;
   {
     const FilesAsUser as_user;
-    matches = MatchFiles(kHome, {run_.collect().begin(), run_.collect().end()});
+    matches = MatchFiles(defaults().folder, {run_.collect().begin(), run_.collect().end()});
   }
   for (const Path& path : matches) {
-    Fd file = OpenAsUser(kHome / path);
+    Fd file = OpenAsUser(defaults().folder / path);
     struct stat status{};
     if (!file || fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode)) continue;
     FdStream contents(std::move(file));

@@ -12,10 +12,11 @@ set -euo pipefail
 export PATH=$PATH:/usr/sbin:/sbin
 
 readonly packages=(
-  bash ca-certificates curl git less nodejs npm openssh-client procps python-is-python3 python3
-  python3-pip python3-venv sudo tzdata unzip xz-utils
+  bash ca-certificates curl git iproute2 jq less nodejs npm openssh-client procps
+  python-is-python3 python3 python3-pip python3-venv sudo tzdata unzip xz-utils
+  erofs-utils skopeo umoci # With these a guest turns an OCI image into a root.
 )
-readonly modules=(virtio_mmio virtio_blk virtio_console erofs ext4 overlay)
+readonly modules=(virtio_mmio virtio_blk virtio_console vmw_vsock_virtio_transport erofs ext4 overlay)
 
 # The Debian mirrors that this machine uses. Elsewhere the list is empty and mmdebstrap chooses.
 debian_sources() {
@@ -55,6 +56,9 @@ configure_root() {
   echo 'nameserver 127.0.0.53' >"$root/etc/resolv.conf"
   # The machine is disposable, so `pip install` may write to it.
   rm -f "$root"/usr/lib/python3*/EXTERNALLY-MANAGED
+  # Programs written for E2B expect to write to these.
+  mkdir "$root/code"
+  find "$root/code" "$root/usr/local" -type d -exec chmod 0777 {} +
 }
 
 # The boot protocol's header locates the compressed ELF file inside a bzImage.

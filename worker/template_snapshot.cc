@@ -18,7 +18,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int kTemplateFormat = 1;
-constexpr size_t kCachedSnapshots = 4;
+constexpr size_t kCachedSnapshots = 16;
 
 // What jobs usually start is read once here, so that all clones share it in the page cache.
 constexpr const char* kWarmUpScript = R"(

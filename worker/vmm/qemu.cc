@@ -205,6 +205,7 @@ class Qemu final : public Vmm {
     // Current wheels need x86-64-v2, and newer models than this emulate more slowly.
     add("-cpu", kvm_ ? "host" : "Nehalem-v1");
     add("-accel", kvm_ ? "kvm" : "tcg,tb-size=64");
+    add("-smp", std::to_string(spec.vcpus));
     add("-m", std::to_string(spec.memory_mib));
     add("-object", Format("memory-backend-file,id=ram,size={}M,mem-path=/proc/self/fd/{},share={}",
                           spec.memory_mib, +kMemoryFd, shared_memory ? "on" : "off"));
@@ -215,6 +216,13 @@ class Qemu final : public Vmm {
     add("-device", "virtio-blk-device,drive=root");
     add("-drive", "id=disk,file=/vm/disk,format=raw,if=none,cache=unsafe,werror=report");
     add("-device", "virtio-blk-device,drive=disk");
+    for (size_t i = 0; i < spec.layers.size(); ++i) {
+      jail.mounts.push_back({spec.layers[i], Format("/vm/layer{}", i)});
+      add("-drive", Format("id=layer{0},file=/vm/layer{0},format=raw,if=none,readonly=on,"
+                           "file.locking=off",
+                           i));
+      add("-device", Format("virtio-blk-device,drive=layer{}", i));
+    }
     add("-device", "virtio-serial-device,max_ports=3");
     for (const auto& [port, fd] : {std::pair{"control", +kControlFd}, {"egress", +kEgressFd}}) {
       add("-chardev", Format("socket,id={},fd={},server=on,wait=off", port, fd));

@@ -23,6 +23,9 @@ struct VmSpec {
   Path folder;  // Private to the VM, for the driver's sockets. It is not visible in the jail.
   // The guest's memory. A booted VM writes to it, while a restored one maps it copy-on-write.
   int memory_fd = -1;
+  uint32_t vcpus = 1;
+  // Read-only images that lie between the root and the disk. The guest finds their order itself.
+  std::vector<Path> layers;
 };
 
 struct BootFiles {
