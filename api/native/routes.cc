@@ -71,4 +71,14 @@ void NativeRoutes::Add(const std::string& method, const std::string& pattern, Ha
   });
 }
 
+void AddNativeRoutes(NativeRoutes& routes) {
+  AddJobRoutes(routes);
+  AddSandboxRoutes(routes);
+  AddProcessRoutes(routes);
+  AddFileRoutes(routes);
+  AddPortRoute(routes.router(), routes.system());
+  AddAdminRoutes(routes);
+  AddEgressRoutes(routes);
+}
+
 }  // namespace bulkhead

@@ -61,11 +61,18 @@ class NativeRoutes {
   NativeRoutes(Router& router, System& system) : router_(router), system_(system) {}
   void Add(const std::string& method, const std::string& pattern, Handler handler);
 
+  // For routes that admit callers in a way of their own.
+  Router& router() { return router_; }
+  System& system() { return system_; }
+
  private:
   Router& router_;
   System& system_;
   Counter requests_{"bulkhead_http_requests_total", "Requests to the API."};
 };
+
+// All of the groups below.
+void AddNativeRoutes(NativeRoutes& routes);
 
 void AddJobRoutes(NativeRoutes& routes);
 void AddSandboxRoutes(NativeRoutes& routes);
