@@ -8,6 +8,7 @@ namespace {
 // A guest may blame the request, but may not speak for the service.
 Code CodeOfGuestFailure(std::string_view name) {
   const Code code = CodeFromName(name);
+  if (code == Code::kUnauthenticated) return Code::kInvalidArgument;  // It has no such user.
   const bool believable =
       code == Code::kInvalidArgument || code == Code::kNotFound || code == Code::kPermissionDenied;
   return believable ? code : Code::kConflict;
@@ -15,18 +16,27 @@ Code CodeOfGuestFailure(std::string_view name) {
 
 }  // namespace
 
+void AddSandboxVariables(const Sandbox& sandbox,
+                         google::protobuf::Map<std::string, std::string>& variables) {
+  variables.insert(sandbox.env().begin(), sandbox.env().end());
+  variables["BULKHEAD_SANDBOX_ID"] = sandbox.id();
+  if (sandbox.env().contains("E2B_SANDBOX")) variables["E2B_SANDBOX_ID"] = sandbox.id();
+}
+
 Task<AgentCall> AgentCall::Start(SandboxClient& sandboxes, const SandboxKey& key,
                                  const guest::Request& request) {
   co_return co_await Start(co_await sandboxes.ReachAgent(key), request);
 }
 
 Task<AgentCall> AgentCall::Start(WorkerAnswer way, guest::Request request) {
+  const Sandbox& sandbox = way.answer.sandbox();
   if (request.has_spawn()) {
-    auto& variables = *request.mutable_spawn()->mutable_spec()->mutable_env();
-    const Sandbox& sandbox = way.answer.sandbox();
-    variables.insert(sandbox.env().begin(), sandbox.env().end());
-    variables["BULKHEAD_SANDBOX_ID"] = sandbox.id();
+    guest::Spawn& spawn = *request.mutable_spawn();
+    *spawn.mutable_given_env() = spawn.spec().env();
+    AddSandboxVariables(sandbox, *spawn.mutable_spec()->mutable_env());
   }
+  if (request.has_context())
+    AddSandboxVariables(sandbox, *request.mutable_context()->mutable_env());
   co_await way.stream->Send(request);
   co_return AgentCall(std::move(way.stream));
 }
@@ -41,8 +51,10 @@ Task<std::optional<guest::Event>> AgentCall::Next() {
     Fail(Code::kUnavailable, "the sandbox was paused, rolled back or lost during the request");
   }
   if (event.has_failure()) {
-    throw Error(CodeOfGuestFailure(event.failure_code()),
-                ToValidUtf8(event.failure().substr(0, 1_KiB)));
+    const bool believed = believed_.contains(CodeFromName(event.failure_code()));
+    throw Error(
+        believed ? CodeFromName(event.failure_code()) : CodeOfGuestFailure(event.failure_code()),
+        ToValidUtf8(event.failure().substr(0, 1_KiB)));
   }
   if (event.kind_case() == guest::Event::KIND_NOT_SET) co_return std::nullopt;
   co_return event;

@@ -2,9 +2,16 @@
 // be small, well formed or on time.
 #pragma once
 
+#include <set>
+
 #include "api/sandbox_client.h"
 
 namespace bulkhead {
+
+// Adds what all that runs in a sandbox starts with. Those that are there already win, but for its
+// id.
+void AddSandboxVariables(const Sandbox& sandbox,
+                         google::protobuf::Map<std::string, std::string>& variables);
 
 class AgentCall {
  public:
@@ -19,12 +26,17 @@ class AgentCall {
   // All its events merged, for a request with a short answer.
   Task<guest::Event> Finish();
 
+  // Passes on a failure with this code as it is, for a protocol in which that cannot be mistaken
+  // for the service's own.
+  void Believe(Code code) { believed_.insert(code); }
+
   MessageStream& stream() { return *stream_; }
 
  private:
   explicit AgentCall(std::unique_ptr<MessageStream> stream) : stream_(std::move(stream)) {}
 
   std::unique_ptr<MessageStream> stream_;
+  std::set<Code> believed_;
 };
 
 }  // namespace bulkhead

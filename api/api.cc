@@ -1,33 +1,54 @@
 #include "api/api.h"
 
 #include "api/caretaker.h"
+#include "api/e2b/routes.h"
 #include "api/native/routes.h"
 #include "base/log.h"
-#include "base/monitor.h"
+#include "base/tls/context.h"
 
 namespace bulkhead {
 namespace {
 
+std::optional<TlsIdentity> LoadIdentity(const Config::Api& config) {
+  if (config.tls_certificate().empty() != config.tls_key().empty())
+    Fail(Code::kInvalidArgument, "api.tls_certificate and api.tls_key go together");
+  if (config.tls_key().empty()) return std::nullopt;
+  return TlsIdentity(config.tls_certificate(), config.tls_key());
+}
+
 Task<> Serve(System& system, Fd listener, Obstacle obstacle) {
+  const Config::Api& config = system.config.api();
+  if (config.max_connections() == 0 || config.stall_timeout_ms() == 0)
+    Fail(Code::kInvalidArgument, "api.max_connections and api.stall_timeout_ms must be at least 1");
+  const Crowd::Limits limits{.connections = config.max_connections(),
+                             .stall = config.stall_timeout_ms() * 1ms};
+  const std::optional<TlsIdentity> identity = LoadIdentity(config);
   co_await system.store.Open();
   co_await Retry([&] { return system.AddTenant(DefaultTenant()); }, 60s);
   system.serving = true;
 
-  Router router;
-  AddMonitorRoutes(router, std::move(obstacle));
-  NativeRoutes native(router, system);
-  AddJobRoutes(native);
-  AddSandboxRoutes(native);
-  AddProcessRoutes(native);
-  AddFileRoutes(native);
-  AddPortRoute(router, system);
-  AddAdminRoutes(native);
-  AddEgressRoutes(native);
-  LogInfo("serving the API", {{"address", LocalEndpoint(listener).ToString()}});
-  co_await All(ServeHttp(std::move(listener), router), RunCaretaker(system));
+  const Endpoint address = LocalEndpoint(listener);
+  const Front front(system, address.port, std::move(obstacle));
+  LogInfo("serving the API", {{"address", address.ToString()}});
+  co_await All(
+      ServeHttp(std::move(listener), front.router(), limits, identity ? &*identity : nullptr),
+      RunCaretaker(system));
 }
 
 }  // namespace
+
+struct Front::Protocols {
+  NativeRoutes native;
+  e2b::Routes e2b;
+};
+
+Front::Front(System& system, uint16_t port, Obstacle obstacle)
+    : protocols_(new Protocols{{router_, system}, {router_, system, port}}) {
+  AddMonitorRoutes(router_, std::move(obstacle));
+  AddNativeRoutes(protocols_->native);
+}
+
+Front::~Front() = default;
 
 Task<> RunApi(Config config) {
   System system(config);

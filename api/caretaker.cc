@@ -42,7 +42,8 @@ class Caretaker {
       co_return false;
     }
     const bool running = sandbox.state() == Sandbox::RUNNING;
-    const bool mortal = sandbox.has_expires_at() && !sandbox.pause_on_expiry() && !sandbox.frozen();
+    const bool mortal = sandbox.has_expires_at() && !sandbox.pause_on_expiry() &&
+                        !sandbox.frozen() && sandbox.resume_ttl_ms() == 0;
     if (!running && mortal && HasExpired(sandbox, WallNow())) {
       Start(key, &Caretaker::Expire);
     } else if (running ? !co_await IsAlive(watched.record->worker())

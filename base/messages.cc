@@ -71,6 +71,11 @@ class ShapeChecker final : public nlohmann::json_sax<nlohmann::json> {
     return field.message_type() && field.message_type()->file()->package() != "google.protobuf";
   }
 
+  static bool IsAnyJson(const pb::FieldDescriptor& field) {
+    return field.message_type() &&
+           field.message_type()->file()->name() == "google/protobuf/struct.proto";
+  }
+
   // The first problem is reported, unless the text turns out to be malformed or too deep.
   void Note(const std::string& problem) {
     if (problem_.empty()) problem_ = problem;
@@ -99,6 +104,7 @@ class ShapeChecker final : public nlohmann::json_sax<nlohmann::json> {
     }
     const pb::FieldDescriptor& value =
         field->is_map() ? *field->message_type()->map_value() : *field;
+    if (IsAnyJson(value)) return {};
     if (IsObject(value)) {
       if (expect(kind == Kind::kObject, "an object")) return {.message = value.message_type()};
     } else if (value.cpp_type() == pb::FieldDescriptor::CPPTYPE_BOOL) {

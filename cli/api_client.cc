@@ -5,15 +5,27 @@
 #include "base/config.h"
 #include "base/crypto.h"
 #include "base/text.h"
+#include "base/tls/context.h"
 #include "cli/data_folder.h"
 #include "schemas/admin.pb.h"
+#include "store/api_keys.h"
 
 namespace bulkhead {
 namespace {
 
 constexpr Duration kRestartPatience = 30s;
 
-[[noreturn]] void FailAsReplied(int status, const std::string& body) {
+bool IsHttps(std::string_view url) { return url.starts_with("https://"); }
+
+// The system's authorities, and those that the usual variable names.
+std::shared_ptr<const TlsClient> TrustFor(std::string_view url) {
+  if (!IsHttps(url)) return nullptr;
+  return std::make_shared<TlsClient>(CurrentEnvironment()["SSL_CERT_FILE"]);
+}
+
+}  // namespace
+
+void FailAsReplied(int status, const std::string& body) {
   ErrorDetail detail;
   try {
     detail = FromJson<ErrorReply>(body, UnknownFields::kKeep).error();
@@ -23,8 +35,6 @@ constexpr Duration kRestartPatience = 30s;
   if (detail.message().empty()) detail.set_message(Format("HTTP {}: {}", status, Quote(body)));
   throw Error(CodeFromName(detail.code()), detail.message());
 }
-
-}  // namespace
 
 std::optional<ApiAccess> FindApi() {
   Environment variables = CurrentEnvironment();
@@ -48,15 +58,40 @@ ApiAccess RequireApi() {
        "BULKHEAD_API_KEY");
 }
 
+std::string ApiUrl(const Config& config, Endpoint address) {
+  if (!config.api().tls_certificate().empty())
+    return "https://" + Endpoint::Parse(config.e2b().domain(), address.port).ToString();
+  if (address.host == "0.0.0.0" || address.host == "::") address.host = "127.0.0.1";
+  return "http://" + address.ToString();
+}
+
+Environment ClientVariables(const Config& config, const ApiAccess& access) {
+  return {{"BULKHEAD_URL", access.url},          {"BULKHEAD_API_KEY", access.key},
+          {"E2B_API_URL", access.url},           {"E2B_SANDBOX_URL", access.url},
+          {"E2B_VOLUME_API_URL", access.url},  // Or the SDKs would send the key to E2B.
+          {"E2B_DOMAIN", config.e2b().domain()}, {"E2B_API_KEY", ToE2bKey(access.key)}};
+}
+
 std::string JobPath(std::string_view id) { return "/v1/jobs/" + PercentEncode(id); }
 
 ApiClient::ApiClient(const ApiAccess& access)
-    : url_(Url::Parse(access.url, "http", 80)), key_(access.key), http_(url_.endpoint) {}
+    : url_(IsHttps(access.url) ? Url::Parse(access.url, "https", 443)
+                               : Url::Parse(access.url, "http", 80)),
+      key_(access.key),
+      http_(url_.endpoint, TrustFor(access.url)) {}
 
 RequestHead ApiClient::Head(const std::string& method, const std::string& target) const {
   RequestHead head{.method = method, .target = url_.path + target};
   head.headers.Add("Authorization", "Bearer " + key_);
   return head;
+}
+
+Task<std::unique_ptr<HttpClient::Exchange>> ApiClient::Post(std::string target, std::string body,
+                                                            Headers headers) {
+  RequestHead head = Head("POST", target);
+  head.headers.Add("Content-Type", "application/json");
+  for (const auto& [name, value] : headers.fields) head.headers.Add(name, value);
+  co_return co_await http_.Send(std::move(head), body);
 }
 
 Task<std::string> ApiClient::Fetch(const std::string& method, const std::string& target,

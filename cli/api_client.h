@@ -5,7 +5,9 @@
 
 #include "base/http/client.h"
 #include "base/http/events.h"
+#include "base/io/process.h"
 #include "base/messages.h"
+#include "schemas/config.pb.h"
 #include "schemas/job.pb.h"
 
 namespace bulkhead {
@@ -19,6 +21,12 @@ struct ApiAccess {
 std::optional<ApiAccess> FindApi();
 // The same, but its absence is an error that says how to start one.
 ApiAccess RequireApi();
+
+// Where clients find an api that listens at `address`. Over TLS, that is by the name in its
+// certificate.
+std::string ApiUrl(const Config& config, Endpoint address);
+// What points Bulkhead's commands and E2B's SDKs at an api.
+Environment ClientVariables(const Config& config, const ApiAccess& access);
 
 // An error reply is thrown as the Error that it was on the server.
 class ApiClient {
@@ -41,6 +49,9 @@ class ApiClient {
   // To the stream's end. After an interruption it goes on from the last event that had an id.
   Task<> ReadEvents(const std::string& target, const std::function<void(const ServerEvent&)>& show);
 
+  // For a reply that is read as it comes, whatever its status.
+  Task<std::unique_ptr<HttpClient::Exchange>> Post(std::string target, std::string body,
+                                                   Headers headers = {});
   Task<> Upload(const std::string& target, Fd file);
   Task<> Download(const std::string& target, const std::function<void(std::string_view)>& take);
 
@@ -55,6 +66,7 @@ class ApiClient {
   HttpClient http_;
 };
 
+[[noreturn]] void FailAsReplied(int status, const std::string& body);
 std::string JobPath(std::string_view id);
 
 }  // namespace bulkhead

@@ -14,6 +14,19 @@ std::string IdOfKey(std::string_view text) {
 
 std::string NewApiKeyText() { return Format("bh_{}_{}", RandomHex(6), RandomHex(20)); }
 
+std::string ToE2bKey(std::string_view key) { return "e2b_" + Hex(key); }
+
+std::string FromE2bKey(std::string_view text) {
+  const std::string_view digits = Cut(text, '_').second;
+  std::string key;
+  for (size_t at = 0; at + 1 < digits.size(); at += 2) {
+    unsigned char byte = 0;
+    std::from_chars(&digits[at], &digits[at] + 2, byte, 16);
+    key += static_cast<char>(byte);
+  }
+  return ToE2bKey(key) == text ? key : std::string(text);
+}
+
 Task<ApiKey> ApiKeys::Create(const Tenant& tenant, std::string name, bool admin) {
   if (name.size() > 200) Fail(Code::kInvalidArgument, "a key's name is at most 200 bytes long");
   const std::string text = NewApiKeyText();

@@ -9,6 +9,10 @@ namespace bulkhead {
 
 // "bh_<id>_<secret>"
 std::string NewApiKeyText();
+// Some of E2B's SDKs take only "e2b_" and hexadecimal digits, so any key can be spelled that way.
+std::string ToE2bKey(std::string_view key);
+// Any other text is returned as it is.
+std::string FromE2bKey(std::string_view text);
 
 class ApiKeys {
  public:

@@ -3,14 +3,38 @@
 #include "base/crypto.h"
 #include "base/error.h"
 #include "base/messages.h"
+#include "base/text.h"
 #include "store/job_spec.h"
 
 namespace bulkhead {
+namespace {
+
+// Sealing the same values twice gives different bytes.
+std::string DigestOf(SandboxSpec spec) {
+  if (spec.has_egress()) {
+    for (HeaderRule& rule : *spec.mutable_egress()->mutable_headers()) rule.clear_sealed();
+  }
+  return Sha256Hex(ToCanonicalBinary(spec));
+}
+
+void CheckPortAccess(const PortAccess& ports) {
+  const auto is_port = [](uint32_t port) { return port >= 1 && port <= 65535; };
+  const auto is_visible = [](char c) { return c > ' ' && c <= '~'; };
+  if (!std::ranges::all_of(ports.tls_ports(), is_port))
+    Fail(Code::kInvalidArgument, "a port is from 1 to 65535");
+  if (!std::ranges::all_of(ports.host(), is_visible))
+    Fail(Code::kInvalidArgument, "{} cannot be a Host header", Quote(ports.host()));
+}
+
+// A token names its tenant, since it is all that a caller gives.
+std::string NewToken(const Tenant& tenant) { return Format("{}.{}", tenant.str(), RandomHex(20)); }
+
+}  // namespace
 
 SandboxRecord NewSandboxRecord(const SandboxKey& key, const SandboxSpec& spec, const Config& config,
                                WallTime now) {
   SandboxRecord record;
-  record.set_digest(Sha256Hex(ToCanonicalBinary(spec)));
+  record.set_digest(DigestOf(spec));
   Sandbox& sandbox = *record.mutable_sandbox();
   sandbox.set_id(key.id.str());
   sandbox.set_state(Sandbox::PAUSED);
@@ -18,9 +42,13 @@ SandboxRecord NewSandboxRecord(const SandboxKey& key, const SandboxSpec& spec, c
   sandbox.set_source_snapshot_id(spec.snapshot_id());
   *sandbox.mutable_created_at() = ToTimestamp(now);
   *sandbox.mutable_env() = spec.env();
+  *sandbox.mutable_metadata() = spec.metadata();
+  sandbox.set_resume_ttl_ms(spec.resume_ttl_ms());
+  sandbox.set_reboot_after_expiry(spec.reboot_after_expiry());
+  CheckPortAccess(spec.ports());
+  if (spec.has_ports()) *sandbox.mutable_ports() = spec.ports();
 
   SandboxUpdate settings;
-  *settings.mutable_metadata() = spec.metadata();
   if (spec.has_egress()) *settings.mutable_egress() = spec.egress();
   settings.set_ttl_ms(spec.ttl_ms());
   settings.set_pause_on_expiry(spec.pause_on_expiry());
@@ -55,31 +83,50 @@ void ApplyUpdate(SandboxRecord& record, const Tenant& tenant, const SandboxUpdat
   if (update.has_wake_on_use()) sandbox.set_wake_on_use(update.wake_on_use());
   if (update.has_snapshot_interval_ms())
     sandbox.set_snapshot_interval_ms(update.snapshot_interval_ms());
-  // The token names its tenant, since it is all that a caller gives.
-  if (update.rotate_token()) sandbox.set_access_token(Format("{}.{}", tenant.str(), RandomHex(20)));
+  if (update.reboot_on_resume()) {
+    if (sandbox.state() != Sandbox::PAUSED)
+      Fail(Code::kConflict, "sandbox {} is running; pause it first", sandbox.id());
+    sandbox.set_reboot_on_resume(true);
+  }
+  if (update.rotate_token()) sandbox.set_access_token(NewToken(tenant));
+  if (update.rotate_token() || sandbox.agent_token().empty())
+    sandbox.set_agent_token(NewToken(tenant));
   if (sandbox.ByteSizeLong() > 128_KiB) {
     Fail(Code::kInvalidArgument, R"("metadata", "env" and "egress" are over 128 KiB together)");
   }
 }
 
-void MarkRunning(SandboxRecord& record, const WorkerId& worker) {
-  record.mutable_sandbox()->set_state(Sandbox::RUNNING);
-  record.mutable_sandbox()->set_frozen(false);
-  record.mutable_sandbox()->clear_pause_reason();
+void MarkRunning(SandboxRecord& record, const WorkerId& worker, WallTime now) {
+  Sandbox& sandbox = *record.mutable_sandbox();
+  // Neither its first start nor a move to another worker is a resume.
+  const bool resumed =
+      sandbox.state() == Sandbox::PAUSED && record.generation() > 0 && !record.resume_wanted();
+  if (sandbox.resume_ttl_ms() > 0 &&
+      (resumed || (sandbox.pause_on_expiry() && HasExpired(sandbox, now)))) {
+    *sandbox.mutable_expires_at() = ToTimestamp(now + sandbox.resume_ttl_ms() * 1ms);
+  }
+  sandbox.set_state(Sandbox::RUNNING);
+  sandbox.set_frozen(false);
+  sandbox.set_reboot_on_resume(false);
+  sandbox.clear_pause_reason();
   record.set_resume_wanted(false);
   record.set_generation(record.generation() + 1);
   *record.mutable_worker() = worker;
 }
 
-void MarkPaused(SandboxRecord& record, const std::string& reason) {
-  record.mutable_sandbox()->set_state(Sandbox::PAUSED);
-  record.mutable_sandbox()->set_pause_reason(reason);
+void MarkPaused(SandboxRecord& record, const std::string& reason, WallTime now) {
+  Sandbox& sandbox = *record.mutable_sandbox();
+  if (sandbox.state() == Sandbox::RUNNING && sandbox.reboot_after_expiry() &&
+      HasExpired(sandbox, now))
+    sandbox.set_reboot_on_resume(true);
+  sandbox.set_state(Sandbox::PAUSED);
+  sandbox.set_pause_reason(reason);
   record.set_resume_wanted(false);
   record.clear_worker();
 }
 
 void MarkCrashed(SandboxRecord& record, const std::string& cause, WallTime now) {
-  MarkPaused(record, cause);
+  MarkPaused(record, cause, now);
   Recovery& recovery = *record.mutable_sandbox()->mutable_recovery();
   *recovery.mutable_at() = ToTimestamp(now);
   recovery.set_cause(cause);
@@ -91,6 +138,7 @@ void MarkDeleted(SandboxRecord& record) {
   MarkPaused(record, "");
   record.mutable_sandbox()->set_state(Sandbox::DELETED);
   record.mutable_sandbox()->clear_access_token();
+  record.mutable_sandbox()->clear_agent_token();
   record.mutable_sandbox()->clear_env();
 }
 
@@ -98,9 +146,15 @@ bool HasExpired(const Sandbox& sandbox, WallTime now) {
   return sandbox.has_expires_at() && FromTimestamp(sandbox.expires_at()) <= now;
 }
 
-void RequireWakeOnUse(const SandboxRecord& record) {
+bool WakesOnUse(const SandboxRecord& record) {
   const Sandbox& sandbox = record.sandbox();
-  if (!sandbox.frozen() && (sandbox.wake_on_use() || record.resume_wanted())) return;
+  return !sandbox.frozen() && !sandbox.reboot_on_resume() &&
+         (sandbox.wake_on_use() || record.resume_wanted());
+}
+
+void RequireWakeOnUse(const SandboxRecord& record) {
+  if (WakesOnUse(record)) return;
+  const Sandbox& sandbox = record.sandbox();
   Fail(Code::kConflict, "sandbox {} is paused ({}); resume it first", sandbox.id(),
        sandbox.pause_reason());
 }

@@ -14,14 +14,16 @@ SandboxRecord NewSandboxRecord(const SandboxKey& key, const SandboxSpec& spec, c
 void ApplyUpdate(SandboxRecord& record, const Tenant& tenant, const SandboxUpdate& update,
                  const Config& config, WallTime now);
 
-void MarkRunning(SandboxRecord& record, const WorkerId& worker);
-void MarkPaused(SandboxRecord& record, const std::string& reason);
+void MarkRunning(SandboxRecord& record, const WorkerId& worker, WallTime now = WallNow());
+void MarkPaused(SandboxRecord& record, const std::string& reason, WallTime now = WallNow());
 // Its VM is gone, so it goes back to its latest snapshot.
 void MarkCrashed(SandboxRecord& record, const std::string& cause, WallTime now);
 void MarkDeleted(SandboxRecord& record);
 
 bool HasExpired(const Sandbox& sandbox, WallTime now);
-// Throws kConflict unless using the paused sandbox may wake it.
+// Whether using the paused sandbox may wake it.
+bool WakesOnUse(const SandboxRecord& record);
+// Throws kConflict unless it may.
 void RequireWakeOnUse(const SandboxRecord& record);
 
 }  // namespace bulkhead

@@ -31,6 +31,7 @@ void Sandboxes::Announce(const Tenant& tenant, SandboxEvent::Type type,
   event.set_type(type);
   Sandbox& sandbox = *event.mutable_sandbox() = record.sandbox();
   sandbox.clear_access_token();
+  sandbox.clear_agent_token();
   sandbox.clear_env();
   jetstream_.nats().Publish(
       {.subject = Format("bulkhead.sandboxes.{}.{}", tenant.str(), sandbox.id()),

@@ -90,7 +90,8 @@ Task<HttpResponse> FeedProcess(Call& call) {
   feed.set_close(call.Flag("close", false));
   if (call.Text("offset")) feed.set_offset(call.Number("offset", 0));
   AgentCall agent = co_await AgentCall::Start(call.system.sandboxes, call.SandboxInPath(), request);
-  for (guest::Input input; !(*input.mutable_stdin() = co_await call.http.ReadSome()).empty();) {
+  for (guest::Input input;
+       !(*input.mutable_stdin() = co_await call.http.ReadSome(10min)).empty();) {
     if (co_await Failure(WithDeadline(10min, "input", agent.stream().Send(input))))
       break;  // Its answer says why.
   }

@@ -2,6 +2,8 @@
 
 #include "base/async/combinators.h"
 #include "base/bytes.h"
+#include "base/tls/context.h"
+#include "base/tls/stream.h"
 
 namespace bulkhead {
 
@@ -45,11 +47,20 @@ Task<std::unique_ptr<HttpClient::Exchange>> HttpClient::TakeConnection() {
     std::unique_ptr<Exchange> exchange = std::move(idle_.back());
     idle_.pop_back();
     char byte = 0;
-    const bool still_open = read(exchange->stream.fd(), &byte, 1) < 0 && errno == EAGAIN;
+    const bool still_open = read(exchange->socket->fd(), &byte, 1) < 0 && errno == EAGAIN;
     if (still_open) co_return exchange;
   }
-  co_return std::make_unique<Exchange>(
-      co_await WithDeadline(10s, "connecting to the server", Connect(server_)));
+  co_return co_await WithDeadline(10s, "connecting to the server", NewConnection());
+}
+
+Task<std::unique_ptr<HttpClient::Exchange>> HttpClient::NewConnection() {
+  auto socket = std::make_unique<FdStream>(co_await Connect(server_));
+  std::unique_ptr<TlsStream> tls;
+  if (tls_) {
+    tls = std::make_unique<TlsStream>(*socket, tls_->NewSession(server_.host, Alpn::kHttp1));
+    co_await tls->Handshake();
+  }
+  co_return std::unique_ptr<Exchange>(new Exchange{std::move(socket), std::move(tls)});
 }
 
 }  // namespace bulkhead

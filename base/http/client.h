@@ -8,13 +8,15 @@
 
 namespace bulkhead {
 
+class TlsClient;
+
 class HttpClient {
  public:
   // A request that has been sent, and whose reply's head has come.
   struct Exchange {
-    explicit Exchange(Fd socket) : stream(std::move(socket)) {}
-
-    FdStream stream;
+    std::unique_ptr<FdStream> socket;
+    std::unique_ptr<Stream> tls;
+    Stream& stream = tls ? *tls : *socket;
     BufferedReader input{stream};
     HttpReader reader{input};
     ResponseHead head;
@@ -25,7 +27,8 @@ class HttpClient {
     std::string body;
   };
 
-  explicit HttpClient(Endpoint server) : server_(std::move(server)) {}
+  explicit HttpClient(Endpoint server, std::shared_ptr<const TlsClient> tls = nullptr)
+      : server_(std::move(server)), tls_(std::move(tls)) {}
 
   Task<Reply> Fetch(RequestHead head, std::string_view body = {});
   // For a reply that is read as it comes.
@@ -36,8 +39,10 @@ class HttpClient {
  private:
   Task<Reply> Finish(std::unique_ptr<Exchange> exchange);
   Task<std::unique_ptr<Exchange>> TakeConnection();
+  Task<std::unique_ptr<Exchange>> NewConnection();
 
   Endpoint server_;
+  std::shared_ptr<const TlsClient> tls_;
   std::vector<std::unique_ptr<Exchange>> idle_;
 };
 

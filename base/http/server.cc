@@ -3,16 +3,18 @@
 #include <span>
 
 #include "base/async/combinators.h"
+#include "base/async/task_set.h"
 #include "base/bytes.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "base/tls/context.h"
+#include "base/tls/stream.h"
 
 namespace bulkhead {
 namespace {
 
-constexpr size_t kMaxConnections = 4096;
 constexpr Duration kIdleLimit = 120s;
-constexpr Duration kTransferLimit = 10min;
+constexpr size_t kSlice = 64_KiB;
 
 int StatusFor(Code code) {
   switch (code) {
@@ -66,45 +68,55 @@ std::optional<std::map<std::string, std::string>> Match(std::string_view pattern
 
 class HttpConnection {
  public:
-  HttpConnection(Fd socket, const Router& router) : stream_(std::move(socket)), router_(router) {}
+  HttpConnection(Stream& stream, Crowd::Seat& seat, const Router& router)
+      : stream_(stream), seat_(seat), router_(router) {}
 
   Task<> Serve() {
-    while (co_await ServeRequest()) {
-    }
+    // A new client has no reason to be silent, whereas an old one may be between requests.
+    for (Duration idle = seat_.stall_limit(); co_await ServeRequest(idle);) idle = kIdleLimit;
     // Closing with a request unread would reset the connection, and take our reply with it.
     stream_.CloseWrite();
+    const auto waiting = seat_.AwaitClient();
     co_await Within(10s, DiscardInput());
   }
 
  private:
+  // However slowly its bytes trickle in, a head has one deadline.
+  Task<std::optional<RequestHead>> ReadHead(Duration idle) {
+    const auto waiting = seat_.AwaitClient();
+    if (input_.buffered().empty() && !(co_await Within(idle, input_.Fill())).value_or(false))
+      co_return std::nullopt;
+    co_return (co_await Within(seat_.stall_limit(), reader_.ReadRequest())).value_or(std::nullopt);
+  }
+
   // Whether the connection can take another.
-  Task<bool> ServeRequest() {
+  Task<bool> ServeRequest(Duration idle) {
     HttpResponse response;
     bool reusable = false;
     bool head_only = false;
     bool chunked = false;
     try {
-      auto head = co_await Within(kIdleLimit, reader_.ReadRequest());
-      if (!head || !*head) co_return false;
-      head_only = (*head)->method == "HEAD";
-      chunked = (*head)->version >= 11;
-      HttpRequest request(std::move(**head), reader_, stream_);
+      auto head = co_await ReadHead(idle);
+      if (!head) co_return false;
+      head_only = head->method == "HEAD";
+      chunked = head->version >= 11;
+      HttpRequest request(std::move(*head), reader_, stream_, seat_);
       response = co_await Handle(request);
       reusable = chunked && reader_.keep_alive() && reader_.done();
     } catch (const Error& error) {
       response = HttpResponse::ForError(error);
     }
     if (response.take_over) {
-      co_await stream_.Write(Serialize(response.head));
+      co_await Send(Serialize(response.head));
       co_await response.take_over(input_, stream_);
       co_return false;
     }
     head_only |= response.head.status == 204 || response.head.status == 304;
     if (!reusable) response.head.headers.Add("Connection", "close");
-    if (response.stream && !head_only) {
-      co_await WriteStreamed(response, chunked);
-    } else {
-      co_await WithDeadline(kTransferLimit, "a reply", WriteWhole(response, head_only));
+    if (!response.stream || head_only) {
+      co_await WriteWhole(response, head_only);
+    } else if (co_await Race(WriteStreamed(response, chunked), AwaitHangUp()) == 1) {
+      co_return false;
     }
     co_return reusable;
   }
@@ -123,25 +135,36 @@ class HttpConnection {
   }
 
   Task<> WriteWhole(HttpResponse& response, bool head_only) {
-    if (!response.stream)
+    if (!response.stream && response.head.status != 204)
       response.head.headers.Add("Content-Length", std::to_string(response.body.size()));
     std::string head = Serialize(response.head);
     if (head_only) response.body.clear();
-    if (response.body.size() < 64_KiB) head += std::exchange(response.body, {});  // One packet.
-    co_await stream_.Write(head);
-    co_await stream_.Write(response.body);
+    if (response.body.size() < kSlice) head += std::exchange(response.body, {});  // One packet.
+    co_await Send(head);
+    co_await Send(response.body);
   }
 
   Task<> WriteStreamed(HttpResponse& response, bool chunked) {
     if (chunked) response.head.headers.Add("Transfer-Encoding", "chunked");
-    co_await stream_.Write(Serialize(response.head));
+    co_await Send(Serialize(response.head));
     const HttpResponse::Emit emit = [&](std::string_view data) -> Task<> {
-      if (data.empty()) co_return;
-      const std::string wire = chunked ? HttpChunk(data) : std::string(data);
-      co_await WithDeadline(kTransferLimit, "a reply", stream_.Write(wire));
+      if (!data.empty()) co_await Send(chunked ? HttpChunk(data) : std::string(data));
     };
     co_await response.stream(emit);
-    if (chunked) co_await stream_.Write(HttpChunk({}));
+    if (chunked) co_await Send(HttpChunk({}));
+  }
+
+  Task<> Send(std::string_view bytes) {
+    auto waiting = seat_.AwaitClient();
+    waiting.Hold(bytes.size());
+    for (size_t at = 0; at < bytes.size(); at += kSlice)
+      co_await WithDeadline(seat_.stall_limit(), "a reply",
+                            stream_.Write(bytes.substr(at, kSlice)));
+  }
+
+  // A client that sends more is evidently there, and what it sent is for later.
+  Task<> AwaitHangUp() {
+    if (!input_.buffered().empty() || co_await input_.Fill()) co_await Forever();
   }
 
   Task<> DiscardInput() {
@@ -149,29 +172,61 @@ class HttpConnection {
     }
   }
 
-  FdStream stream_;
+  Stream& stream_;
+  Crowd::Seat& seat_;
   BufferedReader input_{stream_};
   HttpReader reader_{input_};
   const Router& router_;
 };
 
+Task<> ServeSocket(Fd socket, Crowd::Seat& seat, const Router& router,
+                   const TlsIdentity* identity) {
+  FdStream plain(std::move(socket));
+  std::optional<TlsStream> tls;
+  if (identity) {
+    const auto waiting = seat.AwaitClient();
+    tls.emplace(plain, identity->NewSession());
+    co_await WithDeadline(seat.stall_limit(), "the TLS handshake", tls->Handshake());
+  }
+  HttpConnection connection(tls ? static_cast<Stream&>(*tls) : plain, seat, router);
+  co_await connection.Serve();
+}
+
 }  // namespace
 
-HttpRequest::HttpRequest(RequestHead request_head, HttpReader& reader, Stream& connection)
+HttpRequest::HttpRequest(RequestHead request_head, HttpReader& reader, Stream& connection,
+                         Crowd::Seat& seat)
     : head(std::move(request_head)),
       path(Cut(head.target, '?').first),
       query(ParseQuery(Cut(head.target, '?').second)),
       reader_(reader),
-      connection_(connection) {}
+      connection_(connection),
+      seat_(seat) {}
 
 Task<std::string> HttpRequest::ReadBody(size_t limit) {
-  if (reader_.content_length().value_or(0) <= limit) co_await InviteBody();
-  co_return co_await WithDeadline(kTransferLimit, "the request", reader_.ReadWholeBody(limit));
+  auto waiting = seat_.AwaitClient();
+  std::string whole;
+  while (std::max<uint64_t>(reader_.content_length().value_or(0), whole.size()) <= limit) {
+    const std::string part = co_await ReadPart(seat_.stall_limit());
+    if (part.empty()) co_return whole;
+    whole += part;
+    waiting.Hold(whole.size());
+    co_await waiting.AwaitRoom();
+  }
+  Fail(Code::kTooLarge, "the body is over the limit of {:g} MiB",
+       static_cast<double>(limit) / 1_MiB);
 }
 
-Task<std::string> HttpRequest::ReadSome() {
+Task<std::string> HttpRequest::ReadSome() { return ReadSome(seat_.stall_limit()); }
+
+Task<std::string> HttpRequest::ReadSome(Duration patience) {
+  const auto waiting = seat_.AwaitClient();
+  co_return co_await ReadPart(patience);
+}
+
+Task<std::string> HttpRequest::ReadPart(Duration patience) {
   co_await InviteBody();
-  co_return co_await WithDeadline(kTransferLimit, "the request", reader_.ReadBody());
+  co_return co_await WithDeadline(patience, "the next part of the request", reader_.ReadBody());
 }
 
 Task<> HttpRequest::InviteBody() {
@@ -207,7 +262,14 @@ void Router::Add(std::string method, std::string pattern, HttpHandler handler) {
   routes_.push_back({std::move(method), std::move(pattern), std::move(handler)});
 }
 
+void Router::Divert(std::function<bool(const HttpRequest&)> applies, HttpHandler handler) {
+  diversions_.emplace_back(std::move(applies), std::move(handler));
+}
+
 Task<HttpResponse> Router::Handle(HttpRequest& request) const {
+  for (const auto& [applies, handler] : diversions_) {
+    if (applies(request)) co_return co_await handler(request);
+  }
   const std::string method = request.head.method == "HEAD" ? "GET" : request.head.method;
   std::vector<std::string> allowed;
   for (const Route& route : routes_) {
@@ -227,11 +289,19 @@ Task<HttpResponse> Router::Handle(HttpRequest& request) const {
   co_return response;
 }
 
-Task<> ServeHttp(Fd listener, const Router& router) {
-  return ServeConnections(std::move(listener), kMaxConnections, [&router](Fd socket) -> Task<> {
-    HttpConnection connection(std::move(socket), router);
-    co_await Failure(connection.Serve());  // The client went away.
-  });
+Task<> ServeHttp(Fd listener, const Router& router, Crowd::Limits limits, const TlsIdentity* tls) {
+  FdStream incoming(std::move(listener));
+  Crowd crowd(limits);
+  TaskSet connections;
+  const auto serve = [&](Fd socket, std::unique_ptr<Crowd::Seat> seat) -> Task<> {
+    // A failure only means that the client went away.
+    co_await Race(Failure(ServeSocket(std::move(socket), *seat, router, tls)), seat->Lost());
+  };
+  for (;;) {
+    Fd socket = co_await Accept(incoming);
+    std::unique_ptr<Crowd::Seat> seat = co_await crowd.Admit();
+    connections.Spawn(serve(std::move(socket), std::move(seat)));
+  }
 }
 
 }  // namespace bulkhead

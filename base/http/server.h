@@ -3,19 +3,25 @@
 
 #include <functional>
 
+#include "base/clock.h"
 #include "base/error.h"
+#include "base/http/crowd.h"
 #include "base/http/reader.h"
 
 namespace bulkhead {
 
+class TlsIdentity;
+
 class HttpRequest {
  public:
-  HttpRequest(RequestHead request_head, HttpReader& reader, Stream& connection);
+  HttpRequest(RequestHead request_head, HttpReader& reader, Stream& connection, Crowd::Seat& seat);
 
   // kTooLarge as soon as the body is known to be over `limit`.
   Task<std::string> ReadBody(size_t limit);
   // Or else the next part of it; none at the end.
   Task<std::string> ReadSome();
+  // The same, for a body that may rightly fall silent, such as a process's input.
+  Task<std::string> ReadSome(Duration patience);
 
   RequestHead head;
   std::string path;
@@ -24,9 +30,11 @@ class HttpRequest {
 
  private:
   Task<> InviteBody();
+  Task<std::string> ReadPart(Duration patience);
 
   HttpReader& reader_;
   Stream& connection_;
+  Crowd::Seat& seat_;
   bool invited_ = false;
 };
 
@@ -51,21 +59,28 @@ using HttpHandler = std::function<Task<HttpResponse>(HttpRequest&)>;
 
 class Router {
  public:
-  // A segment of `pattern` in braces matches any one segment: "/v1/jobs/{id}". A last one like
-  // "{path...}" matches the rest, which is not decoded. The method "*" matches any.
-  void Add(std::string method, std::string pattern, HttpHandler handler);
-  Task<HttpResponse> Handle(HttpRequest& request) const;
-
- private:
   struct Route {
     std::string method;
     std::string pattern;
     HttpHandler handler;
   };
+
+  // A segment of `pattern` in braces matches any one segment: "/v1/jobs/{id}". A last one like
+  // "{path...}" matches the rest, which is not decoded. The method "*" matches any.
+  void Add(std::string method, std::string pattern, HttpHandler handler);
+  // The requests that `applies` to go to `handler`, whatever their path.
+  void Divert(std::function<bool(const HttpRequest&)> applies, HttpHandler handler);
+  Task<HttpResponse> Handle(HttpRequest& request) const;
+
+  const std::vector<Route>& routes() const { return routes_; }
+
+ private:
+  std::vector<std::pair<std::function<bool(const HttpRequest&)>, HttpHandler>> diversions_;
   std::vector<Route> routes_;
 };
 
-// Runs until it is cancelled.
-Task<> ServeHttp(Fd listener, const Router& router);
+// Runs until it is cancelled. With `tls`, that is all it speaks.
+Task<> ServeHttp(Fd listener, const Router& router, Crowd::Limits limits = {},
+                 const TlsIdentity* tls = nullptr);
 
 }  // namespace bulkhead

@@ -64,6 +64,12 @@ OpenSsl<SSL> TlsClient::NewSession(const std::string& host, Alpn alpn) const {
   return session;
 }
 
+OpenSsl<SSL> TlsClient::NewUnverifiedSession() const {
+  OpenSsl<SSL> session = NewSession("localhost", Alpn::kHttp1);
+  SSL_set_verify(session.get(), SSL_VERIFY_NONE, nullptr);
+  return session;
+}
+
 TlsServer::TlsServer(Alpn alpn) : context_(NewTlsContext(TLS_server_method())) {
   SSL_CTX_set_alpn_select_cb(
       context_.get(),
@@ -74,6 +80,24 @@ OpenSsl<SSL> TlsServer::NewSession(X509& certificate, EVP_PKEY& key) const {
   OpenSsl<SSL> session(SSL_new(context_.get()));
   CheckOpenSsl(session && SSL_use_cert_and_key(session.get(), &certificate, &key, nullptr, 1),
                "use a certificate");
+  SSL_set_accept_state(session.get());
+  return session;
+}
+
+TlsIdentity::TlsIdentity(const Path& certificate, const Path& key)
+    : context_(NewTlsContext(TLS_server_method())) {
+  SSL_CTX* const context = context_.get();
+  SSL_CTX_set_alpn_select_cb(context, SelectAlpn<Alpn::kHttp1>, nullptr);
+  CheckOpenSsl(SSL_CTX_use_certificate_chain_file(context, certificate.c_str()),
+               "read a certificate from " + Quote(certificate.native()));
+  CheckOpenSsl(SSL_CTX_use_PrivateKey_file(context, key.c_str(), SSL_FILETYPE_PEM) &&
+                   SSL_CTX_check_private_key(context),
+               "read that certificate's key from " + Quote(key.native()));
+}
+
+OpenSsl<SSL> TlsIdentity::NewSession() const {
+  OpenSsl<SSL> session(SSL_new(context_.get()));
+  CheckOpenSsl(session != nullptr, "start TLS");
   SSL_set_accept_state(session.get());
   return session;
 }

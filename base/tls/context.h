@@ -16,6 +16,8 @@ class TlsClient {
 
   // A session that accepts only a certificate for `host`, which is a name or an address.
   OpenSsl<SSL> NewSession(const std::string& host, Alpn alpn) const;
+  // For a peer that is known by the way to it, such as a server inside a sandbox.
+  OpenSsl<SSL> NewUnverifiedSession() const;
 
  private:
   OpenSsl<SSL_CTX> context_;
@@ -26,6 +28,18 @@ class TlsServer {
   explicit TlsServer(Alpn alpn);
 
   OpenSsl<SSL> NewSession(X509& certificate, EVP_PKEY& key) const;
+
+ private:
+  OpenSsl<SSL_CTX> context_;
+};
+
+// A server of HTTP/1.1 that has one certificate.
+class TlsIdentity {
+ public:
+  // Both are PEM files. The certificate may be followed by its chain.
+  TlsIdentity(const Path& certificate, const Path& key);
+
+  OpenSsl<SSL> NewSession() const;
 
  private:
   OpenSsl<SSL_CTX> context_;

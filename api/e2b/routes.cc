@@ -1,0 +1,55 @@
+#include "api/e2b/routes.h"
+
+#include "base/log.h"
+#include "store/api_keys.h"
+
+namespace bulkhead::e2b {
+
+HttpResponse ErrorResponse(int status, std::string_view message) {
+  HttpResponse response = HttpResponse::Json(
+      status, Format(R"({{"code":{},"message":{}}})", status, JsonQuote(message)));
+  if (status == 429) response.head.headers.Add("Retry-After", "1");
+  return response;
+}
+
+HttpResponse ErrorResponse(const Error& error) {
+  return ErrorResponse(HttpResponse::ForError(error).head.status, error.what());
+}
+
+Task<HttpResponse> Answer(Task<HttpResponse> reply) {
+  try {
+    co_return co_await reply;
+  } catch (const Error& error) {
+    if (error.code() == Code::kInternal) LogError("a request failed", {{"error", error.what()}});
+    co_return ErrorResponse(error);
+  }
+}
+
+void FailUnsupported(std::string_view what) {
+  Fail(Code::kInvalidArgument, "Bulkhead does not support {}; see docs/e2b.md", what);
+}
+
+void Routes::Add(const std::string& method, const std::string& pattern, Handler handler) {
+  AddKeyless(method, pattern,
+             [this, handler = std::move(handler)](HttpRequest& request) -> Task<HttpResponse> {
+               const std::string key =
+                   FromE2bKey(request.head.headers.Get("X-API-Key").value_or(BearerKey(request)));
+               if (key.empty())
+                 Fail(Code::kUnauthenticated, "send an API key, as the header X-API-Key");
+               Call call{system_, request, co_await system_.Authenticate(key)};
+               co_return co_await handler(call);
+             });
+}
+
+void Routes::AddKeyless(const std::string& method, const std::string& pattern,
+                        HttpHandler handler) {
+  router_.Add(method, pattern,
+              [this, route = Format("{} {}", method, pattern),
+               handler = std::move(handler)](HttpRequest& request) -> Task<HttpResponse> {
+                HttpResponse response = co_await Answer(handler(request));
+                requests_.Add({{"route", route}, {"status", std::to_string(response.head.status)}});
+                co_return response;
+              });
+}
+
+}  // namespace bulkhead::e2b
