@@ -24,7 +24,7 @@ Task<> Serve(System& system, Fd listener, Obstacle obstacle) {
                              .stall = config.stall_timeout_ms() * 1ms};
   const std::optional<TlsIdentity> identity = LoadIdentity(config);
   co_await system.store.Open();
-  co_await Retry([&] { return system.AddTenant(DefaultTenant()); }, 60s);
+  co_await Retry([&] { return system.EnsureTenants(); }, 60s);
   system.serving = true;
 
   const Endpoint address = LocalEndpoint(listener);

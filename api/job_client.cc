@@ -6,7 +6,6 @@
 #include "base/defer.h"
 #include "base/log.h"
 #include "base/metrics.h"
-#include "templates/catalog.h"
 
 namespace bulkhead {
 namespace {
@@ -21,9 +20,10 @@ Task<Job> JobClient::Submit(const Tenant& tenant, JobSpec spec, Duration wait) {
   const size_t size = spec.ByteSizeLong();
   CheckedSpec checked =
       co_await OffloadIfLarge(size, [spec = std::move(spec), limits = config_.jobs()]() mutable {
-        return CheckSpec(std::move(spec), limits, TemplateNames());
+        return CheckSpec(std::move(spec), limits);
       });
   CheckEgress(checked.spec, tenant, config_.gateway());
+  co_await Retry([&] { return templates_.Pin(tenant, checked); }, kOutagePatience);
   const std::optional<JobId> chosen = ChosenId(checked.spec);
   Jobs::Submission submission{.key = {tenant, chosen ? *chosen : JobId(RandomHex(12))},
                               .at = WallNow(),

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "store/store.h"
+#include "templates/catalog.h"
 
 namespace bulkhead {
 
@@ -25,6 +26,7 @@ class JobClient {
   Task<Job> AwaitResult(const JobKey& key, StoredJob known, Duration wait);
 
   Store& store_;
+  TemplateCatalog templates_{store_.jetstream};
   const Config& config_;
 };
 

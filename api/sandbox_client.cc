@@ -4,7 +4,7 @@
 #include "base/crypto.h"
 #include "base/log.h"
 #include "store/sandbox_state.h"
-#include "templates/catalog.h"
+#include "templates/sandbox_template.h"
 
 namespace bulkhead {
 namespace {
@@ -38,19 +38,20 @@ bool Matches(const Sandbox& sandbox, const SandboxClient::Query& query) {
 }  // namespace
 
 Task<Sandbox> SandboxClient::Create(const Tenant& tenant, const SandboxSpec& spec) {
-  JobSpec as_job;  // The rules for a template's name and for variables are a job's.
-  as_job.add_command("true");
-  as_job.set_template_(spec.template_());
-  *as_job.mutable_env() = spec.env();
-  CheckSpec(as_job, config_.jobs(), TemplateNames());
-
+  CheckVariables(spec.env());
   const SandboxKey key{tenant, SandboxId(spec.idempotency_key().empty()
                                              ? RandomHex(8)
                                              : Sha256Hex(spec.idempotency_key()).substr(0, 24))};
   std::optional<SnapshotRecord> source;
-  if (!spec.snapshot_id().empty()) source = co_await catalog_.Get(tenant, spec.snapshot_id());
-  co_return co_await Establish(key, NewSandboxRecord(key, spec, config_, WallNow()),
-                               source ? &*source : nullptr);
+  SandboxRecord record = NewSandboxRecord(key, spec, config_, WallNow());
+  const PinnedTemplate pinned =
+      co_await TemplateCatalog(store_.jetstream).Resolve(tenant, spec.template_());
+  TakeTemplate(pinned, config_.worker(), *record.mutable_sandbox());
+  if (!spec.snapshot_id().empty()) {
+    source = co_await catalog_.Get(tenant, spec.snapshot_id());
+    TakeTemplateOf(source->needs(), *record.mutable_sandbox());
+  }
+  co_return co_await Establish(key, std::move(record), source ? &*source : nullptr);
 }
 
 // Stores a new sandbox as a paused one, and resumes it.
@@ -223,16 +224,18 @@ Task<Sandbox> SandboxClient::RollBack(const SandboxKey& key, const std::string& 
         key, co_await catalog_.Get(key.tenant, snapshot_id), Snapshot::ROLLBACK);
     co_return co_await Rewrite(key, paused, SandboxEvent::ROLLED_BACK, [&](SandboxRecord& record) {
       record.mutable_sandbox()->set_snapshot_id(head.snapshot().id());
+      TakeTemplateOf(head.needs(), *record.mutable_sandbox());
     });
   };
   co_return (co_await Route(key, order, move_head)).answer.sandbox();
 }
 
 Task<> SandboxClient::Recover(const SandboxKey& key) {
-  if (!(co_await Settle(key))->resume_wanted()) co_return;
+  const StoredSandbox record = co_await Settle(key);
+  if (!record->resume_wanted()) co_return;
   SandboxOrder order = OrderFor(key);
   order.mutable_adopt();
-  co_await SendToAnyWorker(order);
+  co_await SendToAnyWorker(record->sandbox(), order);
 }
 
 Task<Result> SandboxClient::Exec(const SandboxKey& key, JobSpec spec) {
@@ -244,7 +247,7 @@ Task<Result> SandboxClient::Exec(const SandboxKey& key, JobSpec spec) {
   const size_t size = spec.ByteSizeLong();
   const CheckedSpec checked =
       co_await OffloadIfLarge(size, [spec = std::move(spec), limits = config_.jobs()]() mutable {
-        return CheckSpec(std::move(spec), limits, TemplateNames());
+        return CheckSpec(std::move(spec), limits);
       });
   SandboxOrder order;
   order.set_exec(true);
@@ -264,7 +267,8 @@ Task<WorkerAnswer> SandboxClient::ReachAgentOfSnapshot(const SandboxKey& key,
                                                        const std::string& snapshot_id) {
   SandboxOrder order = OrderFor(key);
   order.set_inspect(snapshot_id);
-  co_return co_await Retry([&] { return SendToAnyWorker(order); }, kTakeOverPatience);
+  const Sandbox sandbox = co_await Get(key);
+  co_return co_await Retry([&] { return SendToAnyWorker(sandbox, order); }, kTakeOverPatience);
 }
 
 // Without `while_paused`, a paused sandbox is woken for the order.
@@ -279,12 +283,12 @@ Task<WorkerAnswer> SandboxClient::Route(const SandboxKey& key, SandboxOrder orde
       co_return co_await links_.Send(record->worker(), to_owner);
     }
     if (while_paused) co_return WorkerAnswer{co_await while_paused(record)};
-    if (order.has_adopt()) co_return co_await SendToAnyWorker(order);
+    if (order.has_adopt()) co_return co_await SendToAnyWorker(record->sandbox(), order);
     RequireWakeOnUse(record.value);
     SandboxOrder wake = OrderFor(key);
     wake.mutable_adopt();
     WorkerId worker;
-    co_await SendToAnyWorker(wake, &worker);
+    co_await SendToAnyWorker(record->sandbox(), wake, &worker);
     co_return co_await links_.Send(worker, order);
   };
   co_return co_await Retry(attempt, kTakeOverPatience);
@@ -309,9 +313,10 @@ Task<StoredSandbox> SandboxClient::Settle(const SandboxKey& key) {
   }
 }
 
-Task<WorkerAnswer> SandboxClient::SendToAnyWorker(SandboxOrder order, WorkerId* chosen) {
+Task<WorkerAnswer> SandboxClient::SendToAnyWorker(const Sandbox& sandbox, SandboxOrder order, WorkerId* chosen) {
+  const VmWanted wanted{PinnedTemplateOf(sandbox), sandbox.memory_mib()};
   std::optional<Claim> claim;
-  for (const Stopwatch waited; !(claim = co_await registry_.TryClaim("base"));
+  for (const Stopwatch waited; !(claim = co_await registry_.TryClaim(wanted));
        co_await Sleep(50ms)) {
     if (waited.Elapsed() > 10s)
       Fail(Code::kExhausted,

@@ -52,7 +52,7 @@ class SandboxClient {
   Task<WorkerAnswer> Route(const SandboxKey& key, SandboxOrder order,
                            const WhilePaused& while_paused = {});
   Task<StoredSandbox> Settle(const SandboxKey& key);
-  Task<WorkerAnswer> SendToAnyWorker(SandboxOrder order, WorkerId* chosen = nullptr);
+  Task<WorkerAnswer> SendToAnyWorker(const Sandbox& sandbox, SandboxOrder order, WorkerId* chosen = nullptr);
   Task<SandboxAnswer> Rewrite(const SandboxKey& key, const StoredSandbox& known,
                               SandboxEvent::Type event,
                               const std::function<void(SandboxRecord&)>& change);

@@ -3,6 +3,7 @@
 
 #include "api/job_client.h"
 #include "api/sandbox_client.h"
+#include "api/template_client.h"
 
 namespace bulkhead {
 
@@ -20,6 +21,8 @@ struct System {
 
   // Makes its streams, or brings them up to date.
   Task<> AddTenant(const Tenant& tenant);
+  // The same for the default tenant, and for those of an earlier release.
+  Task<> EnsureTenants();
   // kUnauthenticated unless the key is good at this moment.
   Task<Caller> Authenticate(std::string_view key);
 
@@ -29,6 +32,7 @@ struct System {
   JobClient jobs{store, config};
   SnapshotCatalog snapshots{store.jetstream, *store.blobs};
   SandboxClient sandboxes{config, store, snapshots, registry};
+  TemplateClient templates{config, store};
   bool serving = false;
 };
 

@@ -32,7 +32,10 @@ std::string StatusText(const PoolStatus& pool) {
   }
   std::vector<std::vector<std::string>> slots = {{"POOL", "READY", "TARGET"}};
   for (const TemplateStatus& each : pool.templates()) {
-    slots.push_back({each.name(), to_string(each.ready()), to_string(each.target())});
+    const std::string name =
+        each.version().empty() ? each.name()
+                               : Format("{}/{}@{:.12}", each.tenant(), each.name(), each.version());
+    slots.push_back({name, to_string(each.ready()), to_string(each.target())});
   }
   std::vector<std::vector<std::string>> workers = {{"WORKER", "VMM", "JOBS", "SANDBOXES", "FREE"}};
   for (const WorkerStatus& worker : pool.workers()) {

@@ -9,6 +9,8 @@ namespace bulkhead {
 void AddJobCommands(Subcommand root);
 // sandbox
 void AddSandboxCommands(Subcommand root);
+// template
+void AddTemplateCommands(Subcommand root);
 // status, key
 void AddAdminCommands(Subcommand root);
 // secret, audit

@@ -23,7 +23,7 @@ Tripwire::Action TripwireAction(std::string_view word) {
 
 }  // namespace
 
-void EgressOptions::AddTo(Subcommand& command) {
+void EgressOptions::AddNetworkTo(Subcommand& command) {
   command.Option(
       "--allow", allow, "RULE",
       "Let it reach a host: api.example.com, 'GET *.example.com/v1/', tcp://db.example.com:5432");
@@ -34,6 +34,10 @@ void EgressOptions::AddTo(Subcommand& command) {
                  "If it probes the policy: alert (default), cut, freeze or terminate");
   command.Option("--secret", secrets, "NAME",
                  "Have the gateway add this secret to requests to its hosts");
+}
+
+void EgressOptions::AddTo(Subcommand& command) {
+  AddNetworkTo(command);
   command.Option("--webhook", webhook, "URL", "Post the finished job there");
   command.Option("--webhook-secret", webhook_secret, "NAME", "The secret that signs the webhook");
 }

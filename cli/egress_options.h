@@ -11,6 +11,8 @@ struct EgressOptions {
   bool operator==(const EgressOptions&) const = default;
 
   void AddTo(Subcommand& command);
+  // All but the webhook.
+  void AddNetworkTo(Subcommand& command);
   // Asks the service which hosts the secrets are for, if any are named.
   Task<> ApplyTo(JobSpec& spec) const;
 

@@ -1,4 +1,5 @@
 #include "base/async/combinators.h"
+#include "base/async/task_set.h"
 #include "base/config.h"
 #include "base/io/stop_signals.h"
 #include "base/text.h"
@@ -8,6 +9,7 @@
 #include "cli/spec_options.h"
 #include "cli/stack.h"
 #include "cli/terminal.h"
+#include "schemas/admin.pb.h"
 
 namespace bulkhead {
 namespace {
@@ -55,10 +57,29 @@ int Conclude(const Job& job, const ShowOptions& options) {
   return saved ? ExitCodeFor(job.result()) : kCouldNotRun;
 }
 
+// A template's first use on a worker can take minutes.
+Task<> ReportPreparation(ApiClient& api, std::string name) {
+  for (std::string said;;) {
+    co_await Sleep(1s);
+    std::optional<PoolStatus> pool;
+    co_await Failure(StoreResult(api.Call<PoolStatus>("GET", "/v1/pool"), pool));
+    if (!pool) continue;
+    const auto is_preparing = [&](const TemplateStatus& each) {
+      return each.name() == name && !each.progress().empty();
+    };
+    const auto found = std::ranges::find_if(pool->templates(), is_preparing);
+    if (found == pool->templates().end() || found->progress() == said) continue;
+    Complain(Format("template {}: {}", name, said = found->progress()));
+  }
+}
+
 // Sets `id` as soon as the job exists.
 Task<int> RunToEnd(ApiClient& api, const JobSpec& spec, const ShowOptions& options,
                    std::string& id) {
   id = (co_await api.Submit(spec)).id();
+  TaskSet reporter;
+  if (const std::string& name = spec.template_(); !name.empty())
+    reporter.Spawn(ReportPreparation(api, name.substr(0, name.find_first_of(":@"))));
   std::optional<Job> job;
   if (!options.json) job = co_await api.ReadLogs(id, /*follow=*/true, ShowEvent);
   if (!job || !spec.collect().empty()) job = co_await api.AwaitResult(id);

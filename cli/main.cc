@@ -12,6 +12,7 @@ int main(int argc, char** argv) {
   CommandLine command_line("Runs untrusted code, each job in a fresh microVM.", BULKHEAD_VERSION);
   AddJobCommands(command_line.root());
   AddSandboxCommands(command_line.root());
+  AddTemplateCommands(command_line.root());
   AddAdminCommands(command_line.root());
   AddEgressCommands(command_line.root());
   AddServerCommands(command_line.root());

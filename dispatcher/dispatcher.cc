@@ -20,7 +20,7 @@ class Dispatcher {
   Task<> Run() {
     co_await store_.Open();
     co_await All(FollowTenants(), placement_.Run(), Survey(), RemoveExpiredBlobs(),
-                 KeepSweepingSnapshots(store_, config_.sandboxes().collect_interval_ms() * 1ms));
+                 KeepSweepingSnapshots(store_, config_));
   }
 
   std::string Obstacle() const {

@@ -34,7 +34,7 @@ JobSpec SalvageJson(std::string_view message) {
 CheckedSpec ParseAndCheck(std::string_view message, const Config::Jobs& limits) {
   JobSpec spec = LooksLikeJson(message) ? FromJson<JobSpec>(message)
                                         : FromBinary<JobSpec>(message, UnknownFields::kRefuse);
-  return CheckSpec(std::move(spec), limits, TemplateNames());
+  return CheckSpec(std::move(spec), limits);
 }
 
 bool IsProtobuf(std::string_view message) {
@@ -43,8 +43,9 @@ bool IsProtobuf(std::string_view message) {
          JobSpec().ParseFromArray(message.data(), static_cast<int>(message.size()));
 }
 
-Task<StoredJob> Admit(Jobs& jobs, const Config& config, const Tenant& tenant,
+Task<StoredJob> Admit(Store& store, const Config& config, const Tenant& tenant,
                       const Consumer::Delivery& delivery) {
+  Jobs& jobs = store.jobs;
   const std::string& message = delivery.data();
   const JobId fallback_id = DerivedId("message " + delivery.identity());
   Jobs::Submission submission{.key = {tenant, fallback_id},
@@ -56,6 +57,7 @@ Task<StoredJob> Admit(Jobs& jobs, const Config& config, const Tenant& tenant,
         message.size(),
         [message, limits = config.jobs()] { return ParseAndCheck(message, limits); });
     CheckEgress(checked.spec, tenant, config.gateway());
+    co_await TemplateCatalog(store.jetstream).Pin(tenant, checked);
     submission.key.id = ChosenId(checked.spec).value_or(fallback_id);
     co_return co_await jobs.Submit(submission, std::move(checked));
   } catch (const Error& error) {
@@ -73,11 +75,11 @@ Task<StoredJob> Admit(Jobs& jobs, const Config& config, const Tenant& tenant,
   co_return rejected;
 }
 
-Task<> TakeIn(Jobs& jobs, const Config& config, const Tenant& tenant,
+Task<> TakeIn(Store& store, const Config& config, const Tenant& tenant,
               Consumer::Delivery& delivery) {
-  const StoredJob job = co_await Admit(jobs, config, tenant, delivery);
+  const StoredJob job = co_await Admit(store, config, tenant, delivery);
   // Also the answer to a repeated submission.
-  if (IsFinished(job.value)) co_await jobs.PublishResult(tenant, job.value);
+  if (IsFinished(job.value)) co_await store.jobs.PublishResult(tenant, job.value);
   delivery.Ack();
 }
 
@@ -101,7 +103,7 @@ Task<> RunIntake(Store& store, const Config& config, Tenant tenant) {
   for (;;) {
     const auto delivery = co_await consumer.Next();
     // What fails here is no fault of the message: the queue is full, or a server is away.
-    while (const auto error = co_await Failure(TakeIn(store.jobs, config, tenant, *delivery))) {
+    while (const auto error = co_await Failure(TakeIn(store, config, tenant, *delivery))) {
       Log(error->code() == Code::kExhausted ? LogLevel::kDebug : LogLevel::kWarning,
           "cannot take in a job yet", {{"tenant", tenant.str()}, {"error", error->what()}});
       co_await Sleep(250ms);

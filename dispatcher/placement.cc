@@ -24,8 +24,8 @@ Task<> Placement::Run() {
   }
 }
 
-Task<Placement::Place> Placement::Acquire(const Tenant& tenant, const std::string& template_name) {
-  const std::shared_ptr<Request> request(new Request{tenant, template_name});
+Task<Placement::Place> Placement::Acquire(const Tenant& tenant, const VmWanted& wanted) {
+  const std::shared_ptr<Request> request(new Request{tenant, wanted});
   waiting_.push_back(request);
   const Defer leave([&] { waiting_.remove(request); });
   Reconsider();
@@ -42,14 +42,14 @@ Task<bool> Placement::GrantOne() {
       [this](const auto& a, const auto& b) { return running_[a->tenant] < running_[b->tenant]; });
   std::set<std::string> full;
   for (const auto& request : in_turn) {
-    if (full.contains(request->template_name)) continue;
+    if (full.contains(request->wanted.pinned_template)) continue;
     const uint32_t spare = running_.size() > 1 && running_[request->tenant] > 0 ? 1 : 0;
-    if (auto claim = co_await registry_.TryClaim(request->template_name, spare)) {
+    if (auto claim = co_await registry_.TryClaim(request->wanted, spare)) {
       waiting_.remove(request);
       request->granted.Resolve({std::move(*claim), Count(request->tenant)});
       co_return true;
     }
-    full.insert(request->template_name);
+    full.insert(request->wanted.pinned_template);
   }
   co_return false;
 }

@@ -33,7 +33,7 @@ class Placement {
   Task<> Run();
 
   void AddTenant(const Tenant& tenant) { running_.try_emplace(tenant); }
-  Task<Place> Acquire(const Tenant& tenant, const std::string& template_name);
+  Task<Place> Acquire(const Tenant& tenant, const VmWanted& wanted);
   // For a job that was running already when it came to this dispatcher.
   Share Count(const Tenant& tenant);
   // Stops placing jobs on a worker that does not answer.
@@ -42,7 +42,7 @@ class Placement {
  private:
   struct Request {
     Tenant tenant;
-    std::string template_name;
+    VmWanted wanted;
     Promise<Place> granted;
   };
 

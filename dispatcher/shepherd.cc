@@ -54,7 +54,7 @@ class Shepherd {
 
   Task<> Start(const StoredJob& job) {
     share_.reset();
-    Placement::Place place = co_await placement_.Acquire(key_.tenant, queued_.template_());
+    Placement::Place place = co_await placement_.Acquire(key_.tenant, {queued_.template_(), queued_.memory_mib()});
     share_ = std::move(place.share);
     turn_.reset();
 
@@ -65,6 +65,7 @@ class Shepherd {
     *request.mutable_record() = job.value;
     request.set_revision(job.revision);
     *request.mutable_spec() = queued_.spec();
+    request.set_memory_mib(queued_.memory_mib());
     request.set_claim(place.claim.id);
     LogDebug("placed a job", {{"job", key_.id.str()}, {"worker", place.claim.worker.name()}});
     WorkerClient worker(store_.nats, place.claim.worker);

@@ -3,17 +3,24 @@
 #include "base/log.h"
 #include "base/metrics.h"
 #include "snapshots/collector.h"
+#include "templates/collector.h"
+#include "templates/step_cache.h"
 
 namespace bulkhead {
 namespace {
 
-Task<> SweepTenant(Store& store, SnapshotCatalog& catalog, const Tenant& tenant) {
+Task<> SweepTenant(Store& store, SnapshotCatalog& catalog, const Tenant& tenant,
+                   Duration cache_life) {
   static Counter removed("bulkhead_packs_removed_total",
                          "Packs of snapshot chunks that were freed.");
   std::set<SandboxId> owners;
   for (const auto& record : co_await catalog.List(tenant))
     owners.emplace(record->snapshot().sandbox_id());
   for (const SandboxId& id : owners) {
+    if (IsStep(id)) {
+      co_await catalog.Abandon({tenant, id}, WallNow() - cache_life);
+      continue;
+    }
     const auto owner = co_await store.sandboxes.records(tenant).Get(id.str());
     if (owner && owner->value.sandbox().state() != Sandbox::DELETED) {
       co_await catalog.Thin({tenant, id}, owner->value.sandbox().snapshot_id(), WallNow());
@@ -25,24 +32,27 @@ Task<> SweepTenant(Store& store, SnapshotCatalog& catalog, const Tenant& tenant)
   removed.Add({}, static_cast<double>(co_await CollectChunks(catalog, tenant)));
 }
 
-Task<> SweepAll(Store& store) {
+Task<> SweepAll(Store& store, Duration cache_life) {
   SnapshotCatalog catalog(store.jetstream, *store.blobs);  // Its indexes go when the sweep ends.
   const std::vector<Tenant> tenants = co_await store.jobs.queue().Tenants();
   for (const Tenant& tenant : tenants) {
-    if (const auto error = co_await Failure(SweepTenant(store, catalog, tenant))) {
+    if (const auto error = co_await Failure(SweepTenant(store, catalog, tenant, cache_life))) {
       LogWarning("cannot collect a tenant's snapshots",
                  {{"tenant", tenant.str()}, {"error", error->what()}});
     }
   }
-  co_await CollectTemplates(catalog, *store.blobs, tenants, WallNow());
+  co_await CollectTemplates(store, catalog, tenants, cache_life, WallNow());
 }
 
 }  // namespace
 
-Task<> KeepSweepingSnapshots(Store& store, Duration interval) {
+Task<> KeepSweepingSnapshots(Store& store, const Config& config) {
+  // No less than a build takes, whose first step must outlast it.
+  const Duration cache_life = std::max<Duration>(config.templates().cache_hours() * 1h,
+                                                 config.templates().build_timeout_ms() * 1ms + 1h);
   for (;;) {
-    co_await Sleep(interval);
-    if (const auto error = co_await Failure(SweepAll(store)))
+    co_await Sleep(config.sandboxes().collect_interval_ms() * 1ms);
+    if (const auto error = co_await Failure(SweepAll(store, cache_life)))
       LogWarning("cannot collect snapshots", {{"error", error->what()}});
   }
 }

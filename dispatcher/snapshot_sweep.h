@@ -6,6 +6,6 @@
 namespace bulkhead {
 
 // Until it is cancelled. Any number may run at once.
-Task<> KeepSweepingSnapshots(Store& store, Duration interval);
+Task<> KeepSweepingSnapshots(Store& store, const Config& config);
 
 }  // namespace bulkhead

@@ -6,6 +6,7 @@
 #include "base/async/task_set.h"
 #include "base/defer.h"
 #include "base/utf8.h"
+#include "guest/copy.h"
 #include "guest/dial.h"
 #include "guest/egress/network.h"
 #include "guest/files.h"
@@ -48,7 +49,7 @@ class Agent {
   Task<> Handle(Request request, MessageStream& host) {
     switch (request.kind_case()) {
       case Request::kWarm:
-        co_return co_await pythons_.Start();
+        co_return co_await pythons_.Start(request.warm());
       case Request::kPrepare:
         ReseedKernel(request.prepare().entropy());
         co_return SetClock(request.prepare().unix_nanos());
@@ -87,10 +88,13 @@ class Agent {
         pythons_.Dismiss();
         co_return co_await SendSurvey(layers_, host);
       case Request::kSettle:
+        FurnishRoot();
         co_return SetDefaults(request.settle());
       case Request::kSeal:
-        co_return Seal(layers_);
-      case Request::KIND_NOT_SET:
+        co_return co_await EndAllProcesses();
+      case Request::kCopy:
+        co_return co_await ReceiveCopy(host);
+      default:
         break;
     }
     Fail(Code::kInvalidArgument, "this VM's agent is too old for the request");

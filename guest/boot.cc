@@ -9,11 +9,13 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-#include <csignal>
+#include <deque>
 #include <set>
 
 #include "base/error.h"
+#include "base/io/disk_image.h"
 #include "base/io/files.h"
+#include "base/text.h"
 
 namespace bulkhead::guest {
 namespace {
@@ -34,28 +36,44 @@ void LoadModules() {
   }
 }
 
-// The order in which the kernel names disks differs among VMMs.
-Path FindDisk(bool read_only) {
+// By its fingerprint, since the order in which the kernel names disks differs among VMMs. The one
+// that can be written has none.
+Path FindDisk(std::string_view fingerprint) {
   for (const auto& disk : std::filesystem::directory_iterator("/sys/block")) {
-    const Path name = disk.path().filename();
-    if (name.native().starts_with("vd") &&
-        ReadFile(disk / Path("ro")).starts_with('1') == read_only) {
-      return "/dev" / name;
-    }
+    const Path device = "/dev" / disk.path().filename();
+    if (!device.native().starts_with("/dev/vd")) continue;
+    const bool read_only = ReadFile(disk / Path("ro")).starts_with('1');
+    if (fingerprint == (read_only ? DiskFingerprint(device) : "")) return device;
   }
-  Fail(Code::kNotFound, "the VM has no {} disk", read_only ? "read-only" : "writable");
+  Fail(Code::kNotFound, "the VM lacks a disk: {}", fingerprint.empty() ? "its own" : fingerprint);
+}
+
+// An image is EROFS, or else the disk of the VM that built it. Returns the folder of its files.
+Path MountImage(const Path& device, const Path& target) {
+  MakeFolder(target);
+  if (mount(device.c_str(), target.c_str(), "erofs", MS_RDONLY | MS_SILENT, nullptr) == 0)
+    return target;
+  Mount(device, target, "ext4", MS_RDONLY);
+  return target / "upper";
 }
 
 Layers EnterRoot() {
-  Mount(FindDisk(true), "/image", "erofs", MS_RDONLY);
-  Mount(FindDisk(false), "/disk", "ext4", MS_NOATIME, "noinit_itable");
+  Layers layers;
+  std::deque<std::string> top_first;
+  const std::string listed = ReadFile("/images");
+  for (const std::string_view fingerprint : Split(listed, '\n')) {
+    top_first.push_front(MountImage(FindDisk(fingerprint), Format("/image{}", top_first.size())));
+    layers.images.push_back(OpenFile(top_first.front(), O_PATH));
+  }
+  Mount(FindDisk(""), "/disk", "ext4", MS_NOATIME, "noinit_itable");
   MakeFolder("/disk/upper", 0755);
   MakeFolder("/disk/work");
-  Mount("overlay", "/new", "overlay", MS_NOATIME,
-        "lowerdir=/image,upperdir=/disk/upper,workdir=/disk/work,redirect_dir=on");
+  const std::string options = Format(
+      "lowerdir={},upperdir=/disk/upper,workdir=/disk/work,redirect_dir=on", Join(top_first, ":"));
+  Mount("overlay", "/new", "overlay", MS_NOATIME, options.c_str());
   Mount("/dev", "/new/dev", nullptr, MS_MOVE);
   Mount("/sys", "/new/sys", nullptr, MS_MOVE);
-  Layers layers{OpenFile("/image", O_PATH), OpenFile("/disk/upper", O_PATH)};
+  layers.own = OpenFile("/disk/upper", O_PATH);
   RemoveTree("/modules");  // The initramfs is memory.
   Checked(chdir("/new"), "enter the root");
   Mount(".", "/", nullptr, MS_MOVE);
@@ -104,11 +122,16 @@ Layers Boot() {
   return layers;
 }
 
-void Seal(const Layers& layers) {
-  kill(-1, SIGKILL);
-  sync();
-  const Fd disk = OpenFile(Format("/proc/self/fd/{}", layers.own.get()), O_RDONLY);
-  Checked(ioctl(disk.get(), _IOWR('X', 119, int) /* FIFREEZE */, 0), "freeze the disk");
+void FurnishRoot() {
+  const auto ensure = [](const Path& file, std::string_view wanted, std::string_view contents) {
+    if (Exists(file) && ReadFile(file).find(wanted) != std::string::npos) return;
+    MakeFolder(file.parent_path(), 0755);
+    unlink(file.c_str());  // It may be a link to where a service would have put it.
+    WriteFile(file, contents, 0644);
+  };
+  ensure("/etc/resolv.conf", "127.0.0.53", "nameserver 127.0.0.53\n");
+  ensure("/etc/hosts", "sandbox", "127.0.0.1 localhost sandbox\n::1 localhost\n");
+  if (mkdir("/tmp", 0) == 0) chmod("/tmp", 01777);
 }
 
 }  // namespace bulkhead::guest

@@ -1,19 +1,21 @@
 // Turns the initramfs into a running system.
 #pragma once
 
+#include <vector>
+
 #include "base/io/fd.h"
 
 namespace bulkhead::guest {
 
-// The two folders that make up the root. No path leads to them.
+// The folders that make up the root. No path leads to them.
 struct Layers {
-  Fd image;
+  std::vector<Fd> images;
   Fd own;
 };
 
 // Loads the modules, and moves into the root image with the VM's own disk laid over it.
 Layers Boot();
-// Ends every process, and leaves the own disk fit to be a layer of an image.
-void Seal(const Layers& layers);
+// Adds what a container runtime would, and an image that was made for one therefore lacks.
+void FurnishRoot();
 
 }  // namespace bulkhead::guest

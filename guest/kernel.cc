@@ -4,8 +4,10 @@
 #include <linux/random.h>
 #include <sys/ioctl.h>
 
+#include <csignal>
 #include <ctime>
 
+#include "base/async/combinators.h"
 #include "base/bytes.h"
 #include "base/error.h"
 #include "base/io/files.h"
@@ -39,6 +41,19 @@ bool KilledForMemory() {
     }
   }
   return false;
+}
+
+Task<> EndAllProcesses() {
+  // Kernel threads count for kill(), but only a process has a program.
+  const auto has_program = [](const std::filesystem::directory_entry& entry) {
+    const auto pid = ParseNumber<pid_t>(entry.path().filename().native());
+    return pid > 1 && Exists(entry.path() / "exe");
+  };
+  while (std::ranges::any_of(std::filesystem::directory_iterator("/proc"), has_program)) {
+    kill(-1, SIGKILL);
+    co_await Sleep(10ms);
+  }
+  sync();
 }
 
 }  // namespace bulkhead::guest

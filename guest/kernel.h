@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <string_view>
 
+#include "base/async/task.h"
+
 namespace bulkhead::guest {
 
 // Every copy of a snapshot starts with the same random generator.
@@ -12,5 +14,7 @@ void ReseedKernel(std::string_view entropy);
 void SetClock(int64_t unix_nanos);
 // Whether the kernel has killed a process for lack of memory since this was last asked.
 bool KilledForMemory();
+// All but the agent, and then syncs: the disk is consistent, and stays as it is.
+Task<> EndAllProcesses();
 
 }  // namespace bulkhead::guest

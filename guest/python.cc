@@ -6,9 +6,11 @@
 #include <algorithm>
 #include <array>
 
+#include "base/async/combinators.h"
 #include "base/defer.h"
 #include "base/error.h"
 #include "base/io/socket.h"
+#include "base/text.h"
 
 namespace bulkhead {
 std::string_view PythonHook();
@@ -19,7 +21,6 @@ namespace {
 
 constexpr std::array<std::string_view, 3> kPythonCommand = {"python3", "-u", "main.py"};
 
-constexpr const char* kScript = "/home/user/main.py";
 constexpr const char* kExitNotices = "/run/bulkhead/python-exit";
 
 // Read by the loader, the C library or the interpreter as it starts.
@@ -41,6 +42,18 @@ std::string Orders(const Run& run) {
   return orders;
 }
 
+// The module that this image's Python imports last as it starts; nothing if it cannot be parked.
+Task<std::string> HookModule() {
+  Command probe{.argv = {"python3", "-c",
+                         "import site, sys; assert sys.version_info >= (3, 10); "
+                         "print('user' if site.ENABLE_USER_SITE else 'site', end='customize')"},
+                .environment = UserEnvironment(),
+                .account = defaults().user.account};
+  std::optional<ProcessOutput> output;
+  co_await Failure(StoreResult(Capture(std::move(probe)), output));
+  co_return output && output->status.ok() ? output->out : "";
+}
+
 }  // namespace
 
 bool SuitsParkedPython(const Run& run, const std::vector<Path>& input_files) {
@@ -52,23 +65,26 @@ bool SuitsParkedPython(const Run& run, const std::vector<Path>& input_files) {
 
 BlankScript::BlankScript() {
   const FilesAsUser as_user;
-  file_ = OpenFile(kScript, O_WRONLY | O_CREAT | O_TRUNC, 0644);
+  file_ = Fd(open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644));
 }
 
 BlankScript::~BlankScript() {
-  if (file_) unlink(kScript);
+  if (file_) unlink(path_.c_str());
 }
 
 Fd BlankScript::TakeIfAt(const Path& path) {
-  return path.native() == kScript ? std::move(file_) : Fd();
+  return path.native() == path_.native() ? std::move(file_) : Fd();
 }
 
-Task<> ParkedPythons::Start() {
-  if (!Exists("/usr/bin/python3")) co_return;
+Task<> ParkedPythons::Start(const Warm& warm) {
+  const std::string hook = co_await HookModule();
+  if (hook.empty() && warm.preload().empty()) co_return;
+  if (hook.empty())
+    Fail(Code::kInvalidArgument, "to preload modules, python3 must be 3.10 or later");
   const Path hook_folder = "/run/bulkhead/python";
   MakeFolder(hook_folder, 0755);
   const Defer remove([&] { RemoveTree(hook_folder); });
-  WriteFile(hook_folder / "usercustomize.py", PythonHook(), 0644);
+  WriteFile(hook_folder / (hook + ".py"), PythonHook(), 0644);
 
   Checked(mkfifo(kExitNotices, 0600), "make a pipe");
   const Account& account = defaults().user.account;
@@ -79,7 +95,9 @@ Task<> ParkedPythons::Start() {
     Command command{.argv = {kPythonCommand.begin(), kPythonCommand.end()},
                     .environment = UserEnvironment(),
                     .fds = {{3, theirs.get()}}};
-    command.environment["PYTHONPATH"] = hook_folder;
+    std::string& path = command.environment["PYTHONPATH"];
+    path = hook_folder.native() + (path.empty() ? "" : ":" + path);
+    command.environment["BULKHEAD_PRELOAD"] = Join(warm.preload(), " ");
     // An emulator translates code by address, so the two must have one layout. Clones share it
     // in any case. The switch is the kernel's, which leaves no mark on the process.
     const Path randomization = "/proc/sys/kernel/randomize_va_space";
@@ -89,7 +107,8 @@ Task<> ParkedPythons::Start() {
     parked->python->exit_notices = std::make_unique<FdStream>(OpenFile(kExitNotices, O_RDWR));
     theirs = Fd();
     if ((co_await parked->control->Read()).empty()) {
-      Fail(Code::kInternal, "Python did not start: {}", parked->python->err.ReadNow().value_or(""));
+      Fail(Code::kInvalidArgument, "Python did not start: {}",
+           Trim(parked->python->err.ReadNow().value_or("")));
     }
   }
 }

@@ -16,7 +16,7 @@ namespace bulkhead::guest {
 bool SuitsParkedPython(const Run& run, const std::vector<Path>& input_files);
 
 // An empty main.py that is made ahead, because making a file is a fifth of a short job. It is
-// removed unless it is taken.
+// removed unless it is taken. One that the template has is left alone.
 class BlankScript {
  public:
   BlankScript();
@@ -26,13 +26,14 @@ class BlankScript {
   Fd TakeIfAt(const Path& path);
 
  private:
+  Path path_ = defaults().folder / "main.py";
   Fd file_;
 };
 
 class ParkedPythons {
  public:
-  // Does nothing in an image without Python.
-  Task<> Start();
+  // Does nothing in an image without a Python that can be parked, unless modules are to be loaded.
+  Task<> Start(const Warm& warm);
 
   // Lets one go on as the run's program. Null if the program has to be started afresh.
   Task<std::unique_ptr<UserProcess>> Release(const Run& run, const std::vector<Path>& input_files);
@@ -43,7 +44,9 @@ class ParkedPythons {
     blank_.reset();
   }
 
-  void PrepareBlankScript() { blank_ = std::make_unique<BlankScript>(); }
+  void PrepareBlankScript() {
+    if (for_job_.python) blank_ = std::make_unique<BlankScript>();
+  }
   std::unique_ptr<BlankScript> TakeBlankScript() { return std::move(blank_); }
 
  private:

@@ -23,6 +23,23 @@ Fd CreateAsUser(const Path& path, bool executable) {
   return OpenFile(path, O_WRONLY | O_CREAT | O_TRUNC, executable ? 0755 : 0644);
 }
 
+// An image's working folder is often root's, and a job's files must get into it all the same.
+Fd CreateInWorkingFolder(const Path& relative, bool executable) {
+  const auto [uid, gid] = defaults().user.account;
+  const auto hand_over = [&](const Path& path) { std::ignore = lchown(path.c_str(), uid, gid); };
+  Path path = defaults().folder;
+  for (const Path& part : relative.parent_path()) {
+    if (mkdir((path /= part).c_str(), 0755) == 0) hand_over(path);
+  }
+  Fd file =
+      OpenFile(path /= relative.filename(), O_WRONLY | O_CREAT | O_TRUNC, executable ? 0755 : 0644);
+  hand_over(path);
+  return file;
+}
+
+// Where a template's own file waits while a rehearsal uses its name.
+Path PlaceAside(const Path& file) { return file.native() + ".bulkhead-aside"; }
+
 Fd OpenAsUser(const Path& path) {
   const FilesAsUser as_user;
   return Fd(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
@@ -47,8 +64,12 @@ Task<> ProgramRun::Carry(ParkedPythons& pythons) {
   co_await ReceiveFiles(pythons.TakeBlankScript());
   Event exited;
   *exited.mutable_exit() = co_await Execute(pythons);
-  if (run_.rehearsal()) std::ranges::for_each(input_files_, RemoveTree);
-  if (run_.rehearsal()) pythons.PrepareBlankScript();
+  if (run_.rehearsal()) {
+    for (const Path& file : input_files_) {
+      if (rename(PlaceAside(file).c_str(), file.c_str()) != 0) RemoveTree(file);
+    }
+    pythons.PrepareBlankScript();
+  }
   if (!run_.script().empty()) RemoveTree(defaults().folder / run_.script());
   co_await host_.Send(exited);
   if (!run_.collect().empty()) co_await SendCollectedFiles();
@@ -73,7 +94,12 @@ Task<> ProgramRun::ReceiveFiles(std::unique_ptr<BlankScript> blank) {
       const Path& path = input_files_.emplace_back(defaults().folder / piece.path());
       file = blank && !piece.executable() ? blank->TakeIfAt(path) : Fd();
       blank.reset();
-      if (!file) file = CreateAsUser(path, piece.executable());
+      if (!file && run_.rehearsal()) std::ignore = rename(path.c_str(), PlaceAside(path).c_str());
+      if (!file) {
+        file = piece.path().starts_with('/')
+                   ? CreateAsUser(path, piece.executable())
+                   : CreateInWorkingFolder(piece.path(), piece.executable());
+      }
     }
     WriteAll(file.get(), piece.data());
   }

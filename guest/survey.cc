@@ -8,6 +8,22 @@
 #include "guest/files.h"
 
 namespace bulkhead::guest {
+namespace {
+
+bool IsWhiteout(const struct stat& status) {
+  return S_ISCHR(status.st_mode) && status.st_rdev == 0;
+}
+
+bool IsInImage(const Layers& layers, const std::string& path) {
+  bool present = false;
+  for (const Fd& image : layers.images) {
+    if (struct stat status{}; fstatat(image.get(), path.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0)
+      present = !IsWhiteout(status);
+  }
+  return present;
+}
+
+}  // namespace
 
 Task<> SendSurvey(const Layers& layers, MessageStream& host) {
   const std::string top = Format("/proc/self/fd/{}/", layers.own.get());
@@ -24,11 +40,11 @@ Task<> SendSurvey(const Layers& layers, MessageStream& host) {
     Mark& mark = *event.mutable_marks()->add_marks();
     mark.set_path('/' + path);
     mark.set_folder(S_ISDIR(status.st_mode));
-    mark.set_hides(S_ISCHR(status.st_mode) && status.st_rdev == 0);  // An overlay's whiteout.
+    mark.set_hides(IsWhiteout(status));
     // A program can set a file's other times, but not this one.
     mark.set_stamp(Format("{} {} {}.{}", status.st_ino, status.st_size, status.st_ctim.tv_sec,
                           status.st_ctim.tv_nsec));
-    mark.set_in_image(fstatat(layers.image.get(), path.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0);
+    mark.set_in_image(IsInImage(layers, path));
     if (event.marks().marks_size() < 128) continue;
     co_await host.Send(event);
     event.Clear();

@@ -80,18 +80,4 @@ Task<size_t> CollectChunks(SnapshotCatalog& catalog, const Tenant& tenant) {
   co_return condemned.size();
 }
 
-Task<> CollectTemplates(SnapshotCatalog& catalog, BlobStore& blobs,
-                        const std::vector<Tenant>& tenants, WallTime now) {
-  std::set<std::string> needed;
-  for (const Tenant& tenant : tenants) {
-    for (const auto& record : co_await catalog.List(tenant)) {
-      needed.insert(
-          {TemplateBlob(record->needs().template_id()), ImageBlob(record->needs().image())});
-    }
-  }
-  for (const BlobStore::Entry& blob : co_await blobs.List("templates")) {
-    if (!needed.contains(blob.key) && now - blob.stored_at > 24h) co_await blobs.Remove(blob.key);
-  }
-}
-
 }  // namespace bulkhead

@@ -13,8 +13,4 @@ namespace bulkhead {
 // Returns how many packs it removed. If any snapshot's tree cannot be read, it removes none.
 Task<size_t> CollectChunks(SnapshotCatalog& catalog, const Tenant& tenant);
 
-// A template that a worker has offered within a day stays, since a snapshot may be on its way.
-Task<> CollectTemplates(SnapshotCatalog& catalog, BlobStore& blobs,
-                        const std::vector<Tenant>& tenants, WallTime now);
-
 }  // namespace bulkhead

@@ -98,16 +98,19 @@ void FillDefaults(JobSpec& spec, const Config::Jobs& limits) {
 
 }  // namespace
 
-CheckedSpec CheckSpec(JobSpec spec, const Config::Jobs& limits,
-                      std::span<const std::string> templates) {
+void CheckVariables(const google::protobuf::Map<std::string, std::string>& variables) {
+  JobSpec spec;
+  *spec.mutable_env() = variables;
+  CheckArgumentsAndEnvironment(spec);
+}
+
+CheckedSpec CheckSpec(JobSpec spec, const Config::Jobs& limits) {
   std::string digest = Sha256Hex(ToCanonicalBinary(spec));
   FillDefaults(spec, limits);
   ChosenId(spec);
   CheckProgram(spec);
   CheckFiles(spec);
   CheckPlace(spec);
-  Require(std::ranges::find(templates, spec.template_()) != templates.end(),
-          "unknown template {}; available: {}", Quote(spec.template_()), Join(templates, ", "));
   Require(spec.timeout_ms() <= limits.max_timeout_ms(), "\"timeoutMs\" is over the limit of {}",
           limits.max_timeout_ms());
   Require(spec.max_output_bytes() <= kMaxOutputBytes, "\"maxOutputBytes\" is over the limit of {}",

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <optional>
-#include <span>
 #include <string>
 
 #include "base/bytes.h"
@@ -18,11 +17,13 @@ constexpr size_t kMaxRequestBytes = 64_MiB;
 struct CheckedSpec {
   JobSpec spec;
   std::string digest;  // Of what the user sent, so that a change of defaults is no conflict.
+  uint32_t memory_mib = 0;  // Of its template; 0 for the default.
 };
 
 // Throws kInvalidArgument, naming the field and what it takes.
-CheckedSpec CheckSpec(JobSpec spec, const Config::Jobs& limits,
-                      std::span<const std::string> templates);
+CheckedSpec CheckSpec(JobSpec spec, const Config::Jobs& limits);
+// The same for what any process is to be started with.
+void CheckVariables(const google::protobuf::Map<std::string, std::string>& variables);
 
 // The same for the spec's `egress` and `webhook`.
 void CheckEgress(const JobSpec& spec, const Tenant& tenant, const Config::Gateway& config);

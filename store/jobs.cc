@@ -77,6 +77,7 @@ Task<StoredJob> Jobs::Submit(const Submission& submission, CheckedSpec checked) 
   record.set_max_attempts(checked.spec.max_attempts());
   queued.set_sandbox_id(checked.spec.sandbox_id());
   queued.set_template_(checked.spec.template_());
+  queued.set_memory_mib(checked.memory_mib);
   if (checked.spec.has_webhook()) *queued.mutable_webhook() = checked.spec.webhook();
   *queued.mutable_spec() = co_await StoreSpec(tenant, std::move(checked.spec));
   if (const auto error = co_await Failure(queue_.Push(tenant, queued))) {

@@ -1,14 +1,67 @@
-// The templates that jobs can ask for.
+// Every tenant's templates. A version never changes, and is named by the digest of its definition;
+// a template is a name with tags that point at versions.
 #pragma once
 
-#include <string>
-#include <vector>
+#include <set>
+
+#include "schemas/template_store.pb.h"
+#include "store/bucket.h"
+#include "store/job_spec.h"
+#include "templates/reference.h"
 
 namespace bulkhead {
 
-inline const std::vector<std::string>& TemplateNames() {
-  static const std::vector<std::string> names = {"base"};
-  return names;
-}
+// What a reference stood for at one moment.
+struct PinnedTemplate {
+  TemplateReference reference;
+  TemplateDefinition definition;  // That of a built-in template has no layers.
+};
+
+class TemplateCatalog {
+ public:
+  explicit TemplateCatalog(JetStream& jetstream) : jetstream_(jetstream) {}
+
+  // An image that was pulled is pulled again after `import_life`.
+  Task<> AddTenant(const Tenant& tenant, Duration import_life);
+
+  // kInvalidArgument, with what there is instead, if there is no such thing.
+  Task<PinnedTemplate> Resolve(const Tenant& tenant, std::string_view reference);
+  Task<bool> Has(const Tenant& tenant, std::string_view reference);
+  // Makes the job keep the version that its template has now.
+  Task<> Pin(const Tenant& tenant, CheckedSpec& job);
+
+  Task<TemplateList> List(const Tenant& tenant);
+  // These throw kNotFound. With a tag or a version, Show gives that version alone.
+  Task<Template> Show(const Tenant& tenant, const TemplateReference& reference);
+  // A tag, the tags of a version, or all. What runs or is paused keeps its version.
+  Task<Template> Remove(const Tenant& tenant, const TemplateReference& reference);
+
+  // Stores the version, and points at it each tag that nobody has moved since `asked_at`.
+  Task<> Publish(const VersionRecord& version, const std::vector<std::string>& tags,
+                 WallTime asked_at);
+  Task<Template> Tag(const Tenant& tenant, const TemplateReference& target,
+                     const std::vector<std::string>& tags);
+
+  Bucket<TemplateRecord> names(const Tenant& tenant) {
+    return {jetstream_, "templates_" + tenant.str()};
+  }
+  Bucket<VersionRecord> versions(const Tenant& tenant) {
+    return {jetstream_, "versions_" + tenant.str()};
+  }
+  Bucket<ImportRecord> imports(const Tenant& tenant) {
+    return {jetstream_, "imports_" + tenant.str()};
+  }
+
+ private:
+  Task<std::optional<std::string>> FindVersion(const Tenant& tenant,
+                                               const TemplateReference& reference);
+  Task<std::string> WhatThereIs(const Tenant& tenant, const TemplateName& name);
+
+  JetStream& jetstream_;
+};
+
+std::string VersionOf(const TemplateDefinition& definition);
+std::string VersionKey(const TemplateName& name, std::string_view version);
+std::string PinnedName(const TemplateDefinition& definition);
 
 }  // namespace bulkhead

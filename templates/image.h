@@ -1,6 +1,7 @@
 // What a template boots from. Images are cached across installations, so they hold no identity.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -9,9 +10,11 @@
 
 namespace bulkhead {
 
+// Of an EROFS file in the cache. It differs for every build, even of one recipe.
+std::string ImageVersion(const Path& file);
+
 struct Image {
-  // Differs for every build, even of one recipe.
-  std::string version() const;
+  std::string version() const { return ImageVersion(root()); }
   Path kernel() const { return folder / "vmlinux"; }
   Path root() const { return folder / "root.erofs"; }
   Path modules() const { return folder / "modules"; }
@@ -22,5 +25,7 @@ struct Image {
 std::optional<Image> FindBaseImage(const Path& cache);
 // Builds it if it is not cached, which takes a minute or two, and root or sudo.
 Task<Image> EnsureBaseImage(const Path& cache);
+// What `data` adds to it. Builds that if it is not cached, which takes the network but no root.
+Task<Path> EnsureDataLayer(const Image& base, const std::function<void(const std::string&)>& progress);
 
 }  // namespace bulkhead

@@ -5,12 +5,14 @@
 
 #include "base/crypto.h"
 #include "base/error.h"
+#include "base/io/disk_image.h"
+#include "base/text.h"
 
 namespace bulkhead {
 
 std::string_view GuestAgentBinary();
 
-void WriteInitramfs(const Image& image, const Path& file) {
+void WriteInitramfs(const Image& image, const std::vector<Path>& root, const Path& file) {
   const std::unique_ptr<archive, int (*)(archive*)> cpio(archive_write_new(), archive_write_free);
   const auto check = [&](la_ssize_t status) {
     if (status < 0)
@@ -29,6 +31,9 @@ void WriteInitramfs(const Image& image, const Path& file) {
   check(archive_write_set_format_cpio_newc(cpio.get()));
   check(archive_write_open_filename(cpio.get(), file.c_str()));
   add("init", AE_IFREG | 0755, GuestAgentBinary());
+  std::vector<std::string> fingerprints;
+  std::ranges::transform(root, std::back_inserter(fingerprints), DiskFingerprint);
+  add("images", AE_IFREG | 0644, Join(fingerprints, "\n"));
   add("modules", AE_IFDIR | 0755, {});
   for (const auto& module : std::filesystem::directory_iterator(image.modules())) {
     add("modules" / module.path().filename(), AE_IFREG | 0644, ReadFile(module));

@@ -8,8 +8,9 @@
 
 namespace bulkhead {
 
-// The agent as /init, and the image's kernel modules under /modules.
-void WriteInitramfs(const Image& image, const Path& file);
+// The agent as /init, the image's kernel modules under /modules, and in /images the fingerprints of
+// the disks that make up the root, lowest first.
+void WriteInitramfs(const Image& image, const std::vector<Path>& root, const Path& file);
 std::string GuestAgentDigest();
 
 }  // namespace bulkhead

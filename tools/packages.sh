@@ -18,7 +18,12 @@ packages_for() {
       mmdebstrap erofs-utils kmod xz-utils lz4 zstd \
       libzstd-dev libxxhash-dev
     ;;
-  test) echo libgtest-dev libgmock-dev librapidcheck-dev "libclang-rt-$clang-dev" curl git python3-grpcio ;;
+  test)
+    echo libgtest-dev libgmock-dev librapidcheck-dev "libclang-rt-$clang-dev" curl git \
+      python3-grpcio python3-venv busybox-static docker-registry skopeo
+    # Another vendor's Node conflicts with the distribution's npm.
+    command -v npm >/dev/null || echo nodejs npm
+    ;;
   lint) echo "clang-format-$clang" "clang-tidy-$clang" shellcheck python3-venv git ;;
   bench) echo runsc python3 nginx-light ;;
   esac
@@ -51,7 +56,7 @@ install_packages() {
   as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -q --no-install-recommends \
     -o Acquire::Retries=3 -o DPkg::Lock::Timeout=300 "${missing[@]}" >&2
   # Bulkhead starts its own servers, so those that were installed just now need not run as services.
-  for server in nats-server redis-server; do
+  for server in nats-server redis-server docker-registry; do
     if [[ -d /run/systemd/system && " ${missing[*]} " == *" $server "* ]]; then
       as_root systemctl disable --now "$server" >&2 || true
     fi

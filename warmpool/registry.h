@@ -24,6 +24,11 @@ struct Claim {
   bool warm = false;
 };
 
+struct VmWanted {
+  std::string pinned_template;
+  uint32_t memory_mib = 0;  // 0 for the worker's default.
+};
+
 class Registry {
  public:
   // On NATS, from a worker that has just announced more room.
@@ -37,9 +42,9 @@ class Registry {
   // Until it announces itself again.
   Task<> Withdraw(const WorkerId& worker);
 
-  // Atomically takes a place, on a worker with a ready slot if there is one. Nothing unless more
-  // than `spare` places are free.
-  Task<std::optional<Claim>> TryClaim(const std::string& template_name, uint32_t spare = 0);
+  // Atomically takes a place, on a worker with a ready slot if there is one, or else on one that has
+  // the template. Nothing unless more than `spare` places are free.
+  Task<std::optional<Claim>> TryClaim(const VmWanted& wanted, uint32_t spare = 0);
   Task<PoolStatus> Status();
 
   Task<> Ping();

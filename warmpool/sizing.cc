@@ -10,7 +10,9 @@ namespace {
 constexpr uint64_t kVmmOverheadMib = 96;  // Mostly the emulator's translation cache.
 constexpr uint64_t kSlotMib = 48;
 
-uint64_t JobMib(const Config::Worker& worker) { return worker.vm_memory_mib() + kVmmOverheadMib; }
+uint64_t FreeMib(const Config::Worker& worker, uint64_t used_mib) {
+  return std::max<uint64_t>(worker.memory_mib(), used_mib) - used_mib;
+}
 
 }  // namespace
 
@@ -30,17 +32,19 @@ Config::Worker WithHostShare(Config::Worker worker, const Host& host, uint32_t w
 
 uint32_t JobLimit(const Config::Worker& worker) { return FreePlaces(worker, 0, 0); }
 
-uint32_t FreeVms(const Config::Worker& worker, uint32_t running) {
-  return std::max<uint64_t>(worker.memory_mib() / JobMib(worker), running) - running;
+uint64_t ChargeFor(uint32_t guest_mib) { return guest_mib + kVmmOverheadMib; }
+
+uint32_t LargestVm(const Config::Worker& worker, uint64_t used_mib) {
+  return FreeMib(worker, used_mib + kVmmOverheadMib);
 }
 
-uint32_t FreePlaces(const Config::Worker& worker, uint32_t jobs, uint32_t sandboxes) {
-  return std::min(std::max(worker.max_jobs(), jobs) - jobs, FreeVms(worker, jobs + sandboxes));
+uint32_t FreePlaces(const Config::Worker& worker, uint32_t jobs, uint64_t used_mib) {
+  return std::min<uint64_t>(std::max(worker.max_jobs(), jobs) - jobs,
+                            FreeMib(worker, used_mib) / ChargeFor(worker.vm_memory_mib()));
 }
 
-uint32_t SlotTarget(const Config::Worker& worker, uint32_t wanted, uint32_t running) {
-  const uint64_t used = std::min<uint64_t>(running * JobMib(worker), worker.memory_mib());
-  return std::min<uint64_t>(wanted, (worker.memory_mib() - used) / kSlotMib);
+uint32_t SlotLimit(const Config::Worker& worker, uint64_t used_mib) {
+  return FreeMib(worker, used_mib) / kSlotMib;
 }
 
 }  // namespace bulkhead

@@ -18,12 +18,14 @@ Host ThisHost();
 // A worker's settings with memory_mib and max_jobs filled in, for one of `workers` on the host.
 Config::Worker WithHostShare(Config::Worker worker, const Host& host, uint32_t workers = 1);
 
-// A running job is charged all its guest's memory, since nothing keeps it from using that. A paused
+// A running VM is charged all its guest's memory, since nothing keeps it from using that. A paused
 // slot shares the template's pages, and is charged only what is its own.
-uint32_t JobLimit(const Config::Worker& worker);
-uint32_t FreeVms(const Config::Worker& worker, uint32_t running);
+uint64_t ChargeFor(uint32_t guest_mib);
+// These take the sum of those charges. A place is for a VM of the default size.
+uint32_t LargestVm(const Config::Worker& worker, uint64_t used_mib);
 // A sandbox takes memory as a job does, but mostly waits, and so does not count against max_jobs.
-uint32_t FreePlaces(const Config::Worker& worker, uint32_t jobs, uint32_t sandboxes);
-uint32_t SlotTarget(const Config::Worker& worker, uint32_t wanted, uint32_t running);
+uint32_t FreePlaces(const Config::Worker& worker, uint32_t jobs, uint64_t used_mib);
+uint32_t SlotLimit(const Config::Worker& worker, uint64_t used_mib);
+uint32_t JobLimit(const Config::Worker& worker);
 
 }  // namespace bulkhead

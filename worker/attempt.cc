@@ -3,6 +3,7 @@
 #include "base/defer.h"
 #include "base/egress/policy.h"
 #include "base/log.h"
+#include "base/metrics.h"
 #include "warmpool/worker_client.h"
 
 namespace bulkhead {
@@ -34,11 +35,13 @@ Attempt::Attempt(const WorkerMeans& means, Residence& residence, WorkerId worker
       key_{Tenant(request.tenant()), JobId(request.record().job().id())},
       payload_(std::move(*request.mutable_spec())),
       job_{request.record(), request.revision()},
-      number_(job_->job().attempts() + 1) {}
+      number_(job_->job().attempts() + 1),
+      memory_(means.room.Reserve(request.memory_mib())) {}
 
 Task<> Attempt::Run() {
   const Defer finish([this] {
     place_ = {};
+    memory_.reset();
     over_.Set();
     execution_.output_grew().Notify();
   });
@@ -81,37 +84,32 @@ Task<> Attempt::RunToResult() {
     const auto vmm =
         result.outcome() == Result::LOST ? co_await Within(500ms, vm.Wait()) : std::nullopt;
     if (vmm && !vmm->ok()) Fail(Code::kUnavailable, "{}: {}", result.error(), vm.LastWords());
-    means_.pool.Dispose(std::move(place_.machine));
+    means_.pools.Dispose(std::move(place_.machine));
   }
   co_await Record(std::move(result));
 }
 
 Task<> Attempt::FindMachine() {
   if (!spec_.sandbox_id().empty()) {
+    memory_.reset();  // The sandbox has its own.
     place_ = co_await residence_.Enter({key_.tenant, SandboxId(spec_.sandbox_id())});
     co_return place_.AddVariablesTo(spec_);
   }
   if (spec_.snapshot_id().empty()) {
-    SlotPool::Taken slot = co_await means_.pool.Take();
+    SlotPool::Taken slot = co_await means_.pools.Take(key_.tenant, spec_.template_());
     timings_.set_pool_hit(slot.hit);
     place_.machine = std::move(slot.machine);
-    lineage_ = means_.checkpoints.Fresh();
+    lineage_ = Lineage::Of(std::move(slot.origin));
   } else {
     const SnapshotRecord record = co_await means_.catalog.Get(key_.tenant, spec_.snapshot_id());
+    memory_ = means_.room.Reserve(record.needs().memory_mib());
     place_.machine = (co_await means_.checkpoints.Restore(key_.tenant, record)).machine;
     lineage_ = {record.needs(),
                 spec_.snapshot_id()};  // Not its pages: it may be deleted meanwhile.
   }
-  if (egress::GrantsAnything(spec_.egress())) co_await AttachEgress();
-}
-
-Task<> Attempt::AttachEgress() {
-  egress::Attachment::Terms terms = means_.gateway;
-  terms.attach.set_tenant(key_.tenant.str());
-  terms.attach.set_sandbox(key_.id.str());
-  terms.attach.set_generation(number_);
-  *terms.attach.mutable_policy() = spec_.egress();
-  co_await place_.machine->AttachEgress(std::move(terms));
+  if (!egress::GrantsAnything(spec_.egress())) co_return;
+  co_await place_.machine->AttachEgress(
+      means_.GatewayTerms(key_.tenant, key_.id.str(), number_, spec_.egress()));
 }
 
 Task<Result> Attempt::Execute() {

@@ -26,7 +26,6 @@ class Attempt {
  private:
   Task<> RunToResult();
   Task<> FindMachine();
-  Task<> AttachEgress();
   Task<Result> Execute();
   Task<> Freeze();
   Task<bool> Begin();
@@ -41,6 +40,7 @@ class Attempt {
   const Payload payload_;
   StoredJob job_;
   const uint32_t number_;
+  Room::Reservation memory_;
 
   JobSpec spec_;
   Execution execution_{spec_};

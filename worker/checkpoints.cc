@@ -10,36 +10,10 @@ namespace bulkhead {
 
 namespace fs = std::filesystem;
 
-Checkpoints::Checkpoints(Vmm& vmm, const Image& image, const TemplateSnapshot& base,
-                         const Config::Worker& config, SnapshotCatalog& catalog, BlobStore& blobs,
-                         Path folder)
-    : vmm_(vmm),
-      image_(image),
-      base_(base),
-      config_(config),
-      catalog_(catalog),
-      blobs_(blobs),
-      folder_(std::move(folder)) {
-  fresh_needs_.set_vmm(vmm.fingerprint());
-  fresh_needs_.set_template_id(base.id());
-  fresh_needs_.set_image(image.version());
-  fresh_needs_.set_memory_mib(config.vm_memory_mib());
-  fresh_needs_.set_disk_mib(config.vm_disk_mib());
-}
-
-Task<> Checkpoints::ShareTemplate() {
-  const auto turn = co_await fetching_.Acquire();
-  if (shared_at_ && Now() - *shared_at_ < 1h) co_return;
-  co_await blobs_.PutFile(TemplateBlob(base_.id()), base_.memory_file());
-  co_await blobs_.PutFile(ImageBlob(fresh_needs_.image()),
-                          Share(OpenFile(image_.root(), O_RDONLY)));
-  shared_at_ = Now();
-}
-
 Task<SnapshotRecord> Checkpoints::Save(Machine& machine, Lineage& lineage, const SandboxKey& owner,
                                        Snapshot label, Afterwards afterwards) {
   static Histogram pauses("bulkhead_snapshot_pause_seconds", "How long snapshots stop their VM.");
-  co_await ShareTemplate();
+  if (lineage.origin) co_await shelf_.Publish(*lineage.origin);
   co_await catalog_.chunks(owner.tenant).Refresh();
   const size_t disk_pages = lineage.disk.size();
   for (KnownPages* pages : {&lineage.memory, &lineage.disk})
@@ -113,18 +87,17 @@ Task<SnapshotRecord> Checkpoints::Store(Capture& capture, const Lineage& lineage
 Task<Checkpoints::Restored> Checkpoints::Restore(const Tenant& tenant,
                                                  const SnapshotRecord& record) {
   const SnapshotNeeds& needs = record.needs();
-  if (needs.vmm() != fresh_needs_.vmm()) {
+  if (needs.vmm() != vmm_.fingerprint()) {
     Fail(Code::kConflict,
          "snapshot {} was made by {}, but this host has {}. It can be booted from its disk alone, "
          "with "
          "`bulkhead sandbox resume --disk-only`",
-         record.snapshot().id(), needs.vmm(), fresh_needs_.vmm());
+         record.snapshot().id(), needs.vmm(), vmm_.fingerprint());
   }
   ChunkStore& chunks = catalog_.chunks(tenant);
-  const SharedFd template_memory = co_await TemplateMemory(needs);
+  const SharedFd template_memory = co_await shelf_.Memory(needs);
   TemporaryFolder folder(folder_, "vm-");
-  const VmSpec spec{needs.memory_mib(), co_await RootImage(needs), folder / "disk", folder.path(),
-                    template_memory->get()};
+  const VmSpec spec = (co_await shelf_.Fetch(needs)).Spec(folder.path(), template_memory->get());
   const std::string devices = (co_await chunks.ReadAll({Digest::From(record.devices())})).at(0);
   SetFileSize(OpenFile(spec.disk, O_WRONLY | O_CREAT), needs.disk_mib() * 1_MiB);
 
@@ -152,16 +125,20 @@ Task<Checkpoints::Restored> Checkpoints::Restore(const Tenant& tenant,
 
 Task<SnapshotRecord> Checkpoints::BootFromDisk(const SandboxKey& owner,
                                                const SnapshotRecord& record) {
-  Lineage lineage{fresh_needs_, record.snapshot().id()};
+  Lineage lineage{record.needs(), record.snapshot().id()};
+  lineage.needs.set_vmm(vmm_.fingerprint());
   lineage.needs.clear_template_id();
-  lineage.needs.set_image(record.needs().image());
-  lineage.needs.set_disk_mib(record.needs().disk_mib());
   TemporaryFolder folder(folder_, "vm-");
   lineage.disk = co_await LoadDisk(owner.tenant, record, folder / "disk");
   const SharedFd memory = Share(NewMemoryFile());
-  SetFileSize(*memory, config_.vm_memory_mib() * 1_MiB);
-  const auto machine = co_await BootMachine(vmm_, image_, co_await RootImage(record.needs()),
-                                            config_, std::move(folder), memory->get());
+  SetFileSize(*memory, record.needs().memory_mib() * 1_MiB);
+  const Blueprint blueprint = co_await shelf_.Fetch(record.needs());
+  const PinnedTemplate origin =
+      co_await shelf_.catalog().Resolve(owner.tenant, record.needs().template_());
+  const auto machine =
+      co_await BootMachine(vmm_, shelf_.base(), blueprint, std::move(folder), memory->get());
+  co_await WithDeadline(1h, "starting the template's services",
+                        StartServices(*machine, origin.definition.settings(), [](const auto&) {}));
   co_await machine->Pause();
   Capture capture = co_await Copy(
       *machine, {memory, 0, [memory] { return DataExtents(memory->get()); }}, lineage);
@@ -176,33 +153,6 @@ Task<KnownPages> Checkpoints::LoadDisk(const Tenant& tenant, const SnapshotRecor
                       record.needs().disk_mib() * 1_MiB};
   SetFileSize(*disk.file, disk.size);
   co_return co_await LoadPages(catalog_.chunks(tenant), Digest::From(record.disk()), disk);
-}
-
-Task<SharedFd> Checkpoints::TemplateMemory(const SnapshotNeeds& needs) {
-  const std::string& id = needs.template_id();
-  if (id == base_.id()) co_return base_.sealed_memory();
-  if (id.empty()) co_return Share(SealedZeros(needs.memory_mib() * 1_MiB));
-  if (other_templates_.contains(id)) co_return other_templates_[id];
-  const Path file = co_await Fetch(TemplateBlob(id));
-  const SharedFd memory = co_await Offload([file] { return Share(SealedCopy(file)); });
-  if (other_templates_.size() == 3) other_templates_.erase(other_templates_.begin());
-  co_return other_templates_[id] = memory;
-}
-
-Task<Path> Checkpoints::RootImage(const SnapshotNeeds& needs) {
-  co_return needs.image() == fresh_needs_.image() ? image_.root()
-                                                  : co_await Fetch(ImageBlob(needs.image()));
-}
-
-Task<Path> Checkpoints::Fetch(const std::string& blob) {
-  const auto turn = co_await fetching_.Acquire();
-  const Path file = folder_ / blob;
-  if (Exists(file)) co_return file;
-  if (const auto error = co_await Failure(blobs_.GetFile(blob, file))) {
-    if (error->code() != Code::kNotFound) throw Error(*error);
-    Fail(Code::kDataLoss, "the snapshot cannot be restored: its blob {} is missing", blob);
-  }
-  co_return file;
 }
 
 }  // namespace bulkhead

@@ -6,17 +6,23 @@
 
 #include "snapshots/catalog.h"
 #include "snapshots/pages.h"
-#include "worker/template_snapshot.h"
+#include "worker/template_shelf.h"
 
 namespace bulkhead {
 
 // What a VM's next snapshot is compared with.
 struct Lineage {
+  static Lineage Of(std::shared_ptr<const TemplateSnapshot> origin) {
+    return {.needs = origin->needs(), .origin = std::move(origin)};
+  }
+
   SnapshotNeeds needs;
   std::string parent_id;
   KnownPages memory;
   KnownPages disk;
   std::optional<std::filesystem::file_time_type> disk_unchanged_since;
+  // Until its first snapshot, which puts the template where it outlasts upgrades.
+  std::shared_ptr<const TemplateSnapshot> origin;
 };
 
 class Checkpoints {
@@ -28,14 +34,8 @@ class Checkpoints {
   enum class Afterwards { kResume, kStayPaused };
 
   // VMs keep their files below `folder`.
-  Checkpoints(Vmm& vmm, const Image& image, const TemplateSnapshot& base,
-              const Config::Worker& config, SnapshotCatalog& catalog, BlobStore& blobs,
-              Path folder);
-
-  // Of a VM from the pool.
-  Lineage Fresh() const { return {.needs = fresh_needs_}; }
-  // Puts the template in the blob store, where it outlasts upgrades and other hosts can find it.
-  Task<> ShareTemplate();
+  Checkpoints(TemplateShelf& shelf, SnapshotCatalog& catalog, Path folder)
+      : vmm_(shelf.vmm()), shelf_(shelf), catalog_(catalog), folder_(std::move(folder)) {}
 
   // `label` gives the kind and name. If this fails, the VM runs on.
   Task<SnapshotRecord> Save(Machine& machine, Lineage& lineage, const SandboxKey& owner,
@@ -56,21 +56,11 @@ class Checkpoints {
   Task<SnapshotRecord> Store(Capture& capture, const Lineage& lineage, const SandboxKey& owner,
                              Snapshot label);
   Task<KnownPages> LoadDisk(const Tenant& tenant, const SnapshotRecord& record, const Path& file);
-  Task<SharedFd> TemplateMemory(const SnapshotNeeds& needs);
-  Task<Path> RootImage(const SnapshotNeeds& needs);
-  Task<Path> Fetch(const std::string& blob);
 
   Vmm& vmm_;
-  const Image& image_;
-  const TemplateSnapshot& base_;
-  const Config::Worker& config_;
+  TemplateShelf& shelf_;
   SnapshotCatalog& catalog_;
-  BlobStore& blobs_;
   const Path folder_;
-  SnapshotNeeds fresh_needs_;
-  Semaphore fetching_{1};
-  std::optional<Time> shared_at_;
-  std::map<std::string, SharedFd> other_templates_;
 };
 
 }  // namespace bulkhead

@@ -16,7 +16,7 @@ Task<std::shared_ptr<Resident>> Residence::Adopt(const SandboxKey& key,
     co_await present->Enter();  // Waits for whoever is adopting or pausing it.
     co_return present;
   }
-  RequireRoom();
+  if (closed_) FailForRoom();
   const auto resident = residents_[key] = std::make_shared<Resident>(means_, worker_, key);
   means_.changed.Notify();
   if (const auto error = co_await Failure(resident->MoveIn(how))) {
@@ -27,8 +27,9 @@ Task<std::shared_ptr<Resident>> Residence::Adopt(const SandboxKey& key,
     co_await resident->Tend();
     Forget(key, resident);
   });
-  tending_.Spawn(
-      Discard(Failure(means_.checkpoints.ShareTemplate())));  // Ahead of its first snapshot.
+  if (const auto origin = resident->origin()) {  // Ahead of its first snapshot.
+    tending_.Spawn([this, origin] { return Discard(Failure(means_.shelf.Publish(*origin))); });
+  }
   co_return resident;
 }
 
@@ -38,13 +39,12 @@ Task<Resident::Visit> Residence::Enter(const SandboxKey& key) {
 }
 
 Task<Resident::Visit> Residence::Inspect(const Tenant& tenant, const std::string& snapshot_id) {
-  RequireRoom();
-  ++*copies_;
-  const std::shared_ptr<const void> presence(nullptr,
-                                             [copies = copies_](const void*) { --*copies; });
   Sandbox by_id;
   by_id.set_snapshot_id(snapshot_id);
   const SnapshotRecord record = co_await means_.catalog.GetHead(tenant, by_id);
+  if (closed_ || !means_.room.Fits(record.needs().memory_mib())) FailForRoom();
+  const auto presence =
+      std::make_shared<Room::Reservation>(means_.room.Reserve(record.needs().memory_mib()));
   co_return Resident::Visit{
       (co_await means_.checkpoints.Restore(tenant, record)).machine, {}, presence};
 }
@@ -62,8 +62,7 @@ Task<> Residence::Evacuate() {
   co_await All(std::move(pauses));
 }
 
-void Residence::RequireRoom() const {
-  if (closed_ || !has_room_())
+void Residence::FailForRoom() const {
     Fail(Code::kUnavailable, "the worker {} has no room", worker_.name());
 }
 

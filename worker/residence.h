@@ -7,9 +7,7 @@ namespace bulkhead {
 
 class Residence {
  public:
-  // `has_room` says whether the worker can take one more VM.
-  Residence(const WorkerMeans& means, WorkerId worker, std::function<bool()> has_room)
-      : means_(means), worker_(std::move(worker)), has_room_(std::move(has_room)) {}
+  Residence(const WorkerMeans& means, WorkerId worker) : means_(means), worker_(std::move(worker)) {}
 
   // These throw kUnavailable if the sandbox is elsewhere, or there is no room for it.
   std::shared_ptr<Resident> Find(const SandboxKey& key) const;
@@ -22,17 +20,15 @@ class Residence {
   // Pauses them all, and takes no more.
   Task<> Evacuate();
 
-  size_t size() const { return residents_.size() + *copies_; }
+  size_t size() const { return residents_.size(); }
 
  private:
-  void RequireRoom() const;
+  [[noreturn]] void FailForRoom() const;
   void Forget(const SandboxKey& key, const std::shared_ptr<Resident>& resident);
 
   const WorkerMeans& means_;
   const WorkerId worker_;
-  const std::function<bool()> has_room_;
   std::map<SandboxKey, std::shared_ptr<Resident>> residents_;
-  std::shared_ptr<size_t> copies_ = std::make_shared<size_t>(0);
   bool closed_ = false;
   TaskSet tending_;
 };

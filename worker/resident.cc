@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "store/sandbox_state.h"
+#include "templates/sandbox_template.h"
 
 namespace bulkhead {
 namespace {
@@ -40,6 +41,9 @@ Task<> Resident::MoveIn(const SandboxOrder::Adopt& how) {
   if (sandbox().state() != Sandbox::PAUSED)
     Fail(Code::kUnavailable, "sandbox {} runs elsewhere", key_.id.str());
   if (!how.by_request()) RequireWakeOnUse(record_.value);
+  if (!means_.room.Fits(sandbox().memory_mib()))
+    Fail(Code::kUnavailable, "the worker {} has no room", worker_.name());
+  memory_ = means_.room.Reserve(sandbox().memory_mib());
   const bool was_frozen = sandbox().frozen();
   const bool is_new = record_->generation() == 0;
   co_await Record([this](SandboxRecord& record) {
@@ -61,8 +65,9 @@ Task<> Resident::MoveIn(const SandboxOrder::Adopt& how) {
 
 Task<> Resident::StartVm(bool disk_only) {
   if (sandbox().snapshot_id().empty()) {
-    machine_ = (co_await means_.pool.Take()).machine;
-    lineage_ = means_.checkpoints.Fresh();
+    SlotPool::Taken slot = co_await means_.pools.Take(key_.tenant, PinnedTemplateOf(sandbox()));
+    machine_ = std::move(slot.machine);
+    lineage_ = Lineage::Of(std::move(slot.origin));
     co_await machine_->Resume();
     co_await WithDeadline(30s, "the guest's first answer", machine_->Prepare());
   } else {
@@ -85,11 +90,7 @@ Task<> Resident::ConnectNetwork() {
   const bool cut_off =
       record_->egress().has_alert() && record_->egress().alert().action() != Tripwire::ALERT;
   if (!egress::GrantsAnything(sandbox().egress()) || cut_off) co_return;
-  egress::Attachment::Terms terms = means_.gateway;
-  terms.attach.set_tenant(key_.tenant.str());
-  terms.attach.set_sandbox(key_.id.str());
-  terms.attach.set_generation(record_->generation());
-  *terms.attach.mutable_policy() = sandbox().egress();
+  auto terms = means_.GatewayTerms(key_.tenant, key_.id.str(), record_->generation(), sandbox().egress());
   *terms.attach.mutable_report() = record_->egress();
   co_await machine_->AttachEgress(std::move(terms));
 }
@@ -170,7 +171,9 @@ Task<> Resident::RollBack(const std::string& snapshot_id) {
   co_await Record([&](SandboxRecord& record) {
     MarkRunning(record, worker_);
     record.mutable_sandbox()->set_snapshot_id(head.snapshot().id());
+    TakeTemplateOf(head.needs(), *record.mutable_sandbox());
   });
+  memory_ = means_.room.Reserve(head.needs().memory_mib());
   machine_->Kill("the sandbox was rolled back");
   machine_ = std::move(restored.machine);
   lineage_ = std::move(restored.lineage);
@@ -246,6 +249,7 @@ Task<> Resident::Leave(SandboxEvent::Type event, const std::string& reason, cons
     machine->Kill(Format("the sandbox was {}: {}", what, reason));
     co_await Within(5s, machine->vm().Wait());
   }
+  memory_.reset();
   left_.Notify();
   if (event == SandboxEvent::TYPE_UNSPECIFIED) co_return;
   LogInfo("a sandbox left", {{"sandbox", key_.id.str()}, {"event", what}, {"reason", reason}});

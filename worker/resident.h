@@ -6,22 +6,9 @@
 #pragma once
 
 #include "schemas/sandbox_worker.pb.h"
-#include "store/store.h"
-#include "worker/checkpoints.h"
-#include "worker/slot_pool.h"
+#include "worker/means.h"
 
 namespace bulkhead {
-
-// What a worker runs VMs with. It outlasts them all.
-struct WorkerMeans {
-  const Config& config;
-  Store& store;
-  SnapshotCatalog& catalog;
-  Checkpoints& checkpoints;
-  SlotPool& pool;
-  egress::Attachment::Terms gateway;
-  Signal& changed;  // Notified when the pool or the room changes.
-};
 
 class Resident {
  public:
@@ -51,6 +38,8 @@ class Resident {
   Task<> Update(const SandboxUpdate& update);
   Task<> Delete();
 
+  // Null once it has a snapshot.
+  std::shared_ptr<const TemplateSnapshot> origin() const { return lineage_.origin; }
   const Sandbox& sandbox() const { return record_->sandbox(); }
 
  private:
@@ -76,6 +65,7 @@ class Resident {
   const SandboxKey key_;
   Semaphore turns_{1};
   StoredSandbox record_;
+  Room::Reservation memory_;
   std::shared_ptr<Machine> machine_;  // Null before it has moved in, and once it has left.
   Lineage lineage_;
   std::shared_ptr<Activity> activity_ = std::make_shared<Activity>();

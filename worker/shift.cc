@@ -2,8 +2,10 @@
 
 #include "base/defer.h"
 #include "base/log.h"
+#include "base/metrics.h"
 #include "warmpool/sizing.h"
 #include "warmpool/worker_client.h"
+#include "worker/build/builds.h"
 
 namespace bulkhead {
 namespace {
@@ -22,17 +24,14 @@ Shift::Shift(const WorkerMeans& means, Registry& registry, const Vmm& vmm, Worke
       registry_(registry),
       vmm_(vmm),
       id_(std::move(id)),
-      residence_(means, id_,
-                 [this] {
-                   return FreeVms(means_.config.worker(), attempts_.size() + residence_.size()) > 0;
-                 }),
+      residence_(means, id_),
       desk_(residence_, std::move(token), [this](const std::string& claim) { NoteClaim(claim); }) {}
 
 Task<> Shift::Run(Fd listener) {
   const auto requests = means_.store.nats.Subscribe(
       WorkerSubject(id_, "*"),
       [this](NatsMessage request) { tasks_.Spawn(Answer(std::move(request))); });
-  co_await Race(KeepAnnouncing(), desk_.Serve(std::move(listener)));
+  co_await Race(KeepAnnouncing(), desk_.Serve(std::move(listener)), RunBuilds(means_, id_));
 }
 
 Task<> Shift::Answer(NatsMessage request) {
@@ -52,13 +51,14 @@ Task<> Shift::Answer(NatsMessage request) {
 
 Task<AttemptStatus> Shift::Start(StartRequest request) {
   NoteClaim(request.claim());
-  const auto attempt = std::make_shared<Attempt>(means_, residence_, id_, std::move(request));
-  if (!attempts_.contains(attempt->key())) {
-    if (Room() == 0) co_return StatusOf(AttemptStatus::BUSY);
-    attempts_.emplace(attempt->key(), attempt);
-    tasks_.Spawn(RunAttempt(attempt));
+  const JobKey key{Tenant(request.tenant()), JobId(request.record().job().id())};
+  if (!attempts_.contains(key)) {
+    if (FreePlaces() == 0 || !means_.room.Fits(request.memory_mib()))
+      co_return StatusOf(AttemptStatus::BUSY);
+    attempts_[key] = std::make_shared<Attempt>(means_, residence_, id_, std::move(request));
+    tasks_.Spawn(RunAttempt(attempts_[key]));
   }
-  co_return co_await Await(attempt->key());
+  co_return co_await Await(key);
 }
 
 Task<> Shift::RunAttempt(std::shared_ptr<Attempt> attempt) {
@@ -90,8 +90,8 @@ void Shift::NoteClaim(const std::string& claim) {
   means_.changed.Notify();
 }
 
-uint32_t Shift::Room() const {
-  return FreePlaces(means_.config.worker(), attempts_.size(), residence_.size());
+uint32_t Shift::FreePlaces() const {
+  return bulkhead::FreePlaces(means_.config.worker(), attempts_.size(), means_.room.used_mib());
 }
 
 WorkerStatus Shift::Status() const {
@@ -100,12 +100,10 @@ WorkerStatus Shift::Status() const {
   status.set_vmm(vmm_.name());
   status.set_accelerator(vmm_.accelerator());
   status.set_running(attempts_.size());
-  status.set_free(Room());
+  status.set_free(FreePlaces());
+  status.set_free_memory_mib(LargestVm(means_.config.worker(), means_.room.used_mib()));
   status.set_sandboxes(residence_.size());
-  TemplateStatus& base = *status.add_templates();
-  base.set_name("base");
-  base.set_ready(means_.pool.ready());
-  base.set_target(means_.pool.target());
+  for (TemplateStatus& each : means_.pools.Status()) *status.add_templates() = std::move(each);
   return status;
 }
 
@@ -113,13 +111,16 @@ Task<> Shift::KeepAnnouncing() {
   Gauge running("bulkhead_jobs_running", "Jobs that this worker runs.");
   Gauge sandboxes("bulkhead_sandboxes_running", "Sandboxes that this worker runs.");
   Gauge ready("bulkhead_pool_ready", "Slots that are ready.");
+  std::map<std::string, uint32_t> slots;  // Metrics need no key, so they name nothing of a tenant's.
   for (bool reachable = true;;) {
-    means_.pool.SetTarget(SlotTarget(means_.config.worker(), means_.config.pool().min_ready(),
-                                     attempts_.size() + residence_.size()));
+    means_.pools.SetTargets(SlotLimit(means_.config.worker(), means_.room.used_mib()));
     const WorkerStatus status = Status();
     running.Set(status.running());
     sandboxes.Set(status.sandboxes());
-    ready.Set(means_.pool.ready(), {{"template", "base"}});
+    for (auto& [name, count] : slots) count = 0;
+    for (const TemplateStatus& each : status.templates())
+      slots[each.tenant().empty() ? each.name() : "custom"] += each.ready();
+    for (const auto& [name, count] : slots) ready.Set(count, {{"template", name}});
 
     const bool news = std::exchange(room_grew_, false);
     const auto error =

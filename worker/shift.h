@@ -1,5 +1,5 @@
 // A worker's work under one lease: it announces its room, and answers requests to run jobs and
-// sandboxes. Destroying it kills every VM that runs one.
+// sandboxes, and builds templates. Destroying it kills every VM that does one of those.
 #pragma once
 
 #include "warmpool/registry.h"
@@ -25,7 +25,7 @@ class Shift {
   Task<> RunAttempt(std::shared_ptr<Attempt> attempt);
 
   void NoteClaim(const std::string& claim);
-  uint32_t Room() const;
+  uint32_t FreePlaces() const;
   WorkerStatus Status() const;
   Task<> KeepAnnouncing();
 

@@ -5,11 +5,11 @@
 
 #include "base/async/combinators.h"
 #include "base/async/offload.h"
+#include "base/bytes.h"
 #include "base/crypto.h"
-#include "base/log.h"
+#include "base/messages.h"
 #include "base/text.h"
 #include "templates/initramfs.h"
-#include "worker/execution.h"
 #include "worker/vmm/memory_file.h"
 
 namespace bulkhead {
@@ -20,65 +20,42 @@ namespace fs = std::filesystem;
 constexpr int kTemplateFormat = 1;
 constexpr size_t kCachedSnapshots = 16;
 
-// What jobs usually start is read once here, so that all clones share it in the page cache.
-constexpr const char* kWarmUpScript = R"(
-for program in 'python3 -c 0' 'node -e 0' 'sudo true' 'ls /' 'cat /dev/null'; do $program; done
-sync)";
-
-Fd NewSparseFile(const Path& path, uint32_t mib) {
-  Fd file = OpenFile(path, O_RDWR | O_CREAT | O_TRUNC);
-  SetFileSize(file, mib * 1_MiB);
-  return file;
-}
-
-Task<> MakeDisk(const Path& path, uint32_t mib) {
-  NewSparseFile(path, mib);
-  const std::optional<Path> mkfs = FindProgram("mkfs.ext4");
-  if (!mkfs) Fail(Code::kNotFound, "mkfs.ext4 is not installed; install the package e2fsprogs");
-  // No journal: a disk is only ever used together with the memory it was saved with.
-  const ProcessOutput output = co_await Capture(
-      {.argv = {*mkfs, "-q", "-m0", "-b4096", "-O", "^has_journal,^resize_inode,sparse_super2",
-                "-E", "lazy_itable_init=1,num_backup_sb=0,root_owner=0:0", path}});
-  if (!output.status.ok()) Fail(Code::kInternal, "cannot make a disk: {}", Trim(output.err));
-}
-
-Task<> WarmUp(Machine& machine) {
-  JobSpec spec;
-  for (const char* word : {"bash", "-c", kWarmUpScript}) spec.add_command(word);
-  spec.set_timeout_ms(120'000);
-  co_await Execution(spec).Run(machine, Execution::Purpose::kRehearsal);
-  guest::Request request;
-  request.mutable_warm();
-  co_await machine.Call(request);
-}
-
-Task<> MakeSnapshot(Vmm& vmm, const Image& image, const Config::Worker& config,
-                    const Path& target) {
-  const TemporaryFolder draft(target.parent_path(), "draft-");
-  const Fd memory = NewSparseFile(draft / "memory", config.vm_memory_mib());
-  TemporaryFolder vm_folder(draft.path());
-  const Path disk = vm_folder / "disk";
-  auto machine =
-      co_await BootMachine(vmm, image, image.root(), config, std::move(vm_folder), memory.get());
-  co_await WarmUp(*machine);
+Task<> MakeSnapshot(const TemplateSnapshot::Source& source, const Path& target,
+                    const Progress& progress) {
+  const TemplateSettings& settings = source.blueprint.settings;
+  const Path drafts = target.native() + ".draft";
+  RemoveTree(drafts);  // Of a maker that died.
+  const TemporaryFolder draft(drafts);
+  const Fd memory = OpenFile(draft / "memory", O_RDWR | O_CREAT);
+  SetFileSize(memory, settings.memory_mib() * 1_MiB);
+  progress("booting it for its snapshot; this is done once");
+  auto machine = co_await BootMachine(source.vmm, source.base, source.blueprint,
+                                      TemporaryFolder(draft.path()), memory.get());
+  co_await StartServices(*machine, settings, progress);
+  co_await WarmUp(*machine, settings, progress);
   co_await machine->Pause();
   WriteFile(draft / "devices", co_await machine->vm().SaveDevices());
   WriteFile(draft / "id", RandomHex(8));
-  fs::rename(disk, draft / "disk");
+  fs::rename(machine->disk(), draft / "disk");
   machine.reset();
   co_await Offload([folder = draft.path()] {
     for (const auto& file : fs::directory_iterator(folder)) fsync(OpenFile(file, O_RDONLY).get());
   });
   fs::rename(draft.path(), target);
+  RemoveTree(drafts);
 }
 
-// Leaves those used last, and no draft of a maker that died. The caller holds the lock.
+// Leaves those used last, and nothing of a maker that died or failed. It blocks.
 void PruneSnapshots(const Path& folder) {
   std::multimap<fs::file_time_type, Path, std::greater<>> by_use;
   for (const auto& entry : fs::directory_iterator(folder)) {
-    const std::string name = entry.path().filename();
-    if (name.starts_with("base-")) by_use.emplace(entry.last_write_time(), entry);
-    if (name.starts_with("draft-")) RemoveTree(entry);
+    std::error_code gone;
+    const auto used = entry.last_write_time(gone);
+    if (!entry.path().has_extension() && entry.is_directory(gone)) {
+      by_use.emplace(used, entry);
+    } else if (!gone && fs::file_time_type::clock::now() - used > 24h) {
+      RemoveTree(entry);
+    }
   }
   size_t count = 0;
   for (const auto& [time, path] : by_use) {
@@ -88,66 +65,64 @@ void PruneSnapshots(const Path& folder) {
 
 }  // namespace
 
-Task<std::unique_ptr<Machine>> BootMachine(Vmm& vmm, const Image& image, const Path& root,
-                                           const Config::Worker& config, TemporaryFolder folder,
-                                           int memory_fd) {
-  const VmSpec spec{config.vm_memory_mib(), root, folder / "disk", folder.path(), memory_fd};
-  const BootFiles files{image.kernel(), folder / "initramfs"};
-  WriteInitramfs(image, files.initramfs);
-  if (!Exists(spec.disk)) co_await MakeDisk(spec.disk, config.vm_disk_mib());
-  auto machine = std::make_unique<Machine>(std::move(folder), co_await vmm.Boot(spec, files));
-  co_await machine->Resume();
-  if (const auto error = co_await Failure(WithDeadline(120s, "booting", machine->Prepare()))) {
-    Fail(Code::kInternal, "the guest did not boot: {}: {}", error->what(),
-         machine->vm().LastWords());
-  }
-  co_return machine;
-}
-
-Task<Path> TemplateSnapshot::Ensure(Vmm& vmm, const Image& image, const Config& config) {
+Task<Path> TemplateSnapshot::Ensure(const Source& source, const Progress& progress) {
+  const Blueprint& blueprint = source.blueprint;
   const std::string needs =
-      Format("format {}; image {}; agent {}; {}; memory {}; disk {}", kTemplateFormat,
-             image.version(), GuestAgentDigest(), vmm.fingerprint(),
-             config.worker().vm_memory_mib(), config.worker().vm_disk_mib());
-  const Path folder = Path(config.storage().cache_dir()) / "snapshots";
-  const Path snapshot = folder / ("base-" + Sha256Hex(needs).substr(0, 16));
-  MakeFolder(folder);
+      Format("format {}; {}; kernel {}; images {}; agent {}; {}; {}", kTemplateFormat, source.pinned,
+             source.base.version(), Join(blueprint.layer_ids, " "), GuestAgentDigest(),
+             source.vmm.fingerprint(), ToCanonicalBinary(blueprint.settings));
+  const Path snapshot =
+      source.cache / Format("{}-{}", Cut(source.pinned, '@').first, Sha256Hex(needs).substr(0, 16));
+  MakeFolder(source.cache);
   for (; !Exists(snapshot); co_await Sleep(20ms)) {
-    const std::optional<Fd> lock = TryLock(folder / "lock");
+    const Path lock_file = snapshot.native() + ".lock";
+    const std::optional<Fd> lock = TryLock(lock_file);
     if (!lock || Exists(snapshot)) continue;
-    LogInfo("booting the base template for its snapshot; this is done once");
-    co_await WithDeadline(10min, "making a snapshot",
-                          MakeSnapshot(vmm, image, config.worker(), snapshot));
-    PruneSnapshots(folder);
+    utimensat(AT_FDCWD, lock_file.c_str(), nullptr, 0);
+    co_await WithDeadline(15min + blueprint.settings.ready_timeout_ms() * 1ms, "making a snapshot",
+                          MakeSnapshot(source, snapshot, progress));
+    co_await Offload([cache = source.cache] { PruneSnapshots(cache); });
   }
   utimensat(AT_FDCWD, snapshot.c_str(), nullptr, 0);
   co_return snapshot;
 }
 
-Task<std::unique_ptr<TemplateSnapshot>> TemplateSnapshot::Load(Vmm& vmm, const Image& image,
-                                                               const Config& config) {
-  const Path folder = co_await Ensure(vmm, image, config);
-  std::unique_ptr<TemplateSnapshot> snapshot(new TemplateSnapshot(vmm));
+Task<std::shared_ptr<const TemplateSnapshot>> TemplateSnapshot::Load(Source source,
+                                                                     const Progress& progress) {
+  const Path folder = co_await Ensure(source, progress);
+  const std::shared_ptr<TemplateSnapshot> snapshot(new TemplateSnapshot(std::move(source)));
   snapshot->devices_ = ReadFile(folder / "devices");
-  snapshot->disk_ = OpenFile(folder / "disk", O_RDONLY);
-  snapshot->id_ = ReadFile(folder / "id");
+  snapshot->disk_ = Share(OpenFile(folder / "disk", O_RDONLY));
   snapshot->memory_file_ = Share(OpenFile(folder / "memory", O_RDONLY));
+
+  const Blueprint& blueprint = snapshot->blueprint();
+  SnapshotNeeds& needs = snapshot->needs_;
+  needs.set_vmm(snapshot->source_.vmm.fingerprint());
+  needs.set_template_id(ReadFile(folder / "id"));
+  needs.set_template_(snapshot->source_.pinned);
+  needs.set_image(blueprint.layer_ids.front());
+  needs.mutable_layers()->Assign(blueprint.layer_ids.begin() + 1, blueprint.layer_ids.end());
+  needs.set_vcpus(blueprint.settings.vcpus());
+  needs.set_memory_mib(blueprint.settings.memory_mib());
+  needs.set_disk_mib(blueprint.settings.disk_mib());
   snapshot->memory_ = co_await Offload([folder] { return Share(SealedCopy(folder / "memory")); });
-  snapshot->spec_ = {.memory_mib = config.worker().vm_memory_mib(),
-                     .root = image.root(),
-                     .memory_fd = snapshot->memory_->get()};
   co_return snapshot;
 }
 
 Task<std::unique_ptr<Machine>> TemplateSnapshot::Restore(const Path& parent) const {
   TemporaryFolder folder(parent, "vm-");
-  VmSpec spec = spec_;
-  spec.folder = folder.path();
-  spec.disk = folder / "disk";
-  // A few hundred KiB: the rest is holes.
-  CopySparse(disk_.get(), OpenFile(spec.disk, O_WRONLY | O_CREAT).get());
-  auto machine =
-      std::make_unique<Machine>(std::move(folder), co_await vmm_.Restore(spec, devices_, nullptr));
+  const VmSpec spec = blueprint().Spec(folder.path(), memory_->get());
+  // A few hundred KiB, unless a start command wrote much: the rest is holes.
+  const auto copy = [from = disk_, to = Share(OpenFile(spec.disk, O_WRONLY | O_CREAT))] {
+    CopySparse(from->get(), to->get());
+  };
+  if (blueprint().settings.start_command().empty()) {
+ copy();
+} else {
+ co_await Offload(copy);
+}
+  auto machine = std::make_unique<Machine>(std::move(folder),
+                                           co_await source_.vmm.Restore(spec, devices_, nullptr));
   co_await machine->Resume();
   co_await WithDeadline(30s, "a restored guest's first answer", machine->Prepare());
   co_return machine;

@@ -46,22 +46,22 @@ class Worker {
     LogInfo("chose a VMM", {{"vmm", choice.vmm->name()},
                             {"accelerator", choice.vmm->accelerator()},
                             {"why", choice.why}});
-    const auto snapshot = co_await TemplateSnapshot::Load(*choice.vmm, image, config_);
     Signal changed;
-    SlotPool pool(*snapshot, folder / "vms", changed);
+    TemplateShelf shelf(*choice.vmm, image, config_, store_.jetstream, *store_.blobs, folder);
+    Pools pools(shelf, config_, folder / "vms", changed);
+    co_await pools.Open(Tenant("default"), "base");
     SnapshotCatalog catalog(store_.jetstream, *store_.blobs);
-    Checkpoints checkpoints(*choice.vmm, image, *snapshot, config_.worker(), catalog, *store_.blobs,
-                            folder / "vms");
+    Checkpoints checkpoints(shelf, catalog, folder / "vms");
+    Room room(config_.worker(), changed);
     const WorkerMeans means{config_,
                             store_,
                             catalog,
-                            checkpoints,
-                            pool,
+                            shelf, checkpoints, pools, room,
                             {.gateway_socket = config_.gateway().socket(),
                              .lease_end = [this] { return store_.leases.trusted_until(); }},
                             changed};
     co_await store_.Open();
-    co_await All(pool.Refill(), WorkShifts(means, *choice.vmm));
+    co_await All(pools.Tend(), WorkShifts(means, *choice.vmm));
   }
 
   Task<> PauseSandboxesAfter(Task<> stop) {
@@ -131,7 +131,10 @@ Task<> PrepareBaseTemplate(Config config) {
   Jailer jailer;
   const Image image = co_await EnsureBaseImage(config.storage().cache_dir());
   const VmmChoice choice = co_await ChooseVmm(config, image, jailer);
-  co_await TemplateSnapshot::Ensure(*choice.vmm, image, config);
+  co_await TemplateSnapshot::Ensure(
+      {*choice.vmm, image, "base", BaseBlueprint(image, config.worker()),
+       Path(config.storage().cache_dir()) / "snapshots"},
+      [](const std::string& line) { LogInfo("preparing the base template", {{"progress", line}}); });
 }
 
 }  // namespace bulkhead

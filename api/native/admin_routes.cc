@@ -6,6 +6,16 @@ namespace {
 
 Task<HttpResponse> GetPool(Call& call) {
   PoolStatus pool = co_await call.system.registry.Status();
+  const auto hide_others = [&](auto& templates) {
+    const auto is_anothers = [&](const TemplateStatus& each) {
+      return !call.caller.admin && !each.tenant().empty() &&
+             each.tenant() != call.caller.tenant.str();
+    };
+    templates.erase(std::remove_if(templates.begin(), templates.end(), is_anothers),
+                    templates.end());
+  };
+  hide_others(*pool.mutable_templates());
+  for (WorkerStatus& worker : *pool.mutable_workers()) hide_others(*worker.mutable_templates());
   JobQueue& queue = call.system.store.jobs.queue();
   std::vector<Tenant> tenants = {call.caller.tenant};
   if (call.caller.admin) tenants = co_await queue.Tenants();

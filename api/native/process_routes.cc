@@ -6,7 +6,6 @@
 #include "base/crypto.h"
 #include "base/text.h"
 #include "base/utf8.h"
-#include "templates/catalog.h"
 
 namespace bulkhead {
 namespace {
@@ -44,7 +43,7 @@ Task<HttpResponse> StartProcess(Call& call) {
   *as_job.mutable_command() = spec.command();
   *as_job.mutable_env() = spec.env();
   as_job.add_args(spec.cwd());
-  CheckSpec(as_job, call.system.config.jobs(), TemplateNames());
+  CheckSpec(as_job, call.system.config.jobs());
   co_return co_await ReplyWithProcess(call, request);
 }
 

@@ -77,6 +77,7 @@ void AddNativeRoutes(NativeRoutes& routes) {
   AddProcessRoutes(routes);
   AddFileRoutes(routes);
   AddPortRoute(routes.router(), routes.system());
+  AddTemplateRoutes(routes);
   AddAdminRoutes(routes);
   AddEgressRoutes(routes);
 }

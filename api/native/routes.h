@@ -80,6 +80,7 @@ void AddProcessRoutes(NativeRoutes& routes);
 void AddFileRoutes(NativeRoutes& routes);
 // Also takes a sandbox's access token in place of a key.
 void AddPortRoute(Router& router, System& system);
+void AddTemplateRoutes(NativeRoutes& routes);
 void AddAdminRoutes(NativeRoutes& routes);
 void AddEgressRoutes(NativeRoutes& routes);
 

@@ -1,8 +1,9 @@
 """Holds `python3 -u main.py` at the end of its start-up, until the agent has a job for it.
 
-`site` imports this module last. It loads the modules that jobs often want, and arranges to be
-called just before main.py is opened. There it waits for its orders on descriptor 3, and withdraws.
-The interpreter then runs main.py itself, with no frame of ours below.
+`site` imports this module last; where it looks for no `usercustomize`, as in a virtual
+environment, the agent names the file `sitecustomize`. It loads the modules that jobs often want, and
+arranges to be called just before main.py is opened. There it waits for its orders on descriptor 3,
+and withdraws. The interpreter then runs main.py itself, with no frame of ours below.
 """
 
 from __future__ import annotations
@@ -39,6 +40,13 @@ print(1 + 1, "text", squares(range(5)), 0.5, [len("ab".upper())], file=nowhere)
 
 def package_of(name: str) -> str:
     return name.partition(".")[0]
+
+
+def reseed(modules: dict[str, ModuleType]) -> None:
+    if "random" in modules:
+        modules["random"].seed(int.from_bytes(os.urandom(32), "little"))
+    if "numpy.random" in modules:
+        modules["numpy.random"].seed(list(memoryview(os.urandom(32)).cast("I")))
 
 
 class Preloaded:
@@ -115,8 +123,7 @@ class Preloaded:
         """The import statement takes whatever this leaves in sys.modules."""
         for package in self.revealing:
             modules = self.packages.pop(package, {})
-            if "random" in modules:
-                modules["random"].seed(int.from_bytes(os.urandom(32), "little"))
+            reseed(modules)
             sys.modules.update(modules)
 
 
@@ -197,15 +204,33 @@ def obey_orders(quick_exit: QuickExit) -> None:
         os.environ[name] = value
 
 
+def withdraw_from_path() -> None:
+    ours, _, rest = os.environ.pop("PYTHONPATH").partition(":")
+    if rest:
+        os.environ["PYTHONPATH"] = rest
+    sys.path.remove(ours)
+    sys.path_importer_cache.pop(ours)
+    if __name__ == "sitecustomize":  # The installation's own is hidden behind this one.
+        this = sys.modules.pop(__name__)
+        try:
+            __import__(__name__)
+        except ModuleNotFoundError:
+            sys.modules[__name__] = this
+
+
 def main() -> None:
-    sys.path.remove(os.environ.pop("PYTHONPATH"))
-    sys.path_importer_cache.pop(os.path.dirname(__file__))
+    wanted = os.environ.pop("BULKHEAD_PRELOAD").split()
+    withdraw_from_path()
     preloaded = Preloaded()
     quick_exit = QuickExit(preloaded)
     sys.modules.pop("__future__", None)
     for name in ("atexit", "gc"):
         preloaded.packages[name] = {name: sys.modules.pop(name)}
-    preloaded.load(PRELOADED)
+    try:
+        preloaded.load(PRELOADED + wanted)
+    except BaseException as error:  # `site` would only warn, and go on to run main.py.
+        print(f"{type(error).__name__}: {error}", file=sys.stderr, flush=True)
+        os._exit(1)
     sys.meta_path.insert(0, preloaded)
 
     # The interpreter's last step before it opens a script is to ask whether that is a package.
@@ -215,6 +240,9 @@ def main() -> None:
             gc.collect()
             quick_exit.begin()
             obey_orders(quick_exit)
+            if wanted:  # Such a module may hold a generator that the job never imports.
+                for modules in preloaded.packages.values():
+                    reseed(modules)
         raise ImportError
 
     sys.path_hooks.append(park)
@@ -222,4 +250,4 @@ def main() -> None:
 
 main()
 # `site` takes this to mean that there is no such module, and sys.modules forgets it.
-raise ImportError(name="usercustomize")
+raise ImportError(name=__name__)

@@ -26,7 +26,7 @@ class PlacementTest : public testing::Test {
   void Ask(const std::string& tenant) {
     placement_.AddTenant(Tenant(tenant));
     tasks_.Spawn([this, tenant]() -> Task<> {
-      places_.push_back(co_await placement_.Acquire(Tenant(tenant), "base"));
+      places_.push_back(co_await placement_.Acquire(Tenant(tenant), {"base"}));
       served_.push_back(tenant);
     });
   }

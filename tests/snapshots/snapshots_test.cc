@@ -137,18 +137,6 @@ TEST_F(Snapshots, StayWholeBesideTwoCollectors) {
   }
 }
 
-TEST_F(Snapshots, ATemplateStaysWhileASnapshotNeedsIt) {
-  SnapshotRecord record = Await(Save({}));
-  record.mutable_needs()->set_template_id("needed");
-  Await(catalog_.Copy(owner_, record, Snapshot::MANUAL));
-  for (const char* id : {"needed", "unneeded"}) Await(blobs_->Put(TemplateBlob(id), "x"));
-  Await(CollectTemplates(catalog_, *blobs_, {owner_.tenant}, WallNow()));
-  EXPECT_EQ(Await(blobs_->List("templates")).size(), 2);
-  Await(CollectTemplates(catalog_, *blobs_, {owner_.tenant}, WallNow() + 48h));
-  EXPECT_THAT(Await(blobs_->List("templates")),
-              ElementsAre(testing::Field(&BlobStore::Entry::key, TemplateBlob("needed"))));
-}
-
 TEST(Pack, NoDamagedByteGoesUnnoticed) {
   const std::vector<std::string> chunks = {std::string(300, 'a'), "short"};
   PackBuilder builder;

@@ -9,7 +9,7 @@ namespace bulkhead {
 namespace {
 
 CheckedSpec CheckJson(std::string_view json) {
-  return CheckSpec(FromJson<JobSpec>(json), {}, std::array{std::string("base")});
+  return CheckSpec(FromJson<JobSpec>(json), {});
 }
 
 TEST(CheckSpec, FillsInTheDefaults) {

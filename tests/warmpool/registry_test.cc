@@ -32,7 +32,7 @@ TEST_F(RegistryTest, RacingDispatchersClaimEachPlaceAndEachSlotOnce) {
   int warm = 0;
   const auto race = [&]() -> Task<> {
     Registry own_connection(redis_.url(), 10min);
-    const std::optional<Claim> claim = co_await own_connection.TryClaim("base");
+    const std::optional<Claim> claim = co_await own_connection.TryClaim({"base"});
     claims += claim.has_value();
     warm += claim && claim->warm;
   };
@@ -46,25 +46,25 @@ TEST_F(RegistryTest, RacingDispatchersClaimEachPlaceAndEachSlotOnce) {
 TEST_F(RegistryTest, PrefersAReadySlotAndKnowsOnlyAnnouncedTemplates) {
   Announce(registry_, "roomy", 9, 0);
   Announce(registry_, "warm", 1, 1);
-  EXPECT_FALSE(Await(registry_.TryClaim("other")));
-  EXPECT_EQ(Await(registry_.TryClaim("base")).value().worker.name(), "warm");
-  EXPECT_EQ(Await(registry_.TryClaim("base")).value().worker.name(), "roomy");
+  EXPECT_FALSE(Await(registry_.TryClaim({"base", /*memory_mib=*/4096})));
+  EXPECT_EQ(Await(registry_.TryClaim({"base"})).value().worker.name(), "warm");
+  EXPECT_EQ(Await(registry_.TryClaim({"base"})).value().worker.name(), "roomy");
 }
 
 TEST_F(RegistryTest, AClaimCountsUntilItsWorkerHasSeenIt) {
   Announce(registry_, "a", 1, 1);
-  const Claim claim = Await(registry_.TryClaim("base")).value();
+  const Claim claim = Await(registry_.TryClaim({"base"})).value();
   Announce(registry_, "a", 1, 1);
-  EXPECT_FALSE(Await(registry_.TryClaim("base")));
+  EXPECT_FALSE(Await(registry_.TryClaim({"base"})));
   Announce(registry_, "a", 1, 1, {claim.id});
-  EXPECT_TRUE(Await(registry_.TryClaim("base")));
+  EXPECT_TRUE(Await(registry_.TryClaim({"base"})));
 }
 
 TEST_F(RegistryTest, ClaimsAndWorkersExpire) {
   Registry brief(redis_.url(), 50ms);
   Announce(registry_, "lasting", 1, 1);
-  ASSERT_TRUE(Await(brief.TryClaim("base")));
-  EXPECT_TRUE(Eventually([&] { return Await(registry_.TryClaim("base")).has_value(); }));
+  ASSERT_TRUE(Await(brief.TryClaim({"base"})));
+  EXPECT_TRUE(Eventually([&] { return Await(registry_.TryClaim({"base"})).has_value(); }));
   Announce(brief, "fleeting", 1, 1);
   EXPECT_TRUE(Eventually([&] { return Await(registry_.Status()).workers_size() == 1; }));
 }
@@ -78,9 +78,9 @@ TEST_F(RegistryTest, ReconnectsToARestartedRedis) {
 TEST(Sizing, MemoryLimitsJobsAndThenSlots) {
   const Config::Worker small = WithHostShare({}, {.memory_mib = 2048, .cores = 64});
   EXPECT_EQ(JobLimit(small), 2);
-  EXPECT_EQ(SlotTarget(small, 100, 0), 32);
-  EXPECT_EQ(SlotTarget(small, 100, 2), 6);
-  EXPECT_EQ(SlotTarget(small, 4, 2), 4);
+  EXPECT_EQ(SlotLimit(small, 0), 32);
+  EXPECT_EQ(SlotLimit(small, 2 * ChargeFor(512)), 6);
+  EXPECT_EQ(LargestVm(small, ChargeFor(512)), small.memory_mib() - 512 - 2 * 96);
   EXPECT_EQ(JobLimit(WithHostShare({}, {.memory_mib = 1 << 20, .cores = 8}, 2)), 16);
 }
 

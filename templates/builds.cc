@@ -1,0 +1,122 @@
+#include "templates/builds.h"
+
+#include "base/crypto.h"
+#include "base/text.h"
+#include "templates/built_in.h"
+
+namespace bulkhead {
+namespace {
+
+constexpr const char* kBuildQueueSubject = "_bulkhead.builds";
+
+std::string BuildLogStream(const Tenant& tenant) { return "bulkhead_buildlog_" + tenant.str(); }
+
+std::string BuildLogSubject(const Tenant& tenant, std::string_view id) {
+  return Format("_bulkhead.buildlog.{}.{}", tenant.str(), id);
+}
+
+// In the form of a UUID, which E2B's clients insist on.
+std::string NewBuildId() {
+  return Format("{}-{}-{}-{}-{}", RandomHex(4), RandomHex(2), RandomHex(2), RandomHex(2), RandomHex(6));
+}
+
+}  // namespace
+
+std::string UploadBlob(const Tenant& tenant, const UploadId& id) {
+  return Format("uploads/{}/{}", tenant.str(), id.str());
+}
+
+bool IsOver(const TemplateBuild& build) { return build.state() > TemplateBuild::RUNNING; }
+
+Task<> Builds::EnsureQueue() {
+  co_await store_.jetstream.Ensure(
+      {.name = kQueueStream, .subjects = kBuildQueueSubject, .queue_limit = 10'000});
+}
+
+Task<> Builds::AddTenant(const Tenant& tenant) {
+  co_await EnsureQueue();
+  co_await records(tenant).Ensure(store_.jobs.retention());
+  co_await store_.jetstream.Ensure({.name = BuildLogStream(tenant),
+                                    .subjects = BuildLogSubject(tenant, "*"),
+                                    .log_bytes = 64_MiB,
+                                    .max_age = store_.jobs.retention()});
+}
+
+Task<TemplateBuild> Builds::Create(const Tenant& tenant, std::string_view name,
+                                   std::vector<std::string> tags, TemplateSettings settings) {
+  const auto reference = TemplateReference::Parse(name);
+  if (!reference.version.empty())
+    Fail(Code::kInvalidArgument, "a build makes its own version; give NAME or NAME:TAG");
+  if (!reference.tag.empty() || tags.empty())
+    tags.insert(tags.begin(), reference.tag.empty() ? kDefaultTag : reference.tag);
+  if (tags.size() > 32) Fail(Code::kInvalidArgument, "a build takes at most 32 tags");
+  BuildRecord record;
+  *record.mutable_recipe()->mutable_settings() = std::move(settings);
+  TemplateBuild& build = *record.mutable_build();
+  build.set_id(NewBuildId());
+  build.set_name(reference.name.str());
+  for (const std::string& tag : tags) build.add_tags(TemplateReference::CheckedTag(tag));
+  *build.mutable_created_at() = ToTimestamp(WallNow());
+  co_await records(tenant).Put(build.id(), record);
+  co_return build;
+}
+
+Task<TemplateBuild> Builds::Start(const BuildKey& key, Recipe recipe) {
+  if (recipe.ByteSizeLong() > 512_KiB) Fail(Code::kTooLarge, "the recipe is over 512 KiB");
+  const Stored stored = co_await Update(key, [&](BuildRecord& record) {
+    const std::string& name = record.build().name();
+    if (IsBuiltIn(name) && !recipe.instructions().empty())
+      Fail(Code::kInvalidArgument, "{} is built in; choose another name", name);
+    if (record.build().state() != TemplateBuild::STATE_UNSPECIFIED) return;
+    record.mutable_recipe()->MergeFrom(recipe);
+    record.mutable_build()->set_state(TemplateBuild::QUEUED);
+  });
+  QueuedBuild queued;
+  queued.set_tenant(key.tenant.str());
+  queued.set_id(key.id.str());
+  co_await store_.jetstream.Publish({.subject = kBuildQueueSubject,
+                                     .data = ToStored(queued),
+                                     .headers = {{"Nats-Msg-Id", key.id.str()}}});
+  co_return stored->build();
+}
+
+Task<TemplateBuild> Builds::Cancel(const BuildKey& key) {
+  const Stored stored = co_await Update(key, [](BuildRecord& record) {
+    record.mutable_build()->set_state(TemplateBuild::CANCELLED);
+    record.mutable_build()->set_error("the build was cancelled");
+  });
+  co_return stored->build();
+}
+
+Task<Builds::Stored> Builds::Get(const BuildKey& key) {
+  auto found = co_await records(key.tenant).Get(key.id.str());
+  if (!found) Fail(Code::kNotFound, "there is no build {}", key.id.str());
+  co_return std::move(*found);
+}
+
+Task<Builds::Stored> Builds::Update(const BuildKey& key,
+                                    const std::function<void(BuildRecord&)>& change) {
+  co_return co_await records(key.tenant)
+      .Update(key.id.str(), co_await Get(key), [&](BuildRecord& record) {
+        if (IsOver(record.build())) return false;
+        change(record);
+        if (IsOver(record.build()))
+          *record.mutable_build()->mutable_finished_at() = ToTimestamp(WallNow());
+        return true;
+      });
+}
+
+Task<> Builds::AppendLog(const BuildKey& key, const BuildNewsBatch& batch) {
+  co_await store_.jetstream.Publish(
+      {.subject = BuildLogSubject(key.tenant, key.id.str()), .data = ToStored(batch)});
+}
+
+Task<Builds::LogPage> Builds::ReadLog(const BuildKey& key, uint64_t position) {
+  const std::optional<StoredMessage> stored = co_await store_.jetstream.Next(
+      BuildLogStream(key.tenant), BuildLogSubject(key.tenant, key.id.str()), position + 1);
+  if (!stored) co_return LogPage{.position = position};
+  const auto batch = FromStored<BuildNewsBatch>(stored->data);
+  co_return LogPage{{batch.news().begin(), batch.news().end()}, stored->sequence};
+}
+
+}  // namespace bulkhead

@@ -1,0 +1,67 @@
+// Template builds: a record each, a log, and one queue from which any worker may take them.
+#pragma once
+
+#include "schemas/template_store.pb.h"
+#include "store/store.h"
+#include "templates/reference.h"
+
+namespace bulkhead {
+
+struct BuildIdKind {
+  static constexpr size_t kLongest = 64;
+  static constexpr std::string_view kWhat = "build id";
+};
+using BuildId = Name<BuildIdKind>;
+
+struct BuildKey {
+  Tenant tenant;
+  BuildId id;
+};
+
+struct UploadIdKind {
+  static constexpr size_t kLongest = 128;
+  static constexpr std::string_view kWhat = "upload id";
+};
+using UploadId = Name<UploadIdKind>;
+
+std::string UploadBlob(const Tenant& tenant, const UploadId& id);
+bool IsOver(const TemplateBuild& build);
+
+class Builds {
+ public:
+  static constexpr const char* kQueueStream = "bulkhead_builds";
+  using Stored = Versioned<BuildRecord>;
+
+  struct LogPage {
+    std::vector<BuildNews> news;
+    uint64_t position = 0;  // To go on from.
+  };
+
+  explicit Builds(Store& store) : store_(store) {}
+
+  Task<> EnsureQueue();
+  Task<> AddTenant(const Tenant& tenant);
+
+  // A build that waits for its recipe.
+  Task<TemplateBuild> Create(const Tenant& tenant, std::string_view name,
+                             std::vector<std::string> tags, TemplateSettings settings = {});
+  // A recipe without instructions prepares a built-in template.
+  Task<TemplateBuild> Start(const BuildKey& key, Recipe recipe);
+  Task<TemplateBuild> Cancel(const BuildKey& key);
+  Task<Stored> Get(const BuildKey& key);
+  // Does nothing to a build that is over.
+  Task<Stored> Update(const BuildKey& key, const std::function<void(BuildRecord&)>& change);
+
+  Task<> AppendLog(const BuildKey& key, const BuildNewsBatch& batch);
+  // Empty at the end of what there is so far.
+  Task<LogPage> ReadLog(const BuildKey& key, uint64_t position);
+
+  Bucket<BuildRecord> records(const Tenant& tenant) {
+    return {store_.jetstream, "builds_" + tenant.str()};
+  }
+
+ private:
+  Store& store_;
+};
+
+}  // namespace bulkhead

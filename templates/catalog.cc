@@ -1,0 +1,219 @@
+#include "templates/catalog.h"
+
+#include "base/crypto.h"
+#include "base/text.h"
+#include "templates/built_in.h"
+
+namespace bulkhead {
+namespace {
+
+constexpr size_t kMostTags = 1000;
+
+Template BuiltInTemplate(std::string_view name) {
+  Template shown;
+  shown.set_name(std::string(name));
+  shown.set_built_in(true);
+  TemplateVersion& only = *shown.add_versions();
+  only.add_tags(kDefaultTag);
+  *only.mutable_settings() = BuiltInSettings(name);
+  return shown;
+}
+
+void RequireOwn(const TemplateName& name) {
+  if (IsBuiltIn(name.str()))
+    Fail(Code::kInvalidArgument, "{} is built in, and cannot be changed", name.str());
+}
+
+bool NamesBuiltIn(const TemplateReference& reference) {
+  return IsBuiltIn(reference.name.str()) && reference.version.empty() &&
+         (reference.tag.empty() || reference.tag == kDefaultTag);
+}
+
+}  // namespace
+
+std::string VersionOf(const TemplateDefinition& definition) {
+  return Sha256Hex(ToCanonicalBinary(definition));
+}
+
+std::string VersionKey(const TemplateName& name, std::string_view version) {
+  return Format("{}.{}", name.str(), version);
+}
+
+std::string PinnedName(const TemplateDefinition& definition) {
+  const std::string& name = definition.name();
+  return IsBuiltIn(name) ? name : Format("{}@{}", name, VersionOf(definition));
+}
+
+Task<> TemplateCatalog::AddTenant(const Tenant& tenant, Duration import_life) {
+  co_await names(tenant).Ensure();
+  co_await versions(tenant).Ensure();
+  co_await imports(tenant).Ensure(import_life);
+}
+
+Task<PinnedTemplate> TemplateCatalog::Resolve(const Tenant& tenant, std::string_view text) {
+  if (text.empty()) text = "base";
+  // Whatever cannot be a name is unknown like any other.
+  const bool plausible = TemplateName::IsValid(text.substr(0, text.find_first_of(":@")));
+  PinnedTemplate pinned{TemplateReference::Parse(plausible ? text : "base")};
+  const TemplateName& name = pinned.reference.name;
+  if (plausible && NamesBuiltIn(pinned.reference)) {
+    pinned.definition.set_name(name.str());
+    *pinned.definition.mutable_settings() = BuiltInSettings(name.str());
+    co_return pinned;
+  }
+  if (const auto version = co_await FindVersion(tenant, pinned.reference)) {
+    if (const auto record = co_await versions(tenant).Get(VersionKey(name, *version))) {
+      pinned.reference.version = *version;
+      pinned.definition = record->value.definition();
+      co_return pinned;
+    }
+  }
+  Fail(Code::kInvalidArgument, "unknown template {}; available: {}", Quote(text),
+       co_await WhatThereIs(tenant, name));
+}
+
+Task<bool> TemplateCatalog::Has(const Tenant& tenant, std::string_view reference) {
+  const auto error = co_await Failure(Resolve(tenant, reference));
+  if (error && error->code() != Code::kInvalidArgument) throw Error(*error);
+  co_return !error;
+}
+
+Task<> TemplateCatalog::Pin(const Tenant& tenant, CheckedSpec& job) {
+  const PinnedTemplate pinned = co_await Resolve(tenant, job.spec.template_());
+  job.spec.set_template_(pinned.reference.Pinned());
+  job.memory_mib = pinned.definition.settings().memory_mib();
+}
+
+Task<std::optional<std::string>> TemplateCatalog::FindVersion(const Tenant& tenant,
+                                                              const TemplateReference& reference) {
+  if (reference.version.size() == 64) co_return reference.version;
+  if (!reference.version.empty()) {
+    const std::string beginning = VersionKey(reference.name, reference.version);
+    std::vector<std::string> keys = co_await versions(tenant).Keys();
+    std::erase_if(keys, [&](const std::string& key) { return !key.starts_with(beginning); });
+    if (keys.size() != 1) co_return std::nullopt;
+    co_return std::string(Cut(keys[0], '.').second);
+  }
+  const auto record = co_await names(tenant).Get(reference.name.str());
+  const std::string tag = reference.tag.empty() ? kDefaultTag : reference.tag;
+  if (!record || !record->value.tags().contains(tag)) co_return std::nullopt;
+  co_return record->value.tags().at(tag).version();
+}
+
+// The tags of that name if it has any, or else the names.
+Task<std::string> TemplateCatalog::WhatThereIs(const Tenant& tenant, const TemplateName& name) {
+  std::set<std::string> choices;
+  if (const auto record = co_await names(tenant).Get(name.str())) {
+    for (const auto& [tag, target] : record->value.tags())
+      choices.insert(Format("{}:{}", name.str(), tag));
+  }
+  if (choices.empty()) {
+    const TemplateList all = co_await List(tenant);
+    for (const Template& each : all.templates()) choices.insert(each.name());
+  }
+  while (choices.size() > 20) choices.erase(std::prev(choices.end()));
+  co_return Join(choices, ", ");
+}
+
+Task<TemplateList> TemplateCatalog::List(const Tenant& tenant) {
+  TemplateList list;
+  for (const std::string_view name : kBuiltInTemplates)
+    *list.add_templates() = BuiltInTemplate(name);
+  std::vector<std::string> own = co_await names(tenant).Keys();
+  std::ranges::sort(own);
+  for (const std::string& name : own) {
+    try {
+      Template shown = co_await Show(tenant, {TemplateName(name)});
+      *list.add_templates() = std::move(shown);
+    } catch (const Error& error) {
+      if (error.code() != Code::kNotFound) throw;
+    }
+  }
+  co_return list;
+}
+
+Task<Template> TemplateCatalog::Show(const Tenant& tenant, const TemplateReference& reference) {
+  const TemplateName& name = reference.name;
+  if (NamesBuiltIn(reference)) co_return BuiltInTemplate(name.str());
+  std::map<std::string, std::set<std::string>> tags_by_version;
+  if (const auto record = co_await names(tenant).Get(name.str())) {
+    for (const auto& [tag, target] : record->value.tags())
+      tags_by_version[target.version()].insert(tag);
+  }
+  if (!reference.tag.empty() || !reference.version.empty()) {
+    const std::string only = (co_await FindVersion(tenant, reference)).value_or("none");
+    tags_by_version = {{only, tags_by_version[only]}};
+  }
+  Template shown;
+  shown.set_name(name.str());
+  for (const auto& [digest, tags] : tags_by_version) {
+    const auto record = co_await versions(tenant).Get(VersionKey(name, digest));
+    if (!record) continue;
+    TemplateVersion& version = *shown.add_versions();
+    version.set_version(digest);
+    version.mutable_tags()->Assign(tags.begin(), tags.end());
+    *version.mutable_settings() = record->value.definition().settings();
+    version.set_build_id(record->value.build_id());
+    *version.mutable_created_at() = record->value.created_at();
+  }
+  if (shown.versions().empty()) {
+    Fail(Code::kNotFound, "there is no template {}{}", reference.Pinned(),
+         reference.tag.empty() ? "" : ":" + reference.tag);
+  }
+  std::sort(shown.mutable_versions()->begin(), shown.mutable_versions()->end(),
+            [](const TemplateVersion& a, const TemplateVersion& b) {
+              return FromTimestamp(a.created_at()) > FromTimestamp(b.created_at());
+            });
+  co_return shown;
+}
+
+Task<Template> TemplateCatalog::Remove(const Tenant& tenant, const TemplateReference& reference) {
+  RequireOwn(reference.name);
+  const Template shown = co_await Show(tenant, reference);
+  co_await names(tenant).Update(reference.name.str(), {}, [&](TemplateRecord& record) {
+    auto& tags = *record.mutable_tags();
+    for (auto tag = tags.begin(); tag != tags.end();) {
+      const bool meant = reference.tag.empty()
+                             ? tag->second.version().starts_with(reference.version)
+                             : tag->first == reference.tag;
+      tag = meant ? tags.erase(tag) : std::next(tag);
+    }
+    return true;
+  });
+  co_return shown;
+}
+
+Task<> TemplateCatalog::Publish(const VersionRecord& version, const std::vector<std::string>& tags,
+                                WallTime asked_at) {
+  const Tenant tenant(version.definition().tenant());
+  const TemplateName name(version.definition().name());
+  const std::string digest = VersionOf(version.definition());
+  // Written anew in any case, which keeps it from the collector.
+  co_await versions(tenant).Put(VersionKey(name, digest), version);
+  co_await names(tenant).Update(name.str(), {}, [&](TemplateRecord& record) {
+    for (const std::string& tag : tags) {
+      TemplateRecord::Tag& target = (*record.mutable_tags())[tag];
+      if (FromTimestamp(target.asked_at()) > asked_at) continue;
+      target.set_version(digest);
+      *target.mutable_asked_at() = ToTimestamp(asked_at);
+    }
+    if (record.tags().size() > kMostTags)
+      Fail(Code::kInvalidArgument, "a template has at most {} tags; remove some", kMostTags);
+    return true;
+  });
+}
+
+Task<Template> TemplateCatalog::Tag(const Tenant& tenant, const TemplateReference& target,
+                                    const std::vector<std::string>& tags) {
+  RequireOwn(target.name);
+  if (tags.empty()) Fail(Code::kInvalidArgument, R"(give "tags")");
+  std::ranges::for_each(tags, TemplateReference::CheckedTag);
+  const std::string digest = (co_await FindVersion(tenant, target)).value_or("none");
+  auto record = co_await versions(tenant).Get(VersionKey(target.name, digest));
+  if (!record) Fail(Code::kNotFound, "{} has no such tag or version", target.name.str());
+  record->value.clear_unused_since();
+  co_await Publish(record->value, tags, WallNow());
+  co_return co_await Show(tenant, {.name = target.name, .version = digest});
+}
+
+}  // namespace bulkhead

@@ -1,0 +1,27 @@
+// A .dockerignore file.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "base/io/files.h"
+
+namespace bulkhead::recipe {
+
+class IgnoreRules {
+ public:
+  explicit IgnoreRules(std::string_view text);
+
+  // The last rule that matches the path, or a folder that it is in, decides.
+  bool Covers(const Path& path) const;
+  bool has_exceptions() const;
+
+ private:
+  struct Rule {
+    std::vector<Path> parts;
+    bool exception;
+  };
+  std::vector<Rule> rules_;
+};
+
+}  // namespace bulkhead::recipe
