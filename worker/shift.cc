@@ -5,7 +5,7 @@
 #include "base/metrics.h"
 #include "warmpool/sizing.h"
 #include "warmpool/worker_client.h"
-#include "worker/build/builds.h"
+#include "worker/builder/builds.h"
 
 namespace bulkhead {
 namespace {

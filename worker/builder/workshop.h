@@ -1,0 +1,54 @@
+// A VM in which a build does its work, behind the gateway like any other. Its guest is hostile.
+#pragma once
+
+#include "templates/recipe/plan.h"
+#include "worker/builder/build_log.h"
+#include "worker/means.h"
+
+namespace bulkhead {
+
+// One attempt at a build.
+struct BuildSite {
+  // The upload's file, which is fetched when it is first needed.
+  Task<Path> Context(const std::string& upload) const;
+  // Of the files that these sources match.
+  Task<std::string> DigestOf(const std::string& upload, std::vector<std::string> sources) const;
+
+  const WorkerMeans& means;
+  BuildKey key;
+  Recipe recipe;
+  BuildLog& log;
+  TemporaryFolder folder;
+  mutable uint64_t machines = 0;  // Each is a new generation to the gateway.
+};
+
+class Workshop {
+ public:
+  // Waits for room. `folder` may hold the disk already.
+  static Task<Workshop> Open(const BuildSite& site, Blueprint blueprint, TemporaryFolder folder,
+                             bool online);
+
+  // These throw kInvalidArgument if the step fails.
+  Task<> Do(const recipe::Step& step);
+  Task<> Run(const std::vector<std::string>& command);
+  Task<> Copy(const std::string& upload, std::vector<std::string> sources,
+              const std::string& destination, const std::string& owner = {},
+              std::optional<uint32_t> mode = {});
+  Task<> Download(const std::string& path, const Path& file, uint64_t limit);
+
+  // Leaves the VM paused, with no process but the agent and its disk consistent.
+  Task<> Seal();
+  Machine& machine() { return *machine_; }
+
+ private:
+  explicit Workshop(const BuildSite& site) : site_(&site) {}
+
+  const BuildSite* site_;
+  Room::Reservation memory_;
+  std::unique_ptr<Machine> machine_;
+};
+
+// Waits until a VM of this size fits. kInvalidArgument if it never can.
+Task<Room::Reservation> AwaitRoom(const BuildSite& site, uint32_t memory_mib);
+
+}  // namespace bulkhead
