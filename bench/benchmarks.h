@@ -8,6 +8,7 @@ namespace bulkhead {
 
 // These return whether they met their target, if they have one.
 bool BenchPoolHit();
+bool BenchData();
 bool BenchPoolMiss();
 bool BenchThroughput();
 bool BenchSandboxes();

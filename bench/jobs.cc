@@ -1,4 +1,4 @@
-// `print(1+1)`, from submission over REST to its result, beside the same code in lighter sandboxes.
+// Short jobs, from submission over REST to its result, beside the same code in lighter sandboxes.
 #include <cstdio>
 
 #include "base/async/combinators.h"
@@ -10,11 +10,15 @@
 namespace bulkhead {
 namespace {
 
+// Each prints 2.
 constexpr const char* kCode = "print(1+1)";
+constexpr const char* kPandasCode = R"(import pandas
+frame = pandas.DataFrame({"x": [1, 2, 3], "y": [4, -3, -5]})
+print(frame.sum().sum()))";
 
-Command UnderBubblewrap() {
+Command UnderBubblewrap(const std::string& code) {
   return {.argv = {"bwrap", "--unshare-all", "--die-with-parent", "--ro-bind", "/", "/", "--proc",
-                   "/proc", "--dev", "/dev", "/usr/bin/python3", "-c", kCode}};
+                   "/proc", "--dev", "/dev", "/usr/bin/python3", "-c", code}};
 }
 
 Command UnderGvisor() {
@@ -34,8 +38,8 @@ Task<double> TimeCommand(Command command) {
 
 class JobSamples {
  public:
-  Task<> Measure(RunningStack& stack, std::optional<bool> expect_hit) {
-    const std::string spec = ToJson(Python(kCode));
+  Task<> Measure(RunningStack& stack, std::optional<bool> expect_hit, JobSpec job = Python(kCode)) {
+    const std::string spec = ToJson(job);
     const Stopwatch stopwatch;
     const HttpClient::Reply reply = co_await stack.Request("POST", "/v1/jobs?wait=120", spec);
     const double elapsed = Milliseconds(stopwatch.Elapsed());
@@ -84,23 +88,23 @@ double PerSecond(int count, int parallel, const std::function<Task<>()>& run) {
 
 void Settle() { Loop::Run(Sleep(100ms)); }
 
-}  // namespace
-
-bool BenchPoolHit() {
-  constexpr int kRounds = 100;
+bool HitBesideBubblewrap(const std::string& template_name, const std::string& code, int rounds) {
   RunningStack stack({.arguments = {"--pool", "2"}});
-  std::puts(Format("Pool hit: {} jobs, alternating with the baseline, on {}", kRounds,
-                   stack.Pool().workers(0).accelerator())
+  JobSpec spec = Python(code);
+  spec.set_template_(template_name);
+  stack.Run(spec);  // Loads the template.
+  std::puts(Format("Pool hit in {}: {} jobs, alternating with the baseline, on {}", template_name,
+                   rounds, stack.Pool().workers(0).accelerator())
                 .c_str());
   JobSamples jobs;
   Samples bubblewrap;
-  for (int round = 0; round < kRounds; ++round) {
+  for (int round = 0; round < rounds; ++round) {
     // Each starts on an idle machine.
     stack.AwaitFullPool();
     Settle();
-    bubblewrap.Add(Loop::Run(TimeCommand(UnderBubblewrap())));
+    bubblewrap.Add(Loop::Run(TimeCommand(UnderBubblewrap(code))));
     Settle();
-    Loop::Run(jobs.Measure(stack, true));
+    Loop::Run(jobs.Measure(stack, true, spec));
   }
   jobs.PrintBeside("bubblewrap", bubblewrap);
   const bool met = jobs.Median() <= bubblewrap.Median();
@@ -108,6 +112,12 @@ bool BenchPoolHit() {
                 : "  TARGET MISSED: slower than bubblewrap.\n");
   return met;
 }
+
+}  // namespace
+
+bool BenchPoolHit() { return HitBesideBubblewrap("base", kCode, 100); }
+
+bool BenchData() { return HitBesideBubblewrap("data", kPandasCode, 20); }
 
 bool BenchPoolMiss() {
   constexpr int kRounds = 40;

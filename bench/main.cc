@@ -25,11 +25,8 @@ void Samples::Print(const std::string& label) const {
 int main(int argc, char** argv) try {
   using namespace bulkhead;
   const std::vector<std::pair<std::string, bool (*)()>> benchmarks = {
-      {"hit", BenchPoolHit},
-      {"miss", BenchPoolMiss},
-      {"throughput", BenchThroughput},
-      {"sandboxes", BenchSandboxes},
-      {"gateway", BenchGateway}};
+      {"hit", BenchPoolHit},           {"data", BenchData},           {"miss", BenchPoolMiss},
+      {"throughput", BenchThroughput}, {"sandboxes", BenchSandboxes}, {"gateway", BenchGateway}};
   std::set<std::string> wanted(argv + 1, argv + argc);
   bool met = true;
   for (const auto& [name, run] : benchmarks) {

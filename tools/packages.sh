@@ -24,8 +24,9 @@ packages_for() {
     # Another vendor's Node conflicts with the distribution's npm.
     command -v npm >/dev/null || echo nodejs npm
     ;;
+  kvm) echo busybox-static cpio ;;
   lint) echo "clang-format-$clang" "clang-tidy-$clang" shellcheck python3-venv git ;;
-  bench) echo runsc python3 nginx-light ;;
+  bench) echo runsc python3-pandas nginx-light ;;
   esac
 }
 

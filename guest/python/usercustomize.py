@@ -1,9 +1,9 @@
 """Holds `python3 -u main.py` at the end of its start-up, until the agent has a job for it.
 
 `site` imports this module last; where it looks for no `usercustomize`, as in a virtual
-environment, the agent names the file `sitecustomize`. It loads the modules that jobs often want, and
-arranges to be called just before main.py is opened. There it waits for its orders on descriptor 3,
-and withdraws. The interpreter then runs main.py itself, with no frame of ours below.
+environment, the agent names the file `sitecustomize`. It loads the modules that jobs often want,
+and arranges to be called just before main.py is opened. There it waits for its orders on descriptor
+3, and withdraws. The interpreter then runs main.py itself, with no frame of ours below.
 """
 
 from __future__ import annotations
@@ -14,6 +14,7 @@ import gc
 import os
 import sys
 import time
+from _io import _IOBase
 from _thread import _count as count_threads
 from _weakref import ref
 
@@ -70,7 +71,7 @@ class Preloaded:
             frame: FrameType | None = sys._getframe(1)
             while frame and frame.f_code.co_name != "<module>":
                 frame = frame.f_back
-            importer = package_of(frame.f_globals["__name__"]) if frame else ""
+            importer = package_of(frame.f_globals.get("__name__", "")) if frame else ""
             self.needs.setdefault(importer, set()).add(package_of(name))
             return real_import(name, *args, **kwargs)
 
@@ -123,15 +124,57 @@ class Preloaded:
         """The import statement takes whatever this leaves in sys.modules."""
         for package in self.revealing:
             modules = self.packages.pop(package, {})
-            reseed(modules)
             sys.modules.update(modules)
+            reseed(modules)
+
+
+class TemplateModules:
+    """Those that the template preloads. They stay in sys.modules, with all that they import: some,
+    like numpy, can be loaded only once in a process, and so cannot be withheld."""
+
+    def __init__(self, names: list[str]) -> None:
+        atexit.register(self.flush)  # First, and so after their own handlers.
+        sys.path.insert(0, os.getcwd())  # As it will be for main.py.
+        try:
+            for name in names:
+                __import__(name)
+        except BaseException as error:  # `site` would only warn, and go on to run main.py.
+            print(f"{type(error).__name__}: {error}", file=sys.stderr, flush=True)
+            os._exit(1)
+        sys.path.remove(os.getcwd())
+        sys.path_importer_cache.pop(os.getcwd(), None)
+        self.files = set(os.listdir())
+        # No collection, the exit's included, is to walk all that they made. What they have open is
+        # then never finalized, and so is flushed here.
+        gc.collect()
+        self.streams = [made for made in gc.get_objects() if _IOBase in type(made).__mro__]
+        gc.freeze()
+
+    def flush(self) -> None:
+        for stream in self.streams:
+            try:
+                stream.flush()
+            except (OSError, ValueError):
+                pass
+
+    def meet_job(self) -> None:
+        """Each job has its own randomness, and its own `token.py` wins as it would anywhere."""
+        reseed(sys.modules)
+        for file in set(os.listdir()) - self.files - {"main.py"}:
+            package = file.removesuffix(".py")
+            if package in sys.modules and (
+                package != file or os.path.exists(f"{file}/__init__.py")
+            ):
+                for name in [name for name in sys.modules if package_of(name) == package]:
+                    del sys.modules[name]
 
 
 class QuickExit:
     """Skips the interpreter's teardown, which takes longer than a short job, if none could tell."""
 
-    def __init__(self, preloaded: Preloaded) -> None:
+    def __init__(self, preloaded: Preloaded, frozen: bool) -> None:
         self.preloaded = preloaded
+        self.frozen = frozen  # By us, so that it is no sign of the job's.
         self.main = vars(sys.modules["__main__"])
         self.pid = os.getpid()
         self.os = vars(os).copy()  # A job may patch the module.
@@ -151,7 +194,9 @@ class QuickExit:
     def teardown_would_show(self) -> bool:
         if self.preloaded.bypassed or gc.get_stats()[1:] != self.promotions or gc.callbacks:
             return True
-        if gc.get_freeze_count() or gc.get_debug() or sys.gettrace() or sys.getprofile():
+        if not self.frozen and gc.get_freeze_count():
+            return True
+        if gc.get_debug() or sys.gettrace() or sys.getprofile():
             return True
         for made in gc.get_objects(0) + gc.get_objects(1):
             if hasattr(type(made), "__del__"):
@@ -222,15 +267,13 @@ def main() -> None:
     wanted = os.environ.pop("BULKHEAD_PRELOAD").split()
     withdraw_from_path()
     preloaded = Preloaded()
-    quick_exit = QuickExit(preloaded)
-    sys.modules.pop("__future__", None)
-    for name in ("atexit", "gc"):
-        preloaded.packages[name] = {name: sys.modules.pop(name)}
-    try:
-        preloaded.load(PRELOADED + wanted)
-    except BaseException as error:  # `site` would only warn, and go on to run main.py.
-        print(f"{type(error).__name__}: {error}", file=sys.stderr, flush=True)
-        os._exit(1)
+    quick_exit = QuickExit(preloaded, frozen=bool(wanted))
+    own = TemplateModules(wanted) if wanted else None
+    if not own:
+        sys.modules.pop("__future__", None)
+        for name in ("atexit", "gc"):
+            preloaded.packages[name] = {name: sys.modules.pop(name)}
+    preloaded.load(PRELOADED)
     sys.meta_path.insert(0, preloaded)
 
     # The interpreter's last step before it opens a script is to ask whether that is a package.
@@ -240,9 +283,8 @@ def main() -> None:
             gc.collect()
             quick_exit.begin()
             obey_orders(quick_exit)
-            if wanted:  # Such a module may hold a generator that the job never imports.
-                for modules in preloaded.packages.values():
-                    reseed(modules)
+            if own:
+                own.meet_job()
         raise ImportError
 
     sys.path_hooks.append(park)

@@ -1,7 +1,5 @@
 #include "templates/recipe/dockerfile.h"
 
-#include <google/protobuf/struct.pb.h>
-
 #include "base/error.h"
 #include "base/messages.h"
 #include "base/text.h"
@@ -50,24 +48,20 @@ std::pair<std::string_view, std::string_view> CutWord(std::string_view text) {
 
 // As in Docker, what is not a JSON array of strings is for the shell.
 std::optional<std::vector<std::string>> ExecForm(std::string_view text) {
-  if (!text.starts_with('[')) return std::nullopt;
-  std::vector<std::string> words;
+  if (!text.starts_with('[') || !text.ends_with(']')) return std::nullopt;
   try {
-    const auto wrapped = FromJson<google::protobuf::Struct>(Format(R"({{"a":{}}})", text));
-    for (const auto& value : wrapped.fields().at("a").list_value().values()) {
-      if (!value.has_string_value()) return std::nullopt;
-      words.push_back(value.string_value());
-    }
+    const auto parsed = FromJson<Instruction>(Format(R"({{"words":{}}})", text));
+    return std::vector(parsed.words().begin(), parsed.words().end());
   } catch (const Error&) {
     return std::nullopt;
   }
-  return words;
 }
 
 bool HasHereDocument(const std::vector<std::string>& words) {
   return std::ranges::any_of(words, [](std::string_view word) {
     const size_t name = word.find_first_not_of("-'\"", 2);
-    return word.starts_with("<<") && name != word.npos && std::isalpha(static_cast<uint8_t>(word[name]));
+    return word.starts_with("<<") && name != word.npos &&
+           std::isalpha(static_cast<uint8_t>(word[name]));
   });
 }
 
@@ -128,7 +122,8 @@ class InstructionParser {
         if (words.size() < 2) Refuse("needs a source and a destination");
         return words;
       default:
-        if (!exec && HasHereDocument(words)) Refuse("does not support here-documents; COPY a script");
+        if (!exec && HasHereDocument(words))
+          Refuse("does not support here-documents; COPY a script");
         if (exec && exec->empty() && keyword_ == "RUN") Refuse("needs a command");
         return exec.value_or(std::vector<std::string>{"/bin/sh", "-c", std::string(rest_)});
     }
@@ -138,7 +133,8 @@ class InstructionParser {
     if (words[0].find('=') == std::string::npos) {  // The older form: ENV NAME the value.
       if (words.size() == 1) Refuse("needs NAME=VALUE");
       const std::string_view value = CutWord(rest_).second;
-      return {words[0], escape_ == '\\' ? std::string(value) : Join(SplitWords(value, escape_), " ")};
+      return {words[0],
+              escape_ == '\\' ? std::string(value) : Join(SplitWords(value, escape_), " ")};
     }
     std::vector<std::string> pairs;
     for (const std::string& word : words) {
@@ -173,7 +169,8 @@ void CheckInstruction(const Instruction& instruction, bool after_from) {
 }  // namespace
 
 std::vector<Instruction> ParseDockerfile(std::string_view text) {
-  const std::string decoded = ReplaceAll(ReplaceAll(DecodeTextFile(text), "\r\n", "\n"), "\r", "\n");
+  const std::string decoded =
+      ReplaceAll(ReplaceAll(DecodeTextFile(text), "\r\n", "\n"), "\r", "\n");
   const std::vector<std::string_view> lines = Split(decoded, '\n');
   const char escape = EscapeCharacter(lines);
   std::vector<Instruction> instructions;
@@ -184,7 +181,8 @@ std::vector<Instruction> ParseDockerfile(std::string_view text) {
         Fail(Code::kInvalidArgument, "this is not text in UTF-8");
       if (instructions.size() == kMostInstructions)
         Fail(Code::kInvalidArgument, "a recipe has at most {} instructions", kMostInstructions);
-      Instruction& instruction = instructions.emplace_back(InstructionParser(line.text, escape).Parse());
+      Instruction& instruction =
+          instructions.emplace_back(InstructionParser(line.text, escape).Parse());
       instruction.set_line(line.number);
       CheckInstruction(instruction, after_from);
       after_from |= instruction.kind() == Instruction::FROM;
@@ -192,7 +190,8 @@ std::vector<Instruction> ParseDockerfile(std::string_view text) {
       Fail(Code::kInvalidArgument, "Dockerfile line {}: {}", line.number, error.what());
     }
   }
-  if (!after_from) Fail(Code::kInvalidArgument, "the Dockerfile has no FROM; begin with `FROM base`");
+  if (!after_from)
+    Fail(Code::kInvalidArgument, "the Dockerfile has no FROM; begin with `FROM base`");
   return instructions;
 }
 

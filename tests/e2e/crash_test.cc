@@ -30,24 +30,25 @@ class Crash : public StackTest {
     ASSERT_EQ(Await(redis.Call({"FLUSHALL"})).text, "OK");
   }
 
-  // Strikes twice while 200 jobs are in flight, half of them from NATS.
+  // Strikes twice while jobs are in flight, half of them from NATS. `./dev test --faults` has 200.
   void ExpectOneResultEach(const std::function<void()>& strike, bool workers_survive,
                            bool listener_survives = true) {
-    constexpr size_t kJobs = 200;
+    const size_t count =
+        ParseNumber<size_t>(CurrentEnvironment()["BULKHEAD_TEST_JOBS"]).value_or(40);
     QueueClient client(stack_);
-    for (size_t i = 0; i < kJobs; ++i) {
+    for (size_t i = 0; i < count; ++i) {
       // A second run that was recorded or published would differ from the first.
       JobSpec spec = Python(Format("import os; print({}, os.urandom(8).hex())", i));
       spec.set_id(Format("job{}", i));
       i % 2 ? void(stack_.Submit(spec)) : void(client.Publish(ToJson(spec)));
     }
-    for (const size_t finished : {10, 60}) {
+    for (const size_t finished : {count / 20, count * 3 / 10}) {
       ASSERT_TRUE(Eventually([&] { return client.results().size() >= finished; }, 120s));
-      ASSERT_LT(client.results().size(), kJobs);
+      ASSERT_LT(client.results().size(), count);
       strike();
     }
 
-    for (size_t i = 0; i < kJobs; ++i) {
+    for (size_t i = 0; i < count; ++i) {
       const Job job = stack_.Get(Format("job{}", i), 120);
       ASSERT_THAT(job.result().stdout(), StartsWith(Format("{} ", i))) << ToJson(job);
       if (workers_survive) EXPECT_EQ(job.attempts(), 1);
@@ -58,7 +59,7 @@ class Crash : public StackTest {
       const std::string recorded = ToJson(stack_.Get(std::string(Split(subject, '.').back())));
       EXPECT_THAT(messages, testing::Each(recorded));
     }
-    EXPECT_EQ(FromJson<JobList>(stack_.Http("GET", "/v1/jobs?limit=1000").body).jobs_size(), kJobs);
+    EXPECT_EQ(FromJson<JobList>(stack_.Http("GET", "/v1/jobs?limit=1000").body).jobs_size(), count);
     ExpectNoOrphan();
   }
 

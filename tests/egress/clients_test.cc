@@ -1,4 +1,4 @@
-// Real programs in a real guest, with no proxy setting.
+// Real programs in a real guest, with no proxy setting. Template builds test apt, pip and npm.
 #include "base/base64.h"
 #include "base/bytes.h"
 #include "base/crypto.h"
@@ -15,20 +15,6 @@ class Clients : public EgressTest {
         Await(Capture({.argv = std::move(argv), .environment = CleanEnvironment()}));
     EXPECT_TRUE(output.status.ok()) << output.err;
     return output.out;
-  }
-
-  void ServePackages() {
-    OnHost({"python3", BULKHEAD_SOURCE_DIR "/tests/egress/make_packages.py", folder_.path()});
-    origin_.handler = [this](const SeenRequest& request, MockOrigin::Peer peer) -> Task<> {
-      Path file = folder_ / (request.header("Host") + request.head.target);
-      const bool index = file.filename().empty();
-      if (index) file /= "index.html";
-      const std::string response =
-          Exists(file)
-              ? MockOrigin::Response(ReadFile(file), index ? "Content-Type: text/html\r\n" : "")
-              : MockOrigin::Response("", "", 404);
-      co_await peer.stream.Write(response);
-    };
   }
 
   // Git's own CGI program, behind a password.
@@ -78,34 +64,6 @@ TEST_F(Clients, NodeFetchesWithNoProxySetting) {
   spec.set_code(
       "fetch('https://api.test/').then(async r => console.log(r.status, await r.text()))");
   EXPECT_EQ(Output(WithEgress(spec, R"({"allow": [{"host": "api.test"}]})")), "200 hello\n");
-}
-
-TEST_F(Clients, PipInstalls) {
-  ServePackages();
-  EXPECT_EQ(Output(WithEgress(
-                Bash("pip install -q --index-url https://pypi.test/simple plum && python -m plum"),
-                R"({"allow": [{"host": "pypi.test", "methods": ["GET"]}]})")),
-            "plum from pip\n");
-}
-
-TEST_F(Clients, NpmInstallsAScopedPackage) {
-  ServePackages();
-  EXPECT_EQ(Output(WithEgress(
-                Bash("npm install --silent --no-audit --registry https://npm.test @plum/core &&"
-                     "node node_modules/@plum/core"),
-                R"({"allow": [{"host": "npm.test"}]})")),
-            "plum from npm\n");
-  EXPECT_TRUE(OriginWasAskedFor("/@plum%2fcore"));
-}
-
-TEST_F(Clients, AptInstalls) {
-  ServePackages();
-  EXPECT_EQ(Output(WithEgress(Bash(R"(sudo sh -ec '
-    rm -f /etc/apt/sources.list.d/*
-    echo "deb [trusted=yes] https://apt.test /" >/etc/apt/sources.list
-    apt-get update && apt-get install -y plum' >&2 && cat /usr/share/plum)"),
-                              R"({"allow": [{"host": "apt.test"}]})")),
-            "plum from apt\n");
 }
 
 TEST_F(Clients, GitClonesAndPushesWithAPasswordThatItNeverHas) {

@@ -1,0 +1,127 @@
+// Every kind of thing that a recipe can start from.
+#include "base/io/socket.h"
+#include "tests/builds/build_test.h"
+
+namespace bulkhead {
+namespace {
+
+class Origins : public BuildTest {};
+
+TEST_F(Origins, ADockerfileOnBaseInstallsFromMockOrigins) {
+  OnHost({"python3", BULKHEAD_SOURCE_DIR "/tests/builds/make_packages.py", folder_.path()});
+  origin_.handler = [this](const SeenRequest& request, MockOrigin::Peer peer) -> Task<> {
+    Path file = folder_ / (request.header("Host") + request.head.target);
+    const bool index = file.filename().empty();
+    if (index) file /= "index.html";
+    const std::string response =
+        Exists(file)
+            ? MockOrigin::Response(ReadFile(file), index ? "Content-Type: text/html\r\n" : "")
+            : MockOrigin::Response("", "", 404);
+    co_await peer.stream.Write(response);
+  };
+  Write("my app/Dockerfile", ReplaceAll(R"(from base
+# Where the packages are.
+ARG PIP_INDEX_URL
+ARG npm_config_registry=https://npm.test
+RUN rm -f /etc/apt/sources.list.d/* && \
+    echo "deb [trusted=yes] https://apt.test /" >/etc/apt/sources.list
+WORKDIR /app
+COPY main.py lib/ ./
+ENV GREETING="hello there"
+)",
+                                        "\n", "\r\n"));
+  Write("my app/main.py", "print('our own main.py')");
+  Write("my app/lib/nested/dice.py", "print('dice')");
+  Build({"app", "my app", "--build-arg", "PIP_INDEX_URL=https://pypi.test/simple", "--apt", "plum",
+         "--pip", "plum>=1,<2", "--npm", "@plum/core", "--preload", "xml.dom.minidom", "--memory",
+         "640", "--vcpus", "2", "--disk", "64"});
+
+  EXPECT_EQ(
+      Output(Shell(
+          "app",
+          R"(cat /usr/share/plum; python3 -m plum; node --input-type=module -e 'import "@plum/core/index.js"'
+    python3 main.py; python3 nested/dice.py; echo "$GREETING|$PIP_INDEX_URL"; id -un; pwd; nproc
+    awk '/MemTotal/ { print ($2 > 560000) }' /proc/meminfo; head -c 70M /dev/zero 2>/dev/null >~/big || echo full)")),
+      "plum from apt\nplum from pip\nplum from npm\nour own main.py\ndice\nhello "
+      "there|\nuser\n/app\n2\n1\nfull\n");
+
+  EXPECT_GT(Fetches("/@plum%2fcore"), 0);  // The gateway left the path as it was.
+
+  // The module is there before the job asks, so nothing has to be read for it.
+  JobSpec spec = Python(
+      "import sys\nsys.addaudithook(lambda event, _: event == 'open' and print('read'))\n"
+      "import xml.dom.minidom as dom\nprint(dom.parseString.__name__)");
+  spec.set_template_("app");
+  EXPECT_EQ(Output(spec), "parseString\n");
+}
+
+TEST_F(Origins, ArchivesOfAnImageWithoutPythonOrGlibcRunJobs) {
+  MakeBusyboxImage();
+  const Path work = stack_.work_folder();
+  OnHost({"tar", "-C", work / "layout", "-cf", work / "oci.tar", "."});
+  OnHost({"skopeo", "--insecure-policy", "copy", "oci:" + (work / "layout").native(),
+          "docker-archive:" + (work / "saved.tar").native() + ":busybox:1"});
+  Build({"archive", "--from", "oci-archive:oci.tar"});
+  Build({"saved", "--from", "docker-archive:" + (work / "saved.tar").native()});
+  for (const char* name : {"archive", "saved"}) {
+    EXPECT_EQ(Output(Shell(name, "ls; pwd; id -u; echo $FRUIT")), "kept\n/srv\n0\na=plum\n");
+  }
+  EXPECT_EQ(Output(WithEgress(Shell("archive", "wget -qO- http://api.test/"),
+                              R"({"allow": [{"host": "api.test"}]})")),
+            "hello");
+  JobSpec python = Python("pass");
+  python.set_template_("archive");
+  EXPECT_EQ(stack_.Run(python).exit_code(), 127);
+}
+
+class ImageRegistry : public BuildTest {
+ protected:
+  // Debian's docker-registry, with a certificate for git.test, which the stack resolves to
+  // loopback.
+  ImageRegistry() {
+    MakeBusyboxImage();
+    WriteFile(folder_ / "ca.key", origin_.identity.key);
+    OnHost({"sh", "-ec", R"(cd "$0"
+      openssl req -newkey rsa:2048 -nodes -keyout key.pem -subj /CN=git.test -addext subjectAltName=DNS:git.test |
+        openssl x509 -req -CA origin-ca.pem -CAkey ca.key -copy_extensions copy -out certificate.pem)",
+            folder_.path()});
+    WriteFile(folder_ / "registry.yml", R"(version: 0.1
+storage: {filesystem: {rootdirectory: stored}}
+http: {addr: "127.0.0.1:5000", tls: {certificate: certificate.pem, key: key.pem}})");
+    server_.emplace(Command{.argv = {"/usr/bin/docker-registry", "serve", "registry.yml"},
+                            .folder = folder_.path()});
+    EXPECT_TRUE(
+        Eventually([] { return !Await(Failure(Connect(Endpoint::Parse("127.0.0.1:5000")))); }));
+    OnHost({"skopeo", "--insecure-policy", "copy", "--dest-tls-verify=false",
+            "oci:" + (stack_.work_folder() / "layout").native(), "docker://127.0.0.1:5000/tiny:1"});
+  }
+
+  std::optional<Process> server_;
+};
+
+TEST_F(ImageRegistry, APullPassesTheGatewayAndSoDoesItsRedirect) {
+  const std::vector<std::string> pull = {"tiny", "--from", "git.test:5000/tiny:1", "--allow",
+                                         "git.test:5000"};
+  Build(pull);
+  EXPECT_EQ(Output(Shell("tiny", "cat kept")), "kept\n");
+  server_.reset();
+  EXPECT_THAT(Build(pull), HasSubstr("git.test:5000/tiny:1 (cached)"));
+
+  // A public registry sends the client on to a name whose address is the host's loopback.
+  resolver_.records["inside.test"] = {"127.0.0.1"};
+  origin_.handler = [](const SeenRequest& request, MockOrigin::Peer peer) -> Task<> {
+    const std::string response =
+        request.head.target == "/v2/"
+            ? MockOrigin::Response("{}")
+            : MockOrigin::Response("", "Location: https://inside.test/private\r\n", 307);
+    co_await peer.stream.Write(response);
+  };
+  const ProcessOutput refused = TryBuild({"tiny", "--from", "api.test/tiny"});
+  EXPECT_EQ(refused.status.code, 1);
+  EXPECT_THAT(refused.err, testing::ContainsRegex("gateway denied.*inside.test"));
+  EXPECT_GT(Fetches("/v2/tiny/manifests/latest"), 0);
+  EXPECT_EQ(Fetches("/private"), 0);
+}
+
+}  // namespace
+}  // namespace bulkhead

@@ -1,0 +1,125 @@
+#include <gmock/gmock.h>
+
+#include "templates/collector.h"
+#include "templates/sandbox_template.h"
+#include "tests/support/async.h"
+#include "tests/support/local_servers.h"
+
+namespace bulkhead {
+namespace {
+
+using testing::UnorderedElementsAre;
+
+class Templates : public testing::Test {
+ protected:
+  Templates() {
+    Await(store_.Open());
+    for (const Tenant& tenant : {tenant_, stranger_}) {
+      Await(All(catalog_.AddTenant(tenant, 1h), snapshots_.AddTenant(tenant),
+                store_.sandboxes.records(tenant).Ensure()));
+    }
+  }
+
+  Config Settings() const {
+    Config config;
+    config.mutable_nats()->set_url(nats_.url());
+    config.mutable_storage()->set_data_dir(folder_.path());
+    return config;
+  }
+
+  // Returns its version.
+  std::string Publish(const std::string& layer, const std::vector<std::string>& tags,
+                      WallTime asked_at = WallNow()) {
+    VersionRecord record;
+    record.mutable_definition()->set_tenant(tenant_.str());
+    record.mutable_definition()->set_name("app");
+    record.mutable_definition()->add_layers(layer);
+    Await(store_.blobs->Put(ImageBlob(layer), "x"));
+    Await(catalog_.Publish(record, tags, asked_at));
+    return VersionOf(record.definition());
+  }
+
+  std::string LayerOf(const std::string& reference, const Tenant& tenant) {
+    try {
+      return Await(catalog_.Resolve(tenant, reference)).definition.layers(0);
+    } catch (const Error& error) {
+      return error.what();
+    }
+  }
+  std::string LayerOf(const std::string& reference) { return LayerOf(reference, tenant_); }
+
+  std::vector<std::string> BlobsAfterCollecting(Duration from_now) {
+    Await(
+        CollectTemplates(store_, snapshots_, {tenant_, stranger_}, 7 * 24h, WallNow() + from_now));
+    std::vector<std::string> keys;
+    for (const BlobStore::Entry& blob : Await(store_.blobs->List("templates")))
+      keys.push_back(blob.key);
+    return keys;
+  }
+
+  LocalServer nats_{LocalServer::kNats};
+  TemporaryFolder folder_;
+  const Config config_ = Settings();
+  Store store_{config_};
+  TemplateCatalog catalog_{store_.jetstream};
+  SnapshotCatalog snapshots_{store_.jetstream, *store_.blobs};
+  const Tenant tenant_{"ours"};
+  const Tenant stranger_{"theirs"};
+};
+
+TEST_F(Templates, ATagMovesAndAVersionStays) {
+  const std::string first = Publish("one", {"latest", "v1.0"});
+  Publish("two", {"latest"});
+  EXPECT_EQ(LayerOf("app"), "two");
+  EXPECT_EQ(LayerOf("app:v1.0"), "one");
+  EXPECT_EQ(LayerOf("app@" + first.substr(0, 8)), "one");
+  Await(catalog_.Tag(tenant_, TemplateReference::Parse("app:v1.0"), {"latest"}));
+  EXPECT_EQ(LayerOf("app"), "one");
+
+  Await(catalog_.Remove(tenant_, TemplateReference::Parse("app:v1.0")));
+  EXPECT_EQ(LayerOf("app:v1.0"), R"(unknown template "app:v1.0"; available: app:latest)");
+  Await(catalog_.Remove(tenant_, TemplateReference::Parse("app")));
+  EXPECT_EQ(LayerOf("app"), R"(unknown template "app"; available: base, data)");
+  EXPECT_EQ(LayerOf("app@" + first), "one");
+}
+
+TEST_F(Templates, ASlowBuildDoesNotUndoALaterOne) {
+  Publish("later", {"latest"});
+  Publish("earlier", {"latest", "own"}, WallNow() - 1min);
+  EXPECT_EQ(LayerOf("app"), "later");
+  EXPECT_EQ(LayerOf("app:own"), "earlier");
+}
+
+TEST_F(Templates, AnotherTenantSeesNothing) {
+  const std::string version = Publish("one", {"latest"});
+  for (const std::string& reference :
+       {std::string("app"), "app@" + version, std::string("*"), std::string("../app")})
+    EXPECT_THAT(LayerOf(reference, stranger_), testing::EndsWith("available: base, data"));
+}
+
+TEST_F(Templates, OnlyWhatNothingNeedsIsCollectedAndOnlyAfterItsGrace) {
+  SandboxRecord sandbox;
+  sandbox.mutable_sandbox()->set_template_version(Publish("paused", {"latest"}));
+  Await(store_.sandboxes.Replace({tenant_, SandboxId("s")}, 0, sandbox));
+  SnapshotRecord snapshot;
+  snapshot.mutable_needs()->set_template_("app@" + Publish("saved", {"latest"}));
+  snapshot.mutable_needs()->set_template_id("booted");
+  Await(store_.blobs->Put(TemplateBlob("booted"), "x"));
+  Await(snapshots_.Commit({tenant_, SandboxId("gone")}, snapshot,
+                          [](auto&, auto&) -> Task<> { co_return; }));
+  const std::string replaced = Publish("replaced", {"latest"});
+  Publish("current", {"latest"});
+  Await(store_.blobs->Put(ImageBlob("unnamed"), "x"));
+
+  EXPECT_EQ(BlobsAfterCollecting(0h).size(), 6);
+  EXPECT_EQ(BlobsAfterCollecting(6 * 24h).size(), 5);
+  EXPECT_EQ(LayerOf("app@" + replaced), "replaced");
+  BlobsAfterCollecting(8 * 24h);
+  EXPECT_THAT(LayerOf("app@" + replaced), HasSubstr("unknown template"));
+  EXPECT_THAT(BlobsAfterCollecting(8 * 24h),
+              UnorderedElementsAre(ImageBlob("paused"), ImageBlob("saved"), ImageBlob("current"),
+                                   TemplateBlob("booted")));
+}
+
+}  // namespace
+}  // namespace bulkhead
