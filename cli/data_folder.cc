@@ -1,8 +1,11 @@
 #include "cli/data_folder.h"
 
+#include <sys/stat.h>
+
 #include "base/async/combinators.h"
 #include "base/crypto.h"
 #include "base/io/socket.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "store/api_keys.h"
 
@@ -21,6 +24,19 @@ bool IsFreePort(uint32_t port) {
 
 }  // namespace
 
+void MakePrivateFolder(const Path& path) {
+  MakeFolder(path);
+  struct stat status{};
+  Checked(stat(path.c_str(), &status), "inspect " + Quote(path.native()));
+  if (!(status.st_mode & (S_IRWXG | S_IRWXO))) return;
+  // One such as /tmp is not ours to close, even for root.
+  const bool shared = status.st_uid != geteuid() || (status.st_mode & S_ISVTX);
+  if (shared || chmod(path.c_str(), status.st_mode & S_IRWXU) != 0) {
+    LogWarning("the data folder is open to other users; choose one that is this user's alone",
+               {{"folder", path.native()}});
+  }
+}
+
 uint16_t PickFreePort() {
   for (int tries = 0; tries < 1000; ++tries) {
     const uint16_t port = 20'000 + RandomNumber() % 12'000;
@@ -30,7 +46,7 @@ uint16_t PickFreePort() {
 }
 
 Task<Fd> DataFolder::Lock() const {
-  MakeFolder(path_);
+  MakePrivateFolder(path_);
   // A client holds the lock for an instant, to see whether anyone else does.
   for (const Stopwatch waited; waited.Elapsed() < 500ms; co_await Sleep(20ms)) {
     if (std::optional<Fd> lock = TryLock(path_ / "lock")) co_return std::move(*lock);

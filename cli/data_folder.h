@@ -6,6 +6,9 @@
 
 namespace bulkhead {
 
+// Makes it if need be, and closes it to other users.
+void MakePrivateFolder(const Path& path);
+
 class DataFolder {
  public:
   explicit DataFolder(Path path) : path_(std::move(path)) {}

@@ -65,7 +65,9 @@ Task<int> KeygenCommand(const RoleOptions& options) {
 
 Task<int> WorkerCommand(const RoleOptions& options) {
   StopSignals signals;
-  co_await RunWorker(Configure("worker", options), Discard(signals.Next()));
+  const Config config = Configure("worker", options);
+  MakePrivateFolder(config.storage().data_dir());
+  co_await RunWorker(config, Discard(signals.Next()));
   co_return 0;
 }
 

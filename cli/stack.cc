@@ -9,6 +9,7 @@
 #include "cli/servers.h"
 #include "gateway/gateway.h"
 #include "warmpool/sizing.h"
+#include "worker/vmm/cgroups.h"
 #include "worker/worker.h"
 
 namespace bulkhead {
@@ -48,6 +49,7 @@ Stack::Stack(StackPlan plan)
 Task<> Stack::Start() {
   // The VMs of a worker that dies become ours, so that we reap them and can wait for them.
   prctl(PR_SET_CHILD_SUBREAPER, 1);
+  if (config_.jail().cgroup().empty()) SettleInDelegatedCgroup();
   lock_ = co_await folder_.Lock();
   RemoveTree(folder_.env_file());
   installation_ = folder_.LoadInstallation();

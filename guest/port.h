@@ -7,7 +7,8 @@
 
 namespace bulkhead::guest {
 
-// Carries `link` over the virtio-serial port of this name, however often the host reconnects.
+// Carries `link` over the channel "control" or "egress", however often the host reconnects. A
+// channel is a vsock port if the VM has a vsock, and otherwise a virtio-serial port.
 Task<> ServePort(std::string name, Link& link);
 
 }  // namespace bulkhead::guest

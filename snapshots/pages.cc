@@ -29,11 +29,16 @@ std::string ReadPages(const PageFile& source, uint64_t first, size_t count) {
 
 }  // namespace
 
-PageScan ScanPages(const PageFile& source, const std::vector<Extent>& extents, ZeroPages zeros,
+PageScan ScanPages(const PageFile& source, const std::vector<Extent>& extents, Scanned scanned,
                    const KnownPages& before, const Path& scratch) {
   static const auto zero_hash = QuickHash(std::string(kPageBytes, '\0'));
   PageScan scan{.copies = Share(OpenFile(scratch, O_TMPFILE | O_RDWR))};
   auto known = before.begin();
+  const auto pass_known_below = [&](uint64_t limit) {
+    for (; known != before.end() && known->ref.number < limit; ++known) {
+      if (scanned == Scanned::kChanges) scan.pages.push_back(*known);
+    }
+  };
   uint64_t number = 0;
   for (const Extent& extent : extents) {
     number = std::max(number, extent.offset / kPageBytes);
@@ -45,11 +50,13 @@ PageScan ScanPages(const PageFile& source, const std::vector<Extent>& extents, Z
       for (size_t at = 0; at < bytes.size(); at += kPageBytes, ++number) {
         const std::string_view page = std::string_view(bytes).substr(at, kPageBytes);
         const auto hash = QuickHash(page);
-        if (zeros == ZeroPages::kSkip && hash == zero_hash) continue;
-        while (known != before.end() && known->ref.number < number) ++known;
-        if (known != before.end() && known->ref.number == number && known->quick_hash == hash) {
-          scan.pages.push_back(*known);
-          continue;
+        if (scanned == Scanned::kAllData && hash == zero_hash) continue;
+        pass_known_below(number);
+        if (known != before.end() && known->ref.number == number) {
+          if (const KnownPage& old = *known++; old.quick_hash == hash) {
+            scan.pages.push_back(old);
+            continue;
+          }
         }
         scan.changed.push_back(scan.pages.size());
         scan.pages.push_back({{static_cast<uint32_t>(number)}, hash});
@@ -58,11 +65,18 @@ PageScan ScanPages(const PageFile& source, const std::vector<Extent>& extents, Z
       WriteAll(scan.copies->get(), changed);
     }
   }
+  pass_known_below(UINT64_MAX);
   return scan;
 }
 
-void ForgetLostPages(KnownPages& pages, const ChunkStore& store) {
-  std::erase_if(pages, [&](const KnownPage& page) { return !store.Has(page.ref.digest, {}); });
+std::vector<Extent> DistrustLostPages(KnownPages& pages, const ChunkStore& store) {
+  std::vector<Extent> lost;
+  for (KnownPage& page : pages) {
+    if (store.Has(page.ref.digest, {})) continue;
+    page.quick_hash = {};
+    lost.push_back({page.ref.number * kPageBytes, kPageBytes});
+  }
+  return lost;
 }
 
 Task<Digest> StorePages(PageScan& scan, ChunkWriter& writer) {

@@ -30,15 +30,19 @@ struct PageScan {
   SharedFd copies;              // Of those, one after another.
 };
 
-enum class ZeroPages { kKeep, kSkip };
+// What the extents of a scan are.
+enum class Scanned {
+  kChanges,  // Other pages are as they were before. Zeros count, for they may hide a template's.
+  kAllData,  // Other pages are zeros, and zeros are not stored.
+};
 
 // Blocks. `extents` are relative to the source's base. The copies go to a nameless file in
 // `scratch`.
-PageScan ScanPages(const PageFile& source, const std::vector<Extent>& extents, ZeroPages zeros,
+PageScan ScanPages(const PageFile& source, const std::vector<Extent>& extents, Scanned scanned,
                    const KnownPages& before, const Path& scratch);
 
-// Drops the pages whose chunks are gone or suspect, so that the next scan copies them again.
-void ForgetLostPages(KnownPages& pages, const ChunkStore& store);
+// The pages whose chunks are gone or suspect. The next scan that covers them copies them again.
+std::vector<Extent> DistrustLostPages(KnownPages& pages, const ChunkStore& store);
 
 // Fills in the digests, and returns the root of the page tree.
 Task<Digest> StorePages(PageScan& scan, ChunkWriter& writer);

@@ -38,10 +38,10 @@ Task<bool> StepCache::Load(const std::string& key, const Path& disk) {
 
 Task<> StepCache::Save(const std::string& key, const Path& disk) {
   co_await catalog_.chunks(tenant_).Refresh();
-  ForgetLostPages(pages_, catalog_.chunks(tenant_));
+  DistrustLostPages(pages_, catalog_.chunks(tenant_));
   const PageFile file{Share(OpenFile(disk, O_RDONLY)), 0, std::filesystem::file_size(disk)};
   PageScan scan = co_await Offload([file, before = pages_, scratch = disk.parent_path()] {
-    return ScanPages(file, DataExtents(file.file->get()), ZeroPages::kSkip, before, scratch);
+    return ScanPages(file, DataExtents(file.file->get()), Scanned::kAllData, before, scratch);
   });
   SnapshotRecord draft;
   draft.mutable_snapshot()->set_kind(Snapshot::BOOT);

@@ -15,27 +15,28 @@ Task<SnapshotRecord> Checkpoints::Save(Machine& machine, Lineage& lineage, const
   static Histogram pauses("bulkhead_snapshot_pause_seconds", "How long snapshots stop their VM.");
   if (lineage.origin) co_await shelf_.Publish(*lineage.origin);
   co_await catalog_.chunks(owner.tenant).Refresh();
-  const size_t disk_pages = lineage.disk.size();
-  for (KnownPages* pages : {&lineage.memory, &lineage.disk})
-    ForgetLostPages(*pages, catalog_.chunks(owner.tenant));
-  if (lineage.disk.size() < disk_pages) lineage.disk_unchanged_since.reset();
+  const ChunkStore& chunks = catalog_.chunks(owner.tenant);
+  if (!DistrustLostPages(lineage.disk, chunks).empty()) lineage.disk_unchanged_since.reset();
+  if (auto lost = DistrustLostPages(lineage.memory, chunks); !lost.empty())
+    co_await machine.vm().MarkChanged(std::move(lost));
   GuestMemory memory = machine.vm().Memory();
   std::optional<SnapshotRecord> record;
   const auto save = [&]() -> Task<> {
     const Stopwatch paused;
     co_await machine.Pause();
-    const auto disk_written = fs::last_write_time(machine.disk());
-    // The kernel's file times are coarse, so one that is very recent proves nothing later.
-    const bool disk_settled = fs::file_time_type::clock::now() - disk_written > 50ms;
     Capture capture = co_await Copy(machine, std::move(memory), lineage);
     if (afterwards == Afterwards::kResume) co_await machine.Resume();
     label.set_paused_ms(Milliseconds(paused.Elapsed()));
     pauses.Observe(paused.Elapsed());
 
     record = co_await Store(capture, lineage, owner, label);
-    lineage = {lineage.needs, record->snapshot().id(), std::move(capture.memory.pages),
-               std::move(capture.disk.pages),
-               disk_settled ? std::optional(disk_written) : std::nullopt};
+    lineage = {.needs = lineage.needs,
+               .parent_id = record->snapshot().id(),
+               .memory = std::move(capture.memory.pages),
+               .disk = std::move(capture.disk.pages),
+               .disk_unchanged_since = capture.disk_unchanged_since,
+               .whole_memory = lineage.whole_memory};
+    machine.vm().ForgetChanges();
   };
   const auto error = co_await Failure(save());
   if (error || afterwards == Afterwards::kResume) {
@@ -51,23 +52,27 @@ Task<Checkpoints::Capture> Checkpoints::Copy(Machine& machine, GuestMemory memor
   const PageFile ram{memory.file, memory.base, lineage.needs.memory_mib() * 1_MiB};
   const PageFile disk{Share(OpenFile(machine.disk(), O_RDONLY)), 0,
                       lineage.needs.disk_mib() * 1_MiB};
-  const bool disk_unchanged = lineage.disk_unchanged_since == fs::last_write_time(machine.disk());
-  // Saving the devices can write to memory, so it comes first.
+  // Saving the devices can write to memory and to the disk, so it comes first.
   std::string devices = co_await machine.vm().SaveDevices();
+  const auto disk_written = fs::last_write_time(machine.disk());
+  const bool disk_unchanged = lineage.disk_unchanged_since == disk_written;
+  // The kernel's file times are coarse, so one that is very recent proves nothing later.
+  const bool disk_settled = fs::file_time_type::clock::now() - disk_written > 50ms;
   std::optional<PageScan> memory_scan;
   std::optional<PageScan> disk_scan;
   co_await All(StoreResult(Offload([=, before = lineage.memory, scratch = machine.folder()] {
-                             return ScanPages(ram, memory.changed(), ZeroPages::kKeep, before,
+                             return ScanPages(ram, memory.changed(), Scanned::kChanges, before,
                                               scratch);
                            }),
                            memory_scan),
                StoreResult(Offload([=, before = lineage.disk, scratch = machine.folder()] {
                              if (disk_unchanged) return PageScan{.pages = before};
-                             return ScanPages(disk, DataExtents(disk.file->get()), ZeroPages::kSkip,
-                                              before, scratch);
+                             return ScanPages(disk, DataExtents(disk.file->get()),
+                                              Scanned::kAllData, before, scratch);
                            }),
                            disk_scan));
-  co_return Capture{std::move(devices), std::move(*memory_scan), std::move(*disk_scan)};
+  co_return Capture{std::move(devices), std::move(*memory_scan), std::move(*disk_scan),
+                    disk_settled ? std::optional(disk_written) : std::nullopt};
 }
 
 Task<SnapshotRecord> Checkpoints::Store(Capture& capture, const Lineage& lineage,
@@ -87,7 +92,8 @@ Task<SnapshotRecord> Checkpoints::Store(Capture& capture, const Lineage& lineage
 Task<Checkpoints::Restored> Checkpoints::Restore(const Tenant& tenant,
                                                  const SnapshotRecord& record) {
   const SnapshotNeeds& needs = record.needs();
-  if (needs.vmm() != vmm_.fingerprint()) {
+  Vmm* const vmm = vmm_.ThatRestores(needs.vmm());
+  if (!vmm) {
     Fail(Code::kConflict,
          "snapshot {} was made by {}, but this host has {}. It can be booted from its disk alone, "
          "with "
@@ -97,19 +103,27 @@ Task<Checkpoints::Restored> Checkpoints::Restore(const Tenant& tenant,
   ChunkStore& chunks = catalog_.chunks(tenant);
   const SharedFd template_memory = co_await shelf_.Memory(needs);
   TemporaryFolder folder(folder_, "vm-");
-  const VmSpec spec = (co_await shelf_.Fetch(needs)).Spec(folder.path(), template_memory->get());
+  VmSpec spec = (co_await shelf_.Fetch(needs)).Spec(folder.path(), template_memory->get());
   const std::string devices = (co_await chunks.ReadAll({Digest::From(record.devices())})).at(0);
   SetFileSize(OpenFile(spec.disk, O_WRONLY | O_CREAT), needs.disk_mib() * 1_MiB);
 
   Lineage lineage{needs, record.snapshot().id()};
+  const Digest pages = Digest::From(record.memory());
   const Vmm::MemoryPatch patch = [&](GuestMemory memory) -> Task<> {
-    lineage.memory = co_await LoadPages(chunks, Digest::From(record.memory()),
-                                        {memory.file, memory.base, needs.memory_mib() * 1_MiB});
+    lineage.memory =
+        co_await LoadPages(chunks, pages, {memory.file, memory.base, needs.memory_mib() * 1_MiB});
+  };
+  const auto start = [&]() -> Task<std::unique_ptr<Vm>> {
+    if (vmm->patches_memory()) co_return co_await vmm->Restore(spec, devices, patch);
+    lineage.whole_memory = co_await whole_memories_.Assemble(
+        *vmm, {needs.template_id(), template_memory, chunks, pages});
+    lineage.memory = lineage.whole_memory->pages;
+    spec.memory_fd = lineage.whole_memory->file->get();
+    co_return co_await vmm->Restore(spec, devices, nullptr);
   };
   std::optional<std::unique_ptr<Vm>> vm;
   std::optional<KnownPages> disk;
-  co_await All(StoreResult(vmm_.Restore(spec, devices, patch), vm),
-               StoreResult(LoadDisk(tenant, record, spec.disk), disk));
+  co_await All(StoreResult(start(), vm), StoreResult(LoadDisk(tenant, record, spec.disk), disk));
   lineage.disk = std::move(*disk);
 
   auto machine = std::make_unique<Machine>(std::move(folder), std::move(*vm));

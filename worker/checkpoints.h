@@ -2,11 +2,13 @@
 //
 // A snapshot holds the devices' state, the disk, and the pages of memory that differ from the
 // template. A restore maps the template and writes those pages over it, so clones share the rest.
+// Firecracker has to be given the result as one file.
 #pragma once
 
 #include "snapshots/catalog.h"
 #include "snapshots/pages.h"
 #include "worker/template_shelf.h"
+#include "worker/whole_memory.h"
 
 namespace bulkhead {
 
@@ -23,6 +25,7 @@ struct Lineage {
   std::optional<std::filesystem::file_time_type> disk_unchanged_since;
   // Until its first snapshot, which puts the template where it outlasts upgrades.
   std::shared_ptr<const TemplateSnapshot> origin;
+  std::shared_ptr<const WholeMemories::Memory> whole_memory;  // If it was restored from one.
 };
 
 class Checkpoints {
@@ -50,6 +53,7 @@ class Checkpoints {
     std::string devices;
     PageScan memory;
     PageScan disk;
+    std::optional<std::filesystem::file_time_type> disk_unchanged_since;
   };
 
   Task<Capture> Copy(Machine& machine, GuestMemory memory, const Lineage& lineage);
@@ -61,6 +65,7 @@ class Checkpoints {
   TemplateShelf& shelf_;
   SnapshotCatalog& catalog_;
   const Path folder_;
+  WholeMemories whole_memories_{folder_};
 };
 
 }  // namespace bulkhead

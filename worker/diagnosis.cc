@@ -2,20 +2,31 @@
 
 #include "base/async/combinators.h"
 #include "warmpool/sizing.h"
+#include "worker/vmm/firecracker_program.h"
 #include "worker/vmm_choice.h"
 
 namespace bulkhead {
 namespace {
 
-Task<> CheckJail(std::vector<Finding>& findings) {
-  co_await Jailer().Check();
-  findings.push_back({Finding::kGood, "jail",
-                      "Bubblewrap and seccomp. A VMM has no network and no capabilities, and sees "
-                      "only the system's libraries and its own VM's files."});
-  if (geteuid() == 0) {
-    findings.push_back({Finding::kCaution, "user",
-                        "Bulkhead runs as root, so a jailed VMM has root's user id on the host. An "
-                        "ordinary user is safer, and is enough once the image is built."});
+Task<> CheckJail(const VmmChoice& choice, std::vector<Finding>& findings) {
+  findings.push_back(
+      {Finding::kGood, "jail",
+       Format("A VMM has {}no network and no capabilities, and of Bulkhead's files it sees only "
+              "its own VM's.",
+              choice.jailer->gives_own_users() ? "a user id of its own, " : "")});
+  for (std::string& gap : co_await choice.vmm->Gaps())
+    findings.push_back({Finding::kCaution, "jail", std::move(gap)});
+}
+
+// Without an image, which a trial boot needs.
+Task<> CheckPrograms(const Config& config, std::vector<Finding>& findings) {
+  const auto jailer = co_await Jailer::Open(config.jail(), std::filesystem::temp_directory_path());
+  for (const std::string& gap : jailer->gaps())
+    findings.push_back({Finding::kCaution, "jail", gap});
+  if (const auto error = co_await Failure(FirecrackerProgram::Find(config.firecracker()))) {
+    const bool wanted = config.worker().vmm() == Config::Worker::Vmm::firecracker;
+    findings.push_back(
+        {wanted ? Finding::kBroken : Finding::kCaution, "firecracker", error->what()});
   }
 }
 
@@ -25,12 +36,19 @@ Task<> CheckVmm(const Config& config, std::vector<Finding>& findings) {
     findings.push_back(
         {Finding::kCaution, "template",
          "The base image is not built yet, so KVM cannot be tried. Run `bulkhead prepare`."});
-    co_return;
+    co_return co_await CheckPrograms(config, findings);
   }
   findings.push_back({Finding::kGood, "template", Format("base, in {}", image->folder.native())});
-  Jailer jailer;
-  const VmmChoice choice = co_await ChooseVmm(config, *image, jailer);
+  // How the data folder is mounted bears on the jail.
+  const Path data = config.storage().data_dir();
+  const VmmChoice choice =
+      co_await ChooseVmm(config, *image, access(data.c_str(), W_OK) == 0 ? data : Path());
   findings.push_back({Finding::kGood, "vmm", choice.vmm->fingerprint()});
+  if (!choice.why_not_firecracker.empty()) {
+    findings.push_back({Finding::kCaution, "firecracker",
+                        Format("Not used, though it exposes far less to a guest than QEMU: {}.",
+                               choice.why_not_firecracker)});
+  }
   if (choice.vmm->accelerator() == "kvm") {
     findings.push_back({Finding::kGood, "accelerator",
                         Format("KVM, because {}. Code runs at near native speed, and the hardware "
@@ -45,6 +63,7 @@ Task<> CheckVmm(const Config& config, std::vector<Finding>& findings) {
                 "a host with KVM in production.",
                 choice.why)});
   }
+  co_await CheckJail(choice, findings);
 }
 
 Finding CheckCapacity(const Config& config) {
@@ -59,11 +78,8 @@ Finding CheckCapacity(const Config& config) {
 
 Task<std::vector<Finding>> DiagnoseWorker(Config config) {
   std::vector<Finding> findings;
-  if (const auto error = co_await Failure(CheckJail(findings))) {
-    findings.push_back({Finding::kBroken, "jail", error->what()});
-  } else if (const auto vmm_error = co_await Failure(CheckVmm(config, findings))) {
-    findings.push_back({Finding::kBroken, "vmm", vmm_error->what()});
-  }
+  if (const auto error = co_await Failure(CheckVmm(config, findings)))
+    findings.push_back({Finding::kBroken, "vmm", error->what()});
   findings.push_back(CheckCapacity(config));
   co_return findings;
 }

@@ -8,20 +8,36 @@
 namespace bulkhead {
 
 Machine::Machine(TemporaryFolder folder, std::unique_ptr<Vm> vm)
-    : folder_(std::move(folder)), vm_(std::move(vm)) {
-  tasks_.Spawn(CarryLink());
-}
+    : folder_(std::move(folder)), vm_(std::move(vm)) {}
 
+// A vsock refuses connections until its guest has booted, and a guest can hang up on one.
 Task<> Machine::CarryLink() {
-  FdStream channel(vm_->Connect(Channel::kControl));
-  co_await Failure(link_.Serve(channel));  // The link has told its streams.
-  exit_status_ = co_await vm_->Wait();
+  for (Duration pause = 2ms; !exit_status_; pause = std::min<Duration>(pause * 2, 100ms)) {
+    const auto error = co_await Failure(UseChannel());
+    const bool link_is_broken = error && error->code() == Code::kInvalidArgument;
+    if (link_is_broken) {
+      exit_status_ = co_await vm_->Wait();  // The link has told its streams.
+    } else {
+      exit_status_ = co_await Within(pause, vm_->Wait());
+    }
+  }
   link_.Close(exit_status_->ok() ? "the guest shut down"
                                  : "the VMM ended with " + exit_status_->ToString());
 }
 
+Task<> Machine::UseChannel() {
+  FdStream channel(vm_->Connect(Channel::kControl));
+  co_await link_.Serve(channel);
+}
+
 Task<> Machine::Resume() {
-  if (std::exchange(paused_, false)) co_await vm_->Resume();
+  if (!std::exchange(paused_, false)) co_return;
+  const bool dropped = co_await vm_->Resume() == Vm::Channels::kDropped;
+  const bool started = std::exchange(started_, true);
+  if (started && !dropped) co_return;
+  carrier_.Cancel();
+  carrier_.Spawn(CarryLink());
+  if (dropped && egress_) egress_->ReopenChannelSoon();
 }
 
 Task<> Machine::Pause() {

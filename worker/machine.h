@@ -49,13 +49,16 @@ class Machine {
 
  private:
   Task<> CarryLink();
+  Task<> UseChannel();
 
   TemporaryFolder folder_;
   std::unique_ptr<Vm> vm_;
   bool paused_ = true;
+  bool started_ = false;
   std::optional<ExitStatus> exit_status_;
   Link link_{Link::Side::kInitiator, /*max_streams=*/0};
   std::unique_ptr<egress::Attachment> egress_;
+  TaskSet carrier_;
   TaskSet tasks_;
 };
 

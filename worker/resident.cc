@@ -90,7 +90,8 @@ Task<> Resident::ConnectNetwork() {
   const bool cut_off =
       record_->egress().has_alert() && record_->egress().alert().action() != Tripwire::ALERT;
   if (!egress::GrantsAnything(sandbox().egress()) || cut_off) co_return;
-  auto terms = means_.GatewayTerms(key_.tenant, key_.id.str(), record_->generation(), sandbox().egress());
+  auto terms =
+      means_.GatewayTerms(key_.tenant, key_.id.str(), record_->generation(), sandbox().egress());
   *terms.attach.mutable_report() = record_->egress();
   co_await machine_->AttachEgress(std::move(terms));
 }
@@ -113,6 +114,10 @@ Task<> Resident::AttendToWhatIsDue() {
   if (const auto& status = machine_->exit_status()) {
     const std::string cause =
         status->ok() ? "its guest shut down" : "its VMM ended with " + status->ToString();
+    if (!status->ok()) {
+      LogWarning("a VMM died",
+                 {{"sandbox", key_.id.str()}, {"last_words", machine_->vm().LastWords()}});
+    }
     const bool resume_wanted = !status->ok();  // A guest that shuts down would only do so again.
     co_await Leave(SandboxEvent::CRASHED, cause, [&](SandboxRecord& record) {
       MarkCrashed(record, cause, WallNow());

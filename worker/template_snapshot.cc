@@ -10,7 +10,6 @@
 #include "base/messages.h"
 #include "base/text.h"
 #include "templates/initramfs.h"
-#include "worker/vmm/memory_file.h"
 
 namespace bulkhead {
 namespace {
@@ -68,9 +67,9 @@ void PruneSnapshots(const Path& folder) {
 Task<Path> TemplateSnapshot::Ensure(const Source& source, const Progress& progress) {
   const Blueprint& blueprint = source.blueprint;
   const std::string needs =
-      Format("format {}; {}; kernel {}; images {}; agent {}; {}; {}", kTemplateFormat, source.pinned,
-             source.base.version(), Join(blueprint.layer_ids, " "), GuestAgentDigest(),
-             source.vmm.fingerprint(), ToCanonicalBinary(blueprint.settings));
+      Format("format {}; {}; kernel {}; images {}; agent {}; {}; {}", kTemplateFormat,
+             source.pinned, source.base.version(), Join(blueprint.layer_ids, " "),
+             GuestAgentDigest(), source.vmm.fingerprint(), ToCanonicalBinary(blueprint.settings));
   const Path snapshot =
       source.cache / Format("{}-{}", Cut(source.pinned, '@').first, Sha256Hex(needs).substr(0, 16));
   MakeFolder(source.cache);
@@ -105,7 +104,7 @@ Task<std::shared_ptr<const TemplateSnapshot>> TemplateSnapshot::Load(Source sour
   needs.set_vcpus(blueprint.settings.vcpus());
   needs.set_memory_mib(blueprint.settings.memory_mib());
   needs.set_disk_mib(blueprint.settings.disk_mib());
-  snapshot->memory_ = co_await Offload([folder] { return Share(SealedCopy(folder / "memory")); });
+  snapshot->memory_ = co_await snapshot->source_.vmm.HoldMemory(folder / "memory");
   co_return snapshot;
 }
 
@@ -117,10 +116,10 @@ Task<std::unique_ptr<Machine>> TemplateSnapshot::Restore(const Path& parent) con
     CopySparse(from->get(), to->get());
   };
   if (blueprint().settings.start_command().empty()) {
- copy();
-} else {
- co_await Offload(copy);
-}
+    copy();
+  } else {
+    co_await Offload(copy);
+  }
   auto machine = std::make_unique<Machine>(std::move(folder),
                                            co_await source_.vmm.Restore(spec, devices_, nullptr));
   co_await machine->Resume();

@@ -38,14 +38,11 @@ class Worker {
     MakeFolder(folder);
     const std::optional<Fd> lock = TryLock(folder / "lock");
     if (!lock) Fail(Code::kConflict, "the worker {} runs already; set worker.name", id_.name());
-    RemoveTree(folder / "vms");  // What a crash left.
+    for (const char* left_by_a_crash : {"vms", "jails"}) RemoveTree(folder / left_by_a_crash);
 
-    Jailer jailer;
     const Image image = co_await EnsureBaseImage(config_.storage().cache_dir());
-    const VmmChoice choice = co_await ChooseVmm(config_, image, jailer);
-    LogInfo("chose a VMM", {{"vmm", choice.vmm->name()},
-                            {"accelerator", choice.vmm->accelerator()},
-                            {"why", choice.why}});
+    const VmmChoice choice = co_await ChooseVmm(config_, image, folder / "jails");
+    co_await LogChoice(choice);
     Signal changed;
     TemplateShelf shelf(*choice.vmm, image, config_, store_.jetstream, *store_.blobs, folder);
     Pools pools(shelf, config_, folder / "vms", changed);
@@ -56,7 +53,10 @@ class Worker {
     const WorkerMeans means{config_,
                             store_,
                             catalog,
-                            shelf, checkpoints, pools, room,
+                            shelf,
+                            checkpoints,
+                            pools,
+                            room,
                             {.gateway_socket = config_.gateway().socket(),
                              .lease_end = [this] { return store_.leases.trusted_until(); }},
                             changed};
@@ -128,13 +128,14 @@ Task<> RunWorker(Config config, Task<> stop) {
 }
 
 Task<> PrepareBaseTemplate(Config config) {
-  Jailer jailer;
   const Image image = co_await EnsureBaseImage(config.storage().cache_dir());
-  const VmmChoice choice = co_await ChooseVmm(config, image, jailer);
+  const VmmChoice choice = co_await ChooseVmm(config, image);
   co_await TemplateSnapshot::Ensure(
       {*choice.vmm, image, "base", BaseBlueprint(image, config.worker()),
        Path(config.storage().cache_dir()) / "snapshots"},
-      [](const std::string& line) { LogInfo("preparing the base template", {{"progress", line}}); });
+      [](const std::string& line) {
+        LogInfo("preparing the base template", {{"progress", line}});
+      });
 }
 
 }  // namespace bulkhead

@@ -25,6 +25,8 @@ Task<> Attachment::ReopenChannel() {
   if (ready_) co_await SendChannel();
 }
 
+void Attachment::ReopenChannelSoon() { tasks_.Spawn(Discard(Failure(ReopenChannel()))); }
+
 Task<> Attachment::ReplacePolicy(Egress policy) {
   const auto turn = co_await ordering_.Acquire();
   Order order;

@@ -31,6 +31,7 @@ class Attachment {
   Task<> Ready();
   // Opens the channel again, after a snapshot has dropped or cut it. Open connections go on.
   Task<> ReopenChannel();
+  void ReopenChannelSoon();
   // Ends once the streams that `policy` forbids are closed; without a gateway, they all are. If it
   // throws kInvalidArgument, the old policy stands.
   Task<> ReplacePolicy(Egress policy);

@@ -154,7 +154,8 @@ TEST(CliAlone, NamesWhatIsWrong) {
 }
 
 TEST(CliAlone, DoctorSaysWhatWasChosenAndWhy) {
-  const auto doctor = WithoutAStack({"doctor"}, {{"BULKHEAD_WORKER__ACCELERATOR", "tcg"}});
+  const auto doctor = WithoutAStack(
+      {"doctor"}, {{"BULKHEAD_WORKER__ACCELERATOR", "tcg"}, {"BULKHEAD_WORKER__VMM", "auto"}});
   EXPECT_THAT(doctor.out, AllOf(HasSubstr("TCG"), HasSubstr("worker.accelerator says so"),
                                 HasSubstr("Speed:"), HasSubstr("Isolation:")));
   EXPECT_TRUE(doctor.status.ok());

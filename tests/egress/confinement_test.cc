@@ -173,17 +173,23 @@ TEST_F(Confinement, RootThatWritesArbitraryFramesOnItsLinksGainsNothing) {
   // The agent has the ports open, so root borrows its descriptors (pidfd_getfd).
   JobSpec spec = Bash("sudo python3 scribble.py");
   AddFile(spec, "scribble.py", R"(
-import ctypes, os, random, struct, time
+import ctypes, os, random, socket, struct, time
+os.system("curl -s http://api.test/before")
 ports = {}
 for number in os.listdir("/proc/1/fd"):
-    device = os.path.basename(os.readlink(f"/proc/1/fd/{number}"))
+    borrowed = ctypes.CDLL(None).syscall(438, os.pidfd_open(1), int(number), 0)
+    if borrowed < 0: continue
+    device = os.path.basename(os.readlink(f"/proc/self/fd/{borrowed}"))
     if device.startswith("vport"):
         name = open(f"/sys/class/virtio-ports/{device}/name").read().strip()
-        ports[name] = ctypes.CDLL(None).syscall(438, os.pidfd_open(1), int(number), 0)
+        ports[name] = borrowed
+    elif device.startswith("socket"):
+        with socket.socket(fileno=borrowed) as s:
+            if s.family == socket.AF_VSOCK and not s.getsockopt(socket.SOL_SOCKET, socket.SO_ACCEPTCONN):
+                ports[{701: "control", 702: "egress"}[s.getsockname()[1]]] = os.dup(borrowed)
 def send(port, kind, stream, payload=b"", ack=0):
     try: os.write(ports[port], struct.pack("<BQII", kind, ack, stream, len(payload)) + payload + b"\n")
-    except BlockingIOError: pass  # The host has hung up.
-os.system("curl -s http://api.test/before")
+    except OSError: pass  # The host has hung up.
 dial = b"\n\nother.test\x10\x50"
 send("egress", 3, 1000)
 send("egress", 4, 1000, struct.pack("<I", len(dial)) + dial + b"GET /forged HTTP/1.1\r\nHost: other.test\r\n\r\n")

@@ -54,7 +54,7 @@ TEST_F(Durability, AfterACrashASandboxComesBackFromItsRollingSnapshotAndSaysSo) 
   EXPECT_EQ(sandbox.Get().recovery().snapshot_id(), head);
   EXPECT_THAT(stack_.Cli({"sandbox", "list"}).out, HasSubstr("worker-1 went away"));
 
-  sandbox.Exec(Bash("echo o | sudo tee /proc/sysrq-trigger; sleep 60"));
+  sandbox.Exec(Bash(stack_.ShutDownCommand() + "; sleep 60"));
   EXPECT_EQ(sandbox.Sh("cat f"), "saved\n");
   EXPECT_EQ(sandbox.Get().recovery().cause(), "its guest shut down");
 }

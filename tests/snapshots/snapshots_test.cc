@@ -163,7 +163,7 @@ TEST(ScanPages, CopiesOnlyThePagesThatDiffer) {
   const PageFile disk{Share(OpenFile(folder / "disk", O_RDWR | O_CREAT)), 0, 1_MiB};
   SetFileSize(*disk.file, disk.size);
   const auto scan = [&](const KnownPages& before) {
-    return ScanPages(disk, DataExtents(disk.file->get()), ZeroPages::kSkip, before, folder.path());
+    return ScanPages(disk, DataExtents(disk.file->get()), Scanned::kAllData, before, folder.path());
   };
   for (const uint64_t page : {1, 2, 200}) WriteAt(disk.file->get(), page * kPageBytes, "a");
   const PageScan first = scan({});

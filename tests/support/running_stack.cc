@@ -7,6 +7,7 @@
 #include "base/async/combinators.h"
 #include "base/async/loop.h"
 #include "base/text.h"
+#include "tests/support/test_host.h"
 
 namespace bulkhead {
 namespace {
@@ -55,6 +56,7 @@ void RunningStack::Start() {
                   .environment = CleanEnvironment(),
                   .fds = {{1, log.get()}, {2, log.get()}}};
   command.argv.insert(command.argv.end(), setup_.arguments.begin(), setup_.arguments.end());
+  for (const auto& [name, value] : setup_.variables) command.environment[name] = value;
   up_.emplace(command);
   while (!Exists(env_file)) {
     if (up_->exited()) Fail(Code::kInternal, "the stack did not start:\n{}", Logs());
@@ -71,7 +73,8 @@ void RunningStack::Start() {
 
 ExitStatus RunningStack::Stop(int signal) {
   up_->Kill(signal);
-  const ExitStatus status = Loop::Run(WithDeadline(60s, "stopping the stack", up_->Wait()));
+  const ExitStatus status =
+      Loop::Run(WithDeadline(Patiently(60s), "stopping the stack", up_->Wait()));
   up_.reset();
   return status;
 }
@@ -80,7 +83,8 @@ Task<HttpClient::Reply> RunningStack::Request(std::string method, std::string ta
                                               std::string body, std::optional<std::string> key) {
   RequestHead head{.method = std::move(method), .target = std::move(target)};
   head.headers.Add("Authorization", "Bearer " + key.value_or(variable("BULKHEAD_API_KEY")));
-  co_return co_await WithDeadline(300s, "a request", http_->Fetch(std::move(head), body));
+  co_return co_await WithDeadline(Patiently(300s), "a request",
+                                  http_->Fetch(std::move(head), body));
 }
 
 HttpClient::Reply RunningStack::Http(std::string method, std::string target, std::string body,
@@ -106,10 +110,10 @@ Result RunningStack::Run(const JobSpec& spec) {
 PoolStatus RunningStack::Pool() { return Expect<PoolStatus>(Http("GET", "/v1/pool")); }
 
 void RunningStack::AwaitFullPool() {
-  for (const Stopwatch waited; waited.Elapsed() < 120s; Loop::Run(Sleep(20ms))) {
+  for (const Stopwatch waited; waited.Elapsed() < Patiently(120s); Loop::Run(Sleep(20ms))) {
     const PoolStatus pool = Pool();
-    if (!pool.templates().empty() && pool.templates(0).ready() >= pool.templates(0).target())
-      return;
+    const auto is_full = [](const auto& each) { return each.ready() >= each.target(); };
+    if (!pool.templates().empty() && std::ranges::all_of(pool.templates(), is_full)) return;
   }
   Fail(Code::kTimedOut, "the pool did not fill:\n{}", Logs());
 }
@@ -122,8 +126,8 @@ Command RunningStack::CliCommand(std::vector<std::string> arguments) const {
 }
 
 ProcessOutput RunningStack::Cli(std::vector<std::string> arguments, std::string input) const {
-  return Loop::Run(
-      WithDeadline(280s, "a command", Capture(CliCommand(std::move(arguments)), std::move(input))));
+  return Loop::Run(WithDeadline(Patiently(280s), "a command",
+                                Capture(CliCommand(std::move(arguments)), std::move(input))));
 }
 
 std::map<std::string, RunningStack::Member> RunningStack::Members() const {
@@ -142,11 +146,26 @@ std::vector<pid_t> RunningStack::Vmms() const {
   std::vector<pid_t> pids;
   for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
     const auto pid = ParseNumber<pid_t>(entry.path().filename().native());
-    if (!pid || !ProcessStatus(*pid, "Name").starts_with("qemu")) continue;
+    if (!pid) continue;
+    const std::string name = ProcessStatus(*pid, "Name");
+    const bool has_a_vm = name.starts_with("qemu") || (name.starts_with("firecracker") &&
+                                                       Exists(entry.path() / "root/vm/own/disk"));
+    if (!has_a_vm) continue;
     const std::string mounts = ReadIfThere(entry.path() / "mountinfo");
     if (mounts.find(folder_.path().filename().native()) != mounts.npos) pids.push_back(*pid);
   }
   return pids;
+}
+
+bool RunningStack::RunsFirecracker() const {
+  const std::string logs = Logs();
+  const std::string_view choice = std::string_view(logs).substr(logs.rfind("chose a VMM"));
+  return Cut(choice, '\n').first.find("firecracker") != choice.npos;
+}
+
+// Firecracker has no power switch, so a guest that powers off only halts.
+std::string RunningStack::ShutDownCommand() const {
+  return Format("echo {} | sudo tee /proc/sysrq-trigger >&2", RunsFirecracker() ? 'b' : 'o');
 }
 
 JobSpec Python(const std::string& code) { return Script("python", code); }
@@ -157,6 +176,12 @@ Environment CleanEnvironment() {
   std::erase_if(environment,
                 [](const auto& entry) { return entry.first.starts_with("BULKHEAD_"); });
   environment["XDG_DATA_HOME"] = "/nonexistent";
+  if (const std::string vmm = TestSetting("VMM"); !vmm.empty()) {
+    environment["BULKHEAD_WORKER__VMM"] = vmm;
+    environment["BULKHEAD_WORKER__ACCELERATOR"] = "kvm";
+  }
+  if (const std::string group = TestSetting("CGROUP"); !group.empty())
+    environment["BULKHEAD_JAIL__CGROUP"] = group;
   return environment;
 }
 

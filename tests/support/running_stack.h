@@ -12,6 +12,7 @@ namespace bulkhead {
 struct StackSetup {
   std::vector<std::string> arguments = {"--pool", "1"};
   std::string config;  // TOML.
+  Environment variables;
 };
 
 // Its calls run the loop, so they are not for use within a coroutine.
@@ -25,6 +26,9 @@ class RunningStack {
   ExitStatus Stop(int signal);
   // For the next start.
   void Configure(std::string_view toml) const { WriteFile(folder_ / "config.toml", toml); }
+  void SetVariable(const std::string& name, std::string value) {
+    setup_.variables[name] = std::move(value);
+  }
 
   // With the admin key, unless another is given.
   Task<HttpClient::Reply> Request(std::string method, std::string target, std::string body = {},
@@ -48,8 +52,11 @@ class RunningStack {
   };
   // By name: "nats", "redis", "api", "dispatcher-1", "worker-1".
   std::map<std::string, Member> Members() const;
-  // The QEMU processes that hold one of this stack's disks, whoever their parent is.
+  // The VMM processes that hold one of this stack's disks, whoever their parent is.
   std::vector<pid_t> Vmms() const;
+  bool RunsFirecracker() const;
+  // A command with which a guest ends its VM.
+  std::string ShutDownCommand() const;
 
   const std::string& variable(const std::string& name) const { return variables_.at(name); }
   Path data_folder() const { return folder_ / "data dir é"; }
@@ -67,7 +74,8 @@ class RunningStack {
 JobSpec Python(const std::string& code);
 JobSpec Bash(const std::string& code);
 
-// Our own, without whatever would point a command at another stack.
+// Our own, without whatever would point a command at another stack. BULKHEAD_TEST_VMM chooses a
+// VMM with KVM, and BULKHEAD_TEST_CGROUP a cgroup.
 Environment CleanEnvironment();
 // A field of /proc/PID/status, or nothing if the process has gone.
 std::string ProcessStatus(pid_t pid, std::string_view field);

@@ -4,6 +4,8 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include <algorithm>
+
 #include "base/bytes.h"
 #include "base/error.h"
 #include "base/text.h"
@@ -19,18 +21,38 @@ Fd Sealed(Fd file) {
   return file;
 }
 
-uint64_t FindMapping(pid_t process, ino_t inode) {
+struct Mapping {
+  uint64_t address;
+  Extent of_file;
+  ino_t inode;
+};
+
+uint64_t FromHex(std::string_view digits) {
+  uint64_t value = 0;
+  std::from_chars(digits.begin(), digits.end(), value, 16);
+  return value;
+}
+
+// Of the files whose paths contain `name`.
+std::vector<Mapping> Mappings(pid_t process, std::string_view name) {
+  std::vector<Mapping> found;
   const std::string maps = ReadFile(Format("/proc/{}/maps", process), 64_MiB);
   for (const std::string_view line : Split(maps, '\n')) {
-    const auto fields = Split(line, ' ');  // start-end rights offset device inode ... name
-    uint64_t start = 0;
-    if (fields.size() > 5 && ParseNumber<ino_t>(fields[4]) == inode &&
-        line.find("/memfd:") != line.npos &&
-        std::from_chars(line.begin(), line.end(), start, 16).ec == std::errc()) {
-      return start;
-    }
+    const auto fields = Split(line, ' ');  // start-end rights offset device inode ... path
+    if (fields.size() <= 5 || line.find(name) == line.npos) continue;
+    const auto [start, end] = Cut(fields[0], '-');
+    found.push_back({FromHex(start),
+                     {FromHex(fields[2]), FromHex(end) - FromHex(start)},
+                     ParseNumber<ino_t>(fields[4]).value_or(0)});
   }
-  Fail(Code::kInternal, "the VMM has not mapped its guest's memory");
+  return found;
+}
+
+template <class Predicate>
+const Mapping& FindMapping(const std::vector<Mapping>& mappings, Predicate wanted) {
+  const auto found = std::ranges::find_if(mappings, wanted);
+  if (found == mappings.end()) Fail(Code::kInternal, "the VMM has not mapped its guest's memory");
+  return *found;
 }
 
 // A page that a private mapping has written is no longer its file's.
@@ -81,10 +103,28 @@ ino_t InodeOf(int fd) {
 }
 
 GuestMemory MappedMemory(pid_t process, ino_t inode, uint64_t size) {
-  const uint64_t base = FindMapping(process, inode);
+  const std::vector<Mapping> mappings = Mappings(process, "/memfd:");
+  const uint64_t base =
+      FindMapping(mappings, [&](const Mapping& each) { return each.inode == inode; }).address;
   const SharedFd pagemap = Share(OpenFile(Format("/proc/{}/pagemap", process), O_RDONLY));
   return {Share(OpenFile(Format("/proc/{}/mem", process), O_RDWR)), base,
           [=] { return WrittenPages(pagemap->get(), base, size); }};
+}
+
+void CopyMapped(pid_t process, std::string_view name, const std::vector<Extent>& extents, int to) {
+  const std::vector<Mapping> mappings = Mappings(process, name);
+  const Fd memory = OpenFile(Format("/proc/{}/mem", process), O_RDONLY);
+  for (const auto& [start, length] : extents) {
+    for (uint64_t offset = start; offset < start + length; offset += kHostPageBytes) {
+      const Mapping& mapping = FindMapping(mappings, [&](const Mapping& each) {
+        return offset - each.of_file.offset < each.of_file.length;
+      });
+      const std::string page =
+          ReadAt(memory.get(), mapping.address + offset - mapping.of_file.offset, kHostPageBytes);
+      if (page.size() != kHostPageBytes) Fail(Code::kInternal, "the VM went away as it was read");
+      WriteAt(to, offset, page);
+    }
+  }
 }
 
 }  // namespace bulkhead

@@ -17,5 +17,7 @@ Fd SealedZeros(uint64_t size);
 ino_t InodeOf(int fd);
 // Another process's private mapping of the memory file with this inode.
 GuestMemory MappedMemory(pid_t process, ino_t inode, uint64_t size);
+// Blocks. Copies parts of another process's view of the file with this name, to the same offsets.
+void CopyMapped(pid_t process, std::string_view name, const std::vector<Extent>& extents, int to);
 
 }  // namespace bulkhead

@@ -3,11 +3,13 @@
 #include <x86intrin.h>
 
 #include "base/async/combinators.h"
-#include "base/async/task_set.h"
+#include "base/async/offload.h"
 #include "base/bytes.h"
 #include "base/io/socket.h"
 #include "base/text.h"
+#include "worker/vmm/console.h"
 #include "worker/vmm/memory_file.h"
+#include "worker/vmm/platform.h"
 #include "worker/vmm/qmp.h"
 
 namespace bulkhead {
@@ -19,21 +21,11 @@ enum QemuFd { kMonitorFd = 3, kControlFd, kEgressFd, kMemoryFd, kLoadFd, kSaveFd
 // Raise this with any change to the devices or the kernel's arguments, which snapshots depend on.
 constexpr int kDeviceLayout = 2;
 
-// The guest's user has sudo, so its kernel has nothing to hide from it. Page-table isolation would
-// make an emulator drop its caches on every system call.
-constexpr const char* kKernelArguments =
-    "console=ttyS0 quiet panic=-1 reboot=t no_timer_check nokaslr mitigations=off init_on_alloc=0";
+// Beyond the guest's memory: mostly the emulator's translation cache, and the disks' page cache.
+constexpr uint64_t kQemuOverhead = 256_MiB;
 
 Path SocketPath(const Path& folder, Channel channel) {
   return folder / (channel == Channel::kControl ? "control" : "egress");
-}
-
-std::string HostCpuModel() {
-  const std::string description = ReadFile("/proc/cpuinfo");
-  for (const std::string_view line : Split(description, '\n')) {
-    if (line.starts_with("model name")) return std::string(Trim(Cut(line, ':').second));
-  }
-  return "unknown";
 }
 
 // An emulated guest reads the host's time-stamp counter, but cannot time it reliably.
@@ -56,30 +48,15 @@ Task<uint64_t> MeasureTscKhz() {
 
 class QemuVm final : public Vm {
  public:
-  QemuVm(Jailer& jailer, JailSpec jail, const VmSpec& spec)
+  explicit QemuVm(const VmSpec& spec)
       : folder_(spec.folder),
         memory_bytes_(spec.memory_mib * 1_MiB),
-        memory_inode_(InodeOf(spec.memory_fd)) {
-    auto [monitor, qemu_monitor] = SocketPair();
-    const Fd control = ListenUnix(SocketPath(folder_, Channel::kControl));
-    const Fd egress = ListenUnix(SocketPath(folder_, Channel::kEgress));
-    Pipe console;
-    jail.fds.insert({{1, console.writer.get()},
-                     {2, console.writer.get()},
-                     {kMonitorFd, qemu_monitor.get()},
-                     {kControlFd, control.get()},
-                     {kEgressFd, egress.get()},
-                     {kMemoryFd, spec.memory_fd},
-                     {kSaveFd, saved_.get()}});
-    // Connected from the start, as it was in the snapshot, so the guest never sees it drop.
-    first_control_ = ConnectUnix(SocketPath(folder_, Channel::kControl));
-    qemu_ = jailer.Start(jail);
-    qmp_.emplace(std::move(monitor));
-    console_.emplace(std::move(console.reader));
-    tasks_.Spawn(Discard(Failure(ReadConsole())));
-  }
+        memory_inode_(InodeOf(spec.memory_fd)) {}
 
-  Task<> Greet() { return qmp_->Execute("qmp_capabilities"); }
+  Task<> Start(Jailer& jailer, JailSpec jail) {
+    co_await Launch(jailer, std::move(jail));
+    co_await qmp_->Execute("qmp_capabilities");
+  }
 
   Task<> LoadDevices() {
     co_await qmp_->Execute("migrate-set-capabilities",
@@ -88,7 +65,11 @@ class QemuVm final : public Vm {
     co_await WithDeadline(30s, "loading a VM's devices", qmp_->AwaitMigration());
   }
 
-  Task<> Resume() override { return qmp_->Execute("cont"); }
+  Task<Channels> Resume() override {
+    co_await qmp_->Execute("cont");
+    co_return Channels::kKept;
+  }
+
   Task<> Pause() override { return qmp_->Execute("stop"); }
 
   Task<std::string> SaveDevices() override {
@@ -101,6 +82,10 @@ class QemuVm final : public Vm {
   }
 
   GuestMemory Memory() override { return MappedMemory(qemu_->pid(), memory_inode_, memory_bytes_); }
+  // The host's page tables tell what was ever written, so nothing is forgotten.
+  void ForgetChanges() override {}
+  Task<> MarkChanged(std::vector<Extent>) override { co_return; }
+
   void Kill() override { qemu_->Kill(); }
 
   Fd Connect(Channel channel) override {
@@ -110,19 +95,25 @@ class QemuVm final : public Vm {
 
   Task<ExitStatus> Wait() override { return qemu_->Wait(); }
 
-  std::string LastWords() override {
-    Remember(console_->ReadNow().value_or(""));
-    return std::string(Trim(last_words_));
-  }
+  std::string LastWords() override { return console_ ? console_->LastWords() : ""; }
 
  private:
-  Task<> ReadConsole() {
-    for (std::string text; !(text = co_await console_->Read()).empty();) Remember(text);
-  }
-
-  void Remember(std::string_view text) {
-    last_words_ += text;
-    last_words_.erase(0, last_words_.size() - std::min(last_words_.size(), 2_KiB));
+  Task<> Launch(Jailer& jailer, JailSpec jail) {
+    auto [monitor, qemu_monitor] = SocketPair();
+    const Fd control = ListenUnix(SocketPath(folder_, Channel::kControl));
+    const Fd egress = ListenUnix(SocketPath(folder_, Channel::kEgress));
+    Pipe console;
+    jail.fds.insert({{1, console.writer.get()},
+                     {2, console.writer.get()},
+                     {kMonitorFd, qemu_monitor.get()},
+                     {kControlFd, control.get()},
+                     {kEgressFd, egress.get()},
+                     {kSaveFd, saved_.get()}});
+    // Connected from the start, as it was in the snapshot, so the guest never sees it drop.
+    first_control_ = ConnectUnix(SocketPath(folder_, Channel::kControl));
+    qemu_ = co_await jailer.Start(std::move(jail));
+    qmp_.emplace(std::move(monitor));
+    console_.emplace(std::move(console.reader));
   }
 
   Path folder_;
@@ -132,15 +123,16 @@ class QemuVm final : public Vm {
   Fd first_control_;
   std::unique_ptr<Jailer::Prisoner> qemu_;
   std::optional<Qmp> qmp_;
-  std::optional<FdStream> console_;
-  std::string last_words_;
-  TaskSet tasks_;
+  std::optional<Console> console_;
 };
 
 class Qemu final : public Vmm {
  public:
-  Qemu(QemuProgram program, Accelerator accelerator, Jailer& jailer)
-      : program_(std::move(program)), kvm_(accelerator == Accelerator::kKvm), jailer_(jailer) {}
+  Qemu(QemuProgram program, Accelerator accelerator, DiskRates rates, Jailer& jailer)
+      : program_(std::move(program)),
+        kvm_(accelerator == Accelerator::kKvm),
+        rates_(rates),
+        jailer_(jailer) {}
 
   std::string name() const override { return "qemu"; }
   std::string accelerator() const override { return kvm_ ? "kvm" : "tcg"; }
@@ -148,20 +140,28 @@ class Qemu final : public Vmm {
     // A patch release keeps the format of its devices' state.
     const auto [major, rest] = Cut(program_.version, '.');
     return Format("qemu {}.{}; {} on {}; layout {}", major, Cut(rest, '.').first, accelerator(),
-                  HostCpuModel(), kDeviceLayout);
+                  HostCpu("model name"), kDeviceLayout);
   }
 
+  Task<std::vector<std::string>> Gaps() override { co_return jailer_.gaps(); }
+
+  Task<SharedFd> HoldMemory(Path file) override {
+    return Offload([file] { return Share(SealedCopy(file)); });
+  }
+  bool patches_memory() const override { return true; }
+
   Task<std::unique_ptr<Vm>> Boot(const VmSpec& spec, const BootFiles& files) override {
-    std::string kernel_arguments = kKernelArguments;
+    std::string kernel_arguments = Format("{} reboot=t", kKernelArguments);
     if (!kvm_)
       kernel_arguments += Format(" tsc=reliable tsc_early_khz={}", co_await MeasureTscKhz());
     JailSpec jail = Machine(spec, /*shared_memory=*/true);
+    jail.writable_fds = {spec.memory_fd};
     jail.mounts.push_back({files.kernel, "/vm/kernel"});
     jail.mounts.push_back({files.initramfs, "/vm/initramfs"});
     jail.argv.insert(jail.argv.end(), {"-kernel", "/vm/kernel", "-initrd", "/vm/initramfs",
                                        "-append", kernel_arguments});
-    auto vm = std::make_unique<QemuVm>(jailer_, std::move(jail), spec);
-    co_await Explained(*vm, vm->Greet());
+    auto vm = std::make_unique<QemuVm>(spec);
+    co_await Explained(*vm, vm->Start(jailer_, std::move(jail)));
     co_return vm;
   }
 
@@ -171,8 +171,8 @@ class Qemu final : public Vmm {
     JailSpec jail = Machine(spec, /*shared_memory=*/false);
     jail.fds[kLoadFd] = state.get();
     jail.argv.insert(jail.argv.end(), {"-incoming", "defer"});
-    auto vm = std::make_unique<QemuVm>(jailer_, std::move(jail), spec);
-    co_await Explained(*vm, vm->Greet());
+    auto vm = std::make_unique<QemuVm>(spec);
+    co_await Explained(*vm, vm->Start(jailer_, std::move(jail)));
     // First, because devices read their queues from memory as they are loaded.
     if (patch) co_await patch(vm->Memory());
     co_await Explained(*vm, vm->LoadDevices());
@@ -180,19 +180,14 @@ class Qemu final : public Vmm {
   }
 
  private:
-  static Task<> Explained(Vm& vm, Task<> step) {
-    if (const auto error = co_await Failure(std::move(step))) {
-      Fail(Code::kInternal, "cannot start a VM: {}: {}", error->what(), vm.LastWords());
-    }
-  }
-
   JailSpec Machine(const VmSpec& spec, bool shared_memory) const {
     JailSpec jail{.argv = {program_.path, "-S", "-nodefaults", "-no-user-config", "-no-reboot"},
                   .mounts = {{program_.firmware, "/firmware"},
                              {spec.root, "/vm/root"},
                              {spec.disk, "/vm/disk", /*writable=*/true}},
-                  .devices = {"/dev/null"}};
-    if (kvm_) jail.devices.emplace_back("/dev/kvm");
+                  .kvm = kvm_,
+                  .fds = {{kMemoryFd, spec.memory_fd}},
+                  .limits = {spec.memory_mib * 1_MiB + kQemuOverhead, spec.vcpus}};
     const auto add = [&](const char* option, std::string value) {
       jail.argv.insert(jail.argv.end(), {option, std::move(value)});
     };
@@ -214,7 +209,9 @@ class Qemu final : public Vmm {
     add("-mon", "monitor,mode=control");
     add("-drive", "id=root,file=/vm/root,format=raw,if=none,readonly=on,file.locking=off");
     add("-device", "virtio-blk-device,drive=root");
-    add("-drive", "id=disk,file=/vm/disk,format=raw,if=none,cache=unsafe,werror=report");
+    add("-drive", Format("id=disk,file=/vm/disk,format=raw,if=none,cache=unsafe,werror=report,"
+                         "throttling.bps-total={},throttling.iops-total={}",
+                         rates_.bytes_per_second, rates_.operations_per_second));
     add("-device", "virtio-blk-device,drive=disk");
     for (size_t i = 0; i < spec.layers.size(); ++i) {
       jail.mounts.push_back({spec.layers[i], Format("/vm/layer{}", i)});
@@ -233,6 +230,7 @@ class Qemu final : public Vmm {
 
   QemuProgram program_;
   bool kvm_;
+  DiskRates rates_;
   Jailer& jailer_;
 };
 
@@ -251,8 +249,9 @@ Task<QemuProgram> QemuProgram::Find() {
                         std::string(Cut(output.out, '\n').first.substr(kPrefix.size()))};
 }
 
-std::unique_ptr<Vmm> NewQemu(QemuProgram program, Accelerator accelerator, Jailer& jailer) {
-  return std::make_unique<Qemu>(std::move(program), accelerator, jailer);
+std::unique_ptr<Vmm> NewQemu(QemuProgram program, Accelerator accelerator, DiskRates rates,
+                             Jailer& jailer) {
+  return std::make_unique<Qemu>(std::move(program), accelerator, rates, jailer);
 }
 
 }  // namespace bulkhead

@@ -17,6 +17,7 @@ struct QemuProgram {
   std::string version;
 };
 
-std::unique_ptr<Vmm> NewQemu(QemuProgram program, Accelerator accelerator, Jailer& jailer);
+std::unique_ptr<Vmm> NewQemu(QemuProgram program, Accelerator accelerator, DiskRates rates,
+                             Jailer& jailer);
 
 }  // namespace bulkhead

@@ -7,6 +7,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "base/async/task.h"
 #include "base/io/process.h"
@@ -21,11 +22,18 @@ struct VmSpec {
   Path root;    // The read-only image.
   Path disk;    // The VM's own, laid over it.
   Path folder;  // Private to the VM, for the driver's sockets. It is not visible in the jail.
-  // The guest's memory. A booted VM writes to it, while a restored one maps it copy-on-write.
+  // The guest's memory. A booted VM has written to it by the time that its devices are saved. A
+  // restored one maps it copy-on-write, and takes it from Vmm::HoldMemory.
   int memory_fd = -1;
   uint32_t vcpus = 1;
   // Read-only images that lie between the root and the disk. The guest finds their order itself.
   std::vector<Path> layers;
+};
+
+// For each VM's own disk. Zero is no limit.
+struct DiskRates {
+  uint64_t bytes_per_second = 0;
+  uint64_t operations_per_second = 0;
 };
 
 struct BootFiles {
@@ -33,25 +41,34 @@ struct BootFiles {
   Path initramfs;
 };
 
-// A restored VM's memory, as its VMM's process holds it.
+// Where a restored VM's pages can be read, once its devices are saved.
 struct GuestMemory {
   SharedFd file;
   uint64_t base = 0;
-  // What may differ from the file that it was restored from. Blocks, and may run on any thread.
+  // At least those written since the restore, or since Vm::ForgetChanges. Only they can be read.
+  // Blocks, and may run on any thread.
   std::function<std::vector<Extent>()> changed;
 };
 
 // Destroying it kills the VMM.
 class Vm {
  public:
+  enum class Channels { kKept, kDropped };
+
   virtual ~Vm() = default;
 
-  virtual Task<> Resume() = 0;
+  // Channels that were dropped give no sign of it, and must be connected anew.
+  virtual Task<Channels> Resume() = 0;
   virtual Task<> Pause() = 0;
-  // Of a paused VM: all its state but memory and disks.
+  // Of a paused VM: all its state but memory and disks, which are still from now until it resumes.
   virtual Task<std::string> SaveDevices() = 0;
 
   virtual GuestMemory Memory() = 0;
+  // The changes so far are safely stored. Until then each snapshot includes those of the last.
+  virtual void ForgetChanges() = 0;
+  // Counts pages as changed again, because what was stored of them is lost.
+  virtual Task<> MarkChanged(std::vector<Extent> pages) = 0;
+
   virtual void Kill() = 0;
 
   // The guest sees a channel's connections one after another.
@@ -71,13 +88,33 @@ class Vmm {
   virtual std::string accelerator() const = 0;
   // All that a snapshot depends on: the VMM's version, the CPU model and the device layout.
   virtual std::string fingerprint() const = 0;
+  // The layers of its isolation that are missing on this host, each with what to do about it.
+  virtual Task<std::vector<std::string>> Gaps() = 0;
 
-  // Both give a paused VM whose control channel may be connected.
+  // The file as a VmSpec::memory_fd to restore from, which no VMM can change. It may be removed
+  // afterwards, but not written.
+  virtual Task<SharedFd> HoldMemory(Path file) = 0;
+  // Whether Restore takes a patch. If not, `spec.memory_fd` must be the whole of the memory.
+  virtual bool patches_memory() const = 0;
+
+  // Both give a paused VM.
   virtual Task<std::unique_ptr<Vm>> Boot(const VmSpec& spec, const BootFiles& files) = 0;
   // `patch`, if any, writes the pages in which the guest differs from `spec.memory_fd`.
   using MemoryPatch = std::function<Task<>(GuestMemory)>;
   virtual Task<std::unique_ptr<Vm>> Restore(const VmSpec& spec, std::string_view devices,
                                             const MemoryPatch& patch) = 0;
+
+  // So that the sandboxes that a host paused under QEMU still resume once it has Firecracker.
+  void SetUnderstudy(std::unique_ptr<Vmm> other) { understudy_ = std::move(other); }
+  // This one, its understudy, or null.
+  Vmm* ThatRestores(std::string_view snapshot_fingerprint);
+
+ protected:
+  // Adds the VM's last words to the error, if a step of its start fails.
+  static Task<> Explained(Vm& vm, Task<> step);
+
+ private:
+  std::unique_ptr<Vmm> understudy_;
 };
 
 }  // namespace bulkhead

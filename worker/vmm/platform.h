@@ -1,0 +1,19 @@
+// What a guest finds itself on, under any VMM.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace bulkhead {
+
+// The guest's user has sudo, so its kernel has nothing to hide from it. Page-table isolation would
+// make an emulator drop its caches on every system call. Snapshots depend on these.
+constexpr std::string_view kKernelArguments =
+    "console=ttyS0 quiet panic=-1 no_timer_check nokaslr mitigations=off init_on_alloc=0";
+
+// A field of /proc/cpuinfo.
+std::string HostCpu(std::string_view field);
+// Whether the processor offers VT-x or AMD-V. There are kinds of KVM that do without.
+bool HostCpuVirtualizes();
+
+}  // namespace bulkhead

@@ -1,0 +1,17 @@
+#include "worker/vmm/vmm.h"
+
+#include "base/async/combinators.h"
+
+namespace bulkhead {
+
+Task<> Vmm::Explained(Vm& vm, Task<> step) {
+  if (const auto error = co_await Failure(std::move(step)))
+    Fail(Code::kInternal, "cannot start a VM: {}: {}", error->what(), vm.LastWords());
+}
+
+Vmm* Vmm::ThatRestores(std::string_view snapshot_fingerprint) {
+  if (snapshot_fingerprint == fingerprint()) return this;
+  return understudy_ ? understudy_->ThatRestores(snapshot_fingerprint) : nullptr;
+}
+
+}  // namespace bulkhead
