@@ -11,6 +11,7 @@
 #include "guest/egress/network.h"
 #include "guest/files.h"
 #include "guest/kernel.h"
+#include "guest/meter.h"
 #include "guest/port.h"
 #include "guest/processes.h"
 #include "guest/python.h"
@@ -87,6 +88,8 @@ class Agent {
       case Request::kSurvey:
         pythons_.Dismiss();
         co_return co_await SendSurvey(layers_, host);
+      case Request::kUsage:
+        co_return co_await meter_.Report(host);
       case Request::kSettle:
         FurnishRoot();
         co_return SetDefaults(request.settle());
@@ -109,6 +112,7 @@ class Agent {
   Link link_{Link::Side::kResponder, 1024};
   ParkedPythons pythons_;
   Processes processes_;
+  Meter meter_;
   std::optional<Network> network_;
   std::map<uint32_t, ProgramRun*> runs_;
 };

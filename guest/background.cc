@@ -3,10 +3,15 @@
 #include <fcntl.h>
 #include <sys/ioctl.h>
 
+#include <csignal>
+
 #include "base/async/combinators.h"
 #include "base/bytes.h"
 #include "base/defer.h"
+#include "base/messages.h"
 #include "base/text.h"
+#include "base/utf8.h"
+#include "guest/actor.h"
 
 namespace bulkhead::guest {
 namespace {
@@ -15,34 +20,52 @@ constexpr size_t kBacklogBytes = 2_MiB;
 
 }  // namespace
 
-Background::Background(const Spawn& spawn) : on_terminal_(spawn.spec().has_pty()) {
+Background::Background(const Spawn& spawn) {
   const ProcessSpec& spec = spawn.spec();
+  const User user = RequestedUser(spec.user());
+  // Unless the template names a working folder, every user starts at home.
+  const bool at_home = spec.cwd().empty() && defaults().folder == defaults().user.home;
   Command command{.argv = {spec.command().begin(), spec.command().end()},
-                  .environment = UserEnvironment(),
-                  .folder = UserPath(spec.cwd()),
+                  .environment = UserEnvironment(user),
+                  .folder = at_home && Exists(user.home) ? user.home : UserPath(spec.cwd(), user),
+                  .account = user.account,
                   .control_group = group_.members()};
   if (!Exists(command.folder)) Fail(Code::kNotFound, "there is no folder {}", Quote(spec.cwd()));
-  if (on_terminal_) command.environment["TERM"] = "xterm-256color";
+  if (spec.has_pty()) command.environment["TERM"] = "xterm-256color";
   for (const auto& [name, value] : spec.env()) command.environment[name] = value;
-  if (on_terminal_) {
+  info_.set_cwd(ToValidUtf8(command.folder.native()));
+  if (spec.has_pty()) {
     StartOnTerminal(std::move(command), spec.pty());
   } else {
     child_ = UserProcess::Start(std::move(command));
+    if (spec.close_stdin()) child_->in.CloseWrite();
   }
   info_.set_id(spawn.id());
   info_.set_pid(child_->process.pid());
   *info_.mutable_command() = spec.command();
+  *info_.mutable_env() = spawn.given_env();
+  *info_.mutable_started_at() = ToTimestamp(WallNow());
+  info_.set_user(ToValidUtf8(user.name));
+  info_.set_tag(spec.tag());
+  info_.set_on_terminal(spec.has_pty());
   info_.set_running(true);
   tasks_.Spawn(Discard(Failure(Pump(child_->out, out_))));  // A terminal ends with an error.
   tasks_.Spawn(Discard(Failure(Pump(child_->err, err_))));
   tasks_.Spawn(AwaitExit());
+  if (spec.timeout_ms() > 0) tasks_.Spawn(KillAfter(spec.timeout_ms() * 1ms));
+}
+
+Task<> Background::KillAfter(Duration limit) {
+  if (co_await Within(limit, child_->process.Wait())) co_return;
+  info_.set_timed_out(true);
+  child_->process.Kill(SIGKILL);
 }
 
 void Background::StartOnTerminal(Command command, const TerminalSize& size) {
   Fd master;
   Fd terminal;
   {
-    const FilesAsUser as_user;
+    const FilesAsUser as_user(*command.account);
     master = OpenFile("/dev/ptmx", O_RDWR | O_NOCTTY);
     Checked(unlockpt(master.get()), "unlock a terminal");
     terminal = Fd(Checked(ioctl(master.get(), TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC),
@@ -52,7 +75,6 @@ void Background::StartOnTerminal(Command command, const TerminalSize& size) {
                        static_cast<uint16_t>(size.columns() ? size.columns() : 80)};
   ioctl(master.get(), TIOCSWINSZ, &window);
   command.fds = {{0, terminal.get()}, {1, terminal.get()}, {2, terminal.get()}};
-  command.account = defaults().user.account;
   command.on_terminal = true;
   command.outlives_us = true;
   Fd keyboard = Duplicate(master);
@@ -63,6 +85,10 @@ void Background::StartOnTerminal(Command command, const TerminalSize& size) {
 
 Task<> Background::Pump(FdStream& source, Backlog& backlog) {
   const auto lags = [&](uint64_t offset) { return offset + kBacklogBytes < backlog.end(); };
+  const Defer closed([this] {
+    --open_outputs_;
+    changed_.Notify();
+  });
   for (std::string bytes; !(bytes = co_await source.Read()).empty();) {
     Append(backlog, bytes);
     while (std::ranges::any_of(backlog.readers, lags)) co_await changed_.Wait();
@@ -93,21 +119,35 @@ Task<> Background::AwaitExit() {
     }
   }
   info_.set_running(false);
+  *info_.mutable_ended_at() = ToTimestamp(WallNow());
   info_.set_exit_code(status.code);
   info_.set_signal(status.signal);
   changed_.Notify();
 }
 
+bool Background::HasEnded(const ProcessRequest::Follow& for_follower) const {
+  const bool may_linger =
+      for_follower.until_closed() && !info_.on_terminal() && info_.signal() == 0;
+  return !info_.running() && !(may_linger && open_outputs_ > 0);
+}
+
 Task<> Background::Follow(const ProcessRequest::Follow& from, MessageStream& host) {
-  const auto out =
-      out_.readers.insert(out_.readers.end(), std::max(from.stdout_offset(), out_.start));
-  const auto err =
-      err_.readers.insert(err_.readers.end(), std::max(from.stderr_offset(), err_.start));
+  const auto join = [&](Backlog& backlog, uint64_t offset) {
+    return backlog.readers.insert(
+        backlog.readers.end(), from.from_now() ? backlog.end() : std::max(offset, backlog.start));
+  };
+  const auto out = join(out_, from.stdout_offset());
+  const auto err = join(err_, from.stderr_offset());
   const Defer leave([&] {
     out_.readers.erase(out);
     err_.readers.erase(err);
     changed_.Notify();
   });
+  if (from.announce()) {
+    Event event;
+    *event.mutable_process() = info_;
+    co_await host.Send(event);
+  }
   const uint64_t had_at_first = out_.end() + err_.end();
   const auto wants_more = [&] { return from.until_exit() || *out + *err < had_at_first; };
   while (wants_more()) {
@@ -116,7 +156,7 @@ Task<> Background::Follow(const ProcessRequest::Follow& from, MessageStream& hos
     const Backlog& backlog = is_out ? out_ : err_;
     uint64_t& offset = is_out ? *out : *err;
     if (offset >= backlog.end()) {
-      if (!info_.running()) break;
+      if (HasEnded(from)) break;
       co_await changed_.Wait();
       continue;
     }
@@ -146,8 +186,8 @@ Task<> Background::Feed(const ProcessRequest::Feed& feed, MessageStream& host) {
     if (co_await Failure(child_->in.Write(bytes)))
       Fail(Code::kConflict, "the process's input is closed");
   }
-  if (feed.close() && on_terminal_) co_await child_->in.Write("\x04");
-  if (feed.close() && !on_terminal_) child_->in.CloseWrite();
+  if (feed.close() && info_.on_terminal()) co_await child_->in.Write("\x04");
+  if (feed.close() && !info_.on_terminal()) child_->in.CloseWrite();
 }
 
 void Background::Send(int signal, bool tree) {
@@ -155,7 +195,7 @@ void Background::Send(int signal, bool tree) {
 }
 
 void Background::Resize(const TerminalSize& size) {
-  if (!on_terminal_) Fail(Code::kConflict, "the process has no terminal");
+  if (!info_.on_terminal()) Fail(Code::kConflict, "the process has no terminal");
   const winsize window{static_cast<uint16_t>(size.rows()), static_cast<uint16_t>(size.columns())};
   Checked(ioctl(child_->out.fd(), TIOCSWINSZ, &window), "resize a terminal");
 }

@@ -5,6 +5,7 @@
 #include <list>
 
 #include "base/async/task_set.h"
+#include "base/clock.h"
 #include "base/link/message_stream.h"
 #include "guest/control_group.h"
 #include "guest/user.h"
@@ -34,13 +35,15 @@ class Background {
   };
 
   void StartOnTerminal(Command command, const TerminalSize& size);
+  Task<> KillAfter(Duration limit);
   Task<> Pump(FdStream& source, Backlog& backlog);
   Task<> AwaitExit();
+  bool HasEnded(const ProcessRequest::Follow& for_follower) const;
   void Append(Backlog& backlog, std::string_view bytes);
 
   ProcessInfo info_;
   ControlGroup group_;
-  bool on_terminal_ = false;
+  int open_outputs_ = 2;
   std::unique_ptr<UserProcess> child_;
   Semaphore feeding_{1};
   Backlog out_;

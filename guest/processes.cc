@@ -20,19 +20,31 @@ Task<> Processes::Start(const Spawn& spawn, MessageStream& host) {
   const auto finished = [](const auto& process) { return !process->info().running(); };
   if (std::ranges::count_if(all_, finished) >= kFinishedKept)
     all_.erase(std::ranges::find_if(all_, finished));
-  co_await Describe(*all_.emplace_back(std::make_shared<Background>(spawn)), host);
+  all_.push_back(std::make_shared<Background>(spawn));
+  ProcessRequest next;
+  next.set_id(spawn.id());
+  if (spawn.has_follow()) *next.mutable_follow() = spawn.follow();
+  co_await Serve(next, host);
 }
 
 Task<> Processes::List(MessageStream& host) {
   for (const auto& process : std::list(all_)) co_await Describe(*process, host);
 }
 
+std::shared_ptr<Background> Processes::Find(const ProcessRequest& request) const {
+  const auto found = std::find_if(all_.rbegin(), all_.rend(), [&](const auto& each) {
+    const ProcessInfo& info = each->info();
+    if (!request.id().empty()) return info.id() == request.id();
+    return request.tag().empty() ? info.pid() == request.pid() : info.tag() == request.tag();
+  });
+  if (found != all_.rend()) return *found;
+  const std::string name = request.id() + request.tag();
+  Fail(Code::kNotFound, "there is no process {}",
+       name.empty() ? std::to_string(request.pid()) : Quote(name));
+}
+
 Task<> Processes::Serve(const ProcessRequest& request, MessageStream& host) {
-  const auto found =
-      std::ranges::find(all_, request.id(), [](const auto& each) { return each->info().id(); });
-  if (found == all_.end()) Fail(Code::kNotFound, "there is no process {}", Quote(request.id()));
-  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): the list may drop it meanwhile.
-  const std::shared_ptr<Background> process = *found;
+  const std::shared_ptr<Background> process = Find(request);  // The list may drop it meanwhile.
   // The host sends nothing more to a follower, so a read ends only when it hangs up.
   if (request.has_follow())
     co_await Race(process->Follow(request.follow(), host), host.Receive<Input>());

@@ -12,6 +12,8 @@ class Processes {
   Task<> Serve(const ProcessRequest& request, MessageStream& host);
 
  private:
+  std::shared_ptr<Background> Find(const ProcessRequest& request) const;
+
   std::list<std::shared_ptr<Background>> all_;  // Oldest first.
 };
 
