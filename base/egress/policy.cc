@@ -1,6 +1,7 @@
 #include "base/egress/policy.h"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <set>
 
@@ -32,6 +33,7 @@ Rule ParseScope(const EgressRule& source, std::string name) {
               " is not a host such as api.example.com or *.example.com, in ASCII and with no "
               "scheme, port or path");
   rule.hosts = *hosts;
+  Require(!source.all_ports() || source.ports().empty(), rule, "give either ports or allPorts");
   for (const uint32_t port : source.ports()) {
     Require(port >= 1 && port <= 65535, rule, "a port is from 1 to 65535");
     rule.ports.push_back(port);
@@ -57,7 +59,8 @@ Rule ParseAllow(const EgressRule& source, std::string name) {
   if (rule.protocol == EgressRule::PROTOCOL_UNSPECIFIED) {
     rule.protocol = rule.hosts.is_range() && !needs_http ? EgressRule::TCP : EgressRule::HTTP;
   }
-  if (rule.ports.empty()) rule.ports = {80, 443};
+  Require(source.except().empty(), rule, "only a rule that denies takes exceptions");
+  if (rule.ports.empty() && !source.all_ports()) rule.ports = {80, 443};
   Require(EgressRule::Protocol_IsValid(rule.protocol), rule, "unknown protocol");
   Require(rule.protocol == EgressRule::HTTP || !needs_http, rule,
           "methods, paths, WebSocket and secrets need the protocol HTTP");
@@ -74,7 +77,29 @@ Rule ParseDeny(const EgressRule& source, std::string name) {
   Rule rule = ParseScope(source, std::move(name));
   Require(source.secret().empty() && !source.websocket() && !source.protocol(), rule,
           "a rule that denies takes no secret, protocol or websocket");
+  for (const std::string& text : source.except()) {
+    const auto hosts = HostPattern::Parse(text);
+    Require(hosts.has_value(), rule, Quote(text) + " is neither a host nor a range");
+    rule.except_hosts.push_back(*hosts);
+  }
   return rule;
+}
+
+std::vector<HostHeaders> ParseHeaderRules(const Egress& source) {
+  std::vector<HostHeaders> all;
+  for (const HeaderRule& rule : source.headers()) {
+    const auto hosts = HostPattern::Parse(rule.host());
+    if (!hosts || hosts->is_range()) {
+      Fail(Code::kInvalidArgument,
+           "headers go to a host such as api.example.com or *.example.com, not {}",
+           Quote(rule.host()));
+    }
+    all.push_back({*hosts, rule});
+  }
+  std::ranges::sort(all, std::greater(), [](const HostHeaders& each) {
+    return std::pair(each.hosts.is_one_name(), each.rule.host().size());
+  });
+  return all;
 }
 
 void AddPublicInternet(Rules& rules, const std::string& name) {
@@ -170,6 +195,7 @@ Policy MakePolicy(const Egress& egress, const std::string& tenant, const Config:
   policy.tripwire.set_denied_destinations(config.tripwire_destinations());
   Include(egress, "", policy.own, policy);
   LimitSecretsPerHost(egress);
+  policy.headers = ParseHeaderRules(egress);
   IncludeNamed(egress.policy(), config, policy.own, policy);
 
   auto ceiling = config.ceilings().find(tenant);

@@ -18,6 +18,7 @@ struct Rule {
 
   std::string name;  // Where it stands, such as "allow[0]".
   HostPattern hosts;
+  std::vector<HostPattern> except_hosts;
   std::vector<uint16_t> ports;  // All, if there are none.
   std::vector<uint16_t> except_ports;
   std::vector<std::string> methods;
@@ -33,12 +34,18 @@ struct Rules {
   std::vector<Rule> deny;
 };
 
+struct HostHeaders {
+  HostPattern hosts;
+  HeaderRule rule;
+};
+
 // A default one allows nothing.
 struct Policy {
   Rules own;
   std::optional<Rules> ceiling;  // Must allow the same, or it is denied.
   EgressLimits limits;           // Zero is no limit.
   Tripwire tripwire;
+  std::vector<HostHeaders> headers;  // The closest match first.
 };
 
 // These throw kInvalidArgument, naming the rule and what is wrong with it.

@@ -36,10 +36,7 @@ void CheckHeaderTemplate(std::string_view header) {
   const auto [name, value] = Cut(header, ':');
   RequireOfSecret(IsWord(name) && IsOneLine(value) && value.find("{}") != value.npos,
                   "a secret's header looks like 'Authorization: Bearer {}'");
-  for (const std::string_view reserved :
-       {"host", "content-length", "transfer-encoding", "connection", "upgrade", "te"}) {
-    RequireOfSecret(!EqualsIgnoringCase(name, reserved), "that header cannot carry a secret");
-  }
+  CheckSecretHeader(name, value);
 }
 
 unsigned char* Raw(std::string& bytes) { return reinterpret_cast<unsigned char*>(bytes.data()); }
@@ -65,9 +62,19 @@ void CheckSecretName(std::string_view name) {
                   Quote(name) + " is not a secret's name: use up to 64 letters, digits, - and _");
 }
 
+void CheckSecretHeader(std::string_view name, std::string_view value) {
+  RequireOfSecret(IsWord(name), Quote(name) + " is not a header's name");
+  RequireOfSecret(IsOneLine(value), "a header's value is one line of up to 16 KiB");
+  const std::string folded = ReplaceAll(ToLower(name), "_", "-");
+  for (const std::string_view reserved :
+       {"host", "content-length", "transfer-encoding", "connection", "upgrade", "te"}) {
+    RequireOfSecret(folded != reserved, "that header cannot carry a secret");
+  }
+}
+
 void CheckSecret(const SecretInfo& info, std::string_view value) {
   CheckSecretName(info.name());
-  RequireOfSecret(!info.hosts().empty() && info.hosts_size() <= 100,
+  RequireOfSecret(info.hosts().empty() == info.unbound() && info.hosts_size() <= 100,
                   "a secret is bound to at least one host, and at most 100");
   for (const std::string& text : info.hosts()) {
     const std::optional<Host> host = Host::Parse(text);
@@ -75,7 +82,9 @@ void CheckSecret(const SecretInfo& info, std::string_view value) {
                     Quote(text) + " is not one host's name, such as api.example.com");
   }
   RequireOfSecret(
-      int{!info.header().empty()} + int{!info.basic_user().empty()} + info.signs_webhooks() == 1,
+      int{!info.header().empty()} + int{!info.basic_user().empty()} + info.signs_webhooks() +
+              info.unbound() ==
+          1,
       "a secret is used in exactly one way: in a header, as a Basic password, or to sign webhooks");
   if (!info.header().empty()) CheckHeaderTemplate(info.header());
   RequireOfSecret(IsOneLine(info.basic_user()) && info.basic_user().find(':') == std::string::npos,
@@ -116,43 +125,55 @@ SealingKeys SealingKeys::Generate() {
   return {ToBase64(PublicKeyOf(private_key)), ToBase64(private_key)};
 }
 
-SecretRecord Seal(const std::string& tenant, const std::string& name, const SecretSpec& spec,
+std::string SealBytes(std::string plain, std::string_view public_key) {
+  std::string key = DecodeSealingKey(public_key);
+  std::string sealed(plain.size() + crypto_box_SEALBYTES, '\0');
+  if (crypto_box_seal(Raw(sealed), Raw(plain), plain.size(), Raw(key)) != 0) {
+    Fail(Code::kInternal, "the sealing key is unusable");
+  }
+  return sealed;
+}
+
+std::optional<std::string> UnsealBytes(std::string sealed, std::string_view private_key) {
+  std::string key = DecodeSealingKey(private_key);
+  std::string public_key = PublicKeyOf(key);
+  std::string plain(sealed.size() - std::min<size_t>(sealed.size(), crypto_box_SEALBYTES), '\0');
+  if (crypto_box_seal_open(Raw(plain), Raw(sealed), sealed.size(), Raw(public_key), Raw(key)) != 0)
+    return std::nullopt;
+  return plain;
+}
+
+SecretRecord Seal(const std::string& tenant, const SecretInfo& info, const std::string& value,
                   std::string_view public_key) {
+  CheckSecret(info, value);
+  SecretContents contents;
+  contents.set_tenant(tenant);
+  *contents.mutable_info() = info;
+  contents.set_value(value);
   SecretRecord record;
   record.set_format(kSecretFormat);
-  SecretInfo& info = *record.mutable_info();
+  *record.mutable_info() = info;
+  record.set_sealed(SealBytes(contents.SerializeAsString(), public_key));
+  return record;
+}
+
+SecretRecord Seal(const std::string& tenant, const std::string& name, const SecretSpec& spec,
+                  std::string_view public_key) {
+  SecretInfo info;
   info.set_name(name);
   *info.mutable_hosts() = spec.hosts();
   info.set_header(spec.header());
   info.set_basic_user(spec.basic_user());
   info.set_signs_webhooks(spec.signs_webhooks());
   *info.mutable_updated_at() = ToTimestamp(WallNow());
-  CheckSecret(info, spec.value());
-
-  SecretContents contents;
-  contents.set_tenant(tenant);
-  *contents.mutable_info() = info;
-  contents.set_value(spec.value());
-  std::string plain = contents.SerializeAsString();
-  std::string key = DecodeSealingKey(public_key);
-  record.mutable_sealed()->resize(plain.size() + crypto_box_SEALBYTES);
-  if (crypto_box_seal(Raw(*record.mutable_sealed()), Raw(plain), plain.size(), Raw(key)) != 0) {
-    Fail(Code::kInternal, "the sealing key is unusable");
-  }
-  return record;
+  return Seal(tenant, info, spec.value(), public_key);
 }
 
 SecretContents Unseal(const std::string& tenant, const std::string& name,
                       const SecretRecord& record, std::string_view private_key) {
-  std::string key = DecodeSealingKey(private_key);
-  std::string public_key = PublicKeyOf(key);
-  std::string sealed = record.sealed();
-  std::string plain(sealed.size() - std::min<size_t>(sealed.size(), crypto_box_SEALBYTES), '\0');
   SecretContents contents;
-  if (crypto_box_seal_open(Raw(plain), Raw(sealed), sealed.size(), Raw(public_key), Raw(key)) !=
-          0 ||
-      !contents.ParseFromString(plain) || contents.tenant() != tenant ||
-      contents.info().name() != name) {
+  if (!contents.ParseFromString(UnsealBytes(record.sealed(), private_key).value_or("")) ||
+      contents.tenant() != tenant || contents.info().name() != name) {
     Fail(Code::kPermissionDenied, "the secret {} was sealed for someone else; set it again",
          Quote(name));
   }

@@ -151,6 +151,22 @@ std::string WithoutCredentialParameters(std::string_view target) {
   return Format("{}{}{}", path, parameters.empty() ? "" : "?", Join(parameters, "&"));
 }
 
+void RemoveOwnCredentials(RequestHead& head) {
+  RemoveAll(head.headers, kCredentialHeaders);
+  head.target = WithoutCredentialParameters(head.target);
+}
+
+void AskForClearReply(Headers& headers) {
+  const bool grpc = headers.Get("grpc-accept-encoding").has_value();
+  RemoveAll(headers, kObscuringHeaders);
+  headers.Add("Accept-Encoding", "identity");
+  if (grpc) headers.Add("grpc-accept-encoding", "identity");
+}
+
+void RemoveHeaderOf(const Credential& credential, Headers& headers) {
+  RemoveAll(headers, std::array<std::string_view, 1>{credential.header_name()});
+}
+
 }  // namespace
 
 RequestLine InspectRequest(RequestHead& head, bool has_body, const Destination& to, bool tls) {
@@ -186,15 +202,17 @@ RequestLine InspectRequest(RequestHead& head, bool has_body, const Destination& 
 }
 
 void Disarm(RequestHead& head, const Credentials& credentials) {
-  const bool grpc = head.headers.Get("grpc-accept-encoding").has_value();
-  RemoveAll(head.headers, kCredentialHeaders);
-  RemoveAll(head.headers, kObscuringHeaders);
-  for (const auto& credential : credentials) {
-    RemoveAll(head.headers, std::array<std::string_view, 1>{credential->header_name()});
+  RemoveOwnCredentials(head);
+  AskForClearReply(head.headers);
+  for (const auto& credential : credentials) RemoveHeaderOf(*credential, head.headers);
+}
+
+void MakeWayFor(RequestHead& head, const Credentials& headers) {
+  for (const auto& header : headers) {
+    if (IsAmong(header->header_name(), kCredentialHeaders)) RemoveOwnCredentials(head);
+    if (!header->spellings().empty()) AskForClearReply(head.headers);
   }
-  head.headers.Add("Accept-Encoding", "identity");
-  if (grpc) head.headers.Add("grpc-accept-encoding", "identity");
-  head.target = WithoutCredentialParameters(head.target);
+  for (const auto& header : headers) RemoveHeaderOf(*header, head.headers);
 }
 
 void InspectResponse(ResponseHead& head, std::optional<std::string_view> websocket_key) {

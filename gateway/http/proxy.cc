@@ -47,6 +47,7 @@ class Proxy::Transaction {
     // Before the secret is added, or the count would tell its length.
     const size_t size = request_.method.size() + request_.target.size() + SizeOf(request_.headers);
     co_await AddCredentials(secret);
+    co_await AddRuleHeaders();
     flow_.CountSent(size);
 
     if (guest_.has_body) {
@@ -79,6 +80,17 @@ class Proxy::Transaction {
     if (!chosen) co_return;
     chosen->InjectInto(request_.headers);
     flow_.NoteSecret(injected);
+  }
+
+  Task<> AddRuleHeaders() {
+    const std::optional<HeaderRule> rule = HeadersFor(proxy_.warden_.policy(), proxy_.to_.host);
+    if (!rule || !proxy_.tls_) co_return;
+    const Credentials headers = co_await proxy_.keyring_.GetHeaders(*rule, proxy_.to_.host);
+    MakeWayFor(request_, headers);
+    for (const auto& header : headers) {
+      header->InjectInto(request_.headers);
+      if (!header->spellings().empty()) credentials_.push_back(header);
+    }
   }
 
   bool repeatable() const {

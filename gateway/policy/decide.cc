@@ -26,9 +26,12 @@ bool DeniesRequest(const Rule& rule, const RequestLine& request) {
 
 bool DeniesPlace(const Rule& rule, const Intent& intent) {
   const auto& address = intent.route ? intent.route->address : intent.to.host.address();
-  return rule.CoversPort(intent.to.port) &&
-         (rule.hosts.Matches(intent.to.host) ||
-          (address && (rule.hosts.Covers(*address) || rule.hosts.Covers(address->Unwrapped()))));
+  const auto names_it = [&](const egress::HostPattern& hosts) {
+    return hosts.Matches(intent.to.host) ||
+           (address && (hosts.Covers(*address) || hosts.Covers(address->Unwrapped())));
+  };
+  return rule.CoversPort(intent.to.port) && names_it(rule.hosts) &&
+         std::ranges::none_of(rule.except_hosts, names_it);
 }
 
 AuditEvent::Reason Admission(const Rule& rule, const Intent& intent) {
@@ -105,6 +108,13 @@ std::vector<std::string> SecretsFor(const Policy& policy, const Host& host) {
     }
   }
   return names;
+}
+
+std::optional<HeaderRule> HeadersFor(const Policy& policy, const Host& host) {
+  for (const auto& [hosts, rule] : policy.headers) {
+    if (hosts.Matches(host)) return rule;
+  }
+  return std::nullopt;
 }
 
 }  // namespace bulkhead::gateway

@@ -39,5 +39,7 @@ Verdict Decide(const Policy& policy, const Intent& intent);
 
 // Every secret that some request to this host could carry, and so that any reply could echo.
 std::vector<std::string> SecretsFor(const Policy& policy, const Host& host);
+// An exact name wins, and then the longest suffix.
+std::optional<HeaderRule> HeadersFor(const Policy& policy, const Host& host);
 
 }  // namespace bulkhead::gateway

@@ -11,6 +11,24 @@
 #include "base/tls/openssl.h"
 
 namespace bulkhead::gateway {
+namespace {
+
+// A rule does not say which of its values are secret, and masking "1" or "application/json" would
+// ruin replies.
+constexpr size_t kShortestConcealed = 8;
+
+bool IsDescriptive(std::string_view header) {
+  const std::string name = ToLower(header);
+  return name.starts_with("accept") || name.ends_with("-version") || name == "content-type" ||
+         name == "cache-control" || name == "user-agent";
+}
+
+bool IsAuthorizationScheme(std::string_view word) {
+  const std::string scheme = ToLower(word);
+  return scheme == "bearer" || scheme == "basic" || scheme == "token";
+}
+
+}  // namespace
 
 Credential::Credential(SecretContents contents) : contents_(std::move(contents)) {
   const SecretInfo& info = contents_.info();
@@ -18,23 +36,39 @@ Credential::Credential(SecretContents contents) : contents_(std::move(contents))
   egress::CheckSecret(info, value);
   for (const std::string& host : info.hosts()) hosts_.push_back(egress::Host::Parse(host).value());
 
-  std::vector<std::string> sent = {value};
+  Conceal(value);
   if (!info.basic_user().empty()) {
     const std::string encoded = ToBase64(Format("{}:{}", info.basic_user(), value));
     header_name_ = "Authorization";
     header_value_ = "Basic " + encoded;
-    sent.push_back(encoded.substr(0, encoded.find('=')));
+    Conceal(encoded.substr(0, encoded.find('=')));
   } else {
     const auto [name, pattern] = Cut(info.header(), ':');
     header_name_ = name;
     header_value_ = ReplaceAll(Trim(pattern), "{}", value);
   }
-  for (const std::string& text : sent) {
-    const std::string json = ReplaceAll(ReplaceAll(text, "\\", "\\\\"), "\"", "\\\"");
-    for (const std::string& spelling :
-         {text, json, ReplaceAll(json, "/", "\\/"), PercentEncode(text)}) {
-      if (std::ranges::count(spellings_, spelling) == 0) spellings_.push_back(spelling);
-    }
+}
+
+void Credential::AppendText(std::string_view text) {
+  header_value_ += text;
+  // Of "Bearer TOKEN", a server may echo the token alone.
+  const std::string_view whole = Trim(text);
+  const auto [scheme, token] = Cut(whole, ' ');
+  const std::string_view hidden = IsAuthorizationScheme(scheme) ? Trim(token) : whole;
+  if (hidden.size() >= kShortestConcealed && !IsDescriptive(header_name_))
+    Conceal(std::string(hidden));
+}
+
+void Credential::AppendSecret(const Credential& secret) {
+  header_value_ += secret.contents_.value();
+  Conceal(secret.contents_.value());
+}
+
+void Credential::Conceal(const std::string& text) {
+  const std::string json = ReplaceAll(ReplaceAll(text, "\\", "\\\\"), "\"", "\\\"");
+  for (const std::string& spelling :
+       {text, json, ReplaceAll(json, "/", "\\/"), PercentEncode(text)}) {
+    if (std::ranges::count(spellings_, spelling) == 0) spellings_.push_back(spelling);
   }
 }
 

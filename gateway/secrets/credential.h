@@ -14,8 +14,13 @@ class Credential {
  public:
   // Throws kInvalidArgument if the contents are not a well-formed secret.
   explicit Credential(SecretContents contents);
+  // One header of a rule. Its value is built with the two calls below.
+  explicit Credential(std::string header_name) : header_name_(std::move(header_name)) {}
+  void AppendText(std::string_view text);
+  void AppendSecret(const Credential& secret);
 
   bool IsBoundTo(const egress::Host& host) const;
+  bool unbound() const { return contents_.info().unbound(); }
   bool signs_webhooks() const { return contents_.info().signs_webhooks(); }
 
   const std::string& header_name() const { return header_name_; }
@@ -26,6 +31,8 @@ class Credential {
   std::string Sign(std::string_view text) const;
 
  private:
+  void Conceal(const std::string& text);
+
   SecretContents contents_;
   std::vector<egress::Host> hosts_;
   std::string header_name_;

@@ -28,6 +28,14 @@ std::string Codings(const Headers& headers, std::string_view name) {
   return codings;
 }
 
+std::string NextInflated(Inflater& inflater) {
+  try {
+    return inflater.Next();
+  } catch (const Error&) {
+    Refuse(AuditEvent::UNSAFE_REPLY, "the origin's compressed reply is corrupt");
+  }
+}
+
 }  // namespace
 
 Scrubber::Scrubber(const Credentials& credentials, ResponseHead& head, Outbound& origin)
@@ -82,7 +90,7 @@ Task<std::string> Scrubber::ReadDecoded() {
   if (!inflater_) co_return co_await origin_.Read();
   co_await Yield();  // A little input may keep this busy for long.
   for (;;) {
-    if (std::string decoded = inflater_->Next(); !decoded.empty()) co_return decoded;
+    if (std::string decoded = NextInflated(*inflater_); !decoded.empty()) co_return decoded;
     std::string bytes = co_await origin_.Read();
     if (bytes.empty()) break;
     inflater_->Feed(std::move(bytes));

@@ -1,9 +1,9 @@
 // A reply from a host that has secrets, with every echo of them masked.
 #pragma once
 
+#include "base/inflater.h"
 #include "gateway/http/exchange.h"
 #include "gateway/http/inspect.h"
-#include "gateway/secrets/inflater.h"
 #include "gateway/secrets/masker.h"
 
 namespace bulkhead::gateway {

@@ -3,6 +3,7 @@
 #include "base/async/offload.h"
 #include "base/base64.h"
 #include "base/bytes.h"
+#include "base/egress/header_rule.h"
 #include "base/egress/secret.h"
 #include "base/io/files.h"
 #include "base/text.h"
@@ -39,6 +40,10 @@ Task<SecretContents> StoredVault::Open(const std::string& tenant, const std::str
   });
   contents.set_value(std::string(Trim(text)));
   co_return contents;
+}
+
+HeaderContents StoredVault::OpenHeaders(const std::string& tenant, const HeaderRule& rule) {
+  return egress::UnsealHeaders(tenant, rule, private_key_);
 }
 
 }  // namespace bulkhead::gateway

@@ -13,6 +13,7 @@ class StoredVault final : public Vault {
   StoredVault(const Config::Gateway& config, Secrets& sealed, std::string private_key);
 
   Task<SecretContents> Open(const std::string& tenant, const std::string& name) override;
+  HeaderContents OpenHeaders(const std::string& tenant, const HeaderRule& rule) override;
 
  private:
   const Config::Gateway& config_;

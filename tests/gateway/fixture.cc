@@ -2,6 +2,7 @@
 
 #include "base/bytes.h"
 #include "base/egress/dial.h"
+#include "base/egress/header_rule.h"
 #include "base/log.h"
 
 namespace bulkhead::gateway {
@@ -121,6 +122,10 @@ uint16_t GatewayTest::Forward(const std::string& host, uint16_t port) {
     co_await Failure(All(Copy(program, *stream), Copy(*stream, program)));
   }));
   return local_port;
+}
+
+HeaderContents GatewayTest::OpenHeaders(const std::string& tenant, const HeaderRule& rule) {
+  return egress::UnsealHeaders(tenant, rule, sealing_.private_key);
 }
 
 Task<SecretContents> GatewayTest::Open(const std::string& tenant, const std::string& name) {

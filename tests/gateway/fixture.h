@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/egress/attachment.h"
+#include "base/egress/secret.h"
 #include "base/link/link.h"
 #include "base/messages.h"
 #include "gateway/orders.h"
@@ -86,6 +87,7 @@ class GatewayTest : public testing::Test, private Vault, private AuditStore {
   Config::Gateway config_;
   std::vector<Route> control_plane_;
   std::map<std::pair<std::string, std::string>, SecretContents> secrets_;
+  const egress::SealingKeys sealing_ = egress::SealingKeys::Generate();
   std::vector<AuditEvent> audit_;
   std::vector<Alert> alerts_;
   bool audit_store_is_down_ = false;
@@ -97,6 +99,7 @@ class GatewayTest : public testing::Test, private Vault, private AuditStore {
 
  private:
   Task<SecretContents> Open(const std::string& tenant, const std::string& name) override;
+  HeaderContents OpenHeaders(const std::string& tenant, const HeaderRule& rule) override;
   Task<> Append(const std::string& tenant, const AuditLog& log, const std::string& id) override;
   void Announce(const std::string&, const Alert& alert) override { alerts_.push_back(alert); }
 

@@ -43,6 +43,26 @@ std::string Dotted(uint32_t n) {
   return Format("{}.{}.{}.{}", n >> 24, n >> 16 & 255, n >> 8 & 255, n & 255);
 }
 
+TEST(Decisions, ADenialSparesItsExceptionsByNameOrByResolvedAddress) {
+  const Policy policy = PolicyOf(R"({"publicInternet": true,
+      "deny": [{"cidr": "11.0.0.0/8", "except": ["11.1.0.0/16", "*.good.test"]}]})");
+  const auto admits = [&](std::string_view name, std::string_view address) {
+    const Route route{Address::Parse(address).value(), 443, Route::Standing::kOpen};
+    return Decide(policy, {Destination::Parse(name, 443).value(), {}, route}).allowed();
+  };
+  EXPECT_FALSE(admits("a.test", "11.2.0.1"));
+  EXPECT_TRUE(admits("a.test", "11.1.0.1"));
+  EXPECT_TRUE(admits("a.good.test", "11.2.0.1"));
+  EXPECT_EQ(Outcome(policy, "11.2.0.1:5432"), "DENY_RULE");
+  EXPECT_EQ(Outcome(policy, "11.1.0.1:5432"), "TCP");
+}
+
+TEST(Decisions, ARangeCanBeAllowedOnAllPorts) {
+  const Policy policy = PolicyOf(R"({"allow": [{"cidr": "11.0.0.0/24", "allPorts": true}]})");
+  EXPECT_EQ(Outcome(policy, "11.0.0.2:5432"), "TCP");
+  EXPECT_EQ(Outcome(policy, "11.0.1.2:5432"), "NO_RULE");
+}
+
 TEST(Hosts, HaveOneSpelling) {
   EXPECT_EQ(Host::Parse("API.Example.com.")->text(), "api.example.com");
   EXPECT_EQ(Host::Parse("::FFFF:b00:2")->text(), "11.0.0.2");

@@ -1,11 +1,11 @@
-#include "gateway/secrets/inflater.h"
+#include "base/inflater.h"
 
 #include <zlib.h>
 
 #include "base/bytes.h"
-#include "gateway/policy/refusal.h"
+#include "base/error.h"
 
-namespace bulkhead::gateway {
+namespace bulkhead {
 
 Inflater::Inflater() : stream_(std::make_unique<z_stream>()) {
   constexpr int kEitherHeader = 32;
@@ -31,11 +31,11 @@ std::string Inflater::Next() {
     if (at_boundary_) {
       inflateReset(stream_.get());  // Another member may follow.
     } else if (status != Z_OK) {
-      Refuse(AuditEvent::UNSAFE_REPLY, "the origin's compressed reply is corrupt");
+      Fail(Code::kInvalidArgument, "the compressed body is corrupt");
     }
   }
   output.resize(output.size() - stream_->avail_out);
   return output;
 }
 
-}  // namespace bulkhead::gateway
+}  // namespace bulkhead

@@ -6,7 +6,7 @@
 
 struct z_stream_s;
 
-namespace bulkhead::gateway {
+namespace bulkhead {
 
 class Inflater {
  public:
@@ -15,7 +15,7 @@ class Inflater {
 
   // Only once Next has returned nothing.
   void Feed(std::string bytes);
-  // Up to 64 KiB, or none until more is fed. Throws a Refusal if the input is corrupt.
+  // Up to 64 KiB, or none until more is fed. Throws kInvalidArgument if the input is corrupt.
   std::string Next();
   // Whether the input may end here.
   bool at_boundary() const { return at_boundary_; }
@@ -26,4 +26,4 @@ class Inflater {
   bool at_boundary_ = true;
 };
 
-}  // namespace bulkhead::gateway
+}  // namespace bulkhead
