@@ -46,6 +46,7 @@ Front::Front(System& system, uint16_t port, Obstacle obstacle)
     : protocols_(new Protocols{{router_, system}, {router_, system, port}}) {
   AddMonitorRoutes(router_, std::move(obstacle));
   AddNativeRoutes(protocols_->native);
+  e2b::AddRoutes(protocols_->e2b);
 }
 
 Front::~Front() = default;

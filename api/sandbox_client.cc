@@ -50,6 +50,7 @@ Task<Sandbox> SandboxClient::Create(const Tenant& tenant, const SandboxSpec& spe
   if (!spec.snapshot_id().empty()) {
     source = co_await catalog_.Get(tenant, spec.snapshot_id());
     TakeTemplateOf(source->needs(), *record.mutable_sandbox());
+    record.mutable_sandbox()->set_reboot_on_resume(source->snapshot().disk_only());
   }
   co_return co_await Establish(key, std::move(record), source ? &*source : nullptr);
 }
@@ -105,6 +106,10 @@ Task<SandboxList> SandboxClient::Fork(const SandboxKey& key, const ForkRequest& 
   SandboxUpdate own;
   own.set_rotate_token(true);
   *own.mutable_metadata() = request.metadata();
+  // The source's time may have run out while it was paused, which harms only the fork.
+  if (parent.resume_ttl_ms() > 0 && parent.state() == Sandbox::PAUSED)
+    own.set_ttl_ms(parent.resume_ttl_ms());
+  if (request.has_ttl_ms()) own.set_ttl_ms(request.ttl_ms());
 
   SandboxList forks;
   std::optional<Error> failure;
@@ -197,15 +202,20 @@ Task<Sandbox> SandboxClient::Resume(const SandboxKey& key, bool disk_only) {
   co_return (co_await Route(key, order)).answer.sandbox();
 }
 
-Task<Snapshot> SandboxClient::TakeSnapshot(const SandboxKey& key, const std::string& name) {
+Task<Snapshot> SandboxClient::TakeSnapshot(const SandboxKey& key, const std::string& name,
+                                           bool disk_only) {
   if (name.size() > 200)
     Fail(Code::kInvalidArgument, "a snapshot's name is at most 200 bytes long");
   SandboxOrder order;
   order.mutable_snapshot()->set_kind(Snapshot::MANUAL);
   order.mutable_snapshot()->set_name(name);
+  order.mutable_snapshot()->set_disk_only(disk_only);
   const auto copy_head = [&](const StoredSandbox& paused) -> Task<SandboxAnswer> {
     if (paused->sandbox().snapshot_id().empty())
       Fail(Code::kConflict, "sandbox {} has no state yet; resume it first", key.id.str());
+    if (disk_only || paused->sandbox().reboot_on_resume())
+      Fail(Code::kConflict, "a snapshot of the disk alone needs sandbox {} to be running",
+           key.id.str());
     const SnapshotRecord head = co_await catalog_.GetHead(key.tenant, paused->sandbox());
     SandboxAnswer answer;
     *answer.mutable_snapshot() =
@@ -283,6 +293,8 @@ Task<WorkerAnswer> SandboxClient::Route(const SandboxKey& key, SandboxOrder orde
       co_return co_await links_.Send(record->worker(), to_owner);
     }
     if (while_paused) co_return WorkerAnswer{co_await while_paused(record)};
+    if (order.has_adopt() && record->sandbox().reboot_on_resume())
+      order.mutable_adopt()->set_disk_only(true);
     if (order.has_adopt()) co_return co_await SendToAnyWorker(record->sandbox(), order);
     RequireWakeOnUse(record.value);
     SandboxOrder wake = OrderFor(key);
@@ -313,7 +325,8 @@ Task<StoredSandbox> SandboxClient::Settle(const SandboxKey& key) {
   }
 }
 
-Task<WorkerAnswer> SandboxClient::SendToAnyWorker(const Sandbox& sandbox, SandboxOrder order, WorkerId* chosen) {
+Task<WorkerAnswer> SandboxClient::SendToAnyWorker(const Sandbox& sandbox, SandboxOrder order,
+                                                  WorkerId* chosen) {
   const VmWanted wanted{PinnedTemplateOf(sandbox), sandbox.memory_mib()};
   std::optional<Claim> claim;
   for (const Stopwatch waited; !(claim = co_await registry_.TryClaim(wanted));

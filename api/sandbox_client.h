@@ -34,7 +34,8 @@ class SandboxClient {
 
   Task<Sandbox> Pause(const SandboxKey& key);
   Task<Sandbox> Resume(const SandboxKey& key, bool disk_only = false);
-  Task<Snapshot> TakeSnapshot(const SandboxKey& key, const std::string& name);
+  Task<Snapshot> TakeSnapshot(const SandboxKey& key, const std::string& name,
+                              bool disk_only = false);
   Task<Sandbox> RollBack(const SandboxKey& key, const std::string& snapshot_id);
   // If its worker is gone, resumes it from its latest snapshot.
   Task<> Recover(const SandboxKey& key);
@@ -52,7 +53,8 @@ class SandboxClient {
   Task<WorkerAnswer> Route(const SandboxKey& key, SandboxOrder order,
                            const WhilePaused& while_paused = {});
   Task<StoredSandbox> Settle(const SandboxKey& key);
-  Task<WorkerAnswer> SendToAnyWorker(const Sandbox& sandbox, SandboxOrder order, WorkerId* chosen = nullptr);
+  Task<WorkerAnswer> SendToAnyWorker(const Sandbox& sandbox, SandboxOrder order,
+                                     WorkerId* chosen = nullptr);
   Task<SandboxAnswer> Rewrite(const SandboxKey& key, const StoredSandbox& known,
                               SandboxEvent::Type event,
                               const std::function<void(SandboxRecord&)>& change);

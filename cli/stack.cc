@@ -55,7 +55,7 @@ Task<> Stack::Start() {
   installation_ = folder_.LoadInstallation();
   // We hold the listeners, so an address never changes and a client waits out a role's restart.
   Fd api_listener = Listen(config_.api().listen());
-  api_ = {UrlOf(api_listener),
+  api_ = {ApiUrl(config_, LocalEndpoint(api_listener)),
           config_.api().admin_key().empty() ? installation_.api_key() : config_.api().admin_key()};
 
   if (plan_.gateways) gateway::EnsureKeys(config_.gateway());
@@ -65,8 +65,7 @@ Task<> Stack::Start() {
   for (const Service& role : roles_)
     co_await WithDeadline(2min, "starting " + role.name(), AwaitReady(role));
 
-  client_variables_["BULKHEAD_URL"] = api_.url;
-  client_variables_["BULKHEAD_API_KEY"] = api_.key;
+  client_variables_.merge(ClientVariables(config_, api_));
   folder_.WriteEnv(client_variables_);
 }
 
@@ -103,7 +102,7 @@ void Stack::StartRoles(Fd api_listener) {
                                ? *plan_.pool / plan_.workers + (i < *plan_.pool % plan_.workers)
                                : config_.pool().min_ready();
     Fd listener = Listen(config_.worker().listen());
-    worker_urls_.push_back(UrlOf(listener));
+    listener_urls_.push_back(UrlOf(listener));
     StartRole("worker", name,
               {{"gateway.socket", GatewaySocket(i)},
                {"worker.listen", Format("fd:{}", kListenerFd)},
@@ -113,6 +112,7 @@ void Stack::StartRoles(Fd api_listener) {
                {"pool.min_ready", std::to_string(slots)}},
               std::move(listener));
   }
+  listener_urls_.push_back(UrlOf(api_listener));
   StartRole("api", "api",
             {{"api.listen", Format("fd:{}", kListenerFd)}, {"api.admin_key", api_.key}},
             std::move(api_listener));
@@ -128,8 +128,7 @@ void Stack::StartGateways() {
   const auto protect = [&](const std::string& url) {
     control_plane.push_back(Url::Parse(url, "http", 80).endpoint.ToString());
   };
-  protect(api_.url);
-  std::ranges::for_each(worker_urls_, protect);
+  std::ranges::for_each(listener_urls_, protect);
   for (const Service& role : roles_) protect(role.monitor_url());
   std::vector<Fd> monitors(plan_.workers);
   for (Fd& monitor : monitors) protect(UrlOf(monitor = Listen("127.0.0.1:0")));

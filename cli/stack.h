@@ -50,7 +50,7 @@ class Stack {
   Fd lock_;
   Installation installation_;
   ApiAccess api_;
-  std::vector<std::string> worker_urls_;
+  std::vector<std::string> listener_urls_;
   Environment client_variables_;
   std::list<Service> servers_;
   std::list<Service> roles_;

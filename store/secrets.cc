@@ -13,8 +13,19 @@ std::string SecretKey(const Tenant& tenant, std::string_view name) {
 
 }  // namespace
 
-Task<> Secrets::Put(const Tenant& tenant, const SecretRecord& record) {
-  co_await bucket_.Put(SecretKey(tenant, record.info().name()), record);
+Task<> Secrets::Put(const Tenant& tenant, const SecretRecord& record,
+                    std::optional<uint32_t> replaced) {
+  const std::string key = SecretKey(tenant, record.info().name());
+  std::optional<uint64_t> revision;
+  if (replaced) {
+    const auto present = (co_await bucket_.Get(key)).value_or(Versioned<SecretRecord>());
+    if (present->has_info() != (*replaced > 0) || present->info().version() != *replaced) {
+      Fail(Code::kConflict, "the secret {} {}", Quote(record.info().name()),
+           *replaced > 0 ? "was changed meanwhile" : "exists already");
+    }
+    revision = present.revision;
+  }
+  co_await bucket_.Put(key, record, revision);
 }
 
 Task<SecretRecord> Secrets::Get(const Tenant& tenant, const std::string& name) {

@@ -13,7 +13,9 @@ class Secrets {
 
   Task<> Ensure() { return bucket_.Ensure(); }
 
-  Task<> Put(const Tenant& tenant, const SecretRecord& record);
+  // With `replaced`, kConflict unless that is the version that it has now; 0 for no secret.
+  Task<> Put(const Tenant& tenant, const SecretRecord& record,
+             std::optional<uint32_t> replaced = {});
   // These two throw kNotFound if there is none.
   Task<SecretRecord> Get(const Tenant& tenant, const std::string& name);
   Task<SecretInfo> Remove(const Tenant& tenant, const std::string& name);

@@ -37,6 +37,7 @@ void Routes::Add(const std::string& method, const std::string& pattern, Handler 
                if (key.empty())
                  Fail(Code::kUnauthenticated, "send an API key, as the header X-API-Key");
                Call call{system_, request, co_await system_.Authenticate(key)};
+               request.ChargeTo(call.caller.tenant.str());
                co_return co_await handler(call);
              });
 }
@@ -50,6 +51,19 @@ void Routes::AddKeyless(const std::string& method, const std::string& pattern,
                 requests_.Add({{"route", route}, {"status", std::to_string(response.head.status)}});
                 co_return response;
               });
+}
+
+void AddRoutes(Routes& routes) {
+  AddReportRoutes(routes);  // First, or /sandboxes/metrics would be taken for a sandbox.
+  AddSandboxRoutes(routes);
+  AddSnapshotRoutes(routes);
+  AddSecretRoutes(routes);
+  AddEnvdRoutes(routes);
+  AddProcessService(routes);
+  AddFilesystemService(routes);
+  AddPortRoutes(routes);
+  for (const char* pattern : {"/volumes/{rest...}", "/volumecontent/{rest...}"})
+    routes.Add("*", pattern, [](Call&) -> Task<HttpResponse> { FailUnsupported("volumes"); });
 }
 
 }  // namespace bulkhead::e2b

@@ -1,6 +1,7 @@
 // E2B's protocol, as adapters over the native operations. docs/e2b.md says what is supported.
 #pragma once
 
+#include "api/e2b/directory.h"
 #include "api/native/routes.h"
 #include "base/text.h"
 
@@ -40,14 +41,28 @@ class Routes {
   void AddKeyless(const std::string& method, const std::string& pattern, HttpHandler handler);
 
   Router& router() { return router_; }
-  System& system() { return system_; }
+  System& system() const { return system_; }
+  Directory& directory() { return directory_; }
   uint16_t port() const { return port_; }
 
  private:
   Router& router_;
   System& system_;
   uint16_t port_;
+  Directory directory_{system_.store};
   Counter requests_{"bulkhead_e2b_requests_total", "Requests in E2B's protocol."};
 };
+
+// All of the groups below.
+void AddRoutes(Routes& routes);
+
+void AddReportRoutes(Routes& routes);
+void AddSandboxRoutes(Routes& routes);
+void AddSnapshotRoutes(Routes& routes);
+void AddSecretRoutes(Routes& routes);
+void AddEnvdRoutes(Routes& routes);
+void AddProcessService(Routes& routes);
+void AddFilesystemService(Routes& routes);
+void AddPortRoutes(Routes& routes);
 
 }  // namespace bulkhead::e2b

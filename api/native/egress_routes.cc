@@ -1,19 +1,9 @@
 #include "api/native/routes.h"
+#include "api/secret_keeping.h"
 #include "base/egress/secret.h"
-#include "base/log.h"
-#include "base/text.h"
 
 namespace bulkhead {
 namespace {
-
-// Of a secret that is the caller's to change.
-std::string StoredSecretName(const Call& call) {
-  std::string name = call.http.captures.at("name");
-  if (egress::FindSecretFile(call.system.config.gateway(), call.caller.tenant.str(), name)) {
-    Fail(Code::kConflict, "the secret {} comes from a file of the operator's", Quote(name));
-  }
-  return name;
-}
 
 // A parser's complaint may quote the text around the fault, which here is the secret.
 Task<SecretSpec> ReadSecretSpec(Call& call) {
@@ -28,15 +18,11 @@ Task<SecretSpec> ReadSecretSpec(Call& call) {
 }
 
 Task<HttpResponse> SetSecret(Call& call) {
-  const Path key_file = call.system.config.gateway().sealing_public_key();
-  if (!Exists(key_file))
-    Fail(Code::kUnavailable, "the operator has not set gateway.sealing_public_key");
+  const std::string key = SealingKey(call.system.config);
   const Tenant& tenant = call.caller.tenant;
   const SecretSpec spec = co_await ReadSecretSpec(call);
-  const SecretRecord record =
-      egress::Seal(tenant.str(), StoredSecretName(call), spec, ReadFile(key_file));
-  co_await call.system.store.secrets.Put(tenant, record);
-  LogInfo("set a secret", {{"tenant", tenant.str()}, {"secret", record.info().name()}});
+  const SecretRecord record = egress::Seal(tenant.str(), call.http.captures.at("name"), spec, key);
+  co_await StoreSecret(call.system, tenant, record);
   co_return co_await Reply(200, record.info());
 }
 
@@ -54,10 +40,8 @@ Task<HttpResponse> ListSecrets(Call& call) {
 }
 
 Task<HttpResponse> RemoveSecret(Call& call) {
-  const Tenant& tenant = call.caller.tenant;
-  SecretInfo info = co_await call.system.store.secrets.Remove(tenant, StoredSecretName(call));
-  LogInfo("removed a secret", {{"tenant", tenant.str()}, {"secret", info.name()}});
-  co_return co_await Reply(200, std::move(info));
+  co_return co_await Reply(
+      200, co_await DiscardSecret(call.system, call.caller.tenant, call.http.captures.at("name")));
 }
 
 Task<HttpResponse> ReadAudit(Call& call) {

@@ -1,5 +1,6 @@
 #include "api/native/event_stream.h"
 #include "api/native/routes.h"
+#include "api/workspace.h"
 #include "base/text.h"
 #include "base/utf8.h"
 
@@ -24,12 +25,12 @@ guest::Request AboutFile(const Call& call, FileRequest::Kind kind) {
 }
 
 Task<AgentCall> AskAgent(Call& call, guest::Request request) {
+  request.mutable_file()->set_user(ToValidUtf8(call.Text("user").value_or("")));
   co_return co_await AgentCall::Start(call.system.sandboxes, call.SandboxInPath(), request);
 }
 
 Task<HttpResponse> ReplyWithFile(AgentCall agent) {
-  const FileList list = (co_await agent.Finish()).entries();
-  co_return co_await Reply(200, list.entries().empty() ? FileInfo() : list.entries(0));
+  co_return co_await Reply(200, co_await AwaitFileInfo(std::move(agent)));
 }
 
 template <FileRequest::Kind kKind>
@@ -40,7 +41,9 @@ Task<HttpResponse> ActOnFile(Call& call) {
 }
 
 Task<HttpResponse> ListFiles(Call& call) {
-  AgentCall agent = co_await AskAgent(call, AboutFile(call, FileRequest::LIST));
+  guest::Request request = AboutFile(call, FileRequest::LIST);
+  request.mutable_file()->set_depth(std::min<uint64_t>(call.Number("depth", 0), UINT32_MAX));
+  AgentCall agent = co_await AskAgent(call, request);
   co_return co_await Reply(200, (co_await agent.Finish()).entries());
 }
 
@@ -79,14 +82,13 @@ Task<HttpResponse> UploadFile(Call& call) {
     }
     request.mutable_file()->set_mode(mode);
   }
-  AgentCall agent = co_await AskAgent(call, request);
-  for (guest::Input input; !input.has_start();) {
-    input.mutable_file()->set_data(co_await call.http.ReadSome());
-    if (input.file().data().empty()) input.set_start(true);
-    if (co_await Failure(WithDeadline(2min, "the upload", agent.stream().Send(input))))
-      break;  // Its answer says why.
+  for (const auto& [name, value] : call.http.query) {
+    if (const auto [kind, key] = Cut(name, '.'); kind == "metadata")
+      (*request.mutable_file()->mutable_metadata())[ToValidUtf8(key)] = ToValidUtf8(value);
   }
-  co_return co_await ReplyWithFile(std::move(agent));
+  AgentCall agent = co_await AskAgent(call, request);
+  co_return co_await Reply(
+      200, co_await SendContents(std::move(agent), [&] { return call.http.ReadSome(); }));
 }
 
 Task<HttpResponse> WatchFiles(Call& call) {

@@ -3,7 +3,7 @@
 
 #include "api/native/event_stream.h"
 #include "api/native/routes.h"
-#include "base/crypto.h"
+#include "api/workspace.h"
 #include "base/text.h"
 #include "base/utf8.h"
 
@@ -34,30 +34,15 @@ Task<HttpResponse> ReplyWithProcess(Call& call, guest::Request request) {
 }
 
 Task<HttpResponse> StartProcess(Call& call) {
-  guest::Request request;
-  request.mutable_spawn()->set_id(RandomHex(6));
-  const ProcessSpec& spec = *request.mutable_spawn()->mutable_spec() =
-      co_await call.Body<ProcessSpec>();
-  if (spec.command().empty()) Fail(Code::kInvalidArgument, R"(a process needs "command")");
-  JobSpec as_job;  // The rules for arguments and variables are a job's.
-  *as_job.mutable_command() = spec.command();
-  *as_job.mutable_env() = spec.env();
-  as_job.add_args(spec.cwd());
-  CheckSpec(as_job, call.system.config.jobs());
-  co_return co_await ReplyWithProcess(call, request);
+  const auto spec = co_await call.Body<ProcessSpec>();
+  co_return co_await ReplyWithProcess(call, SpawnRequest(spec, call.system.config));
 }
 
 Task<HttpResponse> ListProcesses(Call& call) {
   guest::Request request;
   request.set_list_processes(true);
   AgentCall agent = co_await AgentCall::Start(call.system.sandboxes, call.SandboxInPath(), request);
-  ProcessList list;
-  for (size_t size = 0; const auto event = co_await agent.NextSoon();) {
-    size += event->ByteSizeLong() + 64;
-    if (size > 32_MiB) Fail(Code::kTooLarge, "the list of processes is over 32 MiB");
-    *list.add_processes() = event->process();
-  }
-  co_return co_await Reply(200, std::move(list));
+  co_return co_await Reply(200, co_await CollectProcesses(std::move(agent)));
 }
 
 Task<HttpResponse> GetProcess(Call& call) { return ReplyWithProcess(call, AboutProcess(call)); }
@@ -89,13 +74,8 @@ Task<HttpResponse> FeedProcess(Call& call) {
   feed.set_close(call.Flag("close", false));
   if (call.Text("offset")) feed.set_offset(call.Number("offset", 0));
   AgentCall agent = co_await AgentCall::Start(call.system.sandboxes, call.SandboxInPath(), request);
-  for (guest::Input input;
-       !(*input.mutable_stdin() = co_await call.http.ReadSome(10min)).empty();) {
-    if (co_await Failure(WithDeadline(10min, "input", agent.stream().Send(input))))
-      break;  // Its answer says why.
-  }
-  agent.stream().stream().CloseWrite();
-  co_return co_await Reply(200, (co_await agent.Finish()).process());
+  co_return co_await Reply(
+      200, co_await SendInput(std::move(agent), [&] { return call.http.ReadSome(10min); }));
 }
 
 // Turns the agent's pieces of output into events that split no character.

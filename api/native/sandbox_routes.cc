@@ -1,5 +1,6 @@
 #include "api/file_diff.h"
 #include "api/native/routes.h"
+#include "api/workspace.h"
 #include "base/text.h"
 #include "base/utf8.h"
 
@@ -54,8 +55,8 @@ Task<HttpResponse> ExecInSandbox(Call& call) {
 
 Task<HttpResponse> SnapshotSandbox(Call& call) {
   const auto request = co_await call.OptionalBody<SnapshotRequest>();
-  co_return co_await Reply(
-      200, co_await call.system.sandboxes.TakeSnapshot(call.SandboxInPath(), request.name()));
+  co_return co_await Reply(200, co_await call.system.sandboxes.TakeSnapshot(
+                                    call.SandboxInPath(), request.name(), request.disk_only()));
 }
 
 Task<HttpResponse> RollBackSandbox(Call& call) {
@@ -75,6 +76,10 @@ Task<HttpResponse> DiffSandbox(Call& call) {
   co_await call.system.snapshots.Get(call.caller.tenant, *id);
   co_return co_await Reply(200,
                            co_await DiffSince(call.system.sandboxes, call.SandboxInPath(), *id));
+}
+
+Task<HttpResponse> GetUsage(Call& call) {
+  co_return co_await Reply(200, co_await ReadUsage(call.system.sandboxes, call.SandboxInPath()));
 }
 
 Task<HttpResponse> ListSnapshots(Call& call) {
@@ -115,6 +120,7 @@ void AddSandboxRoutes(NativeRoutes& routes) {
   routes.Add("POST", "/v1/sandboxes/{id}/rollback", RollBackSandbox);
   routes.Add("POST", "/v1/sandboxes/{id}/fork", ForkSandbox);
   routes.Add("GET", "/v1/sandboxes/{id}/diff", DiffSandbox);
+  routes.Add("GET", "/v1/sandboxes/{id}/usage", GetUsage);
   routes.Add("GET", "/v1/snapshots", ListSnapshots);
   routes.Add("GET", "/v1/snapshots/{snapshot}", GetSnapshot);
   routes.Add("DELETE", "/v1/snapshots/{snapshot}", DeleteSnapshot);

@@ -42,6 +42,27 @@ Task<> Crowd::Wait::AwaitRoom() {
   }
 }
 
+Crowd::Seat::~Seat() {
+  Discharge();
+  --crowd_.seated_;
+}
+
+void Crowd::Seat::ChargeTo(const std::string& owner) {
+  Discharge();
+  size_t& count = crowd_.charges_[owner];
+  if (count >= 3 * (crowd_.limits_.connections - crowd_.charged_))
+    Fail(Code::kExhausted, "this tenant has {} requests under way; let some end first", count);
+  ++count;
+  ++crowd_.charged_;
+  owner_ = owner;
+}
+
+void Crowd::Seat::Discharge() {
+  if (owner_.empty()) return;
+  --crowd_.charges_[std::exchange(owner_, {})];
+  --crowd_.charged_;
+}
+
 Task<std::unique_ptr<Crowd::Seat>> Crowd::Admit() {
   while (seated_ >= limits_.connections) {
     if (!waits_.empty() && IsOverdue(*waits_.front())) {

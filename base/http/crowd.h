@@ -6,7 +6,9 @@
 #pragma once
 
 #include <list>
+#include <map>
 #include <memory>
+#include <string>
 
 #include "base/async/sync.h"
 #include "base/bytes.h"
@@ -53,9 +55,13 @@ class Crowd {
    public:
     explicit Seat(Crowd& crowd) : crowd_(crowd) { ++crowd_.seated_; }
     Seat(const Seat&) = delete;
-    ~Seat() { --crowd_.seated_; }
+    ~Seat();
 
     [[nodiscard]] Wait AwaitClient() { return Wait(*this); }
+    // Counts the request that is under way against its owner. Throws kExhausted if that one has
+    // three times as many as there is room left for, so that however few the owners, some is left.
+    void ChargeTo(const std::string& owner);
+    void Discharge();
     // Once this ends, the connection must be closed.
     Task<> Lost() { return lost_.Wait(); }
     Duration stall_limit() const { return crowd_.limits_.stall; }
@@ -66,6 +72,7 @@ class Crowd {
 
     Crowd& crowd_;
     Event lost_;
+    std::string owner_;
   };
 
   explicit Crowd(Limits limits) : limits_(limits) {}
@@ -80,7 +87,9 @@ class Crowd {
   const Limits limits_;
   size_t seated_ = 0;
   size_t held_ = 0;
-  std::list<Wait*> waits_;  // The longest first.
+  size_t charged_ = 0;
+  std::map<std::string, size_t> charges_;  // By owner.
+  std::list<Wait*> waits_;                 // The longest first.
 };
 
 }  // namespace bulkhead

@@ -83,6 +83,7 @@ class HttpConnection {
  private:
   // However slowly its bytes trickle in, a head has one deadline.
   Task<std::optional<RequestHead>> ReadHead(Duration idle) {
+    seat_.Discharge();
     const auto waiting = seat_.AwaitClient();
     if (input_.buffered().empty() && !(co_await Within(idle, input_.Fill())).value_or(false))
       co_return std::nullopt;
@@ -219,8 +220,10 @@ Task<std::string> HttpRequest::ReadBody(size_t limit) {
 
 Task<std::string> HttpRequest::ReadSome() { return ReadSome(seat_.stall_limit()); }
 
-Task<std::string> HttpRequest::ReadSome(Duration patience) {
-  const auto waiting = seat_.AwaitClient();
+Task<std::string> HttpRequest::ReadSome(Duration patience, size_t held) {
+  auto waiting = seat_.AwaitClient();
+  waiting.Hold(held);
+  co_await waiting.AwaitRoom();
   co_return co_await ReadPart(patience);
 }
 

@@ -20,8 +20,11 @@ class HttpRequest {
   Task<std::string> ReadBody(size_t limit);
   // Or else the next part of it; none at the end.
   Task<std::string> ReadSome();
-  // The same, for a body that may rightly fall silent, such as a process's input.
-  Task<std::string> ReadSome(Duration patience);
+  // The same, for a body that may rightly fall silent, such as a process's input. `held` is how
+  // much of it the caller is keeping meanwhile.
+  Task<std::string> ReadSome(Duration patience, size_t held = 0);
+  // Until the reply has ended, so that no tenant's long requests take every connection.
+  void ChargeTo(const std::string& tenant) { seat_.ChargeTo(tenant); }
 
   RequestHead head;
   std::string path;

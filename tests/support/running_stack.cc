@@ -68,7 +68,8 @@ void RunningStack::Start() {
   for (const std::string_view line : Split(shell.out, '\n')) {
     if (!line.empty() && !line.starts_with("PWD=")) variables_.emplace(Cut(line, '='));
   }
-  http_.emplace(Url::Parse(variable("BULKHEAD_URL"), "http", 80).endpoint);
+  if (variable("BULKHEAD_URL").starts_with("http:"))
+    http_.emplace(Url::Parse(variable("BULKHEAD_URL"), "http", 80).endpoint);
 }
 
 ExitStatus RunningStack::Stop(int signal) {
@@ -173,8 +174,9 @@ JobSpec Bash(const std::string& code) { return Script("bash", code); }
 
 Environment CleanEnvironment() {
   Environment environment = CurrentEnvironment();
-  std::erase_if(environment,
-                [](const auto& entry) { return entry.first.starts_with("BULKHEAD_"); });
+  std::erase_if(environment, [](const auto& entry) {
+    return entry.first.starts_with("BULKHEAD_") || entry.first.starts_with("E2B_");
+  });
   environment["XDG_DATA_HOME"] = "/nonexistent";
   if (const std::string vmm = TestSetting("VMM"); !vmm.empty()) {
     environment["BULKHEAD_WORKER__VMM"] = vmm;

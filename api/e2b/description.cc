@@ -1,0 +1,100 @@
+#include "api/e2b/description.h"
+
+#include "api/e2b/network.h"
+#include "base/crypto.h"
+
+namespace bulkhead::e2b {
+namespace {
+
+// The SDKs enable features by it. This one has all that they know of, and promises nothing later.
+constexpr const char* kEnvdVersion = "0.6.4";
+constexpr const char* kClientId = "bulkhead";
+// The SDKs need a date for a sandbox that never expires.
+constexpr int64_t kYear2200 = 7'258'118'400;
+
+// With the port, since the SDKs make a whole URL's host of it.
+std::string DomainOf(const Routes& routes) {
+  const Config& config = routes.system().config;
+  const uint16_t usual = config.api().tls_certificate().empty() ? 80 : 443;
+  const Endpoint domain = Endpoint::Parse(config.e2b().domain(), routes.port());
+  return domain.port == usual ? domain.host : domain.ToString();
+}
+
+template <class Shape>
+Shape Identify(const Sandbox& sandbox) {
+  Shape shape;
+  shape.set_sandbox_id(sandbox.id());
+  shape.set_template_id(TemplateIdOf(sandbox));
+  shape.set_alias(shape.template_id());
+  shape.set_client_id(kClientId);
+  shape.set_envd_version(kEnvdVersion);
+  return shape;
+}
+
+}  // namespace
+
+std::string TrafficToken(const Sandbox& sandbox) {
+  return Format("{}.{}", Cut(sandbox.agent_token(), '.').first,
+                Sha256Hex("traffic " + sandbox.agent_token()).substr(0, 40));
+}
+
+std::string NativeTemplateName(const std::string& template_id) {
+  return template_id == "code-interpreter-v1" ? "data" : template_id;
+}
+
+std::string TemplateIdOf(const Sandbox& sandbox) {
+  const auto asked = sandbox.env().find(kTemplateVariable);
+  return asked == sandbox.env().end() ? sandbox.template_() : asked->second;
+}
+
+Handle HandleOf(const Sandbox& sandbox, const Routes& routes) {
+  auto handle = Identify<Handle>(sandbox);
+  handle.set_envd_access_token(sandbox.agent_token());
+  handle.set_traffic_access_token(TrafficToken(sandbox));
+  handle.set_domain(DomainOf(routes));
+  return handle;
+}
+
+Description Summarize(const Sandbox& sandbox, const Config& config) {
+  auto summary = Identify<Description>(sandbox);
+  summary.set_state(sandbox.state() == Sandbox::RUNNING ? "running" : "paused");
+  *summary.mutable_started_at() = sandbox.created_at();
+  *summary.mutable_end_at() = sandbox.expires_at();
+  if (!sandbox.has_expires_at()) summary.mutable_end_at()->set_seconds(kYear2200);
+  // Older records do not say.
+  summary.set_cpu_count(std::max(sandbox.vcpus(), 1U));
+  summary.set_memory_mb(sandbox.memory_mib() ? sandbox.memory_mib()
+                                             : config.worker().vm_memory_mib());
+  summary.set_disk_size_mb(sandbox.disk_mib() ? sandbox.disk_mib() : config.worker().vm_disk_mib());
+  *summary.mutable_metadata() = sandbox.metadata();
+  summary.mutable_paused_retention_seconds()->set_null_value({});
+  summary.mutable_expires_at()->set_null_value({});
+  return summary;
+}
+
+Description DescribeFully(const Sandbox& sandbox, const Routes& routes) {
+  Description full = Summarize(sandbox, routes.system().config);
+  full.set_domain(DomainOf(routes));
+  full.set_envd_access_token(sandbox.agent_token());
+  full.set_allow_internet_access(sandbox.egress().public_internet());
+  *full.mutable_network() = DescribeNetwork(sandbox);
+  full.mutable_lifecycle()->set_on_timeout(sandbox.pause_on_expiry() ? "pause" : "kill");
+  full.mutable_lifecycle()->set_auto_resume(sandbox.wake_on_use());
+  if (sandbox.state() == Sandbox::PAUSED)
+    full.set_pause_mode(sandbox.reboot_on_resume() ? "filesystem" : "full");
+  return full;
+}
+
+uint32_t TimeToLiveMs(uint32_t seconds) {
+  constexpr uint32_t kLongest = 30 * 24 * 3600;
+  if (seconds > kLongest)
+    Fail(Code::kInvalidArgument, "a timeout is at most {} seconds, which is 30 days", kLongest);
+  return std::max<uint32_t>(seconds * 1000, 1);  // Natively, 0 is for ever.
+}
+
+void RefuseResizing(uint32_t cpus, uint32_t memory_mib) {
+  if (cpus > 0 || memory_mib > 0)
+    FailUnsupported("cpuCount or memoryMB for one sandbox, only for a template");
+}
+
+}  // namespace bulkhead::e2b

@@ -1,0 +1,27 @@
+// A sandbox as E2B's SDKs see it.
+#pragma once
+
+#include "api/e2b/routes.h"
+#include "schemas/e2b_control.pb.h"
+
+namespace bulkhead::e2b {
+
+// The variable that keeps the template's name as it was asked for.
+constexpr const char* kTemplateVariable = "E2B_TEMPLATE_ID";
+
+// Opens the sandbox's ports and its interpreter's contexts, but runs nothing.
+std::string TrafficToken(const Sandbox& sandbox);
+// E2B has another name for the template `data`.
+std::string NativeTemplateName(const std::string& template_id);
+std::string TemplateIdOf(const Sandbox& sandbox);
+
+Handle HandleOf(const Sandbox& sandbox, const Routes& routes);
+Description Summarize(const Sandbox& sandbox, const Config& config);
+Description DescribeFully(const Sandbox& sandbox, const Routes& routes);
+
+// Throws kInvalidArgument for more than a sandbox can be given at once.
+uint32_t TimeToLiveMs(uint32_t seconds);
+// Throws kInvalidArgument unless both are 0: only a template has a size.
+void RefuseResizing(uint32_t cpus, uint32_t memory_mib);
+
+}  // namespace bulkhead::e2b

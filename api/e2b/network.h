@@ -1,0 +1,24 @@
+// E2B's network options, as a native policy and back.
+#pragma once
+
+#include "schemas/config.pb.h"
+#include "schemas/e2b_control.pb.h"
+#include "schemas/sandbox.pb.h"
+#include "store/names.h"
+
+namespace bulkhead::e2b {
+
+// Whether an option says anything: it is neither absent, null nor empty.
+bool IsGiven(const google::protobuf::Value& option);
+
+// These throw kInvalidArgument.
+// What may be reached. `by_default` is whether that includes what the options do not mention.
+Egress ToReach(const NetworkOptions& options, bool by_default);
+// The same with the operator's default, and with the headers sealed.
+Egress ToEgress(const NetworkOptions& options, const Tenant& tenant, const Config& config);
+PortAccess ToPortAccess(const NetworkOptions& options);
+
+// With asterisks for the values of headers, which only a gateway can read.
+NetworkOptions DescribeNetwork(const Sandbox& sandbox);
+
+}  // namespace bulkhead::e2b

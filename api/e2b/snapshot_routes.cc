@@ -1,0 +1,95 @@
+#include "api/e2b/snapshot_routes.h"
+
+#include "api/e2b/description.h"
+#include "api/e2b/page.h"
+
+namespace bulkhead::e2b {
+namespace {
+
+SnapshotName NameOf(const Snapshot& snapshot) {
+  SnapshotName name;
+  name.set_snapshot_id(snapshot.id());
+  if (!snapshot.name().empty()) name.add_names(snapshot.name());
+  return name;
+}
+
+// Oldest first.
+Task<std::vector<Snapshot>> TakenByHand(Call& call, std::optional<SandboxId> of = {}) {
+  std::vector<Snapshot> all;
+  for (const auto& record : co_await call.system.snapshots.List(call.caller.tenant, of)) {
+    if (!record->pending() && !record->deleted() && record->snapshot().kind() == Snapshot::MANUAL)
+      all.push_back(record->snapshot());
+  }
+  co_return all;
+}
+
+Task<HttpResponse> TakeSnapshot(Call& call) {
+  const auto wanted = co_await call.OptionalBody<NewSnapshot>();
+  const bool disk_only = wanted.has_memory() && !wanted.memory();
+  co_return co_await Reply(201, NameOf(co_await call.system.sandboxes.TakeSnapshot(
+                                    call.SandboxInPath(), wanted.name(), disk_only)));
+}
+
+Task<HttpResponse> ListSnapshots(Call& call) {
+  const std::string name = call.Text("name").value_or("");
+  std::optional<SandboxId> of;
+  if (const auto id = call.Text("sandboxID")) of.emplace(*id);
+  std::map<std::string, SnapshotName> found;
+  for (const Snapshot& snapshot : co_await TakenByHand(call, of)) {
+    if (name.empty() || name == snapshot.name() || name == snapshot.id())
+      found[AgeKey(snapshot.created_at(), snapshot.id())] = NameOf(snapshot);
+  }
+  co_return PageResponse(call, found, Order::kDescending);
+}
+
+Task<HttpResponse> Fork(Call& call, const Routes& routes) {
+  constexpr uint32_t kUsualForkTimeout = 15;
+  const auto wanted = co_await call.OptionalBody<ForkOptions>();
+  ForkRequest request;
+  if (wanted.has_count()) request.set_count(wanted.count());
+  request.set_ttl_ms(TimeToLiveMs(wanted.has_timeout() ? wanted.timeout() : kUsualForkTimeout));
+  const SandboxList forks = co_await call.system.sandboxes.Fork(call.SandboxInPath(), request);
+  std::vector<Forked> results;
+  for (const Sandbox& fork : forks.sandboxes())
+    *results.emplace_back().mutable_sandbox() = HandleOf(fork, routes);
+  co_return ArrayResponse(201, results);
+}
+
+}  // namespace
+
+Task<std::optional<Snapshot>> FindSnapshot(Call& call, const std::string& id_or_name) {
+  std::optional<SnapshotRecord> record;
+  const auto error = co_await Failure(
+      StoreResult(call.system.snapshots.Get(call.caller.tenant, id_or_name), record));
+  if (!error) co_return record->snapshot();
+  if (error->code() != Code::kNotFound) throw Error(*error);
+  if (co_await call.system.templates.catalog().Has(call.caller.tenant, id_or_name))
+    co_return std::nullopt;
+  std::optional<Snapshot> latest;
+  for (Snapshot& snapshot : co_await TakenByHand(call)) {
+    if (snapshot.name() == id_or_name) latest = std::move(snapshot);
+  }
+  co_return latest;
+}
+
+Task<bool> DeleteSnapshots(Call& call, const std::string& id_or_name) {
+  bool any = false;
+  while (const auto snapshot = co_await FindSnapshot(call, id_or_name)) {
+    co_await call.system.snapshots.Delete(call.caller.tenant, snapshot->id());
+    any = true;
+  }
+  co_return any;
+}
+
+void AddSnapshotRoutes(Routes& routes) {
+  routes.Add("POST", "/sandboxes/{id}/snapshots", TakeSnapshot);
+  routes.Add("POST", "/sandboxes/{id}/fork", [&routes](Call& call) { return Fork(call, routes); });
+  routes.Add("GET", "/snapshots", ListSnapshots);
+  routes.Add("DELETE", "/templates/{template}", [](Call& call) -> Task<HttpResponse> {
+    const std::string& name = call.http.captures.at("template");
+    if (co_await DeleteSnapshots(call, name)) co_return NoContent();
+    Fail(Code::kNotFound, "there is no snapshot {}", Quote(name));
+  });
+}
+
+}  // namespace bulkhead::e2b

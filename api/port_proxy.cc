@@ -1,0 +1,117 @@
+#include "api/port_proxy.h"
+
+#include "base/text.h"
+#include "base/tls/context.h"
+#include "base/tls/stream.h"
+
+namespace bulkhead {
+namespace {
+
+void RemoveHopByHop(Headers& headers) {
+  for (const char* name : {"Connection", "Content-Length", "Expect", "Keep-Alive",
+                           "Proxy-Connection", "TE", "Trailer", "Transfer-Encoding", "Upgrade"}) {
+    headers.Remove(name);
+  }
+}
+
+class GuestServer {
+ public:
+  explicit GuestServer(AgentCall dial) : agent_(std::move(dial)) {}
+
+  Task<> AwaitConnection() { return Discard(agent_.NextSoon()); }
+
+  Task<> Begin(bool tls) {
+    if (tls) {
+      static const TlsClient kClient;
+      tls_.emplace(agent_.stream().stream(), kClient.NewUnverifiedSession(),
+                   std::string(agent_.stream().reader().buffered()));
+      co_await tls_->Handshake();
+      decrypted_.emplace(*tls_);
+    }
+    reader_.emplace(input());
+  }
+
+  Stream& stream() { return tls_ ? *tls_ : agent_.stream().stream(); }
+  BufferedReader& input() { return decrypted_ ? *decrypted_ : agent_.stream().reader(); }
+  HttpReader& reader() { return *reader_; }
+
+ private:
+  AgentCall agent_;
+  std::optional<TlsStream> tls_;
+  std::optional<BufferedReader> decrypted_;
+  std::optional<HttpReader> reader_;
+};
+
+Task<> SendRequest(HttpRequest& request, RequestHead head, bool websocket, Stream& server) {
+  const bool chunked = request.head.headers.Get("Transfer-Encoding").has_value();
+  RemoveHopByHop(head.headers);
+  head.headers.Add("Connection", websocket ? "Upgrade" : "close");
+  if (websocket) head.headers.Add("Upgrade", "websocket");
+  if (chunked) head.headers.Add("Transfer-Encoding", "chunked");
+  if (const auto length = request.head.headers.Get("Content-Length"); length && !chunked)
+    head.headers.Add("Content-Length", *length);
+  co_await server.Write(Serialize(head));
+  for (std::string part; !(part = co_await request.ReadSome()).empty();)
+    co_await server.Write(chunked ? HttpChunk(part) : part);
+  if (chunked) co_await server.Write(HttpChunk({}));
+}
+
+Task<ResponseHead> Exchange(GuestServer& server, bool tls, HttpRequest& request, RequestHead head) {
+  const bool websocket =
+      EqualsIgnoringCase(request.head.headers.Get("Upgrade").value_or(""), "websocket");
+  ResponseHead answer;
+  const auto send = [&]() -> Task<> {
+    const auto error =
+        co_await Failure(SendRequest(request, std::move(head), websocket, server.stream()));
+    if (error && error->code() == Code::kTimedOut) throw Error(*error);  // The client has stalled.
+    // Otherwise the server may have answered early.
+    co_await Forever();
+  };
+  const auto receive = [&]() -> Task<> {
+    do {
+      answer = co_await server.reader().ReadResponse(request.head.method == "HEAD");
+    } while (answer.status < 200 && !(websocket && answer.status == 101));
+  };
+  co_await server.Begin(tls);
+  co_await Race(send(), receive());
+  co_return answer;
+}
+
+}  // namespace
+
+uint16_t ParsePort(std::string_view text) {
+  const uint16_t port = ParseNumber<uint16_t>(text).value_or(0);
+  if (port == 0) Fail(Code::kInvalidArgument, "{} is not a port", Quote(text));
+  return port;
+}
+
+Task<HttpResponse> ProxyToPort(WorkerAnswer way, GuestPort port, HttpRequest& request,
+                               RequestHead head) {
+  guest::Request dial;
+  dial.set_dial(port.number);
+  const auto server =
+      std::make_shared<GuestServer>(co_await AgentCall::Start(std::move(way), dial));
+  co_await server->AwaitConnection();
+
+  HttpResponse response;
+  try {
+    response.head =
+        co_await WithDeadline(10min, "it", Exchange(*server, port.tls, request, std::move(head)));
+  } catch (const Error& error) {
+    Fail(Code::kTimedOut, "the server on port {} gave no answer: {}", port.number, error.what());
+  }
+  if (response.head.status == 101) {
+    response.take_over = [server](BufferedReader& from_client, Stream& client) {
+      return Splice(from_client, client, server->input(), server->stream());
+    };
+  } else {
+    RemoveHopByHop(response.head.headers);
+    response.stream = [server](const HttpResponse::Emit& emit) -> Task<> {
+      for (std::string part; !(part = co_await server->reader().ReadBody()).empty();)
+        co_await emit(part);
+    };
+  }
+  co_return response;
+}
+
+}  // namespace bulkhead

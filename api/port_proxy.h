@@ -1,0 +1,25 @@
+// Proxies HTTP, WebSocket included, to a server in a sandbox.
+//
+// Each request has a guest connection of its own and is written anew, so that the guest never sees
+// the credential that admitted it, nor a later request on the client's connection.
+#pragma once
+
+#include "api/agent_call.h"
+#include "base/http/server.h"
+
+namespace bulkhead {
+
+struct GuestPort {
+  uint16_t number;
+  bool tls = false;
+};
+
+// Throws kInvalidArgument unless it is a port's number.
+uint16_t ParsePort(std::string_view text);
+
+// Sends `head` and the request's body. Throws kNotFound if nothing listens on the port, and
+// kTimedOut if what does gives no answer.
+Task<HttpResponse> ProxyToPort(WorkerAnswer way, GuestPort port, HttpRequest& request,
+                               RequestHead head);
+
+}  // namespace bulkhead
