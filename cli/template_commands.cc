@@ -1,8 +1,4 @@
-#include <fcntl.h>
-
 #include "base/async/combinators.h"
-#include "base/bytes.h"
-#include "base/crypto.h"
 #include "base/io/stop_signals.h"
 #include "base/text.h"
 #include "base/utf8.h"
@@ -10,6 +6,7 @@
 #include "cli/commands.h"
 #include "cli/template_options.h"
 #include "cli/terminal.h"
+#include "templates/builds.h"
 
 namespace bulkhead {
 namespace {
@@ -37,11 +34,7 @@ Task<TemplateBuild> FollowBuild(ApiClient& api, const std::string& path) {
   co_await api.ReadEvents(path + "/logs", [&](const ServerEvent& event) {
     if (event.type != "step" && event.type != "output") return;
     const auto news = FromJson<BuildNews>(event.data, UnknownFields::kKeep);
-    std::string text = news.text();
-    if (news.step() > 0) {
-      text = Format("{}[{}/{}] {}{}\n", mid_line ? "\n" : "", news.step(), news.steps(), text,
-                    news.cached() ? " (cached)" : "");
-    }
+    const std::string text = news.step() > 0 ? Format("{}{}\n", mid_line ? "\n" : "", Heading(news)) : news.text();
     PrintToStderr(text);
     if (!text.empty()) mid_line = !text.ends_with('\n');
   });

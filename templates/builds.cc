@@ -28,6 +28,10 @@ std::string UploadBlob(const Tenant& tenant, const UploadId& id) {
 
 bool IsOver(const TemplateBuild& build) { return build.state() > TemplateBuild::RUNNING; }
 
+std::string Heading(const BuildNews& news) {
+  return Format("[{}/{}] {}{}", news.step(), news.steps(), news.text(), news.cached() ? " (cached)" : "");
+}
+
 Task<> Builds::EnsureQueue() {
   co_await store_.jetstream.Ensure(
       {.name = kQueueStream, .subjects = kBuildQueueSubject, .queue_limit = 10'000});
@@ -35,6 +39,7 @@ Task<> Builds::EnsureQueue() {
 
 Task<> Builds::AddTenant(const Tenant& tenant) {
   co_await EnsureQueue();
+  co_await tickets_.Ensure(2h);
   co_await records(tenant).Ensure(store_.jobs.retention());
   co_await store_.jetstream.Ensure({.name = BuildLogStream(tenant),
                                     .subjects = BuildLogSubject(tenant, "*"),
@@ -104,6 +109,21 @@ Task<Builds::Stored> Builds::Update(const BuildKey& key,
           *record.mutable_build()->mutable_finished_at() = ToTimestamp(WallNow());
         return true;
       });
+}
+
+Task<std::string> Builds::IssueTicket(const Tenant& tenant, const UploadId& id) {
+  UploadTicket grant;
+  grant.set_tenant(tenant.str());
+  grant.set_id(id.str());
+  const std::string ticket = RandomHex(24);
+  co_await tickets_.Put(Sha256Hex(ticket), grant);
+  co_return ticket;
+}
+
+Task<UploadTicket> Builds::RedeemTicket(const std::string& ticket) {
+  const auto grant = co_await tickets_.Get(Sha256Hex(ticket));
+  if (!grant) Fail(Code::kUnauthenticated, "the upload link is unknown or has expired");
+  co_return grant->value;
 }
 
 Task<> Builds::AppendLog(const BuildKey& key, const BuildNewsBatch& batch) {

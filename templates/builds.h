@@ -26,6 +26,8 @@ using UploadId = Name<UploadIdKind>;
 
 std::string UploadBlob(const Tenant& tenant, const UploadId& id);
 bool IsOver(const TemplateBuild& build);
+// "[2/5] RUN make (cached)", for news of a step.
+std::string Heading(const BuildNews& news);
 
 class Builds {
  public:
@@ -52,6 +54,10 @@ class Builds {
   // Does nothing to a build that is over.
   Task<Stored> Update(const BuildKey& key, const std::function<void(BuildRecord&)>& change);
 
+  // For a client that sends no key with an upload. Redeeming throws kUnauthenticated.
+  Task<std::string> IssueTicket(const Tenant& tenant, const UploadId& id);
+  Task<UploadTicket> RedeemTicket(const std::string& ticket);
+
   Task<> AppendLog(const BuildKey& key, const BuildNewsBatch& batch);
   // Empty at the end of what there is so far.
   Task<LogPage> ReadLog(const BuildKey& key, uint64_t position);
@@ -62,6 +68,7 @@ class Builds {
 
  private:
   Store& store_;
+  Bucket<UploadTicket> tickets_{store_.jetstream, "tickets"};
 };
 
 }  // namespace bulkhead

@@ -119,8 +119,11 @@ void TemplateShelf::Prune() {
   }
   const auto limit = std::filesystem::file_time_type::clock::now() -
                      std::max(config_.templates().cache_hours(), 2U) * 1h;
-  for (const auto& file : std::filesystem::directory_iterator(folder_ / "templates")) {
-    if (!in_use.contains(file) && file.last_write_time() < limit) RemoveTree(file);
+  for (const char* kind : {"templates", "snapshots"}) {
+    std::error_code gone;
+    for (const auto& file : std::filesystem::directory_iterator(folder_ / kind, gone)) {
+      if (!in_use.contains(file) && file.last_write_time(gone) < limit) RemoveTree(file);
+    }
   }
 }
 

@@ -30,7 +30,7 @@ class TemplateShelf {
   Task<std::string> AddLayer(const Path& file);
   Task<> Publish(const std::vector<std::string>& layer_ids);
   Task<> Publish(const TemplateSnapshot& snapshot);
-  // Removes the layers that nothing has asked for in a long time.
+  // Removes the files that nothing has asked for in a long time.
   void Prune();
 
   Vmm& vmm() { return vmm_; }

@@ -19,6 +19,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr uint64_t kMostContextBytes = 32 * 1024_MiB;
+
 // From the context's top, whatever slashes and dots it is written with.
 Path InContext(std::string_view path) {
   const Path normal = (Path("/") / path).lexically_normal().relative_path();
@@ -156,6 +158,9 @@ std::optional<guest::Entry> ContextReader::NextEntry() {
   ended_ = status == ARCHIVE_EOF;
   if (ended_) return std::nullopt;
   if (status < ARCHIVE_WARN || !archive_entry_pathname(header)) FailToRead();
+  // A small upload can unpack to any size, and even what is skipped takes time.
+  bytes_seen_ += 512 + std::clamp<uint64_t>(archive_entry_size(header), 0, kMostContextBytes);
+  if (bytes_seen_ > kMostContextBytes) Fail(Code::kInvalidArgument, "the upload holds over 32 GiB");
   const Path path = InContext(archive_entry_pathname(header));
   const mode_t mode = archive_entry_mode(header);
 

@@ -38,6 +38,7 @@ class ContextReader {
   std::vector<std::string> sources_;
   std::vector<bool> matched_;
   size_t files_named_ = 0;
+  uint64_t bytes_seen_ = 0;
   bool in_file_ = false;
   bool ended_ = false;
 };

@@ -40,7 +40,7 @@ class BuildTest : protected MockInternet, public StackTest {
 
   ProcessOutput TryBuild(std::vector<std::string> arguments) const {
     arguments.insert(arguments.begin(), {"template", "build"});
-    return stack_.Cli(arguments);
+    return Loop::Run(Capture(stack_.CliCommand(arguments)));  // It may take longer than Cli waits.
   }
 
   // Its log.

@@ -38,7 +38,7 @@ def layer(files, links=()):
 
 
 busybox = Path(shutil.which("busybox")).read_bytes()
-applets = ["sh", "cat", "ls", "id", "pwd", "wget", "httpd", "mkdir", "sleep", "rm", "stat"]
+applets = "sh cat grep head httpd id ls mkdir nproc pwd rm sleep stat wget".split()
 layers = [
     layer({"bin/busybox": busybox, "srv/removed": b"", "srv/kept": b"kept\n"}, applets),
     layer({"srv/.wh.removed": b""}),

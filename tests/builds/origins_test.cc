@@ -33,17 +33,15 @@ ENV GREETING="hello there"
   Write("my app/main.py", "print('our own main.py')");
   Write("my app/lib/nested/dice.py", "print('dice')");
   Build({"app", "my app", "--build-arg", "PIP_INDEX_URL=https://pypi.test/simple", "--apt", "plum",
-         "--pip", "plum>=1,<2", "--npm", "@plum/core", "--preload", "xml.dom.minidom", "--memory",
-         "640", "--vcpus", "2", "--disk", "64"});
+         "--pip", "plum>=1,<2", "--npm", "@plum/core", "--preload", "xml.dom.minidom"});
 
   EXPECT_EQ(
       Output(Shell(
           "app",
           R"(cat /usr/share/plum; python3 -m plum; node --input-type=module -e 'import "@plum/core/index.js"'
-    python3 main.py; python3 nested/dice.py; echo "$GREETING|$PIP_INDEX_URL"; id -un; pwd; nproc
-    awk '/MemTotal/ { print ($2 > 560000) }' /proc/meminfo; head -c 70M /dev/zero 2>/dev/null >~/big || echo full)")),
+    python3 main.py; python3 nested/dice.py; echo "$GREETING|$PIP_INDEX_URL"; id -un; pwd)")),
       "plum from apt\nplum from pip\nplum from npm\nour own main.py\ndice\nhello "
-      "there|\nuser\n/app\n2\n1\nfull\n");
+      "there|\nuser\n/app\n");
 
   EXPECT_GT(Fetches("/@plum%2fcore"), 0);  // The gateway left the path as it was.
 
@@ -62,10 +60,12 @@ TEST_F(Origins, ArchivesOfAnImageWithoutPythonOrGlibcRunJobs) {
   OnHost({"skopeo", "--insecure-policy", "copy", "oci:" + (work / "layout").native(),
           "docker-archive:" + (work / "saved.tar").native() + ":busybox:1"});
   Build({"archive", "--from", "oci-archive:oci.tar"});
-  Build({"saved", "--from", "docker-archive:" + (work / "saved.tar").native()});
+  Build({"saved", "--from", "docker-archive:" + (work / "saved.tar").native(), "--memory", "256", "--vcpus", "2", "--disk", "16"});
   for (const char* name : {"archive", "saved"}) {
     EXPECT_EQ(Output(Shell(name, "ls; pwd; id -u; echo $FRUIT")), "kept\n/srv\n0\na=plum\n");
   }
+  EXPECT_THAT(Output(Shell("saved", "nproc; grep MemTotal /proc/meminfo; head -c 17000000 /dev/zero >big || echo full")),
+              testing::MatchesRegex("2\nMemTotal: +2[0-9]{5} kB\nfull\n"));
   EXPECT_EQ(Output(WithEgress(Shell("archive", "wget -qO- http://api.test/"),
                               R"({"allow": [{"host": "api.test"}]})")),
             "hello");

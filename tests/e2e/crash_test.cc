@@ -34,7 +34,7 @@ class Crash : public StackTest {
   void ExpectOneResultEach(const std::function<void()>& strike, bool workers_survive,
                            bool listener_survives = true) {
     const size_t count =
-        ParseNumber<size_t>(CurrentEnvironment()["BULKHEAD_TEST_JOBS"]).value_or(40);
+        ParseNumber<size_t>(CurrentEnvironment()["BULKHEAD_TEST_CRASH_JOBS"]).value_or(40);
     QueueClient client(stack_);
     for (size_t i = 0; i < count; ++i) {
       // A second run that was recorded or published would differ from the first.
