@@ -15,7 +15,7 @@ constexpr const char* kStartProcess = "start";
 
 // What jobs usually start is read once here, so that all clones share it in the page cache.
 constexpr const char* kWarmUpScript = R"(
-for program in 'bash -c :' 'python3 -c 0' 'node -e 0' 'sudo -n true' 'ls /' 'cat /dev/null'; do
+for program in 'bash -ilc :' 'sleep 0' 'python3 -c 0' 'node -e 0' 'sudo -n true' 'ls /' 'cat /dev/null'; do
   $program
 done
 sync)";
@@ -55,14 +55,16 @@ Task<StartState> InspectStartCommand(Machine& machine) {
 }
 
 Task<> AwaitReadiness(Machine& machine, const TemplateSettings& settings) {
-  const Duration limit = settings.ready_timeout_ms() > 0 ? settings.ready_timeout_ms() * 1ms : kDefaultReadyTimeout;
+  const Duration limit =
+      settings.ready_timeout_ms() > 0 ? settings.ready_timeout_ms() * 1ms : kDefaultReadyTimeout;
   JobSpec check;
   *check.mutable_command() = settings.ready_command();
   std::string said;
   for (const Stopwatch waited;;) {
     co_await Sleep(check.command().empty() ? 1s : 200ms);
     Result result;
-    if (!check.command().empty()) result = co_await RunAside(machine, check, limit - waited.Elapsed());
+    if (!check.command().empty())
+      result = co_await RunAside(machine, check, limit - waited.Elapsed());
     if (result.outcome() != Result::TIMED_OUT) said = Trim(result.stdout() + result.stderr());
     StartState start;
     if (!settings.start_command().empty()) start = co_await InspectStartCommand(machine);

@@ -6,8 +6,6 @@
 namespace bulkhead::e2b {
 namespace {
 
-// The SDKs enable features by it. This one has all that they know of, and promises nothing later.
-constexpr const char* kEnvdVersion = "0.6.4";
 constexpr const char* kClientId = "bulkhead";
 // The SDKs need a date for a sandbox that never expires.
 constexpr int64_t kYear2200 = 7'258'118'400;
@@ -36,10 +34,6 @@ Shape Identify(const Sandbox& sandbox) {
 std::string TrafficToken(const Sandbox& sandbox) {
   return Format("{}.{}", Cut(sandbox.agent_token(), '.').first,
                 Sha256Hex("traffic " + sandbox.agent_token()).substr(0, 40));
-}
-
-std::string NativeTemplateName(const std::string& template_id) {
-  return template_id == "code-interpreter-v1" ? "data" : template_id;
 }
 
 std::string TemplateIdOf(const Sandbox& sandbox) {

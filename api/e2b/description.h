@@ -6,13 +6,13 @@
 
 namespace bulkhead::e2b {
 
+// The SDKs enable features by it. This one has all that they know of, and promises nothing later.
+constexpr const char* kEnvdVersion = "0.6.4";
 // The variable that keeps the template's name as it was asked for.
 constexpr const char* kTemplateVariable = "E2B_TEMPLATE_ID";
 
 // Opens the sandbox's ports and its interpreter's contexts, but runs nothing.
 std::string TrafficToken(const Sandbox& sandbox);
-// E2B has another name for the template `data`.
-std::string NativeTemplateName(const std::string& template_id);
 std::string TemplateIdOf(const Sandbox& sandbox);
 
 Handle HandleOf(const Sandbox& sandbox, const Routes& routes);

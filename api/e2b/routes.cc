@@ -57,6 +57,8 @@ void AddRoutes(Routes& routes) {
   AddReportRoutes(routes);  // First, or /sandboxes/metrics would be taken for a sandbox.
   AddSandboxRoutes(routes);
   AddSnapshotRoutes(routes);
+  AddTemplateRoutes(routes);
+  AddBuildRoutes(routes);
   AddSecretRoutes(routes);
   AddEnvdRoutes(routes);
   AddProcessService(routes);

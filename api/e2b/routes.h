@@ -59,6 +59,8 @@ void AddRoutes(Routes& routes);
 void AddReportRoutes(Routes& routes);
 void AddSandboxRoutes(Routes& routes);
 void AddSnapshotRoutes(Routes& routes);
+void AddTemplateRoutes(Routes& routes);
+void AddBuildRoutes(Routes& routes);
 void AddSecretRoutes(Routes& routes);
 void AddEnvdRoutes(Routes& routes);
 void AddProcessService(Routes& routes);

@@ -4,6 +4,7 @@
 #include "api/e2b/network.h"
 #include "api/e2b/page.h"
 #include "api/e2b/snapshot_routes.h"
+#include "api/e2b/template_names.h"
 #include "api/workspace.h"
 #include "base/crypto.h"
 
@@ -70,7 +71,7 @@ Task<HttpResponse> Create(Call& call, const Routes& routes) {
   if (const auto snapshot = co_await FindSnapshot(call, wanted.template_id())) {
     spec.set_snapshot_id(snapshot->id());
   } else {
-    spec.set_template_(NativeTemplateName(wanted.template_id()));
+    spec.set_template_(NativeTemplate(wanted.template_id()));
   }
   const Sandbox sandbox = co_await call.system.sandboxes.Create(call.caller.tenant, spec);
   const SandboxKey key{call.caller.tenant, SandboxId(sandbox.id())};

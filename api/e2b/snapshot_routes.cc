@@ -85,11 +85,6 @@ void AddSnapshotRoutes(Routes& routes) {
   routes.Add("POST", "/sandboxes/{id}/snapshots", TakeSnapshot);
   routes.Add("POST", "/sandboxes/{id}/fork", [&routes](Call& call) { return Fork(call, routes); });
   routes.Add("GET", "/snapshots", ListSnapshots);
-  routes.Add("DELETE", "/templates/{template}", [](Call& call) -> Task<HttpResponse> {
-    const std::string& name = call.http.captures.at("template");
-    if (co_await DeleteSnapshots(call, name)) co_return NoContent();
-    Fail(Code::kNotFound, "there is no snapshot {}", Quote(name));
-  });
 }
 
 }  // namespace bulkhead::e2b
