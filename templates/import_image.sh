@@ -5,13 +5,30 @@
 # Usage: import_image.sh scratch | SOURCE       where SOURCE is as skopeo takes it
 set -euo pipefail
 
+# Into an OCI layout whose layers are plain tar files. umoci cannot read zstd, and skopeo calls the
+# layers of `docker save` gzipped when they are not, so the manifest is written here.
+pull() {
+  local blobs=layout/blobs/sha256 digest
+  mkdir -p layout/blobs
+  skopeo --insecure-policy --override-os linux --override-arch amd64 copy --remove-signatures \
+    --retry-times 2 --format oci --dest-decompress -- "$1" "dir:$blobs"
+  cp "$blobs/$(jq -r '.config.digest | ltrimstr("sha256:")' $blobs/manifest.json)" config.json
+  jq '.layers[].mediaType = "application/vnd.oci.image.layer.v1.tar"' $blobs/manifest.json >manifest
+  digest=$(sha256sum <manifest | cut -c1-64)
+  cp manifest "$blobs/$digest"
+  echo '{"imageLayoutVersion": "1.0.0"}' >layout/oci-layout
+  cat >layout/index.json <<END
+{"schemaVersion": 2, "manifests": [{"mediaType": "application/vnd.oci.image.manifest.v1+json",
+ "digest": "sha256:$digest", "size": $(stat -c %s manifest),
+ "annotations": {"org.opencontainers.image.ref.name": "image"}}]}
+END
+}
+
 if [[ $1 == scratch ]]; then
   mkdir root
   echo '{"architecture": "amd64"}' >config.json
 else
-  skopeo --insecure-policy --override-os linux --override-arch amd64 copy --remove-signatures \
-    --retry-times 2 --dest-oci-accept-uncompressed-layers -- "$1" oci:layout:image
-  skopeo inspect --config oci:layout:image >config.json
+  pull "$1"
 fi
 
 architecture=$(jq -r .architecture config.json)
@@ -27,7 +44,7 @@ jq 'def otherwise($value): if . == null or . == "" then $value else . end;
 
 if [[ $1 != scratch ]]; then
   echo 'Unpacking'
-  umoci raw unpack --image layout:image root
+  umoci --log warn raw unpack --image layout:image root
   rm -rf layout source
 fi
 # The agent mounts on these before anything can be written.
