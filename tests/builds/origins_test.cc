@@ -33,7 +33,7 @@ ENV GREETING="hello there"
   Write("my app/main.py", "print('our own main.py')");
   Write("my app/lib/nested/dice.py", "print('dice')");
   Build({"app", "my app", "--build-arg", "PIP_INDEX_URL=https://pypi.test/simple", "--apt", "plum",
-         "--pip", "plum>=1,<2", "--npm", "@plum/core", "--preload", "xml.dom.minidom"});
+         "--pip", "plum>=1,<2", "--npm", "@plum/core", "--preload", "xml.dom.minidom,token"});
 
   EXPECT_EQ(
       Output(Shell(
@@ -45,12 +45,10 @@ ENV GREETING="hello there"
 
   EXPECT_GT(Fetches("/@plum%2fcore"), 0);  // The gateway left the path as it was.
 
-  // The module is there before the job asks, so nothing has to be read for it.
-  JobSpec spec = Python(
-      "import sys\nsys.addaudithook(lambda event, _: event == 'open' and print('read'))\n"
-      "import xml.dom.minidom as dom\nprint(dom.parseString.__name__)");
+  JobSpec spec = Python("import sys; print('xml.dom.minidom' in sys.modules); import token; print(token.MINE)");
+  AddFile(spec, "token.py", "MINE = 7");
   spec.set_template_("app");
-  EXPECT_EQ(Output(spec), "parseString\n");
+  EXPECT_EQ(Output(spec), "True\n7\n");
 }
 
 TEST_F(Origins, ArchivesOfAnImageWithoutPythonOrGlibcRunJobs) {
