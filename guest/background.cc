@@ -125,6 +125,10 @@ Task<> Background::AwaitExit() {
   changed_.Notify();
 }
 
+Task<> Background::AwaitOutput() {
+  while (info_.running() && out_.end() == 0) co_await changed_.Wait();
+}
+
 bool Background::HasEnded(const ProcessRequest::Follow& for_follower) const {
   const bool may_linger =
       for_follower.until_closed() && !info_.on_terminal() && info_.signal() == 0;

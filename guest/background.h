@@ -19,6 +19,8 @@ class Background {
 
   const ProcessInfo& info() const { return info_; }
 
+  // Ends once it has printed anything, or has ended.
+  Task<> AwaitOutput();
   Task<> Follow(const ProcessRequest::Follow& from, MessageStream& host);
   Task<> Feed(const ProcessRequest::Feed& feed, MessageStream& host);
   void Send(int signal, bool tree);

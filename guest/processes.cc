@@ -20,7 +20,10 @@ Task<> Processes::Start(const Spawn& spawn, MessageStream& host) {
   const auto finished = [](const auto& process) { return !process->info().running(); };
   if (std::ranges::count_if(all_, finished) >= kFinishedKept)
     all_.erase(std::ranges::find_if(all_, finished));
-  all_.push_back(std::make_shared<Background>(spawn));
+  const std::shared_ptr<Background> process =
+      all_.emplace_back(std::make_shared<Background>(spawn));
+  // Keys that are typed before a shell's prompt are echoed twice, and answered late.
+  if (spawn.has_follow() && spawn.spec().has_pty()) co_await Within(3s, process->AwaitOutput());
   ProcessRequest next;
   next.set_id(spawn.id());
   if (spawn.has_follow()) *next.mutable_follow() = spawn.follow();

@@ -2,6 +2,7 @@
 #include "api/e2b/description.h"
 #include "api/e2b/visit.h"
 #include "api/port_proxy.h"
+#include "store/api_keys.h"
 
 namespace bulkhead::e2b {
 namespace {
@@ -43,7 +44,9 @@ RequestHead HeadForGuest(const Visit& visit, uint16_t port) {
   Headers& headers = head.headers;
   for (const std::string_view name : {kSandboxIdHeader, kSandboxPortHeader, kTrafficTokenHeader})
     headers.Remove(name);
-  // The guest's server may have a use of its own for a header of this name.
+  // The guest's server may have a use of its own for headers of these names.
+  if (FromE2bKey(headers.Get("X-API-Key").value_or("")).starts_with("bh_")) headers.Remove("X-API-Key");
+  if (FromE2bKey(BearerKey(visit.http)).starts_with("bh_")) headers.Remove("Authorization");
   if (IsToken(headers.Get(kAgentTokenHeader).value_or(""), visit.sandbox.agent_token()))
     headers.Remove(kAgentTokenHeader);
   if (const std::string& mask = visit.sandbox.ports().host(); !mask.empty()) {

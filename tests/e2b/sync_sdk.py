@@ -132,7 +132,9 @@ class OneSandbox(unittest.TestCase):
             serve_echo(self.sandbox).replace("Accept-Encoding: identity\r\n", ""),
         )
         headers = {**envd_headers(self.sandbox.sandbox_id), "E2b-Sandbox-Port": "8000"}
+        headers["X-API-Key"] = os.environ["E2B_API_KEY"]
         status, echo = fetch("GET", "/v1/jobs", headers)
+        self.assertNotIn(b"e2b_", echo)
         self.assertEqual(status, 200)
         self.assertNotIn(headers["X-Access-Token"].encode(), echo)
         status, text = fetch("GET", "/", {"Host": self.sandbox.get_host(8001)})
