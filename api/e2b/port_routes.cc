@@ -31,8 +31,9 @@ Task<Visit> AdmitToServer(Routes& routes, HttpRequest& request, const Address& a
 
   if (!SandboxId::IsValid(address.id)) FailSandboxGone();
   const auto key = co_await routes.directory().FindById(SandboxId(address.id));
-  if (!key || !(record = co_await FindRecord(system, key->tenant.str(), address.id)))
-    FailSandboxGone();
+  if (!key) FailSandboxGone();
+  record = co_await FindRecord(system, key->tenant.str(), address.id);
+  if (!record) FailSandboxGone();
   if (!record->sandbox().ports().open())
     Fail(Code::kPermissionDenied, "send this sandbox's traffic access token as {}",
          kTrafficTokenHeader);
