@@ -89,6 +89,7 @@ class Agent {
         pythons_.Dismiss();
         co_return co_await SendSurvey(layers_, host);
       case Request::kUsage:
+        pythons_.Dismiss();  // A sandbox has no use for them, and they would count as its memory.
         co_return co_await meter_.Report(host);
       case Request::kSettle:
         FurnishRoot();

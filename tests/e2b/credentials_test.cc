@@ -20,6 +20,7 @@ const std::map<std::string, std::string> kBodies = {
     {"POST /v1/sandboxes/{id}/files/move", R"({"from": "a", "to": "b"})"},
     {"POST /v1/sandboxes/{id}/rollback", R"({"snapshotId": "{snapshot}"})"},
     {"POST /sandboxes/{id}/timeout", R"({"timeout": 1})"},
+    {"POST /v2/templates/{template}/builds/{build}", R"({"fromTemplate": "base"})"},
     {"POST /secrets/{secret}", R"({"value": "v"})"},
 };
 
@@ -52,7 +53,10 @@ class Credentials {
         {"{secret}", "victims-secret"},
         {"{snapshot}", Make<Snapshot>("POST", sandbox + "/snapshots", "", key).id()},
     };
-    things_["{template}"] = things_["{snapshot}"];
+    things_["{template}"] = "victims-template";
+    const auto build = Make<google::protobuf::Struct>("POST", "/v3/templates",
+                                                      R"({"name": "victims-template"})", key);
+    things_["{build}"] = build.fields().at("buildID").string_value();
     owner_ = {"the owner's", key, victim_.envd_access_token()};
   }
 
@@ -72,6 +76,7 @@ class Credentials {
 
   HttpClient::Reply Send(const Probe& probe, const Credential& credential) {
     std::string path = ReplaceAll(probe.pattern, "/jobs/{id}", "/jobs/{job}");
+    path = ReplaceAll(path, "/builds/{id}", "/builds/{build}");
     path = Fill(ReplaceAll(path, "/keys/{id}", "/keys/{key}"));
     RequestHead head{probe.method == "*" ? "GET" : probe.method,
                      path + Fill("?path=a&target=b&snapshotId={snapshot}&sandbox_ids={id}")};
@@ -149,6 +154,7 @@ std::vector<Probe> AllRoutes() {
   for (const Router::Route& route : front.router().routes()) {
     if (!kOpenToAll.contains(route.pattern)) probes.push_back({route.method, route.pattern});
   }
+  probes.push_back({"DELETE", "/templates/{snapshot}"});
   // These are told by their port, before any path is looked at.
   probes.insert(probes.end(), {{"GET", "/", "8000"},
                                {"POST", "/execute", "49999"},
@@ -164,9 +170,10 @@ bool AimsAtVictim(const Probe& probe) {
   const std::string& path = probe.pattern;
   if (path.starts_with("/v1/uploads/")) return false;  // Each tenant has its own of any name.
   return probe.port != "49983" || path.find("{id}") != path.npos ||
-         path.find("{snapshot}") != path.npos || path.find("{secret}") != path.npos ||
-         path.starts_with("/process.") || path.starts_with("/filesystem.") || path == "/files" ||
-         path == "/health" || path == "/envs";
+         path.find("{snapshot}") != path.npos || path.find("{build}") != path.npos ||
+         path.find("{secret}") != path.npos || path.starts_with("/process.") ||
+         path.starts_with("/filesystem.") || path == "/files" || path == "/health" ||
+         path == "/envs";
 }
 
 // To a tenant that has no such sandbox, E2B's protocol says so with 502.
@@ -202,7 +209,7 @@ TEST_F(E2b, EveryRouteOfEveryProtocolRefusesAMissingWrongOrOtherTenantsCredentia
   }
   // The requests were well aimed, and harmed nothing.
   for (const char* pattern : {"/v1/sandboxes/{id}", "/v1/jobs/{id}", "/v1/snapshots/{snapshot}",
-                              "/v2/sandboxes", "/secrets/{secret}", "/envs"}) {
+                              "/v1/builds/{id}", "/v2/sandboxes", "/secrets/{secret}", "/envs"}) {
     const HttpClient::Reply reply = credentials.Send({"GET", pattern}, credentials.owner());
     EXPECT_TRUE(reply.head.status / 100 == 2 && credentials.Reveals(reply.body)) << reply.body;
   }
