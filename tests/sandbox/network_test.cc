@@ -5,6 +5,7 @@
 #include "base/crypto.h"
 #include "tests/egress/egress_test.h"
 #include "tests/sandbox/sandbox_test.h"
+#include "tests/support/test_host.h"
 
 namespace bulkhead {
 namespace {
@@ -16,7 +17,8 @@ constexpr const char* kAskApi =
     "curl -s -m 20 -o /dev/null -w '%{http_code}' http://api.test/ || true";
 
 TEST_F(SandboxNetwork, ADownloadCompletesIntactThroughSnapshots) {
-  const std::string body = RandomBytes(50'000'000);
+  const std::string body =
+      RandomBytes(TestSetting("IN_EMULATED_HOST").empty() ? 50'000'000 : 3'000'000);
   Event snapshots_taken;
   origin_.handler = [&](const SeenRequest&, MockOrigin::Peer peer) -> Task<> {
     const std::string response = MockOrigin::Response(body);

@@ -60,7 +60,7 @@ void RequireCapabilities() {
 // A killed process takes a moment to go. The limit is for hosts on which nobody reaps orphans.
 Task<> AwaitEndOfGroup(pid_t group) {
   for (const Stopwatch waited; kill(-group, 0) == 0 && waited.Elapsed() < 30s;)
-    co_await Sleep(20ms);
+    co_await Sleep(20ms + waited.Elapsed() / 2);
 }
 
 }  // namespace
