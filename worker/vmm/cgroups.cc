@@ -65,7 +65,7 @@ void Demolish(const Path& group) {
 }  // namespace
 
 std::optional<Path> SettleInDelegatedCgroup() {
-  const Path own = OwnCgroup();
+  Path own = OwnCgroup();
   if (own.filename() == "roles" && IsDelegatedToUs(own.parent_path())) return own.parent_path();
   if (!IsDelegatedToUs(own)) return std::nullopt;
   if (Trim(ReadFile(own / "cgroup.procs")) != std::to_string(getpid())) return std::nullopt;
