@@ -25,7 +25,8 @@ link_given_programs() {
 }
 
 bulkhead_on() {
-  BULKHEAD_WORKER__VMM=$1 BULKHEAD_WORKER__ACCELERATOR=kvm "$build/bulkhead" "$2"
+  BULKHEAD_WORKER__VMM=$1 BULKHEAD_WORKER__ACCELERATOR=kvm \
+    BULKHEAD_JAIL__CGROUP=${BULKHEAD_TEST_CGROUP:-} "$build/bulkhead" "$2"
 }
 
 test_on() {

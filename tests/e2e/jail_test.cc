@@ -176,7 +176,9 @@ TEST_F(JailInACgroup, LimitsMemoryCpuAndProcessesUntilTheVmHasGone) {
   EXPECT_THAT(ParseNumber<uint64_t>(Trim(ReadFile(group / "memory.max"))).value(),
               AllOf(testing::Gt(512_MiB), testing::Lt(4096_MiB)));
   // The limit leaves room for a guest that uses its memory.
-  EXPECT_EQ(stack.Run(Python("print(len(b'x' * (350 << 20)) >> 20)")).stdout(), "350\n");
+  const JobSpec greedy = Python("print(len(b'x' * (350 << 20)) >> 20)");
+  const Result result = stack.Run(WithTimeout(greedy, Patiently(60s)));
+  EXPECT_EQ(result.stdout(), "350\n") << ToJson(result);
   EXPECT_TRUE(Eventually([&] { return !Exists(group); }));
 }
 
