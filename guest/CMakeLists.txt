@@ -1,5 +1,11 @@
 bulkhead_library(guest LINK bulkhead_base EXCEPT main.cc)
 bulkhead_embed(bulkhead_guest PythonHook ${CMAKE_CURRENT_SOURCE_DIR}/python/usercustomize.py)
+set(interpreter ${CMAKE_CURRENT_SOURCE_DIR}/interpreter)
+bulkhead_embed(bulkhead_guest BashKernelScript ${interpreter}/bash_kernel.sh)
+bulkhead_embed(bulkhead_guest ChartDataScript ${interpreter}/chart_data.py)
+bulkhead_embed(bulkhead_guest JavaScriptKernelScript ${interpreter}/javascript_kernel.js)
+bulkhead_embed(bulkhead_guest PythonKernelScript ${interpreter}/python_kernel.py)
+bulkhead_embed(bulkhead_guest RichFormatsScript ${interpreter}/rich_formats.py)
 
 # One static binary, so that it runs in any root image. Our archives are named as files, to leave
 # out the shared libraries that their targets ask for and the agent does not use.

@@ -10,6 +10,7 @@
 #include "guest/dial.h"
 #include "guest/egress/network.h"
 #include "guest/files.h"
+#include "guest/interpreter/contexts.h"
 #include "guest/kernel.h"
 #include "guest/meter.h"
 #include "guest/port.h"
@@ -50,6 +51,7 @@ class Agent {
   Task<> Handle(Request request, MessageStream& host) {
     switch (request.kind_case()) {
       case Request::kWarm:
+        if (request.warm().interpreter()) co_await contexts_.WarmUp(request.warm());
         co_return co_await pythons_.Start(request.warm());
       case Request::kPrepare:
         ReseedKernel(request.prepare().entropy());
@@ -83,6 +85,10 @@ class Agent {
       case Request::kFile:
         pythons_.Dismiss();
         co_return co_await ServeFileRequest(request.file(), host);
+      case Request::kContext:
+        pythons_.Dismiss();
+        AddNetworkVariables(*request.mutable_context()->mutable_env());
+        co_return co_await contexts_.Serve(request.context(), host);
       case Request::kDial:
         co_return co_await ServeDial(request.dial(), host);
       case Request::kSurvey:
@@ -114,6 +120,7 @@ class Agent {
   ParkedPythons pythons_;
   Processes processes_;
   Meter meter_;
+  Contexts contexts_;
   std::optional<Network> network_;
   std::map<uint32_t, ProgramRun*> runs_;
 };

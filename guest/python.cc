@@ -23,14 +23,6 @@ constexpr std::array<std::string_view, 3> kPythonCommand = {"python3", "-u", "ma
 
 constexpr const char* kExitNotices = "/run/bulkhead/python-exit";
 
-// Read by the loader, the C library or the interpreter as it starts.
-bool AffectsStartUp(std::string_view variable) {
-  constexpr std::array<std::string_view, 9> kPrefixes = {
-      "PYTHON", "_PYTHON", "LD_", "LC_", "LANG", "LOCPATH", "GLIBC_", "MALLOC_", "OPENSSL_"};
-  return variable == "HOME" || variable == "PATH" || variable == "TZ" ||
-         std::ranges::any_of(kPrefixes, [&](auto prefix) { return variable.starts_with(prefix); });
-}
-
 // The user's site-packages is looked for at start-up.
 bool IsInUserSite(const Path& file) { return file.native().find(".local/") != std::string::npos; }
 
@@ -55,6 +47,13 @@ Task<std::string> HookModule() {
 }
 
 }  // namespace
+
+bool AffectsStartUp(std::string_view variable) {
+  constexpr std::array<std::string_view, 9> kPrefixes = {
+      "PYTHON", "_PYTHON", "LD_", "LC_", "LANG", "LOCPATH", "GLIBC_", "MALLOC_", "OPENSSL_"};
+  return variable == "HOME" || variable == "PATH" || variable == "TZ" ||
+         std::ranges::any_of(kPrefixes, [&](auto prefix) { return variable.starts_with(prefix); });
+}
 
 bool SuitsParkedPython(const Run& run, const std::vector<Path>& input_files) {
   return std::ranges::mismatch(kPythonCommand, run.argv()).in1 == kPythonCommand.end() &&

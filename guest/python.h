@@ -12,6 +12,8 @@
 
 namespace bulkhead::guest {
 
+// Whether it is read by the loader, the C library or the interpreter as that starts.
+bool AffectsStartUp(std::string_view variable);
 // Whether a Python that is already running can behave as one started for `run` would.
 bool SuitsParkedPython(const Run& run, const std::vector<Path>& input_files);
 

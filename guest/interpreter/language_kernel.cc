@@ -1,0 +1,198 @@
+#include "guest/interpreter/language_kernel.h"
+
+#include <array>
+#include <csignal>
+
+#include "base/async/combinators.h"
+#include "base/bytes.h"
+#include "base/defer.h"
+#include "base/text.h"
+#include "guest/kernel.h"
+
+namespace bulkhead {
+std::string_view BashKernelScript();
+std::string_view ChartDataScript();
+std::string_view JavaScriptKernelScript();
+std::string_view PythonKernelScript();
+std::string_view RichFormatsScript();
+}  // namespace bulkhead
+
+namespace bulkhead::guest {
+namespace {
+
+// An interpreter misses a signal that comes just as it enters a system call, so it is repeated.
+constexpr Duration kBetweenInterrupts = 3s;
+
+// Puts the language's scripts where the user can read them, and says how to run them.
+std::vector<std::string> InstallKernel(std::string_view language) {
+  const auto install = [](const char* name, std::string_view text) -> std::string {
+    const Path file = Path("/run/bulkhead/interpreter") / name;
+    MakeFolder(file.parent_path(), 0755);
+    if (!Exists(file)) WriteFile(file, text, 0644);
+    return file;
+  };
+  if (language == "bash")
+    return {"bash", "--noediting", "--rcfile", install("bash_kernel.sh", BashKernelScript()), "-i"};
+  if (language == "javascript")  // The internal that it wants is Node's parser.
+    return {"node", "--expose-internals",
+            install("javascript_kernel.js", JavaScriptKernelScript())};
+  install("chart_data.py", ChartDataScript());
+  install("rich_formats.py", RichFormatsScript());
+  return {"python3", install("python_kernel.py", PythonKernelScript())};
+}
+
+// Or opening /dev/stdout would be refused.
+Pipe PipeOfDefaultUser() {
+  const FilesAsUser as_user;
+  return {};
+}
+
+}  // namespace
+
+std::span<const std::string_view> Languages() {
+  static constexpr std::array<std::string_view, 3> kNames = {"python", "javascript", "bash"};
+  return kNames;
+}
+
+LanguageKernel::LanguageKernel(std::string_view language, const Path& folder, Environment variables,
+                               const std::vector<std::string>& preload)
+    : language_(language),
+      variables_(std::move(variables)),
+      out_(PipeOfDefaultUser()),
+      err_(PipeOfDefaultUser()),
+      reports_(Pipe()) {
+  Pipe orders;
+  Command command{.argv = InstallKernel(language),
+                  .environment = variables_,
+                  .folder = folder,
+                  .fds = {{1, out_.writer.get()},
+                          {2, err_.writer.get()},
+                          {3, orders.reader.get()},
+                          {4, reports_.writer.get()}},
+                  .account = defaults().user.account,
+                  .control_group = group_.members(),
+                  .outlives_us = true};
+  command.argv.insert(command.argv.end(), preload.begin(), preload.end());
+  command.environment.merge(UserEnvironment());
+  try {
+    process_.emplace(command);
+  } catch (const Error& error) {
+    Fail(Code::kConflict, "cannot start a {} context in {}: {}", language, Quote(folder.native()),
+         error.what());
+  }
+  orders_.emplace(std::move(orders.writer));
+  tasks_.Spawn(Attend());
+}
+
+Task<> LanguageKernel::AwaitReady() {
+  while (state_ == State::kStarting) co_await changed_.Wait();
+  if (ended()) {
+    const std::string_view words = Trim(last_words_);
+    Fail(Code::kConflict, "cannot start a {} context: {}", language_,
+         words.empty() ? "its process ended" : words.substr(words.rfind('\n') + 1));
+  }
+}
+
+Task<> LanguageKernel::Run(const ContextRequest& cell, MessageStream& host) {
+  if (ended()) Fail(Code::kConflict, "the context ended as the cell began; send it again");
+  host_ = &host;
+  const Defer leave([&] { host_ = nullptr; });
+  interrupt_wanted_ = false;
+  Enter(State::kOrdered);
+  co_await Failure(orders_->Write(OrdersFor(cell)));  // If it has ended, Attend says so.
+  while (state_ != State::kReady && !ended()) {
+    if (interrupt_wanted_ && state_ == State::kRunning) {
+      process_->KillGroup(SIGINT);
+      co_await Within(kBetweenInterrupts, changed_);
+    } else {
+      co_await changed_.Wait();
+    }
+  }
+}
+
+void LanguageKernel::Interrupt() {
+  interrupt_wanted_ = true;
+  changed_.Notify();
+}
+
+void LanguageKernel::Kill() noexcept {
+  try {
+    group_.Signal(SIGKILL);
+  } catch (const std::exception&) {  // Root in the guest can take the group away.
+    process_->KillGroup(SIGKILL);
+  }
+}
+
+// A process that was in a snapshot learns here what sandbox it is now in.
+std::string LanguageKernel::OrdersFor(const ContextRequest& cell) {
+  std::string orders;
+  const auto order = [&](std::string_view verb, std::string_view rest) {
+    orders += Format("{} {}{}", verb, rest, '\0');
+  };
+  for (const auto& [name, value] : cell.env()) {
+    if (variables_.contains(name) && variables_[name] == value) continue;
+    variables_[name] = value;
+    order("set", Format("{}={}", name, value));
+    if (name == "BULKHEAD_SANDBOX_ID") order("reseed", "");
+  }
+  for (const auto& [name, value] : cell.cell_env()) order("once", Format("{}={}", name, value));
+  order("run", cell.code());
+  return orders;
+}
+
+// Each round looks in this order, so that what the process wrote before a report or its end is
+// sent before that.
+Task<> LanguageKernel::Attend() {
+  for (;; co_await Yield()) {
+    const bool exited = process_->exited();
+    std::string report = reports_.reader.ReadNow().value_or("");
+    const bool printed = co_await ForwardOutput();
+    if (!report.empty()) {
+      const bool ready = report.ends_with('\0');
+      if (ready) report.pop_back();
+      if (state_ == State::kOrdered) Enter(State::kRunning);
+      Event event;
+      event.set_report(std::move(report));
+      co_await Forward(event);
+      if (ready) Enter(State::kReady);
+    } else if (exited) {
+      break;
+    } else if (!printed) {
+      co_await Race(out_.Readable(), err_.Readable(), reports_.Readable(), process_->Wait());
+    }
+  }
+  const ExitStatus status = co_await process_->Wait();
+  Event event;
+  event.mutable_exit()->set_code(status.code);
+  event.mutable_exit()->set_signal(status.signal);
+  event.mutable_exit()->set_out_of_memory(status.signal == SIGKILL && KilledForMemory());
+  co_await Forward(event);
+  Enter(State::kEnded);
+}
+
+// One read empties a pipe. Says whether there was anything.
+Task<bool> LanguageKernel::ForwardOutput() {
+  Event event;
+  if (auto bytes = out_.reader.ReadNow()) {
+    event.set_stdout(std::move(*bytes));
+    co_await Forward(event);
+  }
+  if (auto bytes = err_.reader.ReadNow()) {
+    if (state_ == State::kStarting && last_words_.size() < 64_KiB) last_words_ += *bytes;
+    event.set_stderr(std::move(*bytes));
+    co_await Forward(event);
+  }
+  co_return event.kind_case() != Event::KIND_NOT_SET;
+}
+
+Task<> LanguageKernel::Forward(const Event& event) {
+  const bool in_cell = state_ == State::kOrdered || state_ == State::kRunning;
+  if (in_cell && host_) co_await Failure(host_->Send(event));
+}
+
+void LanguageKernel::Enter(State state) {
+  state_ = state;
+  changed_.Notify();
+}
+
+}  // namespace bulkhead::guest
