@@ -11,6 +11,8 @@ void AddJobCommands(Subcommand root);
 void AddSandboxCommands(Subcommand root);
 // template
 void AddTemplateCommands(Subcommand root);
+// mcp
+void AddMcpCommand(Subcommand root);
 // status, key
 void AddAdminCommands(Subcommand root);
 // secret, audit

@@ -1,13 +1,12 @@
 #include "base/async/combinators.h"
 #include "base/async/task_set.h"
-#include "base/config.h"
 #include "base/io/stop_signals.h"
 #include "base/text.h"
 #include "cli/batch.h"
 #include "cli/commands.h"
 #include "cli/job_output.h"
+#include "cli/private_stack.h"
 #include "cli/spec_options.h"
-#include "cli/stack.h"
 #include "cli/terminal.h"
 #include "schemas/admin.pb.h"
 
@@ -101,31 +100,13 @@ Task<int> RunOn(const ApiAccess& access, const JobSpec& spec, const ShowOptions&
   co_return 128 + *signal;
 }
 
-Task<int> RunOnPrivateStack(const JobSpec& spec, const ShowOptions& options, StopSignals& signals) {
-  const TemporaryFolder folder;
-  Stack stack({.overrides = {{ConfigVariable("storage.data_dir"), folder.path()},
-                             {ConfigVariable("api.listen"), "127.0.0.1:0"},
-                             {ConfigVariable("log.level"), "error"}},
-               .pool = 0,
-               .gateways = spec.has_egress()});
-  std::optional<int> code;
-  const auto run = [&]() -> Task<> {
-    std::optional<int> signal;
-    co_await Race(stack.Start(), StoreResult(signals.Next(), signal));
-    code = signal ? 128 + *signal : co_await RunOn(stack.api(), spec, options, signals);
-  };
-  const auto error = co_await Failure(run());
-  co_await stack.Stop(0s);
-  if (error) throw Error(*error);
-  co_return *code;
-}
-
 Task<int> RunCommand(const RunOptions& options) {
   const JobSpec spec = co_await options.spec.ToSpec();
   StopSignals signals;
-  if (const auto access = FindApi()) co_return co_await RunOn(*access, spec, options.show, signals);
+  const auto run = [&](const ApiAccess& api) { return RunOn(api, spec, options.show, signals); };
+  if (const auto access = FindApi()) co_return co_await run(*access);
   if (spec.has_webhook()) RequireApi();  // A private stack has no secret to sign it with.
-  co_return co_await RunOnPrivateStack(spec, options.show, signals);
+  co_return co_await WithPrivateStack(/*gateways=*/spec.has_egress(), signals, run);
 }
 
 Task<int> SubmitCommand(const SubmitOptions& options) {

@@ -13,6 +13,7 @@ int main(int argc, char** argv) {
   AddJobCommands(command_line.root());
   AddSandboxCommands(command_line.root());
   AddTemplateCommands(command_line.root());
+  AddMcpCommand(command_line.root());
   AddAdminCommands(command_line.root());
   AddEgressCommands(command_line.root());
   AddServerCommands(command_line.root());

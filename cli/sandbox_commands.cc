@@ -275,6 +275,7 @@ void AddSandboxCommands(Subcommand root) {
   diff.Option("snapshot", since.snapshot, "", "The snapshot (default: the last one taken by hand)");
 
   AddSandboxProcessCommands(sandbox);
+  AddSandboxCellCommands(sandbox);
   AddSandboxFileCommands(sandbox);
 }
 

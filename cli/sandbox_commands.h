@@ -10,6 +10,8 @@ inline std::string SandboxPath(std::string_view id) { return "/v1/sandboxes/" + 
 
 // exec, shell, spawn, ps, attach, kill
 void AddSandboxProcessCommands(Subcommand sandbox);
+// eval
+void AddSandboxCellCommands(Subcommand sandbox);
 // cp, ls, mv, unlink, watch
 void AddSandboxFileCommands(Subcommand sandbox);
 

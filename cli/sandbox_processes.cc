@@ -1,8 +1,6 @@
 #include <sys/ioctl.h>
 #include <termios.h>
 
-#include <thread>
-
 #include "base/async/combinators.h"
 #include "base/async/task_set.h"
 #include "base/bytes.h"
@@ -13,6 +11,7 @@
 #include "cli/api_client.h"
 #include "cli/job_output.h"
 #include "cli/sandbox_commands.h"
+#include "cli/standard_input.h"
 #include "cli/terminal.h"
 #include "schemas/workspace.pb.h"
 
@@ -55,18 +54,6 @@ Task<ProcessInfo> Spawn(ApiClient& api, const ProcessOptions& options, bool on_t
   spec.set_cwd(ToValidUtf8(options.cwd));
   if (on_terminal) *spec.mutable_pty() = OurTerminalSize();
   return api.Call<ProcessInfo>("POST", SandboxPath(options.id) + "/processes", ToJson(spec));
-}
-
-// Our standard input is shared with others, so it may not be made non-blocking: a thread reads it.
-Fd StandardInputAsPipe() {
-  Pipe pipe;
-  std::thread([writer = std::move(pipe.writer)] {
-    std::array<char, 64_KiB> buffer;
-    for (ssize_t count; (count = read(STDIN_FILENO, buffer.data(), buffer.size())) > 0;) {
-      if (write(writer.get(), buffer.data(), count) != count) break;
-    }
-  }).detach();
-  return std::move(pipe.reader);
 }
 
 // By offset, so that a piece can be sent again after a pause or a lost reply.

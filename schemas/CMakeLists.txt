@@ -20,3 +20,8 @@ target_precompile_headers(bulkhead_schemas PRIVATE
   <span> <string> <unordered_map> <vector> <fmt/core.h>
   <google/protobuf/generated_message_reflection.h> <google/protobuf/map_entry.h>
   <google/protobuf/map_field_inl.h> <google/protobuf/message.h>)
+
+# What the api says of itself.
+configure_file(mcp.json mcp.json @ONLY)
+bulkhead_embed(bulkhead_schemas McpManifest ${CMAKE_CURRENT_BINARY_DIR}/mcp.json)
+bulkhead_embed(bulkhead_schemas OpenApiDocument ${CMAKE_CURRENT_SOURCE_DIR}/openapi.json)

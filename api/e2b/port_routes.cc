@@ -1,5 +1,6 @@
 // Requests for a server in a sandbox, or for its code interpreter.
 #include "api/e2b/description.h"
+#include "api/e2b/interpreter_routes.h"
 #include "api/e2b/visit.h"
 #include "api/port_proxy.h"
 #include "store/api_keys.h"
@@ -64,7 +65,7 @@ Task<HttpResponse> ServePort(Routes& routes, HttpRequest& request) {
   const uint16_t port = ParsePort(address.port);
   if (port == kInterpreterPort) {
     const Visit visit = co_await AdmitToInterpreter(routes.system(), request, address);
-    Fail(Code::kUnavailable, "The sandbox is running but port is not open");
+    co_return co_await ServeInterpreter(routes.system(), request, visit.key);
   }
   const Visit visit = co_await AdmitToServer(routes, request, address);
   const bool tls = std::ranges::count(visit.sandbox.ports().tls_ports(), port) > 0;

@@ -18,8 +18,7 @@ HttpResponse AgentEventStream(std::shared_ptr<AgentCall> agent,
     for (;;) {
       std::optional<std::optional<guest::Event>> next;
       if (const auto error = co_await Failure(Within(2s, StoreResult(agent->Next(), next)))) {
-        co_return co_await emit(Serialize(
-            ServerEvent{"error", std::string(Trim(HttpResponse::ForError(*error).body))}));
+        co_return co_await emit(Serialize(ToEvent(*error)));
       }
       if (next && !*next) co_return;
       co_await emit(next ? translate(**next) : std::string(kServerEventHeartbeat));
@@ -36,6 +35,10 @@ ServerEvent ToEvent(const OutputNews& news) {
   if (chunk.text() != news.bytes) chunk.set_base64(news.bytes);
   return {news.kind == OutputNews::kStdout ? "stdout" : "stderr", ToJson(chunk),
           news.after.ToString()};
+}
+
+ServerEvent ToEvent(const Error& error) {
+  return {"error", std::string(Trim(HttpResponse::ForError(error).body))};
 }
 
 }  // namespace bulkhead

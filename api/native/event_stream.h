@@ -15,5 +15,6 @@ HttpResponse AgentEventStream(std::shared_ptr<AgentCall> agent,
                               std::function<std::string(const guest::Event&)> translate);
 
 ServerEvent ToEvent(const OutputNews& news);
+ServerEvent ToEvent(const Error& error);
 
 }  // namespace bulkhead

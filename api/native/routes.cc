@@ -1,8 +1,12 @@
 #include "api/native/routes.h"
 
+#include "api/mcp/endpoint.h"
 #include "base/text.h"
 
 namespace bulkhead {
+
+std::string_view OpenApiDocument();
+
 namespace {
 
 [[noreturn]] void FailParameter(std::string_view name, std::string_view value,
@@ -60,6 +64,7 @@ void NativeRoutes::Add(const std::string& method, const std::string& pattern, Ha
     Labels labels = {{"route", Format("{} {}", method, pattern)}, {"result", "OK"}};
     try {
       Call call{system_, request, co_await system_.Authenticate(BearerKey(request))};
+      request.ChargeTo(call.caller.tenant.str());
       HttpResponse response = co_await handler(call);
       requests_.Add(labels);
       co_return response;
@@ -75,11 +80,17 @@ void AddNativeRoutes(NativeRoutes& routes) {
   AddJobRoutes(routes);
   AddSandboxRoutes(routes);
   AddProcessRoutes(routes);
+  AddInterpreterRoutes(routes);
   AddFileRoutes(routes);
   AddPortRoute(routes.router(), routes.system());
   AddTemplateRoutes(routes);
   AddAdminRoutes(routes);
   AddEgressRoutes(routes);
+  mcp::AddMcpRoute(routes.router(), routes.system());
+  // It is the same for everyone, and the tools that read it have no key to give.
+  routes.router().Add("GET", "/v1/openapi.json", [](HttpRequest&) -> Task<HttpResponse> {
+    co_return HttpResponse::Json(200, std::string(Trim(OpenApiDocument())));
+  });
 }
 
 }  // namespace bulkhead

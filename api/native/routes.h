@@ -71,12 +71,13 @@ class NativeRoutes {
   Counter requests_{"bulkhead_http_requests_total", "Requests to the API."};
 };
 
-// All of the groups below.
+// All of the groups below, /mcp, and the OpenAPI document that describes them.
 void AddNativeRoutes(NativeRoutes& routes);
 
 void AddJobRoutes(NativeRoutes& routes);
 void AddSandboxRoutes(NativeRoutes& routes);
 void AddProcessRoutes(NativeRoutes& routes);
+void AddInterpreterRoutes(NativeRoutes& routes);
 void AddFileRoutes(NativeRoutes& routes);
 // Also takes a sandbox's access token in place of a key.
 void AddPortRoute(Router& router, System& system);

@@ -1,0 +1,138 @@
+#include "api/e2b/interpreter_routes.h"
+
+#include <nlohmann/json.hpp>
+
+#include "api/heartbeat.h"
+#include "api/interpreter.h"
+#include "base/async/offload.h"
+#include "base/text.h"
+#include "schemas/e2b_interpreter.pb.h"
+
+namespace bulkhead::e2b {
+namespace {
+
+// Some releases of the SDK corrupt a character that is split between two chunks.
+std::string AsciiString(std::string_view text) {
+  return nlohmann::json(text).dump(-1, ' ', /*ensure_ascii=*/true);
+}
+
+// A format that is JSON goes into the line as it is, so it must be no more than that.
+bool FitsInLine(std::string_view json) {
+  return std::ranges::all_of(json, [](char each) { return each >= ' ' && each <= '~'; }) &&
+         nlohmann::json::accept(json);
+}
+
+std::string_view WithoutQuotes(std::string_view text) {
+  const bool quoted =
+      text.size() >= 2 && text.front() == text.back() && (text[0] == '\'' || text[0] == '"');
+  return quoted ? text.substr(1, text.size() - 2) : text;
+}
+
+std::string ResultLine(const Display& display) {
+  static const std::map<std::string_view, std::string_view> kFields = {
+      {"application/javascript", "javascript"},
+      {"application/json", "json"},
+      {"application/pdf", "pdf"},
+      {"image/jpeg", "jpeg"},
+      {"image/png", "png"},
+      {"image/svg+xml", "svg"},
+      {"text/html", "html"},
+      {"text/latex", "latex"},
+      {"text/markdown", "markdown"},
+      {"text/plain", "text"},
+      {kChartFormat, "chart"},
+      {kTableFormat, "data"}};
+  std::string fields;
+  std::vector<std::string> extra;
+  for (const auto& [type, content] : display.formats()) {
+    const std::string value =
+        type.ends_with("json") && FitsInLine(content)
+            ? content
+            : AsciiString(type == "text/plain" ? WithoutQuotes(content) : content);
+    if (const auto field = kFields.find(type); field != kFields.end()) {
+      fields += Format(R"("{}":{},)", field->second, value);
+    } else {
+      extra.push_back(Format("{}:{}", AsciiString(type), value));
+    }
+  }
+  return Format(R"({{"type":"result",{}"extra":{{{}}},"is_main_result":{}}})", fields,
+                Join(extra, ","), display.main());
+}
+
+std::string ErrorLine(std::string_view name, std::string_view value, std::string_view traceback) {
+  return Format(R"({{"type":"error","name":{},"value":{},"traceback":{}}})", AsciiString(name),
+                AsciiString(value), AsciiString(traceback));
+}
+
+std::string LineOf(const CellEvent& event) {
+  if (event.has_display()) return ResultLine(event.display());
+  if (event.has_error())
+    return ErrorLine(event.error().name(), event.error().value(), event.error().traceback());
+  if (event.has_count())
+    return Format(R"({{"type":"number_of_executions","execution_count":{}}})", event.count());
+  return Format(R"({{"type":"{}","text":{},"timestamp":{}}})",
+                event.has_stdout() ? "stdout" : "stderr",
+                AsciiString(event.has_stdout() ? event.stdout() : event.stderr()),
+                WallNow().time_since_epoch() / 1ns);
+}
+
+Task<> SendLines(RunningCell& cell, const HttpResponse::Emit& emit) {
+  const auto error = co_await Failure(cell.Follow([&](CellEvent event) -> Task<> {
+    const size_t size = event.ByteSizeLong();
+    co_await emit(
+        co_await OffloadIfLarge(size, [event = std::move(event)] { return LineOf(event) + '\n'; }));
+  }));
+  // When a reply breaks off, the SDK asks whether the sandbox is still there.
+  if (error && error->transient()) throw Error(*error);
+  if (error) co_await emit(ErrorLine("ContextError", error->what(), error->what()) + '\n');
+  co_await emit("{\"type\":\"end_of_execution\"}\n");
+}
+
+Task<HttpResponse> ExecuteCode(Interpreter& interpreter, const CodeToExecute& wanted,
+                               const Config& config) {
+  Cell cell;
+  cell.set_code(wanted.code());
+  cell.set_language(wanted.language());
+  cell.set_context_id(wanted.context_id());
+  *cell.mutable_env() = wanted.env_vars();
+  cell.set_timeout_ms(config.jobs().max_timeout_ms());  // The SDK keeps time, and hangs up.
+  const std::shared_ptr<RunningCell> running = co_await interpreter.Start(cell);
+  HttpResponse response;
+  response.head.headers.Add("Content-Type", "application/x-ndjson");
+  response.stream = WithHeartbeat(
+      5s, [] { return "{\"type\":\"keepalive\"}\n"; },
+      [running](const HttpResponse::Emit& emit) { return SendLines(*running, emit); });
+  co_return response;
+}
+
+HttpResponse ListedContexts(const ContextList& list) {
+  std::vector<std::string> contexts;
+  for (const Context& context : list.contexts()) contexts.push_back(ToJson(context));
+  return HttpResponse::Json(200, Format("[{}]", Join(contexts, ",")));
+}
+
+}  // namespace
+
+Task<HttpResponse> ServeInterpreter(System& system, HttpRequest& request, const SandboxKey& key) {
+  Interpreter interpreter(system, key);
+  const std::string body = co_await request.ReadBody(4_MiB);
+  const std::string route = Format("{} {}", request.head.method, request.path);
+  const auto reply = [](const Context& context) { return HttpResponse::Json(200, ToJson(context)); };
+
+  if (route == "POST /execute")
+    co_return co_await ExecuteCode(interpreter, FromJson<CodeToExecute>(body), system.config);
+  if (route == "GET /health") co_return HttpResponse::Json(200, R"("OK")");
+  if (route == "GET /contexts") co_return ListedContexts(co_await interpreter.List());
+  if (route == "POST /contexts")
+    co_return reply(co_await interpreter.Create(FromJson<ContextSpec>(body.empty() ? "{}" : body)));
+  if (const auto parts = Split(route, '/'); parts.size() >= 3 && parts[1] == "contexts") {
+    const std::string id = PercentDecode(parts[2]);
+    if (route == Format("DELETE /contexts/{}", parts[2]))
+      co_return reply(co_await interpreter.Remove(id));
+    if (route == Format("POST /contexts/{}/restart", parts[2]))
+      co_return reply(co_await interpreter.Restart(id));
+  }
+  Fail(Code::kNotFound, "the code interpreter has no route {}", Quote(route));
+}
+
+}  // namespace bulkhead::e2b

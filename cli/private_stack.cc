@@ -1,0 +1,29 @@
+#include "cli/private_stack.h"
+
+#include "base/async/combinators.h"
+#include "base/config.h"
+#include "cli/stack.h"
+
+namespace bulkhead {
+
+Task<int> WithPrivateStack(bool gateways, StopSignals& signals,
+                           std::function<Task<int>(const ApiAccess&)> use) {
+  const TemporaryFolder folder;
+  Stack stack({.overrides = {{ConfigVariable("storage.data_dir"), folder.path()},
+                             {ConfigVariable("api.listen"), "127.0.0.1:0"},
+                             {ConfigVariable("log.level"), "error"}},
+               .pool = 0,
+               .gateways = gateways});
+  std::optional<int> code;
+  const auto run = [&]() -> Task<> {
+    std::optional<int> signal;
+    co_await Race(stack.Start(), StoreResult(signals.Next(), signal));
+    code = signal ? 128 + *signal : co_await use(stack.api());
+  };
+  const auto error = co_await Failure(run());
+  co_await stack.Stop(0s);
+  if (error) throw Error(*error);
+  co_return *code;
+}
+
+}  // namespace bulkhead

@@ -1,0 +1,13 @@
+// For a command that finds no stack running: one of its own, which leaves nothing behind.
+#pragma once
+
+#include "base/io/stop_signals.h"
+#include "cli/api_client.h"
+
+namespace bulkhead {
+
+// Returns the exit code of `use`, or that of a signal which comes while the stack starts.
+Task<int> WithPrivateStack(bool gateways, StopSignals& signals,
+                           std::function<Task<int>(const ApiAccess&)> use);
+
+}  // namespace bulkhead
