@@ -56,7 +56,8 @@ Task<> TemplateClient::Upload(const Tenant& tenant, const UploadId& id, Naming n
   const auto hash = std::make_shared<Sha256>();
   uint64_t size = 0;
   for (std::string part; !(part = co_await source()).empty();) {
-    if ((size += part.size()) > limit_mib * 1_MiB)
+    size += part.size();
+    if (size > limit_mib * 1_MiB)
       Fail(Code::kTooLarge, "the upload is over {} MiB; see templates.max_upload_mib", limit_mib);
     co_await Offload([file, hash, part = std::move(part)] {
       hash->Add(part);

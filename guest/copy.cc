@@ -62,7 +62,8 @@ class Copier {
   void MakeOwnFolders(const Path& folder) const {
     Path partial;
     for (const Path& part : folder) {
-      if (IsFolder(partial /= part)) continue;
+      partial /= part;
+      if (IsFolder(partial)) continue;
       const std::string action = "make the folder " + Quote(partial.native());
       Checked(mkdir(partial.c_str(), 0755), action);
       Checked(chown(partial.c_str(), owner_.uid, owner_.gid), action);

@@ -29,7 +29,8 @@ Fd CreateInWorkingFolder(const Path& relative, bool executable) {
   const auto hand_over = [&](const Path& path) { std::ignore = lchown(path.c_str(), uid, gid); };
   Path path = defaults().folder;
   for (const Path& part : relative.parent_path()) {
-    if (mkdir((path /= part).c_str(), 0755) == 0) hand_over(path);
+    path /= part;
+    if (mkdir(path.c_str(), 0755) == 0) hand_over(path);
   }
   Fd file =
       OpenFile(path /= relative.filename(), O_WRONLY | O_CREAT | O_TRUNC, executable ? 0755 : 0644);

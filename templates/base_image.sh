@@ -50,6 +50,8 @@ configure_root() {
   chroot "$root" useradd --create-home --uid 1000 --shell /bin/bash user
   echo 'user ALL=(ALL:ALL) NOPASSWD: ALL' >"$root/etc/sudoers.d/user"
   chmod 0440 "$root/etc/sudoers.d/user"
+  # A login shell, as E2B's commands are, is to keep the PATH that it was given.
+  sed -i '/^if .*id -u.* -eq 0 .*then/,/^export PATH/d' "$root/etc/profile"
   echo sandbox >"$root/etc/hostname"
   printf '127.0.0.1 localhost sandbox\n::1 localhost\n' >"$root/etc/hosts"
   rm -f "$root/etc/resolv.conf"

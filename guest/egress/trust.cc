@@ -10,7 +10,9 @@ Environment TrustAuthority(std::string_view certificate_pem) {
   const Path bundle = "/etc/ssl/certs/ca-certificates.crt";
   for (const Path& file : {alone, bundle}) {
     MakeFolder(file.parent_path(), 0755);
-    WriteAll(OpenFile(file, O_WRONLY | O_CREAT | O_APPEND, 0644).get(), certificate_pem);
+    // A template that was built with a network has one already.
+    const int how = file == alone ? O_TRUNC : O_APPEND;
+    WriteAll(OpenFile(file, O_WRONLY | O_CREAT | how, 0644).get(), certificate_pem);
   }
   return {{"NODE_EXTRA_CA_CERTS", alone},
           {"PIP_CERT", bundle},

@@ -165,7 +165,8 @@ Task<> Workshop::Download(const std::string& path, const Path& file, uint64_t li
   const SharedFd output = Share(OpenFile(file, O_WRONLY | O_CREAT | O_TRUNC));
   uint64_t size = 0;
   while (std::optional<guest::Event> event = co_await NextEvent(*agent)) {
-    if ((size += event->file().data().size()) > limit)
+    size += event->file().data().size();
+    if (size > limit)
       Fail(Code::kInvalidArgument, "{} is too large", path);
     co_await Offload([output, piece = event->file().data()] { WriteAll(output->get(), piece); });
   }
