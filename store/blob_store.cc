@@ -68,7 +68,8 @@ class DirectoryBlobStore final : public BlobStore {
         struct stat status{};
         if (stat(file.path().c_str(), &status) != 0 || !S_ISREG(status.st_mode)) continue;
         entries.push_back({file.path().lexically_relative(root),
-                           std::chrono::system_clock::from_time_t(status.st_mtime)});
+                           std::chrono::system_clock::from_time_t(status.st_mtime),
+                           static_cast<uint64_t>(status.st_size)});
       }
       return entries;
     });

@@ -17,6 +17,7 @@ class BlobStore {
   struct Entry {
     std::string key;
     WallTime stored_at;
+    uint64_t bytes = 0;
   };
 
   virtual ~BlobStore() = default;
