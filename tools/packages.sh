@@ -20,10 +20,11 @@ packages_for() {
     ;;
   test)
     echo libgtest-dev libgmock-dev librapidcheck-dev "libclang-rt-$clang-dev" curl git \
-      python3-grpcio python3-venv busybox-static docker-registry skopeo
+      python3-grpcio python3-venv busybox-static docker-registry skopeo python3-yaml iproute2
     # Another vendor's Node conflicts with the distribution's npm.
     command -v npm >/dev/null || echo nodejs npm
     ;;
+  package) echo dpkg-dev file ;;
   kvm) echo busybox-static cpio ;;
   lint) echo "clang-format-$clang" "clang-tidy-$clang" shellcheck python3-venv git ;;
   bench) echo runsc python3-pandas nginx-light ;;
