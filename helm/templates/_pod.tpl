@@ -1,0 +1,53 @@
+{{/* (root, component, scheduling): what every pod's spec has. */}}
+{{- define "bulkhead.pod" -}}
+automountServiceAccountToken: {{ eq (index . 1) "secrets" }}
+# Their variables would begin with BULKHEAD_, like settings.
+enableServiceLinks: false
+securityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  fsGroupChangePolicy: OnRootMismatch
+  seccompProfile: {type: RuntimeDefault}
+topologySpreadConstraints:
+  {{- range $key := list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
+  - topologyKey: {{ $key }}
+    maxSkew: 1
+    whenUnsatisfiable: ScheduleAnyway
+    labelSelector:
+      matchLabels: {{- include "bulkhead.selector" $ | nindent 8 }}
+  {{- end }}
+{{- with (first .).Values.image.pullSecrets }}
+imagePullSecrets: {{ toJson . }}
+{{- end }}
+{{- with index . 2 }}
+{{ toYaml . }}
+{{- end }}
+{{- end -}}
+
+{{/* The security context of every container but the worker and the device plugin. */}}
+{{- define "bulkhead.confined" -}}
+allowPrivilegeEscalation: false
+readOnlyRootFilesystem: true
+capabilities: {drop: [ALL]}
+{{- end -}}
+
+{{/* (variable, secret, key) */}}
+{{- define "bulkhead.secretVariable" -}}
+- name: {{ index . 0 }}
+  valueFrom:
+    secretKeyRef: {name: {{ index . 1 | quote }}, key: {{ index . 2 }}}
+{{- end -}}
+
+{{/* Of a `storage` value: a StatefulSet's claim, named `data`. */}}
+{{- define "bulkhead.claim" -}}
+- metadata: {name: data}
+  spec:
+    accessModes: [ReadWriteOnce]
+    resources:
+      requests: {storage: {{ .size }}}
+    {{- with .className }}
+    storageClassName: {{ quote . }}
+    {{- end }}
+{{- end -}}

@@ -1,0 +1,110 @@
+{{- /* (root, port): each bundled server's URL, with commas. Kubernetes fills in the password. */ -}}
+{{- define "bulkhead.natsUrls" -}}
+{{- $service := printf "%s-nats" (include "bulkhead.name" (first .)) -}}
+{{- range $i := until (int (first .).Values.nats.replicas) -}}
+{{- if $i }},{{ end }}nats://bulkhead:$(NATS_PASSWORD)@{{ $service }}-{{ $i }}.{{ $service }}:{{ index $ 1 }}
+{{- end -}}
+{{- end -}}
+
+{{- define "bulkhead.natsConfig" -}}
+server_name: $POD_NAME
+port: 4222
+http_port: 8222
+jetstream { store_dir: /data }
+authorization {
+  users: [
+    { user: bulkhead, password: $NATS_PASSWORD }
+    # For programs that submit jobs and read results.
+    { user: client, password: $NATS_CLIENT_PASSWORD, permissions: {
+      publish: ["bulkhead.jobs.*", "$JS.API.INFO", "$JS.API.STREAM.NAMES", "$JS.API.STREAM.LIST",
+                "$JS.API.STREAM.INFO.*"]
+      subscribe: ["bulkhead.>", "_INBOX.>"]
+    } }
+  ]
+}
+{{- if gt (int .Values.nats.replicas) 1 }}
+cluster {
+  name: bulkhead
+  port: 6222
+  # Clients have every server's name, which outlasts a pod's address.
+  no_advertise: true
+  authorization { user: bulkhead, password: $NATS_PASSWORD }
+  routes: $NATS_ROUTES
+}
+{{- end }}
+{{- end -}}
+
+{{- if not .Values.nats.external.secret -}}
+{{- $nats := list . "nats" -}}
+{{- $name := printf "%s-nats" (include "bulkhead.name" .) -}}
+{{- $values := .Values.nats.bundled -}}
+{{- $credentials := include "bulkhead.credentialsSecret" . -}}
+apiVersion: v1
+kind: ConfigMap
+metadata: {{- include "bulkhead.metadata" $nats | nindent 2 }}
+data:
+  nats.conf: | {{- include "bulkhead.natsConfig" . | nindent 4 }}
+---
+apiVersion: v1
+kind: Service
+metadata: {{- include "bulkhead.metadata" $nats | nindent 2 }}
+spec:
+  clusterIP: None
+  # The servers become ready by finding each other.
+  publishNotReadyAddresses: true
+  selector: {{- include "bulkhead.selector" $nats | nindent 4 }}
+  ports:
+    - {name: client, port: 4222}
+    - {name: cluster, port: 6222}
+---
+apiVersion: apps/v1
+kind: StatefulSet
+metadata: {{- include "bulkhead.metadata" $nats | nindent 2 }}
+spec:
+  serviceName: {{ $name }}
+  replicas: {{ .Values.nats.replicas }}
+  podManagementPolicy: Parallel
+  selector:
+    matchLabels: {{- include "bulkhead.selector" $nats | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "bulkhead.selector" $nats | nindent 8 }}
+      annotations:
+        checksum/config: {{ include "bulkhead.natsConfig" . | sha256sum }}
+    spec:
+      {{- include "bulkhead.pod" (append $nats $values.scheduling) | nindent 6 }}
+      containers:
+        - name: nats
+          image: {{ quote $values.image }}
+          command: [nats-server, --config, /etc/nats/nats.conf]
+          ports:
+            - {name: client, containerPort: 4222}
+            - {name: cluster, containerPort: 6222}
+          env:
+            - name: POD_NAME
+              valueFrom:
+                fieldRef: {fieldPath: metadata.name}
+            {{- include "bulkhead.secretVariable" (list "NATS_PASSWORD" $credentials "nats-password") | nindent 12 }}
+            {{- include "bulkhead.secretVariable" (list "NATS_CLIENT_PASSWORD" $credentials "nats-client-password") | nindent 12 }}
+            - name: NATS_ROUTES
+              value: {{ include "bulkhead.natsUrls" (list . 6222) | splitList "," | toJson | quote }}
+          # It passes once every stream has caught up, so an update takes one copy away at a time.
+          startupProbe:
+            httpGet: {path: /healthz, port: 8222}
+            periodSeconds: 5
+            timeoutSeconds: 5
+            failureThreshold: 360
+          livenessProbe:
+            httpGet: {path: /varz, port: 8222}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          resources: {{ toJson $values.resources }}
+          securityContext: {{- include "bulkhead.confined" . | nindent 12 }}
+          volumeMounts:
+            - {name: config, mountPath: /etc/nats, readOnly: true}
+            - {name: data, mountPath: /data}
+      volumes:
+        - name: config
+          configMap: {name: {{ $name }}}
+  volumeClaimTemplates: {{- include "bulkhead.claim" $values.storage | nindent 4 }}
+{{- end }}

@@ -1,0 +1,162 @@
+# docs/deployment.md is the manual. The defaults run everything, servers included, in the cluster.
+
+image:
+  # Build it from the Dockerfile, and push it where your nodes can pull it.
+  repository: bulkhead
+  tag: "" # By default, the chart's appVersion.
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# The tables of docs/configuration.md, for every role. The chart sets addresses and paths itself,
+# and takes credentials only from Secrets.
+config:
+  log:
+    format: json
+
+# Secrets of your own. Those that are not named here are generated once, and outlive the release.
+existingSecrets:
+  # What `bulkhead keygen` makes: ca.crt, ca.key, sealing.pub and sealing.key.
+  keys: ""
+  # admin-key, and for bundled servers nats-password, nats-client-password, redis-password,
+  # s3-access-key and s3-secret-key. Each is letters and digits, and starts with a letter.
+  credentials: ""
+
+api:
+  replicas: 2
+  service:
+    type: ClusterIP
+    annotations: {}
+  # A Secret with tls.crt and tls.key. Without one, the api speaks plain HTTP.
+  tlsSecret: ""
+  resources:
+    requests: {cpu: 100m, memory: 128Mi}
+    limits: {memory: 1Gi}
+  # For each kind of pod: nodeSelector, tolerations, affinity and priorityClassName.
+  scheduling: {}
+
+dispatcher:
+  replicas: 2
+  resources:
+    requests: {cpu: 100m, memory: 128Mi}
+    limits: {memory: 1Gi}
+  scheduling: {}
+
+worker:
+  replicas: 2 # Unless autoscaling is enabled.
+  # unprivileged  Not root, with no capability, in a user namespace. Needs Kubernetes 1.33.
+  # capabilities  Root with twelve capabilities, so that each VM gets a user id of its own.
+  # privileged    All of root's rights. It needs no device plugin.
+  privilege: unprivileged
+  # The runtime's default profiles forbid making a jail. A Localhost profile that allows it will do.
+  seccompProfile: {type: Unconfined}
+  appArmorProfile: {type: Unconfined}
+  # A worker that is told to stop lets its jobs finish, and then pauses its sandboxes.
+  drainSeconds: 60
+  pauseSeconds: 240
+  # VMs get three quarters of the memory limit, unless config.worker.memory_mib is set.
+  resources:
+    requests: {cpu: "2", ephemeral-storage: 20Gi}
+    limits: {memory: 8Gi}
+  scheduling: {}
+
+gateway:
+  # Secrets for config.gateway.secrets to name, each mounted at /etc/bulkhead/secrets/NAME.
+  mountSecrets: []
+  resources:
+    requests: {cpu: 100m, memory: 64Mi}
+    limits: {memory: 1Gi}
+
+kvm:
+  # Without KVM, QEMU emulates the VMs, which is slow and leaves isolation to the jail.
+  enabled: true
+  # What a worker asks for to be given /dev/kvm.
+  resource: devices.bulkhead.internal/kvm
+  # Offers that resource on the workers' nodes. Disable it if another plugin does.
+  devicePlugin:
+    enabled: true
+    image: squat/generic-device-plugin:0.1.0
+    kubeletFolder: /var/lib/kubelet
+    # Sets /dev/kvm to mode 0666 on those nodes, which an unprivileged worker needs: in its user
+    # namespace it can have none of the node's groups.
+    openDevice: true
+
+# Workers follow bulkhead_workers_wanted. It needs KEDA, and monitoring.serviceMonitor.
+autoscaling:
+  enabled: false
+  prometheusUrl: ""
+  minWorkers: 1
+  maxWorkers: 20
+
+nats:
+  # Copies of each stream, and the number of bundled servers. It cannot be changed later.
+  replicas: 3
+  # To use your own servers, name a Secret that has their `url`, and say which of user.creds,
+  # ca.crt, tls.crt and tls.key it has too.
+  external:
+    secret: ""
+    files: []
+  bundled:
+    image: nats:2.9.25-alpine
+    storage: {size: 20Gi, className: ""}
+    resources:
+      requests: {cpu: 200m, memory: 512Mi}
+      limits: {memory: 4Gi}
+    scheduling: {}
+
+redis:
+  # Likewise, with `url`, and any of ca.crt, tls.crt and tls.key.
+  external:
+    secret: ""
+    files: []
+  bundled:
+    image: redis:7.0.15-alpine
+    resources:
+      requests: {cpu: 100m, memory: 64Mi}
+      limits: {memory: 512Mi}
+    scheduling: {}
+
+s3:
+  bucket: bulkhead
+  # Likewise, with `access-key`, `secret-key`, and perhaps ca.crt.
+  external:
+    secret: ""
+    files: []
+    endpoint: ""
+    region: us-east-1
+  # One SeaweedFS server, so snapshots are only as safe as its volume.
+  bundled:
+    image: chrislusf/seaweedfs:4.18
+    storage: {size: 100Gi, className: ""}
+    resources:
+      requests: {cpu: 200m, memory: 512Mi}
+      limits: {memory: 4Gi}
+    scheduling: {}
+
+networkPolicy:
+  enabled: true
+  # Who else may connect, as NetworkPolicy peers. An empty list admits nobody.
+  apiClients:
+    - namespaceSelector: {}
+    - ipBlock: {cidr: 0.0.0.0/0}
+  natsClients: []
+  scrapers:
+    - namespaceSelector: {}
+  # Where external servers are, for the api and the dispatcher.
+  externalServers:
+    - namespaceSelector: {}
+    - ipBlock: {cidr: 0.0.0.0/0, except: [169.254.0.0/16]}
+  # What gateways may reach for their jobs, whatever a job's policy allows.
+  origins:
+    - ipBlock: {cidr: 0.0.0.0/0, except: [169.254.0.0/16]}
+
+# The first two need the Prometheus operator. `labels` are those by which it, or Grafana, selects.
+monitoring:
+  serviceMonitor:
+    enabled: false
+    labels: {}
+  rules:
+    enabled: false
+    labels: {}
+  dashboard:
+    enabled: false
+    labels: {grafana_dashboard: "1"}
