@@ -1,10 +1,13 @@
 #include "api/sandbox_client.h"
 
+#include "api/storage_quota.h"
 #include "base/async/offload.h"
 #include "base/crypto.h"
 #include "base/log.h"
+#include "store/quota.h"
 #include "store/sandbox_state.h"
 #include "templates/sandbox_template.h"
+#include "warmpool/search.h"
 
 namespace bulkhead {
 namespace {
@@ -68,6 +71,7 @@ Task<Sandbox> SandboxClient::Establish(const SandboxKey& key, SandboxRecord reco
       co_return existing->value.generation() == 0 ? co_await Resume(key)
                                                   : existing->value.sandbox();
     }
+    co_await RequireStorageRoom(store_, config_, key.tenant);
     if (source) {
       record.mutable_sandbox()->set_snapshot_id(
           (co_await catalog_.Copy(key, *source, Snapshot::ORIGIN)).snapshot().id());
@@ -86,6 +90,7 @@ Task<SandboxList> SandboxClient::Fork(const SandboxKey& key, const ForkRequest& 
   const uint32_t count = request.has_count() ? request.count() : 1;
   if (count == 0 || count > kMostForks)
     Fail(Code::kInvalidArgument, R"("count" must be from 1 to {})", kMostForks);
+  co_await RequireStorageRoom(store_, config_, key.tenant);
   SandboxOrder order;
   order.mutable_snapshot()->set_kind(Snapshot::FORK);
   const auto as_it_is = [](const StoredSandbox& paused) -> Task<SandboxAnswer> {
@@ -206,6 +211,7 @@ Task<Snapshot> SandboxClient::TakeSnapshot(const SandboxKey& key, const std::str
                                            bool disk_only) {
   if (name.size() > 200)
     Fail(Code::kInvalidArgument, "a snapshot's name is at most 200 bytes long");
+  co_await RequireStorageRoom(store_, config_, key.tenant);
   SandboxOrder order;
   order.mutable_snapshot()->set_kind(Snapshot::MANUAL);
   order.mutable_snapshot()->set_name(name);
@@ -245,7 +251,7 @@ Task<> SandboxClient::Recover(const SandboxKey& key) {
   if (!record->resume_wanted()) co_return;
   SandboxOrder order = OrderFor(key);
   order.mutable_adopt();
-  co_await SendToAnyWorker(record->sandbox(), order);
+  co_await SendToAnyWorker(record.value, order);
 }
 
 Task<Result> SandboxClient::Exec(const SandboxKey& key, JobSpec spec) {
@@ -277,8 +283,8 @@ Task<WorkerAnswer> SandboxClient::ReachAgentOfSnapshot(const SandboxKey& key,
                                                        const std::string& snapshot_id) {
   SandboxOrder order = OrderFor(key);
   order.set_inspect(snapshot_id);
-  const Sandbox sandbox = co_await Get(key);
-  co_return co_await Retry([&] { return SendToAnyWorker(sandbox, order); }, kTakeOverPatience);
+  const StoredSandbox record = co_await Settle(key);
+  co_return co_await Retry([&] { return SendToAnyWorker(record.value, order); }, kTakeOverPatience);
 }
 
 // Without `while_paused`, a paused sandbox is woken for the order.
@@ -295,12 +301,12 @@ Task<WorkerAnswer> SandboxClient::Route(const SandboxKey& key, SandboxOrder orde
     if (while_paused) co_return WorkerAnswer{co_await while_paused(record)};
     if (order.has_adopt() && record->sandbox().reboot_on_resume())
       order.mutable_adopt()->set_disk_only(true);
-    if (order.has_adopt()) co_return co_await SendToAnyWorker(record->sandbox(), order);
+    if (order.has_adopt()) co_return co_await SendToAnyWorker(record.value, order);
     RequireWakeOnUse(record.value);
     SandboxOrder wake = OrderFor(key);
     wake.mutable_adopt();
     WorkerId worker;
-    co_await SendToAnyWorker(record->sandbox(), wake, &worker);
+    co_await SendToAnyWorker(record.value, wake, &worker);
     co_return co_await links_.Send(worker, order);
   };
   co_return co_await Retry(attempt, kTakeOverPatience);
@@ -325,12 +331,35 @@ Task<StoredSandbox> SandboxClient::Settle(const SandboxKey& key) {
   }
 }
 
-Task<WorkerAnswer> SandboxClient::SendToAnyWorker(const Sandbox& sandbox, SandboxOrder order,
+Task<VmWanted> SandboxClient::WantedFor(const SandboxRecord& record, const SandboxOrder& order) {
+  const Tenant tenant(order.tenant());
+  const Sandbox& sandbox = record.sandbox();
+  VmWanted wanted{PinnedTemplateOf(sandbox), sandbox.memory_mib()};
+  // One that only moves had its share of the quota, and keeps it.
+  if (order.has_inspect() || !record.resume_wanted()) {
+    wanted.tenant = tenant.str();
+    wanted.quota = QuotaOf(config_, tenant);
+  }
+  if (order.adopt().disk_only()) co_return wanted;
+  const std::string& id = order.has_inspect() ? order.inspect() : sandbox.snapshot_id();
+  if (const auto snapshot = co_await catalog_.Find(tenant, id))
+    WantSnapshot(snapshot->value, wanted);
+  co_return wanted;
+}
+
+Task<WorkerAnswer> SandboxClient::SendToAnyWorker(const SandboxRecord& record, SandboxOrder order,
                                                   WorkerId* chosen) {
-  const VmWanted wanted{PinnedTemplateOf(sandbox), sandbox.memory_mib()};
+  Search search(registry_, co_await WantedFor(record, order));
   std::optional<Claim> claim;
-  for (const Stopwatch waited; !(claim = co_await registry_.TryClaim(wanted));
-       co_await Sleep(50ms)) {
+  for (const Stopwatch waited; !(claim = co_await search.Try()); co_await Sleep(50ms)) {
+    if (search.quota_used_up() && waited.Elapsed() > 2s) {
+      const SandboxKey key{Tenant(order.tenant()), SandboxId(order.id())};
+      if (order.has_adopt() && (co_await Get(key)).state() == Sandbox::RUNNING)
+        Fail(Code::kUnavailable, "sandbox {} was resumed meanwhile", order.id());
+      Fail(Code::kExhausted,
+           "the tenant's quota of VMs or memory is used up; pause or delete a sandbox, or wait for "
+           "jobs to end");
+    }
     if (waited.Elapsed() > 10s)
       Fail(Code::kExhausted,
            "no worker has room for a sandbox; pause or delete some, or add a worker");

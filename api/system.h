@@ -17,7 +17,7 @@ struct Caller {
 
 struct System {
   explicit System(const Config& settings)
-      : config(settings), store(settings), registry(settings.redis().url()) {}
+      : config(settings), store(settings), registry(settings.redis()) {}
 
   // Makes its streams, or brings them up to date.
   Task<> AddTenant(const Tenant& tenant);

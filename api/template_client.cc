@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "api/storage_quota.h"
 #include "base/async/offload.h"
 #include "base/egress/policy.h"
 #include "base/sha256.h"
@@ -37,6 +38,7 @@ Task<TemplateBuild> TemplateClient::Start(const BuildKey& key, Recipe recipe) {
     if (!id.empty() && !co_await HasUpload(key.tenant, UploadId(id)))
       Fail(Code::kInvalidArgument, "there is no upload {}; PUT it first", id);
   }
+  co_await RequireStorageRoom(store_, config_, key.tenant);
   co_return co_await builds_.Start(key, std::move(recipe));
 }
 
@@ -49,6 +51,7 @@ Task<TemplateBuild> TemplateClient::AwaitBuild(const BuildKey& key, Duration wai
 
 Task<> TemplateClient::Upload(const Tenant& tenant, const UploadId& id, Naming naming,
                               const Source& source) {
+  co_await RequireStorageRoom(store_, config_, tenant);
   const uint32_t limit_mib = config_.templates().max_upload_mib();
   // A file without a name, so that no crash leaves it behind.
   MakeFolder(config_.storage().data_dir());

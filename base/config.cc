@@ -121,9 +121,13 @@ class TomlReader {
 void ApplyVariable(Config& config, const std::string& name, const std::string& value) {
   const std::string key = ToLower(ReplaceAll(name.substr(kVariablePrefix.size()), "__", "."));
   const auto [table_name, field_name] = Cut(key, '.');
-  Message& table =
-      *Config::GetReflection()->MutableMessage(&config, &FindField(config, table_name, name));
-  const FieldDescriptor& field = FindField(table, field_name, name);
+  const auto find = [&](const Message& parent, std::string_view child) -> const FieldDescriptor& {
+    const FieldDescriptor& found = FindField(parent, child, name);
+    if (found.is_map()) Fail(Code::kInvalidArgument, "{}: set {} in the file", name, child);
+    return found;
+  };
+  Message& table = *Config::GetReflection()->MutableMessage(&config, &find(config, table_name));
+  const FieldDescriptor& field = find(table, field_name);
   if (!field.is_repeated()) return SetScalar(table, field, value, name);
   table.GetReflection()->ClearField(&table, &field);
   for (const std::string_view element : Split(value, ',')) {
@@ -172,6 +176,7 @@ Config ParseConfig(std::string_view toml, std::string_view file_name,
       ApplyVariable(config, name, value);
     }
   }
+  RequireAtLeast("nats.replicas", config.nats().replicas(), 1);
   RequireAtLeast("jobs.max_queued", config.jobs().max_queued(), 1);
   RequireAtLeast("jobs.retention_hours", config.jobs().retention_hours(), 1);
   RequireAtLeast("jobs.default_timeout_ms", config.jobs().default_timeout_ms(), 1);
@@ -179,6 +184,8 @@ Config ParseConfig(std::string_view toml, std::string_view file_name,
   RequireAtLeast("worker.vm_memory_mib", config.worker().vm_memory_mib(), 192);
   RequireAtLeast("sandboxes.collect_interval_ms", config.sandboxes().collect_interval_ms(), 100);
   RequireAtLeast("worker.vm_disk_mib", config.worker().vm_disk_mib(), 16);
+  RequireAtLeast("fleet.target_load_percent", config.fleet().target_load_percent(), 1);
+  RequireAtLeast("fleet.max_workers", config.fleet().max_workers(), config.fleet().min_workers());
   RequireAtLeast("gateway.max_connections", config.gateway().max_connections(), 1);
   RequireAtLeast("gateway.idle_timeout_ms", config.gateway().idle_timeout_ms(), 1);
   RequireAtLeast("gateway.webhook_retry_ms", config.gateway().webhook_retry_ms(), 1);

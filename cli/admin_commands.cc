@@ -41,7 +41,7 @@ std::string StatusText(const PoolStatus& pool) {
   for (const WorkerStatus& worker : pool.workers()) {
     workers.push_back({worker.name(), Format("{} ({})", worker.vmm(), worker.accelerator()),
                        to_string(worker.running()), to_string(worker.sandboxes()),
-                       to_string(worker.free())});
+                       worker.draining() ? "draining" : to_string(worker.free())});
   }
   return Format("{}\n{}\n{}", Table(queues), Table(slots), Table(workers));
 }

@@ -11,6 +11,7 @@ Task<int> WithPrivateStack(bool gateways, StopSignals& signals,
   const TemporaryFolder folder;
   Stack stack({.overrides = {{ConfigVariable("storage.data_dir"), folder.path()},
                              {ConfigVariable("api.listen"), "127.0.0.1:0"},
+                             {ConfigVariable("pool.max_ready"), "0"},
                              {ConfigVariable("log.level"), "error"}},
                .pool = 0,
                .gateways = gateways});

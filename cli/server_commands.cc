@@ -144,7 +144,8 @@ void AddServerCommands(Subcommand root) {
   AddConfigOption(up, options);
   up.Option("--workers", options.plan.workers, "N", "Worker processes (default 1)");
   up.Option("--dispatchers", options.plan.dispatchers, "N", "Dispatcher processes (default 1)");
-  up.Option("--pool", options.plan.pool, "N", "Ready VMs to keep, in all (default 4 a worker)");
+  up.Option("--pool", options.plan.pool, "N",
+            "The fewest ready VMs to keep, in all (default 4 a worker)");
 
   up.Option("--resolve", options.resolve, "NAME=ADDRESS",
             "Put a name at this address, even a private one, for jobs that allow it");

@@ -109,6 +109,9 @@ void Stack::StartRoles(Fd api_listener) {
                {"worker.name", share.name().empty() ? name : Format("{}-{}", share.name(), i + 1)},
                {"worker.memory_mib", std::to_string(share.memory_mib())},
                {"worker.max_jobs", std::to_string(share.max_jobs())},
+               // All of them stop together, so there is nobody to drain to.
+               {"worker.drain_timeout_ms",
+                std::to_string(share.has_drain_timeout_ms() ? share.drain_timeout_ms() : 0)},
                {"pool.min_ready", std::to_string(slots)}},
               std::move(listener));
   }

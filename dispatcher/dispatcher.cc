@@ -3,11 +3,11 @@
 #include <set>
 
 #include "base/log.h"
-#include "base/metrics.h"
 #include "base/monitor.h"
 #include "dispatcher/intake.h"
 #include "dispatcher/shepherd.h"
 #include "dispatcher/snapshot_sweep.h"
+#include "dispatcher/survey.h"
 
 namespace bulkhead {
 namespace {
@@ -15,11 +15,12 @@ namespace {
 class Dispatcher {
  public:
   explicit Dispatcher(const Config& config)
-      : config_(config), store_(config), registry_(config.redis().url()) {}
+      : config_(config), store_(config), registry_(config.redis()) {}
 
   Task<> Run() {
     co_await store_.Open();
-    co_await All(FollowTenants(), placement_.Run(), Survey(), RemoveExpiredBlobs(),
+    co_await All(FollowTenants(), placement_.Run(),
+                 KeepSurveying(store_, registry_, config_, tenants_), RemoveExpiredBlobs(),
                  KeepSweepingSnapshots(store_, config_));
   }
 
@@ -45,28 +46,18 @@ class Dispatcher {
     }
   }
 
-  // A tenant's next job is taken only when its last has found room. The backlog stays in JetStream,
-  // for whichever dispatcher gets to it.
+  // Only the head of a tenant's queue waits for room here. The backlog stays in JetStream, for
+  // whichever dispatcher gets to it.
   Task<> ReadQueue(Tenant tenant) {
+    constexpr size_t kHeadOfQueue = 32;
     Consumer consumer(store_.jetstream, JobQueue::QueueStream(tenant));
-    Semaphore head_of_queue(1);
+    Semaphore head_of_queue(kHeadOfQueue);
     TaskSet shepherds;
     for (;;) {
       Semaphore::Permit turn = co_await head_of_queue.Acquire();
+      auto delivery = co_await consumer.Next(1 + head_of_queue.available());
       shepherds.Spawn(
-          ShepherdJob(store_, placement_, tenant, co_await consumer.Next(), std::move(turn)));
-    }
-  }
-
-  Task<> Survey() {
-    Gauge unfinished("bulkhead_jobs_unfinished", "Jobs that are queued or running.");
-    for (;; co_await Sleep(registry_.reachable() ? 2s : 50ms)) {
-      co_await Failure(registry_.Ping());
-      for (const Tenant& tenant : tenants_) {
-        std::optional<QueueStatus> status;
-        co_await Failure(StoreResult(store_.jobs.queue().Status(tenant), status));
-        if (status) unfinished.Set(status->unfinished(), {{"tenant", tenant.str()}});
-      }
+          ShepherdJob({config_, store_, placement_}, tenant, std::move(delivery), std::move(turn)));
     }
   }
 

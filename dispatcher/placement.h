@@ -7,10 +7,11 @@
 
 #include <list>
 #include <map>
+#include <set>
 
 #include "base/nats.h"
 #include "store/names.h"
-#include "warmpool/registry.h"
+#include "warmpool/search.h"
 
 namespace bulkhead {
 
@@ -33,7 +34,8 @@ class Placement {
   Task<> Run();
 
   void AddTenant(const Tenant& tenant) { running_.try_emplace(tenant); }
-  Task<Place> Acquire(const Tenant& tenant, const VmWanted& wanted);
+  // Throws only if there can be no such place; see Search.
+  Task<Place> Acquire(const Tenant& tenant, VmWanted wanted);
   // For a job that was running already when it came to this dispatcher.
   Share Count(const Tenant& tenant);
   // Stops placing jobs on a worker that does not answer.
@@ -42,16 +44,30 @@ class Placement {
  private:
   struct Request {
     Tenant tenant;
-    VmWanted wanted;
+    Search search;
     Promise<Place> granted;
   };
+  struct Turn {
+    std::shared_ptr<Request> request;
+    uint32_t ahead;  // Jobs of its tenant that run, or have an earlier turn.
+  };
+  // What has been refused in one round, and so need not be asked for again.
+  struct Refusals {
+    bool empty() const { return kinds.empty() && tenants.empty(); }
 
-  Task<bool> GrantOne();
+    std::set<std::tuple<std::string, uint32_t, std::string>> kinds;
+    std::set<std::string> tenants;
+  };
+
+  Task<> GrantWhatFits();
+  std::vector<Turn> NextTurns(const Refusals& refusals) const;
+  Task<> Try(Turn turn, Refusals& refusals);
   void Reconsider();
 
   Registry& registry_;
   std::map<Tenant, uint32_t> running_;
   std::list<std::shared_ptr<Request>> waiting_;  // Oldest first.
+  size_t claims_at_once_ = 1;                    // Grows for as long as none is refused.
   bool has_news_ = false;
   Signal news_;
   Nats::Subscription room_;

@@ -3,6 +3,8 @@
 #include "base/crypto.h"
 #include "base/log.h"
 #include "base/metrics.h"
+#include "snapshots/catalog.h"
+#include "store/quota.h"
 #include "warmpool/worker_client.h"
 
 namespace bulkhead {
@@ -15,10 +17,11 @@ struct ShepherdMetrics {
 
 class Shepherd {
  public:
-  Shepherd(Store& store, Placement& placement, const Tenant& tenant, QueuedJob queued,
+  Shepherd(const DispatcherMeans& means, const Tenant& tenant, QueuedJob queued,
            Semaphore::Permit turn)
-      : store_(store),
-        placement_(placement),
+      : config_(means.config),
+        store_(means.store),
+        placement_(means.placement),
         key_{tenant, JobId(queued.record().job().id())},
         queued_(std::move(queued)),
         turn_(std::move(turn)) {}
@@ -54,11 +57,18 @@ class Shepherd {
 
   Task<> Start(const StoredJob& job) {
     share_.reset();
-    Placement::Place place = co_await placement_.Acquire(key_.tenant, {queued_.template_(), queued_.memory_mib()});
+    std::optional<Placement::Place> found;
+    if (const auto error = co_await Failure(StoreResult(FindPlace(), found))) {
+      if (!Search::IsHopeless(*error)) throw Error(*error);
+      co_return co_await Reject(job, error->what());
+    }
+    Placement::Place& place = *found;
     share_ = std::move(place.share);
     turn_.reset();
 
-    if (!queued_.sandbox_id().empty()) co_await AimAtSandbox(place.claim.worker);
+    // If the sandbox is paused or unknown, the worker that was claimed wakes it or rejects the job.
+    if (const auto sandbox = co_await FindSandbox(); sandbox && co_await IsRunning(*sandbox))
+      place.claim.worker = sandbox->worker();
 
     StartRequest request;
     request.set_tenant(key_.tenant.str());
@@ -72,6 +82,8 @@ class Shepherd {
     std::optional<AttemptStatus> status;
     if (co_await Failure(StoreResult(worker.Start(request), status))) {
       co_await placement_.Avoid(place.claim.worker);
+    } else if (status->has_finished()) {
+      co_await Publish(status->finished());
     } else if (status->state() == AttemptStatus::RUNNING) {
       co_await WorkerLetsGo(place.claim.worker);
     } else if (++refusals_ > 1) {
@@ -79,13 +91,51 @@ class Shepherd {
     }
   }
 
-  // If the sandbox is paused or unknown, the worker that was claimed wakes it or rejects the job.
-  Task<> AimAtSandbox(WorkerId& worker) {
-    const auto found = co_await store_.sandboxes.records(key_.tenant).Get(queued_.sandbox_id());
-    if (found && found->value.has_worker() &&
-        co_await store_.leases.IsHeld(found->value.worker())) {
-      worker = found->value.worker();
+  Task<Placement::Place> FindPlace() {
+    VmWanted wanted{.pinned_template = queued_.template_(), .memory_mib = queued_.memory_mib()};
+    std::string snapshot_id = queued_.snapshot_id();
+    const std::optional<SandboxRecord> sandbox = co_await FindSandbox();
+    if (!sandbox || !co_await IsRunning(*sandbox)) {  // Or else it needs no new VM.
+      wanted.tenant = key_.tenant.str();
+      wanted.quota = QuotaOf(config_, key_.tenant);
+      if (sandbox) snapshot_id = sandbox->sandbox().snapshot_id();
     }
+    if (!snapshot_id.empty()) {
+      SnapshotCatalog catalog(store_.jetstream, *store_.blobs);
+      if (const auto snapshot = co_await catalog.Find(key_.tenant, snapshot_id))
+        WantSnapshot(snapshot->value, wanted);
+    }
+    if (!sandbox || wanted.tenant.empty())
+      co_return co_await placement_.Acquire(key_.tenant, wanted);
+    // If another wakes the sandbox, that may use up the very quota that this job waits for.
+    std::optional<Placement::Place> place;
+    co_await Race(StoreResult(placement_.Acquire(key_.tenant, wanted), place), AwaitWaking());
+    co_return place ? std::move(*place) : co_await FindPlace();
+  }
+
+  Task<> AwaitWaking() {
+    for (;;) {
+      co_await Sleep(200ms);
+      if (const auto sandbox = co_await FindSandbox(); !sandbox || co_await IsRunning(*sandbox))
+        break;
+    }
+  }
+
+  Task<std::optional<SandboxRecord>> FindSandbox() {
+    if (queued_.sandbox_id().empty()) co_return std::nullopt;
+    const auto found = co_await store_.sandboxes.records(key_.tenant).Get(queued_.sandbox_id());
+    co_return found ? std::optional(found->value) : std::nullopt;
+  }
+
+  Task<bool> IsRunning(const SandboxRecord& sandbox) {
+    co_return sandbox.has_worker() && co_await store_.leases.IsHeld(sandbox.worker());
+  }
+
+  Task<> Reject(const StoredJob& job, std::string why) {
+    co_await store_.jobs.Update(key_, job, [&](JobRecord& record) {
+      return record.job().state() == Job::QUEUED &&
+             FinishJob(record, UnfinishedResult(Result::REJECTED, why), WallNow());
+    });
   }
 
   Task<> Follow(const StoredJob& job) {
@@ -150,6 +200,7 @@ class Shepherd {
     return instance;
   }
 
+  const Config& config_;
   Store& store_;
   Placement& placement_;
   const JobKey key_;
@@ -162,10 +213,9 @@ class Shepherd {
 
 }  // namespace
 
-Task<> ShepherdJob(Store& store, Placement& placement, Tenant tenant,
+Task<> ShepherdJob(DispatcherMeans means, Tenant tenant,
                    std::unique_ptr<Consumer::Delivery> delivery, Semaphore::Permit turn) {
-  Shepherd shepherd(store, placement, tenant, FromStored<QueuedJob>(delivery->data()),
-                    std::move(turn));
+  Shepherd shepherd(means, tenant, FromStored<QueuedJob>(delivery->data()), std::move(turn));
   co_await shepherd.Run(*delivery);
 }
 

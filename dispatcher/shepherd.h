@@ -10,8 +10,14 @@
 
 namespace bulkhead {
 
+struct DispatcherMeans {
+  const Config& config;
+  Store& store;
+  Placement& placement;
+};
+
 // `turn` is given back as soon as the job no longer waits for room.
-Task<> ShepherdJob(Store& store, Placement& placement, Tenant tenant,
+Task<> ShepherdJob(DispatcherMeans means, Tenant tenant,
                    std::unique_ptr<Consumer::Delivery> delivery, Semaphore::Permit turn);
 
 }  // namespace bulkhead

@@ -16,6 +16,8 @@ inline std::string TemplateBlob(const std::string& template_id) {
   return "templates/memory-" + template_id;
 }
 inline std::string ImageBlob(const std::string& image) { return "templates/image-" + image; }
+// Any other layer is named by its digest.
+inline bool IsBuiltInLayer(std::string_view id) { return id.find('-') != id.npos; }
 
 class SnapshotCatalog {
  public:
@@ -40,6 +42,8 @@ class SnapshotCatalog {
   // kNotFound unless it is visible. A sandbox's head is to be had even when it is not.
   Task<SnapshotRecord> Get(const Tenant& tenant, const std::string& id);
   Task<SnapshotRecord> GetHead(const Tenant& tenant, const Sandbox& sandbox);
+  // Visible or not.
+  Task<std::optional<Stored>> Find(const Tenant& tenant, const std::string& id);
   // Hidden ones too, oldest first. All the tenant's, without `sandbox`.
   Task<std::vector<Stored>> List(const Tenant& tenant,
                                  const std::optional<SandboxId>& sandbox = {});
@@ -54,7 +58,6 @@ class SnapshotCatalog {
   Bucket<SnapshotRecord> records(const Tenant& tenant) {
     return {jetstream_, "snapshots_" + tenant.str()};
   }
-  Task<std::optional<Stored>> Find(const Tenant& tenant, const std::string& id);
   Task<uint64_t> Write(const Tenant& tenant, const SnapshotRecord& record);
   Task<> Remove(const Tenant& tenant, std::vector<Stored> all, const std::set<std::string>& ids);
 

@@ -47,9 +47,9 @@ Consumer::Consumer(JetStream& jetstream, std::string stream)
   tasks_.Spawn(KeepHeldMessages());
 }
 
-Task<std::unique_ptr<Consumer::Delivery>> Consumer::Next() {
+Task<std::unique_ptr<Consumer::Delivery>> Consumer::Next(size_t appetite) {
   for (;;) {
-    std::optional<NatsMessage> message = co_await Pull();
+    std::optional<NatsMessage> message = co_await Pull(appetite);
     if (!message) continue;
     auto delivery = std::make_unique<Delivery>(*this, std::move(*message));
     const auto [entry, fresh] = held_.emplace(delivery->identity(), delivery.get());
@@ -59,7 +59,7 @@ Task<std::unique_ptr<Consumer::Delivery>> Consumer::Next() {
   }
 }
 
-Task<std::optional<NatsMessage>> Consumer::Pull() {
+Task<std::optional<NatsMessage>> Consumer::Pull(size_t appetite) {
   co_await nats_.WaitUntilConnected();
   if (const uint64_t generation = nats_.generation(); ensured_generation_ != generation) {
     if (const auto error =
@@ -69,14 +69,18 @@ Task<std::optional<NatsMessage>> Consumer::Pull() {
       co_return std::nullopt;
     }
     ensured_generation_ = generation;
+    on_order_ = 0;
   }
-  if (arrivals_.size() == 0) {
+  if (arrivals_.size() == 0 && on_order_ == 0) {
+    on_order_ = appetite;
     nats_.Publish({.subject = Format("$JS.API.CONSUMER.MSG.NEXT.{}.{}", stream_, kConsumerName),
-                   .data = Format(R"({{"batch":1,"expires":{}}})", kPullLifetime.count()),
+                   .data = Format(R"({{"batch":{},"expires":{}}})", appetite, kPullLifetime.count()),
                    .reply_to = inbox_});
   }
   std::optional<NatsMessage> message = co_await Within(2 * kPullLifetime, arrivals_.Pop());
-  if (message && message->reply_to.starts_with("$JS.ACK.")) co_return message;
+  const bool delivered = message && message->reply_to.starts_with("$JS.ACK.");
+  on_order_ = delivered && on_order_ > 0 ? on_order_ - 1 : 0;
+  if (delivered) co_return message;
   if (!message || message->headers["Status"] != "408") {  // Anything but an idle queue.
     ensured_generation_ = 0;
     co_await Sleep(50ms);

@@ -1,4 +1,4 @@
-// Takes messages from a work queue, one at a time. Any number of processes may share a queue.
+// Takes messages from a work queue. Any number of processes may share a queue.
 #pragma once
 
 #include <memory>
@@ -38,10 +38,11 @@ class Consumer {
   Consumer(JetStream& jetstream, std::string stream);
 
   // Waits through any outage. A message that is still held is not returned a second time.
-  Task<std::unique_ptr<Delivery>> Next();
+  // `appetite` is how many the caller is ready to take now, which spares requests.
+  Task<std::unique_ptr<Delivery>> Next(size_t appetite = 1);
 
  private:
-  Task<std::optional<NatsMessage>> Pull();
+  Task<std::optional<NatsMessage>> Pull(size_t appetite);
   Task<> KeepHeldMessages();
 
   JetStream& jetstream_;
@@ -49,6 +50,7 @@ class Consumer {
   std::string stream_;
   std::string inbox_;
   uint64_t ensured_generation_ = 0;
+  size_t on_order_ = 0;
   std::map<std::string, Delivery*> held_;
   Mailbox<NatsMessage> arrivals_;
   Nats::Subscription subscription_;

@@ -2,6 +2,7 @@
 
 #include "base/async/combinators.h"
 #include "store/format_version.h"
+#include "store/quota.h"
 
 namespace bulkhead {
 namespace {
@@ -10,13 +11,17 @@ std::string QueueSubject(std::string_view tenant) { return Format("_bulkhead.que
 
 }  // namespace
 
+uint32_t JobQueue::LimitOf(const Tenant& tenant) const {
+  return QuotaOf(config_, tenant).max_queued();
+}
+
 Task<> JobQueue::AddTenant(const Tenant& tenant) {
   co_await jetstream_.Ensure({.name = InboxStream(tenant),
                               .subjects = "bulkhead.jobs." + tenant.str(),
-                              .queue_limit = limit_});
+                              .queue_limit = LimitOf(tenant)});
   // Last, because this is the stream that makes the tenant exist.
   co_await jetstream_.Ensure(
-      {.name = QueueStream(tenant), .subjects = QueueSubject(tenant.str()), .queue_limit = limit_});
+      {.name = QueueStream(tenant), .subjects = QueueSubject(tenant.str()), .queue_limit = LimitOf(tenant)});
   jetstream_.nats().Publish({.subject = kTenantsChanged});
 }
 
@@ -36,7 +41,7 @@ Task<> JobQueue::Push(const Tenant& tenant, const QueuedJob& job) {
       jetstream_.Publish({.subject = QueueSubject(tenant.str()), .data = ToStored(job)}));
   if (!error) co_return;
   if (error->code() != Code::kExhausted) throw Error(*error);
-  Fail(Code::kExhausted, "the queue is full (its limit is {} jobs; {}); try again later", limit_,
+  Fail(Code::kExhausted, "the queue is full (its limit is {} jobs; {}); try again later", LimitOf(tenant),
        error->what());
 }
 
@@ -46,7 +51,7 @@ Task<QueueStatus> JobQueue::Status(const Tenant& tenant) {
   QueueStatus status;
   status.set_tenant(tenant.str());
   status.set_unfinished(inbox.messages + queue.messages);
-  status.set_limit(limit_);
+  status.set_limit(LimitOf(tenant));
   co_return status;
 }
 

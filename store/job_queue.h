@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "schemas/admin.pb.h"
+#include "schemas/config.pb.h"
 #include "schemas/store.pb.h"
 #include "store/jetstream.h"
 #include "store/names.h"
@@ -19,7 +20,7 @@ class JobQueue {
   // Published whenever a tenant may have been added.
   static constexpr const char* kTenantsChanged = "_bulkhead.tenants";
 
-  JobQueue(JetStream& jetstream, uint32_t limit) : jetstream_(jetstream), limit_(limit) {}
+  JobQueue(JetStream& jetstream, Config config) : jetstream_(jetstream), config_(std::move(config)) {}
 
   Task<> AddTenant(const Tenant& tenant);
   Task<std::vector<Tenant>> Tenants();
@@ -32,8 +33,10 @@ class JobQueue {
   static std::string QueueStream(const Tenant& tenant) { return "bulkhead_queue_" + tenant.str(); }
 
  private:
+  uint32_t LimitOf(const Tenant& tenant) const;
+
   JetStream& jetstream_;
-  uint32_t limit_;
+  const Config config_;
 };
 
 }  // namespace bulkhead

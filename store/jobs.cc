@@ -53,11 +53,11 @@ Job WithoutOutput(Job job) {
   return job;
 }
 
-Jobs::Jobs(JetStream& jetstream, BlobStore& blobs, const Config::Jobs& config)
+Jobs::Jobs(JetStream& jetstream, BlobStore& blobs, const Config& config)
     : jetstream_(jetstream),
       blobs_(blobs),
-      queue_(jetstream, config.max_queued()),
-      retention_(std::min<int64_t>(config.retention_hours(), 1'000'000) * 1h) {}
+      queue_(jetstream, config),
+      retention_(std::min<int64_t>(config.jobs().retention_hours(), 1'000'000) * 1h) {}
 
 Task<> Jobs::AddTenant(const Tenant& tenant) {
   co_await records(tenant).Ensure(retention_);
@@ -76,6 +76,7 @@ Task<StoredJob> Jobs::Submit(const Submission& submission, CheckedSpec checked) 
   record.set_digest(checked.digest);
   record.set_max_attempts(checked.spec.max_attempts());
   queued.set_sandbox_id(checked.spec.sandbox_id());
+  queued.set_snapshot_id(checked.spec.snapshot_id());
   queued.set_template_(checked.spec.template_());
   queued.set_memory_mib(checked.memory_mib);
   if (checked.spec.has_webhook()) *queued.mutable_webhook() = checked.spec.webhook();
@@ -113,9 +114,9 @@ Task<StoredJob> Jobs::Finish(const JobKey& key, StoredJob running, Result result
   std::string blob;
   if (size > kInlineResultBytes) {
     blob = NewBlobKey(key.tenant);
-    co_await blobs_.Put(blob, co_await Offload([output = TakeOutput(result)] {
-                          return output.SerializeAsString();
-                        }));
+    const std::string bytes =
+        co_await Offload([output = TakeOutput(result)] { return output.SerializeAsString(); });
+    co_await Retry([&] { return blobs_.Put(blob, bytes); });
   }
   const auto finish = [&](JobRecord& record) {
     if (!IsRunning(record, running->job().attempts(), running->worker())) return false;

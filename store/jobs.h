@@ -24,7 +24,7 @@ class Jobs {
     bool may_exist = true;  // False for a random id, which spares a lookup.
   };
 
-  Jobs(JetStream& jetstream, BlobStore& blobs, const Config::Jobs& config);
+  Jobs(JetStream& jetstream, BlobStore& blobs, const Config& config);
 
   Task<> AddTenant(const Tenant& tenant);
   JobQueue& queue() { return queue_; }

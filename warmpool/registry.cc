@@ -5,100 +5,65 @@
 #include "base/messages.h"
 
 namespace bulkhead {
+
+std::string_view RegistryScript();
+
 namespace {
 
-// bulkhead:workers        set of names
-// bulkhead:worker:NAME    hash that expires: instance, status, free, memory, and ready:TEMPLATE
-// bulkhead:claims:NAME    claims, each "TEMPLATE MEMORY RANDOM", sorted by when they expire
-constexpr std::string_view kAnnounceScript = R"lua(
-local name, expiry, seen = ARGV[1], ARGV[2], tonumber(ARGV[3])
-local worker = 'bulkhead:worker:' .. name
-for i = 4, 3 + seen do redis.call('ZREM', 'bulkhead:claims:' .. name, ARGV[i]) end
-if redis.call('HGET', worker, 'instance') ~= ARGV[5 + seen] then
-  redis.call('DEL', 'bulkhead:claims:' .. name)
-end
-redis.call('DEL', worker)
-redis.call('HSET', worker, unpack(ARGV, 4 + seen))
-redis.call('PEXPIRE', worker, expiry)
-redis.call('SADD', 'bulkhead:workers', name)
-)lua";
-
-constexpr std::string_view kWithdrawScript = R"lua(
-local worker = 'bulkhead:worker:' .. ARGV[1]
-if redis.call('HGET', worker, 'instance') == ARGV[2] then redis.call('DEL', worker) end
-)lua";
-
-constexpr std::string_view kClaimScript = R"lua(
-local template, claim, spare, expiry = ARGV[1], ARGV[2], tonumber(ARGV[3]), tonumber(ARGV[4])
-local time = redis.call('TIME')
-local now = time[1] * 1000 + math.floor(time[2] / 1000)
-local best, room = nil, 0
-for _, name in ipairs(redis.call('SMEMBERS', 'bulkhead:workers')) do
-  local instance, free, memory, ready = unpack(redis.call(
-    'HMGET', 'bulkhead:worker:' .. name, 'instance', 'free', 'memory', 'ready:' .. template))
-  if not instance then
-    redis.call('SREM', 'bulkhead:workers', name)
-  elseif ready or memory then -- One that announces no memory is too old to fetch a template.
-    local score = ready and 1e6 or 0
-    free, memory, ready = tonumber(free), tonumber(memory or 1e9), tonumber(ready or 0)
-    redis.call('ZREMRANGEBYSCORE', 'bulkhead:claims:' .. name, '-inf', now)
-    for _, other in ipairs(redis.call('ZRANGE', 'bulkhead:claims:' .. name, 0, -1)) do
-      free, memory = free - 1, memory - (other:match(' (%d+) ') or 0)
-      if other:match('^%S+') == template then ready = ready - 1 end
-    end
-    if memory < tonumber(ARGV[5]) then free = 0 end
-    score = score + free + (ready > 0 and 1e9 or 0)
-    room = room + math.max(free, 0)
-    if free > 0 and (not best or score > best.score) then
-      best = {score = score, name = name, instance = instance, ready = ready}
-    end
-  end
-end
-if room <= spare then return nil end
-redis.call('ZADD', 'bulkhead:claims:' .. best.name, now + expiry, claim)
-redis.call('PEXPIRE', 'bulkhead:claims:' .. best.name, expiry)
-return {best.name, best.instance, best.ready > 0 and 1 or 0}
-)lua";
-
-constexpr std::string_view kStatusScript = R"lua(
-local names, statuses = redis.call('SMEMBERS', 'bulkhead:workers'), {}
-table.sort(names)
-for _, name in ipairs(names) do
-  statuses[#statuses + 1] = redis.call('HGET', 'bulkhead:worker:' .. name, 'status') or nil
-end
-return statuses
-)lua";
-
 std::string PinnedOf(const TemplateStatus& status) {
-  return status.version().empty() ? status.name() : Format("{}@{}", status.name(), status.version());
+  return status.version().empty() ? status.name()
+                                  : Format("{}@{}", status.name(), status.version());
+}
+
+NoClaim ParseNoClaim(std::string_view reason) {
+  if (reason == "quota used up") return NoClaim::kQuotaUsedUp;
+  if (reason == "larger than quota") return NoClaim::kLargerThanQuota;
+  return reason == "incompatible" ? NoClaim::kNoCompatibleWorker : NoClaim::kNoRoom;
 }
 
 }  // namespace
 
-Task<> Registry::Announce(const WorkerId& worker, const WorkerStatus& status,
-                          const std::vector<std::string>& seen_claims) {
-  std::vector<std::string> arguments = {worker.name(), std::to_string(expiry_ / 1ms),
-                                        std::to_string(seen_claims.size())};
-  arguments.insert(arguments.end(), seen_claims.begin(), seen_claims.end());
-  arguments.insert(arguments.end(),
-                   {"instance", worker.instance(), "status", status.SerializeAsString(), "free",
-                    std::to_string(status.free()), "memory", std::to_string(status.free_memory_mib())});
-  for (const TemplateStatus& offered : status.templates()) {
-    arguments.insert(arguments.end(), {"ready:" + PinnedOf(offered), std::to_string(offered.ready())});
+Task<> Registry::Announce(const WorkerId& worker, const Offer& offer) {
+  std::vector<std::string> arguments = {"announce",
+                                        worker.name(),
+                                        worker.instance(),
+                                        offer.status.SerializeAsString(),
+                                        std::to_string(expiry_ / 1ms),
+                                        std::to_string(offer.seen_claims.size())};
+  arguments.insert(arguments.end(), offer.seen_claims.begin(), offer.seen_claims.end());
+  const auto add = [&](std::string figure, uint64_t value) {
+    arguments.push_back(std::move(figure));
+    arguments.push_back(std::to_string(value));
+  };
+  add("any", 1);
+  add("free", offer.status.free());
+  add("memory", offer.status.free_memory_mib());
+  add("default", offer.default_memory_mib);
+  for (const std::string& vmm : offer.vmms) add("vmm:" + vmm, 1);
+  for (const TemplateStatus& offered : offer.status.templates()) {
+    add("has:" + PinnedOf(offered), 1);
+    add("ready:" + PinnedOf(offered), offered.ready());
   }
-  co_await redis_.Eval(kAnnounceScript, std::move(arguments));
+  for (const auto& [tenant, usage] : offer.usage) {
+    add("vms:" + tenant, usage.vms);
+    add("mib:" + tenant, usage.memory_mib);
+  }
+  co_await redis_.Eval(RegistryScript(), std::move(arguments));
 }
 
 Task<> Registry::Withdraw(const WorkerId& worker) {
-  co_await redis_.Eval(kWithdrawScript, {worker.name(), worker.instance()});
+  co_await redis_.Eval(RegistryScript(), {"withdraw", worker.name(), worker.instance()});
 }
 
-Task<std::optional<Claim>> Registry::TryClaim(const VmWanted& wanted, uint32_t spare) {
-  Claim claim{.id = Format("{} {} {}", wanted.pinned_template, wanted.memory_mib, RandomHex(8))};
+Task<std::variant<Claim, NoClaim>> Registry::TryClaim(const VmWanted& wanted, uint32_t spare) {
+  using std::to_string;
+  Claim claim{.id = RandomHex(8)};
   const RedisValue reply = co_await redis_.Eval(
-      kClaimScript,
-      {wanted.pinned_template, claim.id, std::to_string(spare), std::to_string(expiry_ / 1ms), std::to_string(wanted.memory_mib)});
-  if (reply.nil) co_return std::nullopt;
+      RegistryScript(),
+      {"claim", claim.id, to_string(expiry_ / 1ms), to_string(spare), wanted.pinned_template,
+       to_string(wanted.memory_mib), wanted.vmm, wanted.near, wanted.tenant,
+       to_string(wanted.quota.max_vms()), to_string(wanted.quota.max_memory_mib())});
+  if (reply.elements.empty()) co_return ParseNoClaim(reply.text);
   claim.worker.set_name(reply.elements.at(0).text);
   claim.worker.set_instance(reply.elements.at(1).text);
   claim.warm = reply.elements.at(2).text == "1";
@@ -108,7 +73,7 @@ Task<std::optional<Claim>> Registry::TryClaim(const VmWanted& wanted, uint32_t s
 Task<PoolStatus> Registry::Status() {
   PoolStatus pool;
   std::map<std::string, TemplateStatus> totals;
-  for (const RedisValue& status : (co_await redis_.Eval(kStatusScript, {})).elements) {
+  for (const RedisValue& status : (co_await redis_.Eval(RegistryScript(), {"statuses"})).elements) {
     const WorkerStatus& worker = *pool.add_workers() = FromBinary<WorkerStatus>(status.text);
     for (const TemplateStatus& offered : worker.templates()) {
       TemplateStatus& total = totals[PinnedOf(offered)];
@@ -120,6 +85,9 @@ Task<PoolStatus> Registry::Status() {
       total.set_target(total.target() + offered.target());
     }
   }
+  auto& workers = *pool.mutable_workers();
+  std::sort(workers.pointer_begin(), workers.pointer_end(),
+            [](const auto* a, const auto* b) { return a->name() < b->name(); });
   for (auto& [name, total] : totals) *pool.add_templates() = std::move(total);
   co_return pool;
 }

@@ -3,6 +3,7 @@
 #include <uv.h>
 
 #include <algorithm>
+#include <cmath>
 
 namespace bulkhead {
 namespace {
@@ -45,6 +46,44 @@ uint32_t FreePlaces(const Config::Worker& worker, uint32_t jobs, uint64_t used_m
 
 uint32_t SlotLimit(const Config::Worker& worker, uint64_t used_mib) {
   return FreeMib(worker, used_mib) / kSlotMib;
+}
+
+uint32_t MostVms(const Config::Quota& quota, const Config::Worker& worker) {
+  const uint32_t most = quota.max_vms() > 0 ? quota.max_vms() : UINT32_MAX;
+  if (quota.max_memory_mib() == 0) return most;
+  return std::min(most, quota.max_memory_mib() / worker.vm_memory_mib());
+}
+
+PoolLimits PoolLimitsOf(const Config& config, const std::string& template_name) {
+  const Config::Pool& pool = config.pool();
+  Config::Pool::Bounds bounds;
+  bounds.set_min_ready(template_name == "base" ? pool.min_ready() : 0);
+  bounds.set_max_ready(std::max(pool.max_ready(), pool.min_ready()));
+  if (pool.templates().contains(template_name))
+    bounds.MergeFrom(pool.templates().at(template_name));
+  return {bounds.min_ready(), bounds.max_ready(), config.templates().keep_warm_ms() * 1ms};
+}
+
+double LoadOf(const Config::Worker& worker, const Workload& workload) {
+  const auto memory_mib = static_cast<double>(workload.used_mib + workload.slots_wanted * kSlotMib);
+  return std::max(
+      {workload.jobs / JobLimit(worker), memory_mib / worker.memory_mib(), workload.refill_load});
+}
+
+uint32_t WorkersWanted(const PoolStatus& pool, uint64_t backlog, const Config::Fleet& fleet) {
+  constexpr double kSecondsToClear = 60;
+  double load = 0;
+  double share_per_job = 0;
+  for (const WorkerStatus& worker : pool.workers()) {
+    load += worker.load();
+    // A job that outlasts the minute needs a place of its own, and no more.
+    const double places_per_job = std::min(worker.job_seconds() / kSecondsToClear, 1.0);
+    share_per_job += places_per_job / std::max(worker.places(), 1U) / pool.workers_size();
+  }
+  load += static_cast<double>(backlog) * share_per_job;
+  const double wanted = std::ceil(load * 100 / fleet.target_load_percent());
+  const uint32_t least = std::max<uint32_t>(fleet.min_workers(), backlog > 0);
+  return std::max(least, static_cast<uint32_t>(std::min<double>(wanted, fleet.max_workers())));
 }
 
 }  // namespace bulkhead

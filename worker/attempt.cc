@@ -36,7 +36,7 @@ Attempt::Attempt(const WorkerMeans& means, Residence& residence, WorkerId worker
       payload_(std::move(*request.mutable_spec())),
       job_{request.record(), request.revision()},
       number_(job_->job().attempts() + 1),
-      memory_(means.room.Reserve(request.memory_mib())) {}
+      memory_(means.room.Reserve(key_.tenant, request.memory_mib())) {}
 
 Task<> Attempt::Run() {
   const Defer finish([this] {
@@ -102,7 +102,7 @@ Task<> Attempt::FindMachine() {
     lineage_ = Lineage::Of(std::move(slot.origin));
   } else {
     const SnapshotRecord record = co_await means_.catalog.Get(key_.tenant, spec_.snapshot_id());
-    memory_ = means_.room.Reserve(record.needs().memory_mib());
+    memory_ = means_.room.Reserve(key_.tenant, record.needs().memory_mib());
     place_.machine = (co_await means_.checkpoints.Restore(key_.tenant, record)).machine;
     lineage_ = {record.needs(),
                 spec_.snapshot_id()};  // Not its pages: it may be deleted meanwhile.

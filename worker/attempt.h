@@ -16,6 +16,8 @@ class Attempt {
   Attempt(const WorkerMeans& means, Residence& residence, WorkerId worker, StartRequest request);
 
   const JobKey& key() const { return key_; }
+  const JobRecord& record() const { return job_.value; }
+  Duration age() const { return age_.Elapsed(); }
   // If it ends without a result in the record, the dispatcher decides what happens next.
   Task<> Run();
   Task<> WaitUntilOver() { return over_.Wait(); }
@@ -40,6 +42,7 @@ class Attempt {
   const Payload payload_;
   StoredJob job_;
   const uint32_t number_;
+  const Stopwatch age_;
   Room::Reservation memory_;
 
   JobSpec spec_;

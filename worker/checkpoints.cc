@@ -81,6 +81,7 @@ Task<SnapshotRecord> Checkpoints::Store(Capture& capture, const Lineage& lineage
   *draft.mutable_snapshot() = std::move(label);
   draft.mutable_snapshot()->set_parent_id(lineage.parent_id);
   *draft.mutable_needs() = lineage.needs;
+  draft.set_made_on(worker_);
   co_return co_await catalog_.Commit(
       owner, draft, [&](ChunkWriter& writer, SnapshotRecord& record) -> Task<> {
         record.set_memory(std::string((co_await StorePages(capture.memory, writer)).view()));
@@ -96,8 +97,7 @@ Task<Checkpoints::Restored> Checkpoints::Restore(const Tenant& tenant,
   if (!vmm) {
     Fail(Code::kConflict,
          "snapshot {} was made by {}, but this host has {}. It can be booted from its disk alone, "
-         "with "
-         "`bulkhead sandbox resume --disk-only`",
+         "with `bulkhead sandbox resume --disk-only`",
          record.snapshot().id(), needs.vmm(), vmm_.fingerprint());
   }
   ChunkStore& chunks = catalog_.chunks(tenant);

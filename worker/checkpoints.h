@@ -37,8 +37,12 @@ class Checkpoints {
   enum class Afterwards { kResume, kStayPaused };
 
   // VMs keep their files below `folder`.
-  Checkpoints(TemplateShelf& shelf, SnapshotCatalog& catalog, Path folder)
-      : vmm_(shelf.vmm()), shelf_(shelf), catalog_(catalog), folder_(std::move(folder)) {}
+  Checkpoints(TemplateShelf& shelf, SnapshotCatalog& catalog, std::string worker, Path folder)
+      : vmm_(shelf.vmm()),
+        shelf_(shelf),
+        catalog_(catalog),
+        worker_(std::move(worker)),
+        folder_(std::move(folder)) {}
 
   // `label` gives the kind and name. If this fails, the VM runs on.
   Task<SnapshotRecord> Save(Machine& machine, Lineage& lineage, const SandboxKey& owner,
@@ -64,6 +68,7 @@ class Checkpoints {
   Vmm& vmm_;
   TemplateShelf& shelf_;
   SnapshotCatalog& catalog_;
+  const std::string worker_;
   const Path folder_;
   WholeMemories whole_memories_{folder_};
 };

@@ -16,7 +16,8 @@ Task<std::shared_ptr<SlotPool>> Pools::Open(const Tenant& tenant, std::string pi
   if (pinned.empty()) pinned = "base";
   std::shared_ptr<Entry>& place = entries_[pinned];
   if (!place || place->failure) {
-    place.reset(new Entry{tenant, pinned});
+    place.reset(new Entry{tenant, pinned,
+                          PoolLimitsOf(config_, TemplateReference::Parse(pinned).name.str())});
     place->keeper.Spawn(Keep(*place));
   }
   const std::shared_ptr<Entry> entry = place;
@@ -46,7 +47,8 @@ Task<> Pools::Keep(Entry& entry) {
   entry.news.Notify();
   changed_.Notify();
   if (entry.failure) {
-    LogWarning("cannot load a template", {{"template", entry.pinned}, {"error", entry.failure->what()}});
+    LogWarning("cannot load a template",
+               {{"template", entry.pinned}, {"error", entry.failure->what()}});
     co_return;
   }
   co_await All(entry.pool->Refill(), FollowTags(entry));
@@ -59,9 +61,11 @@ Task<> Pools::Load(Entry& entry) {
     entry.news.Notify();
     changed_.Notify();
   };
-  const TemplateDefinition definition = co_await shelf_.Define(entry.tenant, entry.pinned, progress);
+  const TemplateDefinition definition =
+      co_await shelf_.Define(entry.tenant, entry.pinned, progress);
   entry.pool = std::make_shared<SlotPool>(co_await shelf_.Load(definition, progress), folder_,
                                           foreground_, changed_);
+  if (entry.pinned != "base") entry.pool->sizer().NoteUse(Now());
   entry.progress.clear();
   entry.last_use = Now();
 }
@@ -85,7 +89,9 @@ Task<> Pools::FollowTags(Entry& entry) {
         still_ours.insert(tag);
       } else if (ours.contains(tag)) {
         const TemplateReference successor{.name = reference.name, .version = target.version()};
-        co_await Failure(Open(entry.tenant, successor.Pinned()));
+        std::optional<std::shared_ptr<SlotPool>> heir;
+        co_await Failure(StoreResult(Open(entry.tenant, successor.Pinned()), heir));
+        if (heir) (*heir)->sizer() = entry.pool->sizer();
       }
     }
     if (!ours.empty() || !still_ours.empty()) entry.superseded = still_ours.empty();
@@ -104,11 +110,19 @@ std::vector<Pools::Entry*> Pools::ByRecentUse() const {
 }
 
 void Pools::SetTargets(uint32_t slots) {
-  for (const Entry* entry : ByRecentUse()) {
+  for (Entry* entry : ByRecentUse()) {
     if (!entry->pool) continue;
-    const uint32_t target = entry->superseded ? 0 : std::min(slots, config_.pool().min_ready());
-    entry->pool->SetTarget(target);
-    slots -= target;
+    entry->slots_wanted = entry->superseded ? 0 : entry->pool->sizer().Target(Now(), entry->limits);
+    entry->pool->SetTarget(std::min(slots, entry->slots_wanted));
+    slots -= entry->pool->target();
+  }
+}
+
+void Pools::AddTo(Workload& workload) const {
+  for (const auto& [pinned, entry] : entries_) {
+    if (entry->slots_wanted == 0) continue;
+    workload.slots_wanted += entry->slots_wanted;
+    workload.refill_load = std::max(workload.refill_load, entry->pool->sizer().RefillLoad(Now()));
   }
 }
 
@@ -133,7 +147,9 @@ Task<> Pools::Tend() {
   for (Time pruned = Now();; co_await Sleep(500ms)) {
     for (size_t rank = 0; const Entry* entry : ByRecentUse()) {
       const Duration patience = entry->superseded ? std::min<Duration>(keep_warm, 10s) : keep_warm;
-      const bool stale = Now() - entry->last_use > patience || ++rank > kMostLoadedTemplates;
+      const bool has_floor = entry->limits.least > 0 && !entry->superseded;
+      const bool unused = !has_floor && Now() - entry->last_use > patience;
+      const bool stale = unused || ++rank > kMostLoadedTemplates;
       const bool idle = entry->failure || (stale && entry->pool.use_count() == 1);
       if (entry->pinned == "base" || !idle) continue;
       entries_.erase(std::string(entry->pinned));

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "schemas/admin.pb.h"
+#include "warmpool/sizing.h"
 #include "worker/slot_pool.h"
 #include "worker/template_shelf.h"
 
@@ -23,8 +24,10 @@ class Pools {
   // Destroys a used VM, once that is not in the way of its job's result.
   void Dispose(std::shared_ptr<Machine> machine);
 
-  // Shares out this many slots, to those used last first.
+  // Gives each the slots that its demand calls for, while these last, to those used last first.
   void SetTargets(uint32_t slots);
+  // Adds what the pools would need if there were room for it.
+  void AddTo(Workload& workload) const;
   std::vector<TemplateStatus> Status() const;
   // Drops what is no longer used, until it is cancelled.
   Task<> Tend();
@@ -33,6 +36,8 @@ class Pools {
   struct Entry {
     Tenant tenant;
     std::string pinned;
+    PoolLimits limits;
+    uint32_t slots_wanted = 0;
     Time last_use = Now();
     std::string progress = "fetching it";
     Signal news;

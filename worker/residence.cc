@@ -13,7 +13,8 @@ Task<std::shared_ptr<Resident>> Residence::Adopt(const SandboxKey& key,
                                                  const SandboxOrder::Adopt& how) {
   if (residents_.contains(key)) {
     const std::shared_ptr<Resident> present = residents_.at(key);
-    co_await present->Enter();  // Waits for whoever is adopting or pausing it.
+    co_await present->Enter(
+        Resident::Errand::kOther);  // Waits for whoever is adopting or pausing it.
     co_return present;
   }
   if (closed_) FailForRoom();
@@ -35,7 +36,7 @@ Task<std::shared_ptr<Resident>> Residence::Adopt(const SandboxKey& key,
 
 Task<Resident::Visit> Residence::Enter(const SandboxKey& key) {
   const std::shared_ptr<Resident> resident = co_await Adopt(key, {});
-  co_return co_await resident->Enter();
+  co_return co_await resident->Enter(Resident::Errand::kProgram);
 }
 
 Task<Resident::Visit> Residence::Inspect(const Tenant& tenant, const std::string& snapshot_id) {
@@ -44,15 +45,15 @@ Task<Resident::Visit> Residence::Inspect(const Tenant& tenant, const std::string
   const SnapshotRecord record = co_await means_.catalog.GetHead(tenant, by_id);
   if (closed_ || !means_.room.Fits(record.needs().memory_mib())) FailForRoom();
   const auto presence =
-      std::make_shared<Room::Reservation>(means_.room.Reserve(record.needs().memory_mib()));
+      std::make_shared<Room::Reservation>(means_.room.Reserve(tenant, record.needs().memory_mib()));
   co_return Resident::Visit{
       (co_await means_.checkpoints.Restore(tenant, record)).machine, {}, presence};
 }
 
-Task<> Residence::Evacuate() {
+Task<> Residence::Evacuate(Time deadline) {
   closed_ = true;
-  const auto evacuate = [](SandboxKey key, std::shared_ptr<Resident> resident) -> Task<> {
-    const auto error = co_await Failure(resident->Evacuate());
+  const auto evacuate = [deadline](SandboxKey key, std::shared_ptr<Resident> resident) -> Task<> {
+    const auto error = co_await Failure(resident->Evacuate(deadline));
     if (error)
       LogWarning("cannot pause a sandbox", {{"sandbox", key.id.str()}, {"error", error->what()}});
   };
@@ -63,7 +64,7 @@ Task<> Residence::Evacuate() {
 }
 
 void Residence::FailForRoom() const {
-    Fail(Code::kUnavailable, "the worker {} has no room", worker_.name());
+  Fail(Code::kUnavailable, "the worker {} has no room", worker_.name());
 }
 
 void Residence::Forget(const SandboxKey& key, const std::shared_ptr<Resident>& resident) {

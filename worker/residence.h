@@ -7,7 +7,8 @@ namespace bulkhead {
 
 class Residence {
  public:
-  Residence(const WorkerMeans& means, WorkerId worker) : means_(means), worker_(std::move(worker)) {}
+  Residence(const WorkerMeans& means, WorkerId worker)
+      : means_(means), worker_(std::move(worker)) {}
 
   // These throw kUnavailable if the sandbox is elsewhere, or there is no room for it.
   std::shared_ptr<Resident> Find(const SandboxKey& key) const;
@@ -17,8 +18,8 @@ class Residence {
   // A copy of the snapshot, with no network, that counts against the worker's room.
   Task<Resident::Visit> Inspect(const Tenant& tenant, const std::string& snapshot_id);
 
-  // Pauses them all, and takes no more.
-  Task<> Evacuate();
+  // Pauses each once its programs have ended or `deadline` has come, and takes no more.
+  Task<> Evacuate(Time deadline);
 
   size_t size() const { return residents_.size(); }
 

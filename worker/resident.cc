@@ -43,7 +43,7 @@ Task<> Resident::MoveIn(const SandboxOrder::Adopt& how) {
   if (!how.by_request()) RequireWakeOnUse(record_.value);
   if (!means_.room.Fits(sandbox().memory_mib()))
     Fail(Code::kUnavailable, "the worker {} has no room", worker_.name());
-  memory_ = means_.room.Reserve(sandbox().memory_mib());
+  memory_ = means_.room.Reserve(key_.tenant, sandbox().memory_mib());
   const bool was_frozen = sandbox().frozen();
   const bool is_new = record_->generation() == 0;
   co_await Record([this](SandboxRecord& record) {
@@ -138,16 +138,20 @@ Task<> Resident::AttendToWhatIsDue() {
   }
 }
 
-Task<Resident::Visit> Resident::Enter() {
+Task<Resident::Visit> Resident::Enter(Errand errand) {
   // Storing a snapshot can take seconds, and the VM runs meanwhile.
   if (!running_on_ || !machine_) co_await Turn();
   if (machine_->exit_status())
     Fail(Code::kUnavailable, "the VM of sandbox {} has ended", key_.id.str());
+  const int programs = errand == Errand::kProgram ? 1 : 0;
   ++activity_->visits;
-  const std::shared_ptr<const void> presence(nullptr, [activity = activity_](const void*) {
-    --activity->visits;
-    activity->last = Now();
-  });
+  activity_->programs += programs;
+  const std::shared_ptr<const void> presence(nullptr,
+                                             [activity = activity_, programs](const void*) {
+                                               --activity->visits;
+                                               activity->programs -= programs;
+                                               activity->last = Now();
+                                             });
   co_return Visit{machine_, sandbox(), presence};
 }
 
@@ -162,9 +166,14 @@ Task<> Resident::Pause() {
   co_await SaveAndLeave(Snapshot::PAUSE, "it was asked to");
 }
 
-Task<> Resident::Evacuate() {
-  const auto turn = co_await Turn();
-  co_await SaveAndLeave(Snapshot::PAUSE, "its worker stopped", /*resume_wanted=*/true);
+Task<> Resident::Evacuate(Time deadline) {
+  while (activity_->programs > 0 && Now() < deadline) co_await Sleep(20ms);
+  const auto turn = co_await turns_.Acquire();
+  const auto leave = [this]() -> Task<> {
+    if (machine_)
+      co_await SaveAndLeave(Snapshot::PAUSE, "its worker stopped", /*resume_wanted=*/true);
+  };
+  co_await Retry(leave, deadline - Now());
 }
 
 Task<> Resident::RollBack(const std::string& snapshot_id) {
@@ -178,7 +187,7 @@ Task<> Resident::RollBack(const std::string& snapshot_id) {
     record.mutable_sandbox()->set_snapshot_id(head.snapshot().id());
     TakeTemplateOf(head.needs(), *record.mutable_sandbox());
   });
-  memory_ = means_.room.Reserve(head.needs().memory_mib());
+  memory_ = means_.room.Reserve(key_.tenant, head.needs().memory_mib());
   machine_->Kill("the sandbox was rolled back");
   machine_ = std::move(restored.machine);
   lineage_ = std::move(restored.lineage);

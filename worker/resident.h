@@ -29,11 +29,13 @@ class Resident {
   // Keeps its timers and watches its VM, until it has left.
   Task<> Tend();
 
-  Task<Visit> Enter();
+  // A drain waits for a visit that runs a program to its end. Others may last for ever.
+  enum class Errand { kProgram, kOther };
+  Task<Visit> Enter(Errand errand);
   Task<Snapshot> TakeSnapshot(Snapshot label);
   Task<> Pause();
-  // For a worker that stops: another is to resume it.
-  Task<> Evacuate();
+  // For a worker that stops: another is to resume it. Its programs have until `deadline`.
+  Task<> Evacuate(Time deadline);
   Task<> RollBack(const std::string& snapshot_id);
   Task<> Update(const SandboxUpdate& update);
   Task<> Delete();
@@ -45,6 +47,7 @@ class Resident {
  private:
   struct Activity {
     int visits = 0;
+    int programs = 0;
     Time last = Now();
   };
   using Change = std::function<void(SandboxRecord&)>;

@@ -1,5 +1,7 @@
 #include "worker/shift.h"
 
+#include <cmath>
+
 #include "base/defer.h"
 #include "base/log.h"
 #include "base/metrics.h"
@@ -16,22 +18,65 @@ AttemptStatus StatusOf(AttemptStatus::State state) {
   return status;
 }
 
+class WorkerGauges {
+ public:
+  void Show(const WorkerStatus& status) {
+    running_.Set(status.running());
+    sandboxes_.Set(status.sandboxes());
+    load_.Set(status.load());
+    for (auto& [name, pool] : pools_) pool = {};
+    for (const TemplateStatus& each : status.templates()) {
+      // Metrics need no key, so they name nothing of a tenant's.
+      auto& [ready, target] = pools_[each.tenant().empty() ? each.name() : "custom"];
+      ready += each.ready();
+      target += each.target();
+    }
+    for (const auto& [name, pool] : pools_) {
+      ready_.Set(pool.first, {{"template", name}});
+      target_.Set(pool.second, {{"template", name}});
+    }
+  }
+
+ private:
+  Gauge running_{"bulkhead_jobs_running", "Jobs that this worker runs."};
+  Gauge sandboxes_{"bulkhead_sandboxes_running", "Sandboxes that this worker runs."};
+  Gauge load_{"bulkhead_worker_load", "The share of this worker that its work needs."};
+  Gauge ready_{"bulkhead_pool_ready", "Slots that are ready."};
+  Gauge target_{"bulkhead_pool_target", "Slots that are to be ready."};
+  std::map<std::string, std::pair<uint32_t, uint32_t>> pools_;
+};
+
 }  // namespace
 
 Shift::Shift(const WorkerMeans& means, Registry& registry, const Vmm& vmm, WorkerId id,
-             std::string token)
+             const Door& door)
     : means_(means),
       registry_(registry),
       vmm_(vmm),
       id_(std::move(id)),
       residence_(means, id_),
-      desk_(residence_, std::move(token), [this](const std::string& claim) { NoteClaim(claim); }) {}
+      desk_(residence_, door, [this](const std::string& claim) { NoteClaim(claim); }) {}
 
 Task<> Shift::Run(Fd listener) {
   const auto requests = means_.store.nats.Subscribe(
       WorkerSubject(id_, "*"),
       [this](NatsMessage request) { tasks_.Spawn(Answer(std::move(request))); });
-  co_await Race(KeepAnnouncing(), desk_.Serve(std::move(listener)), RunBuilds(means_, id_));
+  co_await Race(KeepAnnouncing(), desk_.Serve(std::move(listener)), BuildUntilDrained());
+}
+
+// An interrupted build begins again elsewhere, from its cached steps.
+Task<> Shift::BuildUntilDrained() {
+  co_await Race(RunBuilds(means_, id_), draining_.Wait());
+  co_await Forever();
+}
+
+Task<> Shift::Drain() {
+  const Time deadline = Now() + means_.config.worker().drain_timeout_ms() * 1ms;
+  LogInfo("draining", {{"jobs", attempts_.size()}, {"sandboxes", residence_.size()}});
+  draining_.Set();
+  means_.changed.Notify();
+  co_await residence_.Evacuate(deadline);
+  while (!attempts_.empty() && Now() < deadline) co_await Within(deadline - Now(), means_.changed);
 }
 
 Task<> Shift::Answer(NatsMessage request) {
@@ -64,6 +109,8 @@ Task<AttemptStatus> Shift::Start(StartRequest request) {
 Task<> Shift::RunAttempt(std::shared_ptr<Attempt> attempt) {
   const Defer forget([&] {
     attempts_.erase(attempt->key());
+    job_seconds_.Add(Now(), Seconds(attempt->age()));
+    job_time_.Add(attempt->age());
     room_grew_ = true;
     means_.changed.Notify();
   });
@@ -74,8 +121,11 @@ Task<AttemptStatus> Shift::Await(const JobKey& key) {
   const auto found = attempts_.find(key);
   if (found == attempts_.end()) co_return StatusOf(AttemptStatus::ABSENT);
   const std::shared_ptr<Attempt> attempt = found->second;
-  const bool over = co_await Within(kWorkerPollTime, attempt->WaitUntilOver());
-  co_return StatusOf(over ? AttemptStatus::ABSENT : AttemptStatus::RUNNING);
+  if (!co_await Within(kWorkerPollTime, attempt->WaitUntilOver()))
+    co_return StatusOf(AttemptStatus::RUNNING);
+  AttemptStatus status = StatusOf(AttemptStatus::ABSENT);
+  if (IsFinished(attempt->record())) *status.mutable_finished() = attempt->record();
+  co_return status;
 }
 
 Task<OutputReply> Shift::Output(const OutputRequest& request) {
@@ -91,6 +141,7 @@ void Shift::NoteClaim(const std::string& claim) {
 }
 
 uint32_t Shift::FreePlaces() const {
+  if (draining_.is_set()) return 0;
   return bulkhead::FreePlaces(means_.config.worker(), attempts_.size(), means_.room.used_mib());
 }
 
@@ -104,33 +155,44 @@ WorkerStatus Shift::Status() const {
   status.set_free_memory_mib(LargestVm(means_.config.worker(), means_.room.used_mib()));
   status.set_sandboxes(residence_.size());
   for (TemplateStatus& each : means_.pools.Status()) *status.add_templates() = std::move(each);
+  status.set_draining(draining_.is_set());
+  status.set_places(JobLimit(means_.config.worker()));
+
+  Workload workload{.jobs = std::max<double>(status.running(), job_seconds_.PerSecond(Now())),
+                    .used_mib = means_.room.used_mib()};
+  means_.pools.AddTo(workload);
+  // Jobs that still run take at least as long as they have so far.
+  Duration ages{};
+  for (const auto& [key, attempt] : attempts_) ages += attempt->age();
+  const Duration job_time = std::max<Duration>(
+      job_time_.ValueOr(1s),
+      std::chrono::floor<std::chrono::seconds>(ages / std::max(status.running(), 1U)));
+  // Rounded, so that the mere passing of time is seldom news.
+  status.set_load(std::round(100 * LoadOf(means_.config.worker(), workload)) / 100);
+  status.set_job_seconds(Seconds(job_time));
   return status;
 }
 
 Task<> Shift::KeepAnnouncing() {
-  Gauge running("bulkhead_jobs_running", "Jobs that this worker runs.");
-  Gauge sandboxes("bulkhead_sandboxes_running", "Sandboxes that this worker runs.");
-  Gauge ready("bulkhead_pool_ready", "Slots that are ready.");
-  std::map<std::string, uint32_t> slots;  // Metrics need no key, so they name nothing of a tenant's.
+  Offer offer{.default_memory_mib = means_.config.worker().vm_memory_mib(),
+              .vmms = vmm_.Restorable()};
+  WorkerGauges gauges;
   for (bool reachable = true;;) {
-    means_.pools.SetTargets(SlotLimit(means_.config.worker(), means_.room.used_mib()));
-    const WorkerStatus status = Status();
-    running.Set(status.running());
-    sandboxes.Set(status.sandboxes());
-    for (auto& [name, count] : slots) count = 0;
-    for (const TemplateStatus& each : status.templates())
-      slots[each.tenant().empty() ? each.name() : "custom"] += each.ready();
-    for (const auto& [name, count] : slots) ready.Set(count, {{"template", name}});
+    means_.pools.SetTargets(
+        draining_.is_set() ? 0 : SlotLimit(means_.config.worker(), means_.room.used_mib()));
+    offer.status = Status();
+    offer.usage = means_.room.usage();
+    offer.seen_claims = std::exchange(seen_claims_, {});
+    gauges.Show(offer.status);
 
     const bool news = std::exchange(room_grew_, false);
-    const auto error =
-        co_await Failure(registry_.Announce(id_, status, std::exchange(seen_claims_, {})));
+    const auto error = co_await Failure(registry_.Announce(id_, offer));
     if (error && reachable) LogWarning("cannot announce to Redis", {{"error", error->what()}});
     reachable = !error;
     if (news) means_.store.nats.Publish({.subject = Registry::kRoomSubject});
 
     const bool current = seen_claims_.empty() && !room_grew_ &&
-                         Status().SerializeAsString() == status.SerializeAsString();
+                         Status().SerializeAsString() == offer.status.SerializeAsString();
     if (current) co_await Within(reachable ? 1s : 100ms, means_.changed);
   }
 }

@@ -11,11 +11,13 @@ namespace bulkhead {
 class Shift {
  public:
   Shift(const WorkerMeans& means, Registry& registry, const Vmm& vmm, WorkerId id,
-        std::string token);
+        const Door& door);
 
   // Until it is cancelled. Apis connect to `listener`.
   Task<> Run(Fd listener);
-  Task<> PauseSandboxes() { return residence_.Evacuate(); }
+  // Takes no more work, and pauses its sandboxes for other workers to resume. Its jobs have
+  // worker.drain_timeout_ms to finish; the rest go back to their dispatchers with the lease.
+  Task<> Drain();
 
  private:
   Task<> Answer(NatsMessage request);
@@ -26,6 +28,7 @@ class Shift {
 
   void NoteClaim(const std::string& claim);
   uint32_t FreePlaces() const;
+  Task<> BuildUntilDrained();
   WorkerStatus Status() const;
   Task<> KeepAnnouncing();
 
@@ -38,6 +41,9 @@ class Shift {
   std::map<JobKey, std::shared_ptr<Attempt>> attempts_;
   std::vector<std::string> seen_claims_;
   bool room_grew_ = true;
+  Event draining_;
+  FadingSum job_seconds_{1min};
+  RecentMean job_time_;
   TaskSet tasks_;
 };
 

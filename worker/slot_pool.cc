@@ -26,13 +26,16 @@ Task<> SlotPool::Refill() {
       co_await Within(1s, foreground_.changed);
       continue;
     }
+    const Stopwatch refill;
     // Short jobs get the CPU first, but a stream of them does not starve the pool.
-    for (const Stopwatch waited; Now() < foreground_.quiet_at && waited.Elapsed() < 250ms;) {
+    while (Now() < foreground_.quiet_at && refill.Elapsed() < 250ms) {
       co_await Within(foreground_.quiet_at - Now(), foreground_.changed);
     }
     if (const auto error = co_await Failure(Fill())) {
       LogWarning("cannot fill a slot", {{"error", error->what()}});
       co_await Sleep(1s);
+    } else {
+      sizer_.NoteRefill(refill.Elapsed());
     }
   }
 }
@@ -47,12 +50,13 @@ Task<> SlotPool::Fill() {
 }
 
 void SlotPool::SetTarget(uint32_t target) {
-  if (target == 0) slots_.clear();
+  while (ready() > target) slots_.pop_back();
   if (std::exchange(target_, target) != target) foreground_.changed.Notify();
 }
 
 Task<SlotPool::Taken> SlotPool::Take() {
   DropDeadSlots();
+  sizer_.NoteArrival(Now());
   foreground_.quiet_at = Now() + 100ms;
   foreground_.changed.Notify();
   Metrics().takes.Add({{"result", slots_.empty() ? "miss" : "hit"}});

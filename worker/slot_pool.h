@@ -4,6 +4,7 @@
 #include <list>
 
 #include "base/clock.h"
+#include "warmpool/demand.h"
 #include "worker/template_snapshot.h"
 
 namespace bulkhead {
@@ -24,8 +25,12 @@ class SlotPool {
   };
 
   // VMs keep their files below `folder`. `changed` is notified whenever ready() does.
-  SlotPool(std::shared_ptr<const TemplateSnapshot> snapshot, Path folder, Foreground& foreground, Signal& changed)
-      : snapshot_(std::move(snapshot)), folder_(std::move(folder)), foreground_(foreground), changed_(changed) {}
+  SlotPool(std::shared_ptr<const TemplateSnapshot> snapshot, Path folder, Foreground& foreground,
+           Signal& changed)
+      : snapshot_(std::move(snapshot)),
+        folder_(std::move(folder)),
+        foreground_(foreground),
+        changed_(changed) {}
 
   // Keeps `target()` slots ready, until it is cancelled.
   Task<> Refill();
@@ -36,6 +41,7 @@ class SlotPool {
 
   uint32_t ready() const { return slots_.size(); }
   uint32_t target() const { return target_; }
+  PoolSizer& sizer() { return sizer_; }
 
  private:
   Task<> Fill();
@@ -46,6 +52,7 @@ class SlotPool {
   const Path folder_;
   Foreground& foreground_;
   Signal& changed_;
+  PoolSizer sizer_;
   uint32_t target_ = 0;
   std::list<std::unique_ptr<Machine>> slots_;
 };

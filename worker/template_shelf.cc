@@ -29,7 +29,7 @@ Task<TemplateDefinition> TemplateShelf::Define(const Tenant& tenant, const std::
   TemplateDefinition definition = (co_await catalog_.Resolve(tenant, reference)).definition;
   if (IsBuiltIn(definition.name())) definition.add_layers(base_.version());
   if (definition.name() == "data") {
-    const Path layer = co_await EnsureDataLayer(base_, progress);
+    const Path layer = co_await EnsureDataLayer(base_, config_.storage().cache_dir(), progress);
     built_in_layers_[ImageVersion(layer)] = layer;
     definition.add_layers(ImageVersion(layer));
   }
@@ -129,7 +129,7 @@ void TemplateShelf::Prune() {
 
 Task<Path> TemplateShelf::Layer(const std::string& id) {
   if (built_in_layers_.contains(id)) co_return built_in_layers_[id];
-  co_return co_await Download(ImageBlob(id), /*named_by_digest=*/id.find('-') == std::string::npos);
+  co_return co_await Download(ImageBlob(id), /*named_by_digest=*/!IsBuiltInLayer(id));
 }
 
 Task<Path> TemplateShelf::Download(const std::string& blob, bool named_by_digest) {

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "store/store.h"
 #include "warmpool/sizing.h"
+#include "worker/entrance.h"
 #include "worker/shift.h"
 #include "worker/vmm_choice.h"
 
@@ -24,7 +25,7 @@ WorkerName NameOf(const Config::Worker& config) {
 class Worker {
  public:
   explicit Worker(const Config& config)
-      : config_(config), store_(config), registry_(config.redis().url()) {
+      : config_(config), store_(config), registry_(config.redis()) {
     id_.set_name(NameOf(config.worker()).str());
     if (JobLimit(config.worker()) == 0) {
       Fail(Code::kInvalidArgument,
@@ -48,7 +49,7 @@ class Worker {
     Pools pools(shelf, config_, folder / "vms", changed);
     co_await pools.Open(Tenant("default"), "base");
     SnapshotCatalog catalog(store_.jetstream, *store_.blobs);
-    Checkpoints checkpoints(shelf, catalog, folder / "vms");
+    Checkpoints checkpoints(shelf, catalog, id_.name(), folder / "vms");
     Room room(config_.worker(), changed);
     const WorkerMeans means{config_,
                             store_,
@@ -64,7 +65,7 @@ class Worker {
     co_await All(pools.Tend(), WorkShifts(means, *choice.vmm));
   }
 
-  Task<> PauseSandboxesAfter(Task<> stop) {
+  Task<> DrainAfter(Task<> stop) {
     co_await stop;
     stopping_.Set();
     while (on_shift_) co_await Sleep(10ms);
@@ -78,6 +79,7 @@ class Worker {
 
   std::string Obstacle() const {
     if (id_.instance().empty()) return "the base template is being prepared";
+    if (stopping_.is_set()) return "the worker is draining";
     if (!on_shift_) return "the worker has no lease";
     return registry_.reachable() ? store_.Obstacle() : "Redis is not reachable";
   }
@@ -87,16 +89,14 @@ class Worker {
     const Fd listener = Listen(config_.worker().listen());
     while (!stopping_.is_set()) {
       id_.set_instance(RandomHex(8));
-      WorkerLease lease;
-      lease.set_address(LocalEndpoint(listener).ToString());
-      lease.set_token(RandomHex(20));
-      co_await Retry([&] { return store_.leases.Acquire(id_, lease); });
+      const Entrance entrance(config_.worker(), LocalEndpoint(listener), store_.nats.own_host());
+      co_await Retry([&] { return store_.leases.Acquire(id_, entrance.lease); });
 
       on_shift_ = true;
-      Shift shift(means, registry_, vmm, id_, lease.token());
+      Shift shift(means, registry_, vmm, id_, entrance.door);
       const auto wind_down = [&]() -> Task<> {
         co_await stopping_.Wait();
-        co_await shift.PauseSandboxes();
+        co_await shift.Drain();
       };
       const bool lapsed =
           co_await Race(store_.leases.Hold(id_), shift.Run(Duplicate(listener)), wind_down()) == 0;
@@ -122,7 +122,7 @@ class Worker {
 Task<> RunWorker(Config config, Task<> stop) {
   *config.mutable_worker() = WithHostShare(config.worker(), ThisHost());
   Worker worker(config);
-  co_await Race(worker.Run(), worker.PauseSandboxesAfter(std::move(stop)),
+  co_await Race(worker.Run(), worker.DrainAfter(std::move(stop)),
                 ServeMonitor(config.monitor().listen(), [&] { return worker.Obstacle(); }));
   co_await Within(1s, worker.Resign());
 }

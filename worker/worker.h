@@ -6,7 +6,7 @@
 
 namespace bulkhead {
 
-// Runs until `stop` ends, and then pauses its sandboxes and hands its jobs back.
+// Runs until `stop` ends, and then drains.
 Task<> RunWorker(Config config, Task<> stop);
 
 // Builds and snapshots the base template, unless that is cached.

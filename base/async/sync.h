@@ -90,6 +90,7 @@ class Semaphore {
     --permits_;
     co_return Permit(this);
   }
+  size_t available() const { return permits_; }
 
  private:
   size_t permits_;

@@ -63,7 +63,7 @@ Task<Room::Reservation> AwaitRoom(const BuildSite& site, uint32_t memory_mib) {
   if (!site.means.room.Fits(memory_mib))
     site.log.Say("waiting for the worker to have memory to spare");
   while (!site.means.room.Fits(memory_mib)) co_await site.means.changed.Wait();
-  co_return site.means.room.Reserve(memory_mib);
+  co_return site.means.room.Reserve(site.key.tenant, memory_mib);
 }
 
 Task<Workshop> Workshop::Open(const BuildSite& site, Blueprint blueprint, TemporaryFolder folder,
@@ -166,8 +166,7 @@ Task<> Workshop::Download(const std::string& path, const Path& file, uint64_t li
   uint64_t size = 0;
   while (std::optional<guest::Event> event = co_await NextEvent(*agent)) {
     size += event->file().data().size();
-    if (size > limit)
-      Fail(Code::kInvalidArgument, "{} is too large", path);
+    if (size > limit) Fail(Code::kInvalidArgument, "{} is too large", path);
     co_await Offload([output, piece = event->file().data()] { WriteAll(output->get(), piece); });
   }
 }

@@ -14,4 +14,10 @@ Vmm* Vmm::ThatRestores(std::string_view snapshot_fingerprint) {
   return understudy_ ? understudy_->ThatRestores(snapshot_fingerprint) : nullptr;
 }
 
+std::vector<std::string> Vmm::Restorable() const {
+  auto fingerprints = understudy_ ? understudy_->Restorable() : std::vector<std::string>();
+  fingerprints.push_back(fingerprint());
+  return fingerprints;
+}
+
 }  // namespace bulkhead

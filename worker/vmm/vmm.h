@@ -108,6 +108,8 @@ class Vmm {
   void SetUnderstudy(std::unique_ptr<Vmm> other) { understudy_ = std::move(other); }
   // This one, its understudy, or null.
   Vmm* ThatRestores(std::string_view snapshot_fingerprint);
+  // Those for which that is not null.
+  std::vector<std::string> Restorable() const;
 
  protected:
   // Adds the VM's last words to the error, if a step of its start fails.

@@ -1,0 +1,12 @@
+// A tenant that has stored its quota may keep and use all of it, but not ask for more. Pauses and
+// rolling snapshots go on, since to refuse them would lose work.
+#pragma once
+
+#include "store/store.h"
+
+namespace bulkhead {
+
+// Throws kExhausted if its snapshots, templates, uploads and large jobs reach quota.max_stored_mib.
+Task<> RequireStorageRoom(Store& store, const Config& config, const Tenant& tenant);
+
+}  // namespace bulkhead

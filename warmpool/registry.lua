@@ -1,0 +1,148 @@
+-- The registry's operations, which Redis runs atomically. ARGV[1] names one.
+--
+-- What a worker announces is a table of figures, and a claim is a table of changes to them:
+--
+--   free, memory, default   places; the largest VM that fits; the size of one that names none
+--   any, vmm:FINGERPRINT    1: it is a worker; it can restore such snapshots
+--   has:T, ready:T          1 if it has the template; its slots
+--   vms:TENANT, mib:TENANT  what it runs for the tenant
+--
+--   bulkhead:offers         hash of each worker's instance, claims, and figures net of those
+--   bulkhead:statuses       hash of each worker's WorkerStatus
+--   bulkhead:expiries       the workers, by when they expire
+--   bulkhead:totals         hash of figures, summed over the fleet
+--   bulkhead:index:FIGURE   the workers that have some of it and a free place, by their free places
+local INDEXED = {any = true, vmm = true, has = true, ready = true}
+local SUMMED = {any = true, vmm = true, free = true, vms = true, mib = true}
+
+local time = redis.call('TIME')
+local now = time[1] * 1000 + math.floor(time[2] / 1000)
+
+local function read(name)
+  local packed = redis.call('HGET', 'bulkhead:offers', name)
+  return packed and cmsgpack.unpack(packed) or {figures = {}, claims = {}}
+end
+
+local function amount(figures, key) return math.max(figures[key] or 0, 0) end
+
+local function add(figures, changes)
+  for key, change in pairs(changes) do figures[key] = (figures[key] or 0) + change end
+  return figures
+end
+
+local function reindex(name, old, new)
+  local function update(key)
+    local kind, before, after = key:match('^%a+'), amount(old, key), amount(new, key)
+    if SUMMED[kind] and after ~= before
+        and redis.call('HINCRBY', 'bulkhead:totals', key, after - before) == 0 then
+      redis.call('HDEL', 'bulkhead:totals', key)
+    end
+    if not INDEXED[kind] then return end
+    local was = before > 0 and amount(old, 'free') or 0
+    local is = after > 0 and amount(new, 'free') or 0
+    if is == was then return end
+    if is > 0 then
+      redis.call('ZADD', 'bulkhead:index:' .. key, is, name)
+    else
+      redis.call('ZREM', 'bulkhead:index:' .. key, name)
+    end
+  end
+  for key in pairs(new) do update(key) end
+  for key in pairs(old) do
+    if not new[key] then update(key) end
+  end
+end
+
+local function write(name, worker, figures)
+  reindex(name, worker.figures, figures)
+  worker.figures = figures
+  redis.call('HSET', 'bulkhead:offers', name, cmsgpack.pack(worker))
+end
+
+local function forget(name)
+  reindex(name, read(name).figures, {})
+  redis.call('HDEL', 'bulkhead:offers', name)
+  redis.call('HDEL', 'bulkhead:statuses', name)
+  redis.call('ZREM', 'bulkhead:expiries', name)
+end
+
+local function forget_the_expired()
+  for _, name in ipairs(redis.call('ZRANGEBYSCORE', 'bulkhead:expiries', '-inf', now)) do
+    forget(name)
+  end
+end
+
+local function freest(index, fits)
+  for rank = 0, math.huge do
+    local name = redis.call('ZREVRANGE', 'bulkhead:index:' .. index, rank, rank)[1]
+    if not name then return nil end
+    local worker = read(name)
+    if fits(worker.figures) then return name, worker end
+  end
+end
+
+local operations = {}
+
+-- The rest is the claims that it has seen, and then its figures as keys and values.
+function operations.announce(name, instance, status, lifetime, seen, ...)
+  local worker, rest, figures = read(name), {...}, {}
+  if worker.instance ~= instance then worker.instance, worker.claims = instance, {} end
+  for i = 1, tonumber(seen) do worker.claims[rest[i]] = nil end
+  for i = seen + 1, #rest, 2 do figures[rest[i]] = tonumber(rest[i + 1]) end
+  for id, claim in pairs(worker.claims) do
+    if claim.expires > now then add(figures, claim.changes) else worker.claims[id] = nil end
+  end
+  write(name, worker, figures)
+  redis.call('HSET', 'bulkhead:statuses', name, status)
+  redis.call('ZADD', 'bulkhead:expiries', now + lifetime, name)
+end
+
+function operations.withdraw(name, instance)
+  if read(name).instance == instance then forget(name) end
+end
+
+-- Returns {name, instance, warm}, or the reason why not.
+function operations.claim(id, lifetime, spare, template, memory, vmm, near, tenant, max_vms, max_mib)
+  forget_the_expired()
+  memory, max_vms, max_mib = tonumber(memory), tonumber(max_vms), tonumber(max_mib)
+  local required = vmm == '' and 'any' or 'vmm:' .. vmm
+  local totals = redis.call(
+    'HMGET', 'bulkhead:totals', 'any', required, 'free', 'vms:' .. tenant, 'mib:' .. tenant)
+  for i = 1, #totals do totals[i] = tonumber(totals[i]) or 0 end
+  local workers, compatible, free, vms, mib = unpack(totals)
+  if workers > 0 and compatible == 0 then return 'incompatible' end
+  if max_mib > 0 and memory > max_mib then return 'larger than quota' end
+  if max_vms > 0 and vms >= max_vms then return 'quota used up' end
+  if free <= tonumber(spare) then return 'no room' end
+
+  local function fits(figures)
+    return amount(figures, 'free') > 0 and amount(figures, 'memory') >= memory and figures[required]
+  end
+  local name, worker
+  if vmm == '' then
+    name, worker = freest('ready:' .. template, fits)
+  elseif fits(read(near).figures) then
+    name, worker = near, read(near)
+  end
+  local warm = vmm == '' and name ~= nil
+  if not name then name, worker = freest('has:' .. template, fits) end
+  if not name then name, worker = freest(required, fits) end
+  if not name then return 'no room' end
+
+  if memory == 0 then memory = worker.figures.default end
+  if max_mib > 0 and mib + memory > max_mib then
+    return memory > max_mib and 'larger than quota' or 'quota used up'
+  end
+  local changes = {free = -1, memory = -memory, ['ready:' .. template] = warm and -1 or nil}
+  if tenant ~= '' then changes['vms:' .. tenant], changes['mib:' .. tenant] = 1, memory end
+  worker.claims[id] = {expires = now + lifetime, changes = changes}
+  write(name, worker, add(add({}, worker.figures), changes))
+  return {name, worker.instance, warm and 1 or 0}
+end
+
+function operations.statuses()
+  forget_the_expired()
+  return redis.call('HVALS', 'bulkhead:statuses')
+end
+
+return operations[ARGV[1]](unpack(ARGV, 2))
