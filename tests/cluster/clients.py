@@ -1,0 +1,111 @@
+"""As much of a REST client and a NATS client as the test needs."""
+
+import contextlib
+import http.client
+import json
+import socket
+import ssl
+import threading
+import time
+
+from network import CONTROL_ADDRESS
+from servers import PASSWORD, USER
+
+
+class Unavailable(Exception):
+    """The request may or may not have had its effect, and is worth repeating."""
+
+
+class Refused(Exception):
+    """An error that a client would take as final."""
+
+    def __init__(self, message, status):
+        super().__init__(message)
+        self.status = status
+
+
+def fetch(address, method, target, body=None, timeout=60):
+    connection = http.client.HTTPConnection(address, timeout=timeout)
+    try:
+        connection.request(method, target, body, {"Authorization": f"Bearer {PASSWORD}"})
+        reply = connection.getresponse()
+        text = reply.read().decode()
+    except (OSError, http.client.HTTPException) as error:
+        raise Unavailable(f"{method} {target}: {error!r}") from error
+    finally:
+        connection.close()
+    if reply.status < 300:
+        return text
+    message = f"{method} {target}: {reply.status} {text.strip()}"
+    raise Unavailable(message) if reply.status in (503, 504) else Refused(message, reply.status)
+
+
+class Rest:
+    def __init__(self, address):
+        self.address = address
+        self.failures = 0
+
+    def __call__(self, method, target, body=None):
+        try:
+            return json.loads(fetch(self.address, method, target, body and json.dumps(body)))
+        except Unavailable:
+            self.failures += 1
+            raise
+
+
+class NatsNode:
+    """A client of one node."""
+
+    def __init__(self, port, authority):
+        self._port = port
+        self._tls = ssl.create_default_context(cafile=authority)
+
+    def request(self, subject, body=None):
+        inbox = f"_INBOX.{threading.get_ident()}.{time.monotonic_ns()}"
+        data = "" if body is None else json.dumps(body)
+        with self._session(inbox, timeout=3) as stream:
+            _send(stream, f"PUB {subject} {inbox} {len(data)}\r\n{data}")
+            reply = json.loads(next(_messages(stream), "{}"))
+        if not reply or "error" in reply:
+            raise Unavailable(f"{subject}: {reply}")
+        return reply
+
+    def listen(self, subject, handler):
+        """Calls `handler` with each message, for good, on a thread of its own."""
+
+        def keep_listening():
+            while True:
+                with contextlib.suppress(Unavailable), self._session(subject) as stream:
+                    for message in _messages(stream):
+                        handler(json.loads(message))
+                time.sleep(0.05)
+
+        threading.Thread(target=keep_listening, daemon=True).start()
+
+    @contextlib.contextmanager
+    def _session(self, subject, timeout=None):
+        login = json.dumps({"user": USER, "pass": PASSWORD, "verbose": False})
+        try:
+            with socket.create_connection((CONTROL_ADDRESS, self._port), timeout) as plain:
+                plain.makefile("rb", buffering=0).readline()  # The greeting comes before TLS.
+                secure = self._tls.wrap_socket(plain, server_hostname=CONTROL_ADDRESS)
+                with secure, secure.makefile("rwb") as stream:
+                    _send(stream, f"CONNECT {login}\r\nSUB {subject} 1")
+                    yield stream
+        except OSError as error:
+            raise Unavailable(f"NATS on port {self._port}: {error!r}") from error
+
+
+def _send(stream, line):
+    stream.write(f"{line}\r\n".encode())
+    stream.flush()
+
+
+def _messages(stream):
+    while (line := stream.readline()).endswith(b"\r\n"):
+        if line.startswith(b"PING"):
+            _send(stream, "PONG")
+        elif line.startswith(b"MSG"):
+            size = int(line.split()[-1]) + 2
+            if len(message := stream.read(size)) == size:
+                yield message

@@ -1,0 +1,200 @@
+"""The faults. Each puts work on its victim, strikes, sees that it bit, and repairs the damage."""
+
+import contextlib
+import os
+import random
+import signal
+import time
+
+from checker import LEASE_SECONDS
+from cluster import expect
+from history import Absence, Fault
+from load import LARGE
+from process import is_vmm
+
+S3_OUTAGE_SECONDS = 20
+
+
+def kill_api(cluster, load):
+    with _spared_job(load), _fault(cluster, "kill api"):
+        failures = cluster.rest.failures
+        cluster.api.kill()
+        cluster.wait("requests to fail", lambda: cluster.rest.failures > failures)
+        load.result_of(load.submit(via="nats"))
+        cluster.api.start()
+
+
+def kill_dispatchers(cluster, load):
+    """One after the other, so the one that has the held job is among them."""
+    with _spared_job(load):
+        for dispatcher in cluster.dispatchers:
+            with _fault(cluster, f"kill {dispatcher.name}"):
+                dispatcher.kill()
+                load.await_progress()
+                dispatcher.start()
+
+
+def kill_gateway(cluster, load):
+    sandbox, host = _some_sandbox(load)
+    with _spared_job(load, host), _fault(cluster, f"kill the gateway of {host}"):
+        cluster.gateways[host].kill()
+        cluster.wait("the sandbox to fall silent", lambda: _silence(cluster, sandbox) > 2)
+        cluster.gateways[host].start()
+
+
+def kill_redis(cluster, load):
+    with _spared_job(load), _fault(cluster, "kill Redis"):
+        cluster.redis.kill()
+        for role in (*cluster.dispatchers, *cluster.workers.values()):
+            cluster.wait(f"{role.name} to miss Redis", lambda role=role: not cluster.is_ready(role))
+        cluster.redis.start()
+
+
+def kill_nats_leaders(cluster, load):
+    for stream in ("bulkhead_leases", "bulkhead_queue_default"):
+        with _spared_job(load):
+            leader = cluster.wait("a leader", lambda stream=stream: _leaders(cluster).get(stream))
+            with _fault(cluster, f"kill {leader}, which leads {stream}"):
+                cluster.nats[leader].kill()
+                load.await_progress()
+                cluster.nats[leader].start()
+                cluster.wait("every replica to catch up", lambda: _leaders(cluster))
+
+
+def kill_s3(cluster, load):
+    with _s3_outage(cluster, load, "kill the S3 server"):
+        cluster.s3.kill()
+    cluster.s3.start()
+
+
+def fail_s3(cluster, load):
+    with _s3_outage(cluster, load, "make S3 fail"):
+        cluster.s3_front.failing = True
+    cluster.s3_front.failing = False
+
+
+def kill_vmms(cluster, load):
+    with _doomed_host(cluster, load, "kill the VMMs of") as (_, host):
+        for vmm in cluster.workers[host].vmms():
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(vmm, signal.SIGKILL)
+
+
+def kill_worker(cluster, load):
+    with _doomed_host(cluster, load, "kill the worker of") as (sandbox, host):
+        cluster.workers[host].kill()
+        load.next_beat(sandbox, away_from=host)
+        cluster.workers[host].start()
+
+
+def freeze_worker(cluster, load):
+    with _doomed_host(cluster, load, "freeze the worker of") as (sandbox, host):
+        worker = cluster.workers[host]
+        worker.freeze()
+        _outlast_lease(cluster, load, sandbox, host)
+        expect(worker.vmms(), "no VM ran on beside the frozen worker")
+        worker.wake()
+
+
+def partition_host(cluster, load):
+    with _doomed_host(cluster, load, "partition") as (sandbox, host):
+        cluster.hosts[host].partition()
+        _outlast_lease(cluster, load, sandbox, host)
+        cluster.hosts[host].rejoin()
+
+
+FAULTS = {
+    "api": kill_api,
+    "dispatcher": kill_dispatchers,
+    "gateway": kill_gateway,
+    "redis": kill_redis,
+    "nats": kill_nats_leaders,
+    "s3": kill_s3,
+    "s3-errors": fail_s3,
+    "vmm": kill_vmms,
+    "worker": kill_worker,
+    "freeze": freeze_worker,
+    "partition": partition_host,
+}
+
+
+@contextlib.contextmanager
+def _fault(cluster, name, host=None):
+    """Lasts until the cluster is whole again."""
+    fault = Fault(name, time.monotonic(), host=host)
+    cluster.history.faults.append(fault)
+    yield
+    cluster.await_health()
+    fault.end = time.monotonic()
+
+
+@contextlib.contextmanager
+def _spared_job(load, host=None):
+    """A job runs from before the block until after it, and must not notice."""
+    job = load.hold_job(host)
+    yield
+    load.release(job)
+    expect(load.result_of(job).outcome == "EXITED", f"{job} did not survive")
+
+
+@contextlib.contextmanager
+def _doomed_host(cluster, load, verb):
+    """Gives a sandbox and its host, which has jobs too. The block must cost it all of its VMs."""
+    sandbox, host = _some_sandbox(load)
+    job = load.hold_job(host)
+    recoveries = _recoveries(cluster, sandbox)
+    cluster.wait("a second job there", lambda: cluster.pool()[host]["running"] > 1)
+    vmms = cluster.workers[host].vmms()
+    expect(len(vmms) >= 2, f"the VMMs of {host} were not found")
+    with _fault(cluster, f"{verb} {host}", host):
+        yield sandbox, host
+        expect(load.result_of(job).outcome == "LOST", f"{job} was not lost with its VM")
+        cluster.wait("the sandbox to recover", lambda: _recoveries(cluster, sandbox) > recoveries)
+        cluster.wait("the old VMMs to end", lambda: not any(map(is_vmm, vmms)))
+
+
+def _outlast_lease(cluster, load, sandbox, host):
+    """Waits until the sandbox runs elsewhere, and its first copy has had time to be heard."""
+    start = time.monotonic()
+    load.next_beat(sandbox, away_from=host)
+    cluster.wait("the lease to be well over", lambda: time.monotonic() > start + LEASE_SECONDS + 3)
+    load.next_beat(sandbox)
+    cluster.history.absences.append(Absence(host, start, time.monotonic()))
+
+
+@contextlib.contextmanager
+def _s3_outage(cluster, load, name):
+    """The block begins the outage. A job that may not run again ends in it, with a large result."""
+    job = load.hold_job(output_bytes=LARGE)
+    failures = cluster.s3_front.failures
+    with _fault(cluster, name):
+        yield
+        end = time.monotonic() + S3_OUTAGE_SECONDS
+        load.release(job)
+        load.result_of(load.submit())
+        cluster.wait("S3 to be missed", lambda: cluster.s3_front.failures > failures)
+        cluster.wait("the outage to pass", lambda: time.monotonic() > end)
+        expect(not cluster.history.answers_of(job), f"{job} ended without S3")
+
+
+def _some_sandbox(load):
+    sandbox = random.choice(load.sandboxes)
+    return sandbox, load.next_beat(sandbox).host
+
+
+def _silence(cluster, sandbox):
+    return time.monotonic() - cluster.history.beats_of(sandbox)[-1].at
+
+
+def _recoveries(cluster, sandbox):
+    return cluster.rest("GET", f"/v1/sandboxes/{sandbox}").get("recovery", {}).get("count", 0)
+
+
+def _leaders(cluster):
+    """The node that leads each stream, once all have three current replicas."""
+    listing = cluster.nats_clients[0].request("$JS.API.STREAM.LIST")
+    groups = {stream["config"]["name"]: stream["cluster"] for stream in listing["streams"]}
+    current = [sum(peer["current"] for peer in g.get("replicas", [])) for g in groups.values()]
+    if listing.get("missing") or set(current) != {2}:
+        return {}
+    return {name: group.get("leader") for name, group in groups.items()}

@@ -1,0 +1,181 @@
+"""The cluster's users: they submit jobs, keep sandboxes, and write down all that they are told."""
+
+import hashlib
+import itertools
+import random
+import threading
+import time
+from pathlib import Path
+
+import witness
+from clients import Refused, Unavailable
+from history import Answer, Submission
+
+SMALL = 16
+LARGE = 300_000  # A spec or a result of this size goes to the blob store.
+
+_GUEST = Path(__file__).with_name("guest.py").read_text()
+
+
+class Load:
+    def __init__(self, cluster, seed):
+        self.sandboxes = []
+        self._cluster = cluster
+        self._history = cluster.history
+        self._seed = seed
+        self._numbers = itertools.count(1)
+        self._users = []
+        self._stopping = threading.Event()
+        # On every node, since a listener misses what is published while its own node is down.
+        for node in cluster.nats_clients:
+            node.listen("bulkhead.results.default.*", lambda job: self._note(job, "nats"))
+
+    def start_stream(self):
+        """Submits about one job a second, of every kind, until `finish`."""
+
+        def stream():
+            chance = random.Random(self._seed)
+            while not self._stopping.wait(chance.uniform(0.5, 1.5)):
+                self.submit(
+                    via=chance.choice(["rest", "rest", "nats"]),
+                    egress=chance.random() < 0.4,
+                    seconds=chance.uniform(0, 3),
+                    input_bytes=LARGE if chance.random() < 0.1 else 0,
+                    output_bytes=LARGE if chance.random() < 0.2 else SMALL,
+                )
+
+        self._spawn(stream)
+
+    def submit(
+        self, via="rest", egress=False, seconds=0, input_bytes=0, output_bytes=SMALL, held=False
+    ):
+        """Returns the job's id at once."""
+        job = f"job-{next(self._numbers)}"
+        spec = {"id": job, "language": "python", "code": _GUEST, "timeoutMs": 600_000}
+        spec["stdin"] = "x" * input_bytes
+        spec["args"] = ["job", job, str(seconds), str(output_bytes)]
+        if egress:
+            spec["egress"] = witness.EGRESS
+            spec["args"].append(witness.NAME)
+        if held:
+            self._cluster.witness.held.add(job)
+        submission = Submission(job, time.monotonic(), via, egress, output_bytes)
+        self._spawn(lambda: self._see_through(submission, spec))
+        return job
+
+    def hold_job(self, host=None, output_bytes=SMALL):
+        """Returns a job with egress that runs, on `host` if one is given, until it is released."""
+        elsewhere = []  # They keep their places, so that the next one is likelier to land right.
+        while True:
+            job = self.submit(egress=True, output_bytes=output_bytes, held=True)
+            if host in (self.host_of(job), None):
+                self._cluster.witness.held.difference_update(elsewhere)
+                return job
+            elsewhere.append(job)
+
+    def release(self, job):
+        self._cluster.witness.held.discard(job)
+
+    def host_of(self, job):
+        return self._cluster.wait(f"{job} to call", lambda: self._history.calls_of(job))[0].host
+
+    def result_of(self, job):
+        return self._cluster.wait(f"{job} to finish", lambda: self._history.answers_of(job))[0]
+
+    def add_sandbox(self, snapshot_interval_ms):
+        """Returns the id of a sandbox in which a counter runs, and is in a snapshot."""
+        rest = self._cluster.rest
+        spec = {
+            "egress": witness.EGRESS,
+            "idleTimeoutMs": 0,
+            "snapshotIntervalMs": snapshot_interval_ms,
+        }
+        sandbox = rest("POST", "/v1/sandboxes", spec)["id"]
+        command = ["python3", "-c", _GUEST, "counter", sandbox, witness.NAME]
+        rest("POST", f"/v1/sandboxes/{sandbox}/processes", {"command": command})
+        self.next_beat(sandbox)
+        if snapshot_interval_ms:
+            rest("POST", f"/v1/sandboxes/{sandbox}/snapshots", {"name": "counting"})
+        self.sandboxes.append(sandbox)
+        return sandbox
+
+    def remove_sandbox(self, sandbox):
+        self.sandboxes.remove(sandbox)
+        self._cluster.rest("DELETE", f"/v1/sandboxes/{sandbox}")
+
+    def next_beat(self, sandbox, away_from=None):
+        now = time.monotonic()
+
+        def fresh():
+            beats = self._history.beats_of(sandbox)
+            return [beat for beat in beats if beat.at > now and beat.host != away_from]
+
+        return self._cluster.wait(f"sandbox {sandbox} to beat", fresh)[0]
+
+    def await_progress(self):
+        """Until a new job has finished, and every sandbox beats and answers."""
+        self.result_of(self.submit())
+        for sandbox in self.sandboxes:
+            self.next_beat(sandbox)
+            target = f"/v1/sandboxes/{sandbox}/processes"
+            self._cluster.wait(target, lambda target=target: self._cluster.rest("GET", target))
+
+    def finish(self):
+        """Waits for every job, and reads each result once more."""
+        self._stopping.set()
+        self._cluster.witness.held.clear()
+        wait, rest = self._cluster.wait, self._cluster.rest
+        wait("every job's result", lambda: not any(user.is_alive() for user in self._users))
+        wait("an empty queue", lambda: rest("GET", "/v1/pool")["queues"][0]["unfinished"] == 0)
+        for submission in self._history.submissions:
+            target = f"/v1/jobs/{submission.job}"
+            self._note(wait(target, lambda target=target: rest("GET", target)), "rest")
+
+    def _spawn(self, user):
+        thread = threading.Thread(target=user, daemon=True)
+        thread.start()
+        self._users.append(thread)
+
+    def _see_through(self, submission, spec):
+        try:
+            _insist(lambda: self._send(submission.via, spec))
+            self._history.submissions.append(submission)
+            while not self._note(_insist(lambda: self._read(submission)), "rest"):
+                pass
+        except Refused as error:
+            self._history.wrong_replies.append(str(error))
+
+    def _send(self, via, spec):
+        if via == "rest":
+            self._cluster.rest("POST", "/v1/jobs", spec)
+        else:
+            random.choice(self._cluster.nats_clients).request("bulkhead.jobs.default", spec)
+
+    def _read(self, submission):
+        try:
+            return self._cluster.rest("GET", f"/v1/jobs/{submission.job}?wait=20")
+        except Refused as error:
+            if error.status == 404 and submission.via == "nats":
+                raise Unavailable("it is still in the inbox") from error
+            raise
+
+    def _note(self, job, via):
+        """Whether the job has finished."""
+        if job["state"] != "FINISHED":
+            return False
+        result = job["result"]
+        text = result["stdout"]
+        output = text[:SMALL], len(text), hashlib.sha256(text.encode()).hexdigest()
+        ending = result["outcome"], result["exitCode"], job["attempts"], job["finishedAt"]
+        if result["outputOmitted"]:
+            output = None, None, None
+        self._history.answers.append(Answer(job["id"], time.monotonic(), via, *ending, *output))
+        return True
+
+
+def _insist(request):
+    while True:
+        try:
+            return request()
+        except Unavailable:
+            time.sleep(0.5)

@@ -1,0 +1,77 @@
+"""A server or a role, which the test may kill and start again."""
+
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+# An ordinary user holds capabilities in the test's namespace, with which bubblewrap refuses to run.
+_WITHOUT_CAPABILITIES = ["setpriv", "--inh-caps=-all", "--ambient-caps=-all"]
+_VMMS = ("qemu-system-x86_64", "qemu-system-aarch64", "firecracker")
+
+
+class Process:
+    def __init__(self, name, argv, folder, enter=(), monitor=None):
+        self.name = name
+        self.monitor = monitor
+        self.log = folder / "logs" / f"{name}.log"
+        self._argv = [*enter, *_WITHOUT_CAPABILITIES, *argv]
+        self._folder = folder
+        self._child = None
+        self._doomed = False
+
+    def start(self):
+        variables = {k: v for k, v in os.environ.items() if not k.startswith("BULKHEAD_")}
+        with self.log.open("a") as log:
+            self._child = subprocess.Popen(
+                self._argv, cwd=self._folder, env=variables, stdout=log, stderr=log
+            )
+        self._doomed = False
+
+    def kill(self):
+        self._doomed = True
+        if self._child:
+            self._child.kill()
+            self._child.wait()
+
+    def terminate(self):
+        self._doomed = True
+        self._child.terminate()
+
+    def freeze(self):
+        self._child.send_signal(signal.SIGSTOP)
+
+    def wake(self):
+        self._child.send_signal(signal.SIGCONT)
+
+    def exit_code(self):
+        return self._child.poll()
+
+    def crashed(self):
+        return not self._doomed and self.exit_code() is not None
+
+    def vmms(self):
+        """The process ids of the VMMs below it."""
+        return {pid for pid in _descendants(self._child.pid) if is_vmm(pid)}
+
+
+def is_vmm(pid):
+    return _read(f"/proc/{pid}/cmdline").split("\0")[0].endswith(_VMMS)
+
+
+def _descendants(root):
+    children = {}
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        if fields := _read(f"/proc/{pid}/stat").rpartition(")")[2].split():
+            children.setdefault(int(fields[1]), []).append(int(pid))
+    family = [root]
+    for pid in family:
+        family += children.get(pid, [])
+    return family[1:]
+
+
+def _read(file):
+    try:
+        return Path(file).read_text()
+    except OSError:  # The process has gone.
+        return ""
