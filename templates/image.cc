@@ -15,6 +15,16 @@ namespace bulkhead {
 std::string_view BaseImageScript();
 std::string_view DataImageScript();
 
+namespace {
+
+// Where cmake/install.cmake puts what the cache would otherwise hold.
+Path InstalledFolder() {
+  const Path binary = std::filesystem::read_symlink("/proc/self/exe");
+  return binary.parent_path().parent_path() / "lib/bulkhead";
+}
+
+}  // namespace
+
 std::string ImageVersion(const Path& file) {
   constexpr uint64_t kUuidOffset = 1024 + 48;  // In the EROFS superblock.
   return Format("{}-{}", file.parent_path().filename().native(),
@@ -22,9 +32,12 @@ std::string ImageVersion(const Path& file) {
 }
 
 std::optional<Image> FindBaseImage(const Path& cache) {
-  Image image{cache / "images" / ("base-" + Sha256Hex(BaseImageScript()).substr(0, 16))};
-  if (!Exists(image.folder)) return std::nullopt;
-  return image;
+  const std::string name = "base-" + Sha256Hex(BaseImageScript()).substr(0, 16);
+  // The installed one first, so that all hosts with one package have the same image.
+  for (const Path& home : {InstalledFolder(), cache}) {
+    if (Image image{home / "images" / name}; Exists(image.folder)) return image;
+  }
+  return std::nullopt;
 }
 
 Task<Image> EnsureBaseImage(const Path& cache) {
@@ -43,9 +56,10 @@ Task<Image> EnsureBaseImage(const Path& cache) {
        status.ToString());
 }
 
-Task<Path> EnsureDataLayer(const Image& base, const std::function<void(const std::string&)>& progress) {
+Task<Path> EnsureDataLayer(const Image& base, Path cache,
+                           const std::function<void(const std::string&)>& progress) {
   const std::string recipe = Sha256Hex(base.version() + std::string(DataImageScript()));
-  const Path folder = base.folder.parent_path() / ("data-" + recipe.substr(0, 16));
+  const Path folder = cache / "images" / ("data-" + recipe.substr(0, 16));
   const Path layer = folder / "layer.erofs";
   MakeFolder(folder, 0755);
   for (; !Exists(layer); co_await Sleep(200ms)) {

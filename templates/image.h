@@ -22,10 +22,12 @@ struct Image {
   Path folder;
 };
 
+// The one that was installed with this binary, or else the cached one.
 std::optional<Image> FindBaseImage(const Path& cache);
-// Builds it if it is not cached, which takes a minute or two, and root or sudo.
+// Builds it if there is none, which takes a minute or two, and root or sudo.
 Task<Image> EnsureBaseImage(const Path& cache);
 // What `data` adds to it. Builds that if it is not cached, which takes the network but no root.
-Task<Path> EnsureDataLayer(const Image& base, const std::function<void(const std::string&)>& progress);
+Task<Path> EnsureDataLayer(const Image& base, Path cache,
+                           const std::function<void(const std::string&)>& progress);
 
 }  // namespace bulkhead
