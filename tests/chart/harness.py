@@ -1,0 +1,58 @@
+"""How a test of the chart starts, runs programs and waits."""
+
+import os
+import shutil
+import subprocess
+import sys
+import time
+import unittest
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+ROOT = HERE.parents[1]
+BINARY = Path(os.environ.get("BULKHEAD_TEST_BINARY", ROOT / "build/bulkhead"))
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "bulkhead"
+
+_SKIPPED = 77
+
+
+def main(*programs):
+    """Runs the tests, which need these programs, in namespaces that have no way out.
+
+    Whatever they start ends with them.
+    """
+    if os.getpid() == 1:
+        run("ip", "link", "set", "lo", "up")
+        unittest.main(verbosity=2, warnings="ignore")
+
+    for name in list(os.environ):
+        if name.lower().endswith("_proxy") or (name.startswith("BULKHEAD_") and "__" in name):
+            del os.environ[name]
+    os.environ["PATH"] = f"{CACHE}/programs/bin:{os.environ['PATH']}:/usr/sbin"
+    if missing := [program for program in programs if not shutil.which(program)]:
+        print(f"These tests need {', '.join(missing)}, and did not run.")
+        sys.exit(1 if os.environ.get("BULKHEAD_TEST_SKIP_NOTHING") else _SKIPPED)
+    unshare = ["unshare", "--net", "--pid", "--mount-proc", "--fork", "--kill-child"]
+    if os.geteuid() != 0:
+        unshare.append("--map-root-user")
+    os.execvp("unshare", [*unshare, sys.executable, "-B", *sys.argv])
+
+
+def attempt(*argv, **options):
+    return subprocess.run(list(map(str, argv)), capture_output=True, text=True, **options)
+
+
+def run(*argv, **options):
+    """Returns the program's output, and fails the test if the program fails."""
+    done = attempt(*argv, **options)
+    assert (
+        done.returncode == 0
+    ), f"{argv[0]} ended with {done.returncode}:\n{done.stdout}{done.stderr}"
+    return done.stdout
+
+
+def wait_for(condition, explain, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, explain()
+        time.sleep(0.1)

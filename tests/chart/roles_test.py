@@ -1,0 +1,117 @@
+"""Runs what the chart renders: the roles, and the bundled servers."""
+
+import json
+import os
+import tempfile
+import unittest
+from collections import defaultdict
+from pathlib import Path
+
+import harness
+from container import Sandbox
+from harness import BINARY, attempt, run
+from node import Node
+from release import containers_of, render
+
+SCRATCH = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+
+
+def new_folder():
+    return Path(tempfile.mkdtemp(dir=SCRATCH.name))
+
+
+def new_secrets():
+    """Any key of any Secret has its own name for a value, but for the gateways' keys."""
+
+    class Names(dict):
+        def __missing__(self, key):
+            return key
+
+    folder = new_folder()
+    run(BINARY, "keygen", env=os.environ | {"BULKHEAD_STORAGE__DATA_DIR": str(folder)})
+    keys = {file.name: file.read_text() for file in (folder / "keys").iterdir()}
+    return defaultdict(Names, {"bulkhead-keys": keys})
+
+
+class Roles(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        cls.release = render("emulated")
+        cls.node = Node(cls.release, new_secrets(), new_folder())
+        cls.node.await_probes()
+
+    def bulkhead(self, *arguments, **options):
+        (api,) = (pod for pod in self.node.pods if pod.workload is self.release.workload("api"))
+        access = {"BULKHEAD_URL": f"http://{api.address}:7420", "BULKHEAD_API_KEY": "admin-key"}
+        done = attempt(BINARY, *arguments, env=os.environ | access, timeout=120, **options)
+        self.assertEqual(done.returncode, 0, done.stderr + self.node.logs())
+        return done.stdout
+
+    def test_job_runs(self):
+        self.assertEqual(self.bulkhead("run", "-c", "print(6 * 7)"), "42\n")
+
+    def test_output_too_large_for_nats_is_kept_in_s3(self):
+        job = json.loads(self.bulkhead("run", "--json", "-c", "print('x' * 1_500_000)"))
+        self.assertEqual(len(job["result"]["stdout"]), 1_500_001)
+
+    def test_sidecar_answers_a_guest_with_the_keys_that_it_mounts(self):
+        self.bulkhead("secret", "set", "example", "--host", "api.example.com", input="token")
+        fetch = (
+            "curl --silent --output /dev/null --write-out %{http_code} https://other.example.com"
+        )
+        status = self.bulkhead("run", "--secret", "example", "--lang", "bash", "-c", fetch)
+        self.assertEqual(status, "403")
+
+    def test_network_policies_admit_every_connection_that_is_made(self):
+        sandbox = self.bulkhead("sandbox", "create").strip()
+        self.assertEqual(self.bulkhead("sandbox", "exec", sandbox, "--", "echo", "hi"), "hi\n")
+        pods = {pod.address: pod for pod in self.node.pods}
+        ports = set()
+        for client in self.node.pods:
+            for address, port in client.connections():
+                if server := pods.get(address):
+                    ports.add(port)
+                    admitted = self.release.admits(client.workload, server.workload, port)
+                    self.assertTrue(admitted, f"{client.name} to {server.name}:{port}")
+        self.assertEqual(ports, {4222, 6222, 6379, 7421, 8333})
+
+    def test_promtool_accepts_the_metrics_of_every_role(self):
+        checked = set()
+        for pod in self.node.pods:
+            for container in containers_of(pod.workload):
+                for port in container["ports"]:
+                    if port["name"].endswith("monitor"):
+                        text = pod.get(port["containerPort"], "/metrics")
+                        self.assertIn("bulkhead_start_time_seconds", text)
+                        run("promtool", "check", "metrics", input=text)
+                        checked.add(container["name"])
+        self.assertEqual(checked, {"api", "dispatcher", "gateway", "worker"})
+
+
+class WorkerContainer(unittest.TestCase):
+    def doctor(self, release, **changes):
+        workload = release.workload("worker")
+        _, worker = containers_of(workload)
+        worker = worker | {
+            "args": ["doctor", *worker["args"][1:]],
+            "securityContext": worker["securityContext"] | changes,
+        }
+        sandbox = Sandbox(release, workload, new_secrets(), new_folder(), {"status.podIP": "::1"})
+        done = attempt(*sandbox.command(worker))
+        return " ".join((done.stdout + done.stderr).split())
+
+    def test_unprivileged_one_can_make_a_jail_only_with_all_of_proc(self):
+        self.assertIn("ok jail", self.doctor(render("emulated")))
+        self.assertIn("cannot make a jail", self.doctor(render("emulated"), procMount="Default"))
+
+    @unittest.skipUnless("4294967295" in Path("/proc/self/uid_map").read_text(), "needs root")
+    def test_one_with_capabilities_gives_each_vm_a_user_id(self):
+        release = render("emulated", "worker.privilege=capabilities")
+        self.assertIn("a user id of its own", self.doctor(release))
+
+    def test_nested_tables_of_the_config_are_understood(self):
+        self.assertIn("within 6144 MiB", self.doctor(render("external", "kvm.enabled=false")))
+
+
+if __name__ == "__main__":
+    harness.main("helm", "promtool", "weed")
