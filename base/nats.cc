@@ -1,6 +1,7 @@
 #include "base/nats.h"
 
 #include <nats/nats.h>
+#include <unistd.h>
 
 #include <condition_variable>
 #include <mutex>
@@ -9,6 +10,7 @@
 
 #include "base/async/combinators.h"
 #include "base/async/loop.h"
+#include "base/async/task_set.h"
 #include "base/crypto.h"
 #include "base/defer.h"
 #include "base/log.h"
@@ -107,26 +109,169 @@ natsStatus SendMessage(natsConnection* connection, const NatsMessage& message) {
   return status;
 }
 
+using NatsOptions =
+    std::unique_ptr<natsOptions, decltype([](natsOptions* made) { natsOptions_Destroy(made); })>;
+
+void CheckSetting(natsStatus status, std::string_view key) {
+  if (status == NATS_OK) return;
+  const char* const detail = nats_GetLastError(nullptr);
+  Fail(Code::kInvalidArgument, "cannot use {}: {}", key,
+       detail ? detail : natsStatus_GetText(status));
+}
+
+void SetServers(natsOptions* options, const Config::Nats& config) {
+  std::vector<std::string> urls;
+  for (const std::string_view each : Split(config.url(), ',')) urls.emplace_back(Trim(each));
+  std::erase(urls, "");
+  std::vector<const char*> servers(urls.size());
+  std::ranges::transform(urls, servers.begin(), &std::string::c_str);
+  natsOptions_SetServers(options, servers.data(), static_cast<int>(servers.size()));
+}
+
+void SetSecurity(natsOptions* options, const Config::Nats& config) {
+  if (config.tls_certificate().empty() != config.tls_key().empty()) {
+    Fail(Code::kInvalidArgument, "set both nats.tls_certificate and nats.tls_key, or neither");
+  }
+  // NATS.c ignores the scheme, and would give the password to a server that offers no TLS.
+  if (ToLower(config.url()).find("tls://") != std::string::npos || !config.tls_ca().empty() ||
+      !config.tls_key().empty()) {
+    CheckSetting(natsOptions_SetSecure(options, true), "TLS with NATS");
+  }
+  if (!config.tls_ca().empty()) {
+    CheckSetting(natsOptions_LoadCATrustedCertificates(options, config.tls_ca().c_str()),
+                 "nats.tls_ca");
+  }
+  if (!config.tls_key().empty()) {
+    CheckSetting(natsOptions_LoadCertificatesChain(options, config.tls_certificate().c_str(),
+                                                   config.tls_key().c_str()),
+                 "nats.tls_certificate and nats.tls_key");
+  }
+  if (const std::string& file = config.credentials_file(); !file.empty()) {
+    if (access(file.c_str(), R_OK) != 0) FailWithErrno("read nats.credentials_file");
+    CheckSetting(natsOptions_SetUserCredentialsFromFiles(options, file.c_str(), nullptr),
+                 "nats.credentials_file");
+  }
+}
+
+NatsOptions OptionsFor(const Config::Nats& config) {
+  natsOptions* options = nullptr;
+  CheckSetting(natsOptions_Create(&options), "NATS");
+  NatsOptions owner(options);
+  SetServers(options, config);
+  SetSecurity(options, config);
+  natsOptions_SetSendAsap(options, true);
+  natsOptions_UseGlobalMessageDelivery(options, true);
+  natsOptions_SetMaxReconnect(options, -1);
+  natsOptions_SetReconnectBufSize(options, 1);
+  // A server that has gone silent is left within 4 s, before its peers have elected new leaders.
+  natsOptions_SetPingInterval(options, 1000);
+  natsOptions_SetMaxPingsOut(options, 3);
+  natsOptions_SetWriteDeadline(options, 3000);
+  return owner;
+}
+
+std::string OwnHostOn(natsConnection* connection) {
+  char* host = nullptr;
+  int port = 0;
+  if (natsConnection_GetLocalIPAndPort(connection, &host, &port) != NATS_OK) return {};
+  const Defer release([&] { free(host); });
+  return host;
+}
+
+// Nothing if no server was reached. Only TLS's details are given: others may quote the URL.
+std::string Refusal(natsStatus status, const char* detail) {
+  if (status == NATS_SSL_ERROR && detail && *detail) return detail;
+  const bool unreached = status == NATS_OK || status == NATS_NO_SERVER || status == NATS_TIMEOUT ||
+                         status == NATS_IO_ERROR || status == NATS_SYS_ERROR ||
+                         status == NATS_CONNECTION_CLOSED;
+  return unreached ? "" : natsStatus_GetText(status);
+}
+
+std::string RefusalOn(natsConnection* connection) {
+  const char* detail = nullptr;
+  const natsStatus status = natsConnection_GetLastError(connection, &detail);
+  return Refusal(status, detail);
+}
+
+std::chrono::milliseconds PauseAfter(const std::string& refusal) {
+  return refusal.empty() ? 50ms + static_cast<int>(RandomNumber() % 20) * 1ms : 500ms;
+}
+
+Config::Nats NatsAt(const std::string& url) {
+  Config::Nats config;
+  config.set_url(url);
+  return config;
+}
+
 }  // namespace
 
 struct Nats::State {
-  template <bool kConnected>
-  static void OnChange(natsConnection* changed, void* closure) {
-    Loop::Post([id = reinterpret_cast<uint64_t>(closure),
-                limit = static_cast<size_t>(natsConnection_GetMaxPayload(changed))] {
+  struct Interest {
+    std::string subject;
+    natsSubscription* subscription = nullptr;
+  };
+
+  explicit State(const Config::Nats& config) : options(OptionsFor(config)) {
+    natsOptions_SetReconnectedCB(options.get(), OnConnected, AsClosure(id));
+    natsOptions_SetDisconnectedCB(options.get(), OnDisconnected, AsClosure(id));
+    natsOptions_SetCustomReconnectDelay(options.get(), OnRoundOfAttempts, AsClosure(id));
+    natsOptions_SetClosedCB(options.get(), OnClosed, AsClosure(id));
+    Callbacks::Get().connections[id] = this;
+    thread.Run([this] { Connect(); });
+  }
+
+  // From any thread.
+  static void Tell(void* closure, std::function<void(State&)> news) {
+    Loop::Post([id = reinterpret_cast<uint64_t>(closure), news = std::move(news)] {
       const auto& connections = Callbacks::Get().connections;
-      if (const auto found = connections.find(id); found != connections.end()) {
-        found->second->SetConnected(kConnected, limit);
-      }
+      if (const auto found = connections.find(id); found != connections.end()) news(*found->second);
     });
   }
 
-  void SetConnected(bool now_connected, size_t limit) {
+  static void OnConnected(natsConnection* made, void* closure) {
+    Tell(closure,
+         [limit = natsConnection_GetMaxPayload(made), host = OwnHostOn(made)](State& state) {
+           state.max_payload = limit;
+           if (!host.empty()) state.own_host = host;
+           state.refusal.clear();
+           state.SetConnected(true);
+         });
+  }
+
+  static void OnDisconnected(natsConnection*, void* closure) {
+    Tell(closure, [](State& state) { state.SetConnected(false); });
+  }
+
+  // Returns the milliseconds until the next.
+  static int64_t OnRoundOfAttempts(natsConnection* failing, int, void* closure) {
+    const std::string reason = RefusalOn(failing);
+    if (!reason.empty()) Tell(closure, [reason](State& state) { state.refusal = reason; });
+    return PauseAfter(reason).count();
+  }
+
+  // NATS.c gives up when its credentials are refused twice, and on any error that it does not know.
+  static void OnClosed(natsConnection* closed, void* closure) {
+    StartOver(closure, RefusalOn(closed));
+  }
+
+  static void StartOver(void* closure, const std::string& reason) {
+    Tell(closure, [reason](State& state) {
+      state.refusal = reason;
+      state.SetConnected(false);
+      state.waiting.Spawn(state.ConnectAfter(PauseAfter(reason)));
+    });
+  }
+
+  Task<> ConnectAfter(Duration pause) {
+    co_await Sleep(pause);
+    thread.Run([this] { Connect(); });
+  }
+
+  void SetConnected(bool now_connected) {
     if (now_connected == connected) return;
     connected = now_connected;
     changed.Notify();
     if (connected) {
-      max_payload = limit;
       if (++generation > 1) LogInfo("NATS is back");
       return;
     }
@@ -135,33 +280,26 @@ struct Nats::State {
     for (const auto& [subject, reply] : requests) reply->Reject(std::make_exception_ptr(error));
   }
 
-  // On the serial thread, which is also where `connection` and `subscriptions` are used.
-  void Connect(const std::string& url) {
-    natsOptions* options = nullptr;
-    natsOptions_Create(&options);
-    const Defer destroy([&] { natsOptions_Destroy(options); });
-    std::vector<std::string> urls;
-    for (const std::string_view each : Split(url, ',')) urls.emplace_back(Trim(each));
-    std::vector<const char*> servers(urls.size());
-    std::ranges::transform(urls, servers.begin(), &std::string::c_str);
-    natsOptions_SetServers(options, servers.data(), static_cast<int>(servers.size()));
-    natsOptions_SetSendAsap(options, true);
-    natsOptions_UseGlobalMessageDelivery(options, true);
-    natsOptions_SetMaxReconnect(options, -1);
-    natsOptions_SetReconnectWait(options, 50);
-    natsOptions_SetReconnectJitter(options, 20, 20);
-    natsOptions_SetReconnectBufSize(options, 1);
-    natsOptions_SetWriteDeadline(options, 5000);
-    natsOptions_SetPingInterval(options, 5000);
-    natsOptions_SetRetryOnFailedConnect(options, true, OnChange<true>, AsClosure(id));
-    natsOptions_SetReconnectedCB(options, OnChange<true>, AsClosure(id));
-    natsOptions_SetDisconnectedCB(options, OnChange<false>, AsClosure(id));
-    const natsStatus status = natsConnection_Connect(&connection, options);
-    if (status == NATS_OK) {
-      OnChange<true>(connection, AsClosure(id));
-    } else if (status != NATS_NOT_YET_CONNECTED) {
-      LogError("cannot use nats.url", {{"error", natsStatus_GetText(status)}});
+  // These two run on the serial thread, which is where `connection` and `interests` are used.
+  void Connect() {
+    natsConnection_Destroy(std::exchange(connection, nullptr));
+    const natsStatus status = natsConnection_Connect(&connection, options.get());
+    if (status != NATS_OK) {
+      return StartOver(AsClosure(id), Refusal(status, nats_GetLastError(nullptr)));
     }
+    for (auto& [handler, interest] : interests) Listen(handler, interest);
+    OnConnected(connection, AsClosure(id));
+  }
+
+  void Listen(uint64_t handler, Interest& interest) const {
+    if (!connection) return;
+    natsSubscription_Destroy(std::exchange(interest.subscription, nullptr));
+    const natsStatus status =
+        natsConnection_Subscribe(&interest.subscription, connection, interest.subject.c_str(),
+                                 OnMessage, AsClosure(handler));
+    if (status == NATS_OK || status == NATS_CONNECTION_CLOSED) return;
+    LogError("cannot subscribe",
+             {{"subject", interest.subject}, {"error", natsStatus_GetText(status)}});
   }
 
   ~State() {
@@ -173,28 +311,24 @@ struct Nats::State {
   bool connected = false;
   uint64_t generation = 0;
   size_t max_payload = 0;
+  std::string own_host;
+  std::string refusal;
   Signal changed;
   uint64_t next_request = 0;
   std::unordered_map<std::string, Promise<NatsMessage>*> requests;
 
+  const NatsOptions options;
   natsConnection* connection = nullptr;
-  std::unordered_map<uint64_t, natsSubscription*> subscriptions;
+  std::unordered_map<uint64_t, Interest> interests;  // By handler.
   SerialThread thread;
+  TaskSet waiting;
 };
 
-namespace {
-
-std::shared_ptr<Nats::State> StartConnecting(const std::string& url) {
-  auto state = std::make_shared<Nats::State>();
-  Callbacks::Get().connections[state->id] = state.get();
-  state->thread.Run([raw = state.get(), url] { raw->Connect(url); });
-  return state;
-}
-
-}  // namespace
-
 Nats::Nats(const std::string& url, std::string inbox_prefix)
-    : state_(StartConnecting(url)),
+    : Nats(NatsAt(url), std::move(inbox_prefix)) {}
+
+Nats::Nats(const Config::Nats& config, std::string inbox_prefix)
+    : state_(std::make_shared<State>(config)),
       inbox_prefix_(std::move(inbox_prefix)),
       reply_prefix_(NewInbox()),
       replies_(Subscribe(reply_prefix_ + ".*", [this](NatsMessage reply) {
@@ -207,6 +341,8 @@ Nats::~Nats() = default;
 bool Nats::connected() const { return state_->connected; }
 uint64_t Nats::generation() const { return state_->generation; }
 size_t Nats::max_payload() const { return state_->max_payload; }
+const std::string& Nats::own_host() const { return state_->own_host; }
+const std::string& Nats::refusal() const { return state_->refusal; }
 std::string Nats::NewInbox() const { return Format("{}.{}", inbox_prefix_, RandomHex(12)); }
 
 Task<> Nats::WaitUntilConnected() {
@@ -248,11 +384,7 @@ Nats::Subscription Nats::Subscribe(std::string subject, Handler handler) {
   const uint64_t id = Callbacks::Get().next_id++;
   Callbacks::Get().handlers[id] = std::move(handler);
   state_->thread.Run([state = state_.get(), id, subject = std::move(subject)] {
-    const natsStatus status = natsConnection_Subscribe(&state->subscriptions[id], state->connection,
-                                                       subject.c_str(), OnMessage, AsClosure(id));
-    if (status != NATS_OK) {
-      LogError("cannot subscribe", {{"subject", subject}, {"error", natsStatus_GetText(status)}});
-    }
+    state->Listen(id, state->interests[id] = {subject});
   });
   return {state_, id};
 }
@@ -261,7 +393,7 @@ Nats::Subscription::~Subscription() {
   if (!state_) return;
   Callbacks::Get().handlers.erase(id_);
   state_->thread.Run([state = state_.get(), id = id_] {
-    natsSubscription_Destroy(state->subscriptions.extract(id).mapped());
+    natsSubscription_Destroy(state->interests.extract(id).mapped().subscription);
   });
 }
 

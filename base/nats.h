@@ -11,6 +11,7 @@
 
 #include "base/async/sync.h"
 #include "base/clock.h"
+#include "schemas/config.pb.h"
 
 namespace bulkhead {
 
@@ -41,6 +42,7 @@ class Nats {
   };
 
   // Bulkhead's own replies stay under a prefix that clients of the queue cannot subscribe to.
+  explicit Nats(const Config::Nats& config, std::string inbox_prefix = "_bulkhead.inbox");
   explicit Nats(const std::string& url, std::string inbox_prefix = "_bulkhead.inbox");
   ~Nats();
 
@@ -49,6 +51,10 @@ class Nats {
   // Counts connections made. What was delivered in an earlier generation may be stale.
   uint64_t generation() const;
   size_t max_payload() const;
+  // This host's address on the latest connection.
+  const std::string& own_host() const;
+  // Why a server that was reached turned us away, or we it. Nothing once there is a connection.
+  const std::string& refusal() const;
 
   void Publish(NatsMessage message);
   // kUnavailable without a connection or a responder, and kTimedOut without a reply.

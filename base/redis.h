@@ -1,14 +1,18 @@
 // A pipelined Redis client on the event loop, with hiredis as its codec.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "base/async/sync.h"
 #include "base/http/message.h"
+#include "schemas/config.pb.h"
 
 namespace bulkhead {
+
+class TlsClient;
 
 struct RedisValue {
   bool nil = false;
@@ -16,15 +20,16 @@ struct RedisValue {
   std::vector<RedisValue> elements;
 };
 
-// Connects when it is first used, and again after any failure.
+// Connects when it is first used, and again after any failure or a failover.
 class Redis {
  public:
-  // redis://[user:password@]host[:port][/database]
+  explicit Redis(const Config::Redis& config);
+  // redis[s]://[user:password@]host[:port][/database]
   explicit Redis(const std::string& url);
 
-  // An error reply is kInternal. Without a server it is kUnavailable or kTimedOut.
+  // An error reply is kInternal. Without a writable server it is kUnavailable or kTimedOut.
   Task<RedisValue> Call(std::vector<std::string> command);
-  // Runs a Lua script, which is atomic.
+  // Runs a Lua script, which is atomic. Its text crosses each connection once.
   Task<RedisValue> Eval(std::string_view script, std::vector<std::string> arguments);
 
   // Whether the last call reached the server.
@@ -32,9 +37,17 @@ class Redis {
 
  private:
   class Connection;
-  Task<RedisValue> ConnectAndCall(const std::vector<std::string>& command);
+  using Digests = std::map<std::string, std::string, std::less<>>;  // By script.
+  using Script = Digests::value_type;
+
+  // `words` are a command, or else the arguments of the script.
+  Task<RedisValue> Send(const Script* script, std::vector<std::string> words);
+  Task<RedisValue> ConnectAndSend(const Script* script, std::vector<std::string> words);
+  Task<std::shared_ptr<Connection>> NewConnection();
 
   Url url_;
+  std::shared_ptr<const TlsClient> tls_;
+  Digests digests_;
   bool reachable_ = false;
   Semaphore connecting_{1};
   std::shared_ptr<Connection> connection_;

@@ -38,6 +38,14 @@ OpenSsl<SSL_CTX> NewTlsContext(const SSL_METHOD* method) {
   return context;
 }
 
+void UseIdentity(SSL_CTX* context, const Path& certificate, const Path& key) {
+  CheckOpenSsl(SSL_CTX_use_certificate_chain_file(context, certificate.c_str()),
+               "read a certificate from " + Quote(certificate.native()));
+  CheckOpenSsl(SSL_CTX_use_PrivateKey_file(context, key.c_str(), SSL_FILETYPE_PEM) &&
+                   SSL_CTX_check_private_key(context),
+               "read that certificate's key from " + Quote(key.native()));
+}
+
 }  // namespace
 
 TlsClient::TlsClient(const Path& more_authorities) : context_(NewTlsContext(TLS_client_method())) {
@@ -49,12 +57,16 @@ TlsClient::TlsClient(const Path& more_authorities) : context_(NewTlsContext(TLS_
                "read certificates from " + Quote(more_authorities.native()));
 }
 
+void TlsClient::Identify(const Path& certificate, const Path& key) {
+  UseIdentity(context_.get(), certificate, key);
+}
+
 OpenSsl<SSL> TlsClient::NewSession(const std::string& host, Alpn alpn) const {
   OpenSsl<SSL> session(SSL_new(context_.get()));
   CheckOpenSsl(session != nullptr, "start TLS");
   SSL* const ssl = session.get();
   SSL_set_connect_state(ssl);
-  SSL_set_alpn_protos(ssl, AlpnList(alpn).data(), AlpnList(alpn).size());
+  if (alpn != Alpn::kNone) SSL_set_alpn_protos(ssl, AlpnList(alpn).data(), AlpnList(alpn).size());
   SSL_set_hostflags(ssl, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
   if (!X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(ssl), host.c_str())) {
     ERR_clear_error();
@@ -70,7 +82,19 @@ OpenSsl<SSL> TlsClient::NewUnverifiedSession() const {
   return session;
 }
 
+OpenSsl<SSL> NewPinnedSession(X509& certificate) {
+  const OpenSsl<SSL_CTX> context = NewTlsContext(TLS_client_method());
+  SSL_CTX_set_verify(context.get(), SSL_VERIFY_PEER, nullptr);
+  CheckOpenSsl(X509_STORE_add_cert(SSL_CTX_get_cert_store(context.get()), &certificate),
+               "trust a certificate");
+  OpenSsl<SSL> session(SSL_new(context.get()));
+  CheckOpenSsl(session != nullptr, "start TLS");
+  SSL_set_connect_state(session.get());
+  return session;
+}
+
 TlsServer::TlsServer(Alpn alpn) : context_(NewTlsContext(TLS_server_method())) {
+  if (alpn == Alpn::kNone) return;
   SSL_CTX_set_alpn_select_cb(
       context_.get(),
       alpn == Alpn::kHttp1 ? SelectAlpn<Alpn::kHttp1> : SelectAlpn<Alpn::kHttp2OrHttp1>, nullptr);
@@ -86,13 +110,8 @@ OpenSsl<SSL> TlsServer::NewSession(X509& certificate, EVP_PKEY& key) const {
 
 TlsIdentity::TlsIdentity(const Path& certificate, const Path& key)
     : context_(NewTlsContext(TLS_server_method())) {
-  SSL_CTX* const context = context_.get();
-  SSL_CTX_set_alpn_select_cb(context, SelectAlpn<Alpn::kHttp1>, nullptr);
-  CheckOpenSsl(SSL_CTX_use_certificate_chain_file(context, certificate.c_str()),
-               "read a certificate from " + Quote(certificate.native()));
-  CheckOpenSsl(SSL_CTX_use_PrivateKey_file(context, key.c_str(), SSL_FILETYPE_PEM) &&
-                   SSL_CTX_check_private_key(context),
-               "read that certificate's key from " + Quote(key.native()));
+  SSL_CTX_set_alpn_select_cb(context_.get(), SelectAlpn<Alpn::kHttp1>, nullptr);
+  UseIdentity(context_.get(), certificate, key);
 }
 
 OpenSsl<SSL> TlsIdentity::NewSession() const {

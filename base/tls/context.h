@@ -7,12 +7,15 @@
 
 namespace bulkhead {
 
-enum class Alpn { kHttp1, kHttp2OrHttp1 };
+enum class Alpn { kNone, kHttp1, kHttp2OrHttp1 };
 
 class TlsClient {
  public:
   // Trusts the system's authorities, and those in the file if one is named.
   explicit TlsClient(const Path& more_authorities = {});
+
+  // For servers that ask who calls. Both are PEM files.
+  void Identify(const Path& certificate, const Path& key);
 
   // A session that accepts only a certificate for `host`, which is a name or an address.
   OpenSsl<SSL> NewSession(const std::string& host, Alpn alpn) const;
@@ -22,6 +25,9 @@ class TlsClient {
  private:
   OpenSsl<SSL_CTX> context_;
 };
+
+// A client's session that accepts this self-signed certificate and no other, under any name.
+OpenSsl<SSL> NewPinnedSession(X509& certificate);
 
 class TlsServer {
  public:

@@ -2,12 +2,16 @@
 
 #include <csignal>
 
+#include "base/async/combinators.h"
+#include "base/async/loop.h"
 #include "base/io/socket.h"
-#include "tests/support/async.h"
+#include "base/text.h"
 
 namespace bulkhead {
 
-LocalServer::LocalServer(Kind kind) : port_(LocalEndpoint(Listen("127.0.0.1:0")).port) {
+uint16_t FreePort() { return LocalEndpoint(Listen("127.0.0.1:0")).port; }
+
+LocalServer::LocalServer(Kind kind, const std::vector<std::string>& arguments) : port_(FreePort()) {
   const std::string port = std::to_string(port_);
   url_ = Format("{}://127.0.0.1:{}", kind == kNats ? "nats" : "redis", port);
   command_.folder = folder_.path();
@@ -18,16 +22,18 @@ LocalServer::LocalServer(Kind kind) : port_(LocalEndpoint(Listen("127.0.0.1:0"))
     command_.argv = {
         FindProgram("redis-server").value(), "--bind", "127.0.0.1", "--port", port, "--save", ""};
   }
+  for (const std::string& each : arguments)
+    command_.argv.push_back(ReplaceAll(each, "{port}", port));
   Restart();
 }
 
 void LocalServer::Restart() {
   if (process_) {
     process_->Kill(SIGKILL);
-    Await(process_->Wait());
+    Loop::Run(process_->Wait());
   }
   process_.emplace(command_);
-  Await(Retry([&] { return Connect({"127.0.0.1", port_}); }, 30s));
+  Loop::Run(Retry([&] { return Connect({"127.0.0.1", port_}); }, 30s));
 }
 
 }  // namespace bulkhead

@@ -2,16 +2,23 @@
 #pragma once
 
 #include "base/io/process.h"
+#include "schemas/config.pb.h"
 
 namespace bulkhead {
+
+uint16_t FreePort();
 
 class LocalServer {
  public:
   enum Kind { kNats, kRedis };
 
-  explicit LocalServer(Kind kind);
+  // In `arguments`, "{port}" stands for its port.
+  explicit LocalServer(Kind kind, const std::vector<std::string>& arguments = {});
 
   const std::string& url() const { return url_; }
+  uint16_t port() const { return port_; }
+  pid_t pid() const { return process_->pid(); }
+  void Kill(int signal) const { process_->Kill(signal); }
   // By SIGKILL, with the same address and files.
   void Restart();
 
@@ -22,5 +29,11 @@ class LocalServer {
   Command command_;
   std::optional<Process> process_;
 };
+
+inline Config::Redis RedisConfig(const LocalServer& server) {
+  Config::Redis config;
+  config.set_url(server.url());
+  return config;
+}
 
 }  // namespace bulkhead
