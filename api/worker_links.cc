@@ -1,7 +1,7 @@
 #include "api/worker_links.h"
 
 #include "base/bytes.h"
-#include "base/io/socket.h"
+#include "base/link/door.h"
 
 namespace bulkhead {
 
@@ -28,11 +28,13 @@ Task<> WorkerLinks::Carry(WorkerId worker, std::shared_ptr<Link> link) {
 }
 
 Task<> WorkerLinks::ConnectAndServe(const WorkerId& worker, Link& link) {
-  const std::optional<WorkerLease> lease = co_await leases_.Find(worker);
+  const std::optional<WorkerLease> lease =
+      co_await Retry([&] { return leases_.Find(worker); }, Leases::kTerm);
   if (!lease) co_return;
-  FdStream channel(co_await Connect(Endpoint::Parse(lease->address())));
-  co_await channel.Write(lease->token() + '\n');
-  if (co_await BufferedReader(channel).ReadLine(16) == "ok") co_await link.Serve(channel);
+  const std::unique_ptr<Stream> channel = co_await WithDeadline(
+      10s, "connecting",
+      Knock(Endpoint::Parse(lease->address()), {lease->token(), lease->certificate()}));
+  co_await link.Serve(*channel);
 }
 
 Task<> WorkerLinks::AwaitEndOfLease(const WorkerId& worker) {

@@ -1,6 +1,5 @@
 #include "worker/order_desk.h"
 
-#include "base/crypto.h"
 #include "base/io/socket.h"
 #include "base/utf8.h"
 #include "worker/execution.h"
@@ -44,23 +43,17 @@ Task<> OrderDesk::Serve(Fd listener) {
 }
 
 Task<> OrderDesk::ServeLink(Fd socket) {
-  FdStream channel(std::move(socket));
-  BufferedReader reader(channel);
-  const auto token = co_await WithDeadline(5s, "the token", reader.ReadLine(256));
-  if (!token || !EqualInConstantTime(*token, token_)) co_return;
-  co_await channel.Write("ok\n");
-
+  const std::unique_ptr<Stream> channel = co_await door_.Admit(std::move(socket));
   Link link(Link::Side::kResponder, 4096);
   const auto accept = [&]() -> Task<> {
     for (;;) orders_.Spawn(Discard(Failure(Take(co_await link.Accept()))));
   };
-  co_await Race(link.Serve(channel), accept());
+  co_await Race(link.Serve(*channel), accept());
 }
 
 Task<> OrderDesk::Take(std::unique_ptr<Stream> stream) {
   MessageStream api(std::move(stream), 2 * kMaxRequestBytes);
   const auto order = co_await api.Expect<SandboxOrder>();
-  if (!order.claim().empty()) claimed_(order.claim());
   SandboxAnswer answer;
   std::optional<Resident::Visit> visit;
   try {
@@ -69,6 +62,8 @@ Task<> OrderDesk::Take(std::unique_ptr<Stream> stream) {
     answer.mutable_error()->set_code(std::string(CodeName(error.code())));
     answer.mutable_error()->set_message(ToValidUtf8(error.what()));
   }
+  // Not before its VM counts here, or the place and the quota would seem free for a moment.
+  if (!order.claim().empty()) claimed_(order.claim());
   co_await api.Send(answer);
   if (visit) co_await (order.exec() ? Exec(*visit, api) : LeadToAgent(*visit, api));
   api.stream().CloseWrite();
@@ -99,7 +94,8 @@ Task<std::optional<Resident::Visit>> OrderDesk::CarryOut(const SandboxOrder& ord
       break;
     case SandboxOrder::kExec:
     case SandboxOrder::kGuest:
-      visit = co_await resident->Enter();
+      visit = co_await resident->Enter(order.exec() ? Resident::Errand::kProgram
+                                                    : Resident::Errand::kOther);
       break;
     case SandboxOrder::KIND_NOT_SET:
       Fail(Code::kInvalidArgument, "this worker is too old for the request");
