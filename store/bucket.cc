@@ -32,7 +32,7 @@ Task<std::optional<StoredMessage>> RawBucket::Read(const std::string& key) {
 Task<uint64_t> RawBucket::Write(const std::string& key, std::string bytes,
                                 std::optional<uint64_t> expected) {
   NatsMessage message{.subject = Subject(key), .data = std::move(bytes)};
-  if (expected) message.headers["Nats-Expected-Last-Subject-Sequence"] = std::to_string(*expected);
+  if (expected) return jetstream_.PublishAfter(*expected, std::move(message));
   return jetstream_.Publish(std::move(message));
 }
 

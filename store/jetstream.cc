@@ -18,13 +18,28 @@ Code CodeForJetStreamError(int number) {
     case 10059:  // or stream.
       return Code::kNotFound;
     case 10058:  // The stream exists with other settings.
-    case 10071:  // Wrong last sequence.
+    case 10071:  // Wrong last sequence,
+    case 10164:  // or another write is on its way to the replicas.
       return Code::kConflict;
-    case 10023:  // Out of storage.
+    case 10002:  // Out of storage.
+    case 10023:
+    case 10028:
+    case 10047:
     case 10077:  // The store refused the message: a limit was reached.
       return Code::kExhausted;
-    case 10008:  // JetStream is starting, or has no leader.
+    case 0:      // Raft refused the write, because this node no longer leads.
+    case 10004:  // Some nodes did not answer,
+    case 10005:  // or too few are up to hold the replicas.
+    case 10007:  // JetStream is starting, or has no leader.
+    case 10008:
+    case 10009:
     case 10039:
+    case 10041:
+    case 10063:  // The leader is catching up.
+    case 10163:
+    case 10118:  // Every replica of the stream is down,
+    case 10119:  // or of the consumer.
+    case 10158:  // A message with this id is on its way to the replicas.
     case 10065:  // Subjects overlap: another role is creating the same stream at this moment.
       return Code::kUnavailable;
     default:
@@ -32,19 +47,41 @@ Code CodeForJetStreamError(int number) {
   }
 }
 
+[[noreturn]] void FailAsJetStreamSays(int number, std::string_view description) {
+  if (number == 10074) {
+    Fail(Code::kInvalidArgument, "nats.replicas is over 1, but the NATS server is in no cluster");
+  }
+  // A node that is shutting down reports that as it would a full stream.
+  const bool closing = description.ends_with("store is closed");
+  Fail(closing ? Code::kUnavailable : CodeForJetStreamError(number), "JetStream says: {}{}",
+       description, number == 10005 ? "; see nats.replicas" : "");
+}
+
 Task<Json> RequestJson(Nats& nats, NatsMessage request) {
   const NatsMessage reply = co_await nats.Request(std::move(request));
   Json json = Json::parse(reply.data, nullptr, /*allow_exceptions=*/false);
   if (!json.is_object()) Fail(Code::kInternal, "JetStream's reply is not a JSON object");
   if (const auto error = json.find("error"); error != json.end()) {
-    Fail(CodeForJetStreamError(error->value("err_code", 0)), "JetStream says: {}",
-         error->value("description", ""));
+    FailAsJetStreamSays(error->value("err_code", 0), error->value("description", ""));
   }
   co_return json;
 }
 
 Task<Json> CallApi(Nats& nats, const std::string& operation, const Json& body = Json::object()) {
   return RequestJson(nats, {.subject = "$JS.API." + operation, .data = body.dump()});
+}
+
+Task<Json> CreateOrUpdate(Nats& nats, std::string stream, Json config) {
+  try {
+    co_return co_await CallApi(nats, "STREAM.CREATE." + stream, config);
+  } catch (const Error& error) {
+    if (error.code() != Code::kConflict) throw;
+  }
+  // Otherwise one role that was started without nats.replicas would throw the copies away.
+  const Json present = (co_await CallApi(nats, "STREAM.INFO." + stream)).at("config");
+  config["num_replicas"] =
+      std::max(config.value("num_replicas", 1), present.value("num_replicas", 1));
+  co_return co_await CallApi(nats, "STREAM.UPDATE." + stream, config);
 }
 
 Task<std::optional<StoredMessage>> GetMessage(Nats& nats, std::string stream, Json query) {
@@ -67,6 +104,7 @@ Task<> JetStream::Ensure(const StreamSpec& spec) {
   Json config = {{"name", spec.name},
                  {"subjects", {spec.subjects}},
                  {"storage", "file"},
+                 {"num_replicas", replicas_},
                  {"max_age", spec.max_age.count()}};
   if (spec.queue_limit) {
     config.update(
@@ -79,10 +117,8 @@ Task<> JetStream::Ensure(const StreamSpec& spec) {
   if (!spec.republish_to.empty()) {
     config["republish"] = {{"src", spec.subjects}, {"dest", spec.republish_to}};
   }
-  const auto error = co_await Failure(CallApi(nats_, "STREAM.CREATE." + spec.name, config));
-  if (!error) co_return;
-  if (error->code() != Code::kConflict) throw Error(*error);
-  co_await CallApi(nats_, "STREAM.UPDATE." + spec.name, config);
+  const Json made = co_await CreateOrUpdate(nats_, spec.name, std::move(config));
+  before_2_10_ = !made.at("config").contains("compression");
 }
 
 Task<std::vector<std::string>> JetStream::StreamsListeningOn(const std::string& subjects) {
@@ -114,6 +150,19 @@ Task<std::vector<std::string>> JetStream::Subjects(const std::string& stream) {
 
 Task<uint64_t> JetStream::Publish(NatsMessage message) {
   co_return (co_await RequestJson(nats_, std::move(message))).at("seq").get<uint64_t>();
+}
+
+Task<uint64_t> JetStream::PublishAfter(uint64_t sequence, NatsMessage message) {
+  message.headers["Nats-Expected-Last-Subject-Sequence"] = std::to_string(sequence);
+  // A cluster of 2.9.10 checks a sequence other than 0 only before it replicates the write, so
+  // racing writers all pass. It checks ids afterwards, so they share one. Later servers need no
+  // such help, and 2.10 would go on refusing the id of a write that a change of leader dropped.
+  if (replicated() && before_2_10_ && sequence != 0) {
+    message.headers["Nats-Msg-Id"] = Format("after-{}", sequence);
+  }
+  const Json reply = co_await RequestJson(nats_, std::move(message));
+  if (reply.value("duplicate", false)) Fail(Code::kConflict, "another write came first");
+  co_return reply.at("seq").get<uint64_t>();
 }
 
 Task<std::optional<StoredMessage>> JetStream::Last(const std::string& stream,

@@ -35,17 +35,18 @@ struct StoredMessage {
 
 class JetStream {
  public:
-  explicit JetStream(Nats& nats) : nats_(nats) {}
+  explicit JetStream(Nats& nats, uint32_t replicas = 1) : nats_(nats), replicas_(replicas) {}
 
-  // Creates the stream, or brings its limits up to date.
+  // Creates the stream, or brings its limits up to date. It adds replicas, but takes none away.
   Task<> Ensure(const StreamSpec& spec);
   Task<std::vector<std::string>> StreamsListeningOn(const std::string& subjects);
   Task<StreamState> State(const std::string& stream);
   Task<std::vector<std::string>> Subjects(const std::string& stream);
 
-  // Ends once the message is stored, with its sequence. kExhausted if a work queue is full, and
-  // kConflict if a Nats-Expected-* header does not hold.
+  // Ends once the message is stored, with its sequence. kExhausted if a work queue is full.
   Task<uint64_t> Publish(NatsMessage message);
+  // Likewise, but kConflict unless the subject's last message has that sequence; 0 means none.
+  Task<uint64_t> PublishAfter(uint64_t sequence, NatsMessage message);
   Task<std::optional<StoredMessage>> Last(const std::string& stream, const std::string& subject);
   Task<std::optional<StoredMessage>> At(const std::string& stream, uint64_t sequence);
   // The first at or after that sequence whose subject matches.
@@ -56,12 +57,16 @@ class JetStream {
   Task<> Remove(const std::string& stream, uint64_t sequence);
 
   // A pull consumer that the server holds in memory; after a restart it has to be made again.
+  // It has as many replicas as its stream.
   Task<> EnsureConsumer(const std::string& stream, const std::string& name, Duration ack_wait);
 
   Nats& nats() { return nats_; }
+  bool replicated() const { return replicas_ > 1; }
 
  private:
   Nats& nats_;
+  uint32_t replicas_;
+  bool before_2_10_ = true;  // The server's version, as far as is known.
 };
 
 }  // namespace bulkhead

@@ -1,5 +1,5 @@
 // A worker owns its VMs only while it holds its lease. Leases are in JetStream, so they outlast a
-// restart of NATS and the loss of Redis, and expire by the server's clock alone.
+// restart of NATS and the loss of Redis, and expire by the servers' clocks alone.
 #pragma once
 
 #include "schemas/store.pb.h"
@@ -11,7 +11,8 @@ class Leases {
  public:
   static constexpr Duration kTerm = 15s;
 
-  explicit Leases(JetStream& jetstream) : bucket_(jetstream, "leases") {}
+  explicit Leases(JetStream& jetstream)
+      : bucket_(jetstream, "leases"), replicated_(jetstream.replicated()) {}
 
   Task<> Ensure() { return bucket_.Ensure(kTerm); }
 
@@ -28,9 +29,11 @@ class Leases {
   Time trusted_until() const { return trusted_until_; }
 
  private:
-  Task<bool> Renew(const WorkerId& worker);
+  Task<std::optional<Versioned<WorkerLease>>> Read(const WorkerId& worker);
+  Task<> Renew(const WorkerId& worker, Event& lost);
 
   Bucket<WorkerLease> bucket_;
+  bool replicated_;
   Time trusted_until_;
 };
 

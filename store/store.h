@@ -20,7 +20,7 @@ struct Store {
   std::string Obstacle() const;
 
   Nats nats;
-  JetStream jetstream{nats};
+  JetStream jetstream;
   std::unique_ptr<BlobStore> blobs;
   Jobs jobs;
   ApiKeys keys{jetstream};

@@ -73,8 +73,8 @@ TEST_F(StoreTest, RecordsAndBlobsAreKeptForSevenDays) {
 }
 
 TEST_F(StoreTest, AChangedLimitAppliesToAnExistingTenant) {
-  Config::Jobs roomier;
-  roomier.set_retention_hours(1);
+  Config roomier;
+  roomier.mutable_jobs()->set_retention_hours(1);
   Await(Jobs(store_.jetstream, *store_.blobs, roomier).AddTenant(tenant_));
   EXPECT_EQ(ErrorOf(All(Submit("a"), Submit("b"), Submit("c"))), "no error");
 }

@@ -1,0 +1,122 @@
+// JetStream on three real nodes.
+#include <csignal>
+#include <deque>
+#include <nlohmann/json.hpp>
+
+#include "base/text.h"
+#include "store/consumer.h"
+#include "store/leases.h"
+#include "tests/support/async.h"
+#include "tests/support/isolation.h"
+#include "tests/support/local_servers.h"
+
+namespace bulkhead {
+namespace {
+
+class Replicas : public testing::Test {
+ protected:
+  Replicas() {
+    // No port that the kernel hands out is this low, and the network is this program's own.
+    const std::vector<std::string> routes = {"nats://127.0.0.1:6220", "nats://127.0.0.1:6221",
+                                             "nats://127.0.0.1:6222"};
+    for (const std::string& route : routes) {
+      nodes_.emplace_back(
+          LocalServer::kNats,
+          std::vector<std::string>{"--name", std::to_string(nodes_.size()), "--cluster_name",
+                                   "test", "--cluster", route, "--routes", Join(routes, ",")});
+    }
+    nats_.emplace(nodes_[0].url());
+    // A request that comes before the first election is never answered.
+    EXPECT_TRUE(Eventually([&] {
+      std::optional<NatsMessage> reply;
+      Await(Failure(StoreResult(nats_->Request({"$JS.API.STREAM.NAMES"}, 200ms), reply)));
+      return reply && reply->data.find("error") == std::string::npos;
+    }));
+  }
+
+  nlohmann::json ClusterOf(const std::string& operation) {
+    const auto ask = [&] { return nats_->Request({"$JS.API." + operation}, 500ms); };
+    return nlohmann::json::parse(Await(Retry(ask)).data).value("cluster", nlohmann::json::object());
+  }
+
+  bool HasThreeCopies(const std::string& operation) {
+    const auto followers = ClusterOf(operation).value("replicas", nlohmann::json::array());
+    return followers.size() == 2 && followers[0]["current"] && followers[1]["current"];
+  }
+
+  std::deque<LocalServer> nodes_;
+  std::optional<Nats> nats_;
+};
+
+TEST_F(Replicas, AreAddedToWhatExistsAndNeverTakenAway) {
+  const StreamSpec queue{.name = "queue", .subjects = "queue", .queue_limit = 10};
+  JetStream single(*nats_);
+  JetStream triple(*nats_, 3);
+  Await(Retry([&] { return single.Ensure(queue); }));
+  Await(single.Publish({"queue", "kept"}));
+  Await(single.EnsureConsumer("queue", "dispatchers", 5s));
+
+  Await(Retry([&] { return triple.Ensure(queue); }));
+  Await(Retry([&] { return single.Ensure(queue); }));
+  EXPECT_TRUE(Eventually([&] { return HasThreeCopies("STREAM.INFO.queue"); }));
+  EXPECT_TRUE(Eventually([&] { return HasThreeCopies("CONSUMER.INFO.queue.dispatchers"); }));
+  Consumer consumer(triple, "queue");
+  EXPECT_EQ(Await(consumer.Next())->data(), "kept");
+}
+
+TEST_F(Replicas, LetOneOfRacingWritersWin) {
+  JetStream jetstream(*nats_, 3);
+  Bucket<JobRecord> bucket(jetstream, "race");
+  Await(Retry([&] { return bucket.Ensure(); }));
+  const Versioned<JobRecord> start = Await(bucket.Create("a", {}));
+  const std::function<bool(JobRecord&)> count = [](JobRecord& record) {
+    record.set_result_bytes(record.result_bytes() + 1);
+    return true;
+  };
+  const std::string key = "a";
+  std::vector<Task<>> updates;
+  std::generate_n(std::back_inserter(updates), 10,
+                  [&] { return Discard(bucket.Update(key, start, count)); });
+  Await(All(std::move(updates)));
+  EXPECT_EQ(Await(bucket.Get(key))->value.result_bytes(), 10);
+}
+
+TEST_F(Replicas, KeepALeaseWhenTheLeaderThatItUsesGoesSilent) {
+  JetStream founder(*nats_, 3);
+  Leases observer(founder);
+  Await(Retry([&] { return observer.Ensure(); }));
+  ASSERT_TRUE(Eventually([&] { return HasThreeCopies("STREAM.INFO.bulkhead_leases"); }));
+  const std::string leader = ClusterOf("STREAM.INFO.bulkhead_leases").at("leader");
+  const LocalServer& victim = nodes_.at(std::stoul(leader));
+
+  Nats nats(victim.url());  // It learns of the others from this one.
+  JetStream jetstream(nats, 3);
+  Leases leases(jetstream);
+  WorkerId worker;
+  worker.set_name("w");
+  worker.set_instance("1");
+  Await(Retry([&] { return leases.Acquire(worker); }));
+  const Time acquired_until = leases.trusted_until();
+  victim.Kill(SIGSTOP);
+  TaskSet holding;
+  holding.Spawn(leases.Hold(worker));
+  ASSERT_TRUE(
+      Eventually([&] { return holding.empty() || leases.trusted_until() > acquired_until; }));
+  EXPECT_FALSE(holding.empty());
+  EXPECT_EQ(nats.generation(), 2);
+
+  holding.Cancel();
+  Await(Retry([&] { return leases.Release(worker); }));
+  EXPECT_FALSE(Await(Retry([&] { return observer.IsHeld(worker); })));
+}
+
+TEST(OneNode, RefusesReplicasAndNamesTheSetting) {
+  const LocalServer server(LocalServer::kNats);
+  Nats nats(server.url());
+  Await(nats.WaitUntilConnected());
+  EXPECT_THAT(ErrorOf(JetStream(nats, 3).Ensure({.name = "a", .subjects = "a"})),
+              HasSubstr("nats.replicas"));
+}
+
+}  // namespace
+}  // namespace bulkhead
