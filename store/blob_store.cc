@@ -77,10 +77,7 @@ class DirectoryBlobStore final : public BlobStore {
 
  private:
   Path PathOf(std::string_view key) const {
-    for (const std::string_view part : Split(key, '/')) {
-      if (part.empty() || part.starts_with('.'))
-        Fail(Code::kInternal, "bad blob key {}", Quote(key));
-    }
+    CheckBlobKey(key);
     return root_ / key;
   }
 
@@ -88,6 +85,12 @@ class DirectoryBlobStore final : public BlobStore {
 };
 
 }  // namespace
+
+void CheckBlobKey(std::string_view key) {
+  for (const std::string_view part : Split(key, '/')) {
+    if (part.empty() || part.starts_with('.')) Fail(Code::kInternal, "bad blob key {}", Quote(key));
+  }
+}
 
 std::unique_ptr<BlobStore> OpenDirectoryBlobStore(const Path& root) {
   return std::make_unique<DirectoryBlobStore>(root);

@@ -17,24 +17,28 @@ class BlobStore {
   struct Entry {
     std::string key;
     WallTime stored_at;
-    uint64_t bytes = 0;
+    uint64_t bytes = 0;  // As stored.
   };
 
   virtual ~BlobStore() = default;
 
   // Ends once the blob is durable. It is never seen in part.
   virtual Task<> Put(std::string key, std::string bytes) = 0;
-  // kNotFound if there is none.
+  // kNotFound if there is none, and never because the store is out of reach.
   virtual Task<std::string> Get(std::string key) = 0;
   // Fewer bytes only at the blob's end.
   virtual Task<std::string> GetRange(std::string key, uint64_t offset, size_t length) = 0;
   // For files too large to hold, which nobody changes. If the blob exists, it only counts as new.
+  // A store may pack such a blob, so only GetFile reads it; GetRange tells whether it is there.
   virtual Task<> PutFile(std::string key, SharedFd file) = 0;
   virtual Task<> GetFile(std::string key, Path file) = 0;
   virtual Task<> Remove(std::string key) = 0;
   // Everything below a folder such as "jobs".
   virtual Task<std::vector<Entry>> List(std::string folder) = 0;
 };
+
+// Throws unless it is a key. Parts that begin with a dot are left to the stores themselves.
+void CheckBlobKey(std::string_view key);
 
 std::unique_ptr<BlobStore> OpenDirectoryBlobStore(const Path& root);
 

@@ -1,18 +1,36 @@
 #include "store/store.h"
 
+#include "base/bytes.h"
 #include "base/log.h"
+#include "store/blob_cache.h"
+#include "store/s3/blob_store.h"
 
 namespace bulkhead {
+namespace {
+
+std::unique_ptr<BlobStore> OpenBlobStore(const Config& config) {
+  const Path data_dir = config.storage().data_dir();
+  if (config.s3().bucket().empty()) return OpenDirectoryBlobStore(data_dir / "blobs");
+  std::unique_ptr<BlobStore> remote = s3::OpenBlobStore(config.s3(), CurrentEnvironment());
+  if (config.s3().cache_mib() == 0) return remote;
+  // Workers keep their own copies of templates, and a job's blobs are read about once.
+  return WithCache(std::move(remote), "packs", data_dir / "blob-cache",
+                   config.s3().cache_mib() * 1_MiB);
+}
+
+}  // namespace
 
 Store::Store(const Config& config)
-    : nats(config.nats().url()),
-      blobs(OpenDirectoryBlobStore(Path(config.storage().data_dir()) / "blobs")),
-      jobs(jetstream, *blobs, config.jobs()),
+    : nats(config.nats()),
+      jetstream(nats, config.nats().replicas()),
+      blobs(OpenBlobStore(config)),
+      jobs(jetstream, *blobs, config),
       audit(jetstream, jobs.retention()) {}
 
 Task<> Store::Open() {
   while (!co_await Within(5s, nats.WaitUntilConnected())) {
-    LogWarning("still waiting for NATS; check nats.url and its password");
+    LogWarning("still waiting for NATS; check nats.url, its credentials and nats.tls_ca",
+               {{"error", Obstacle()}});
   }
   co_await Retry(
       [this] { return All(keys.Ensure(), leases.Ensure(), secrets.Ensure(), webhooks.Ensure()); },
@@ -21,6 +39,7 @@ Task<> Store::Open() {
 }
 
 std::string Store::Obstacle() const {
+  if (!nats.refusal().empty()) return "cannot connect to NATS: " + nats.refusal();
   if (!nats.connected()) return "NATS is not reachable";
   return opened ? "" : "JetStream is not ready";
 }

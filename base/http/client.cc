@@ -32,7 +32,7 @@ Task<HttpClient::Reply> HttpClient::Finish(std::unique_ptr<Exchange> exchange) {
 
 Task<std::unique_ptr<HttpClient::Exchange>> HttpClient::Send(RequestHead head,
                                                              std::string_view body) {
-  head.headers.Add("Host", server_.ToString());
+  if (!head.headers.Get("Host")) head.headers.Add("Host", server_.ToString());
   if (head.method != "GET") head.headers.Add("Content-Length", std::to_string(body.size()));
   const std::string wire = Serialize(head).append(body);
   std::unique_ptr<Exchange> exchange = co_await TakeConnection();

@@ -10,6 +10,12 @@
 namespace bulkhead::gateway {
 namespace {
 
+Endpoint ServerOf(std::string_view url, uint16_t default_port) {
+  if (const size_t end = url.rfind('@'); end != url.npos) url.remove_prefix(end + 1);
+  if (const size_t end = url.find("://"); end != url.npos) url.remove_prefix(end + 3);
+  return Endpoint::Parse(Trim(Cut(url, '/').first), default_port);
+}
+
 // With the system's resolver and its search domains, as the roles' own clients find them.
 std::vector<Route> RoutesToServers(const std::vector<Endpoint>& servers) {
   std::vector<Route> routes;
@@ -33,15 +39,14 @@ std::vector<Route> RoutesToServers(const std::vector<Endpoint>& servers) {
 
 Task<std::vector<Route>> FindControlPlane(const Config& config) {
   std::vector<Endpoint> servers;
-  const auto add_urls = [&](std::string_view urls, uint16_t default_port) {
-    for (std::string_view url : Split(urls, ',')) {
-      if (const size_t end = url.rfind('@'); end != url.npos) url.remove_prefix(end + 1);
-      if (const size_t end = url.find("://"); end != url.npos) url.remove_prefix(end + 3);
-      servers.push_back(Endpoint::Parse(Trim(Cut(url, '/').first), default_port));
-    }
-  };
-  add_urls(config.nats().url(), 4222);
-  add_urls(config.redis().url(), 6379);
+  for (const std::string_view url : Split(config.nats().url(), ',')) {
+    if (!Trim(url).empty()) servers.push_back(ServerOf(url, 4222));
+  }
+  servers.push_back(ServerOf(config.redis().url(), 6379));
+  // AWS's own addresses are left out: they change by the minute, and serve everyone's buckets.
+  if (const std::string& url = config.s3().endpoint(); !url.empty()) {
+    servers.push_back(ServerOf(url, url.starts_with("https:") ? 443 : 80));
+  }
   for (const std::string& address :
        {config.api().listen(), config.worker().listen(), config.monitor().listen()}) {
     if (!address.starts_with("fd:")) servers.push_back(Endpoint::Parse(address));

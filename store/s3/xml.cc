@@ -1,0 +1,49 @@
+#include "store/s3/xml.h"
+
+#include <google/protobuf/util/time_util.h>
+
+#include <boost/property_tree/xml_parser.hpp>
+#include <sstream>
+
+#include "base/error.h"
+#include "base/messages.h"
+#include "base/text.h"
+
+namespace bulkhead::s3 {
+namespace {
+
+Xml CopyElement(const boost::property_tree::ptree::value_type& source) {
+  Xml element{.name = source.first, .text = source.second.data()};
+  for (const auto& child : source.second) element.children.push_back(CopyElement(child));
+  return element;
+}
+
+}  // namespace
+
+Xml Xml::Parse(const std::string& document) {
+  namespace tree = boost::property_tree;
+  std::istringstream input(std::string(Trim(document)));
+  tree::ptree roots;
+  try {
+    tree::read_xml(input, roots, tree::xml_parser::no_comments);
+  } catch (const tree::xml_parser_error&) {
+    return {};
+  }
+  return roots.empty() ? Xml() : CopyElement(roots.front());
+}
+
+const Xml& Xml::operator[](std::string_view child) const {
+  static const Xml kAbsent;
+  const auto found = std::ranges::find(children, child, &Xml::name);
+  return found == children.end() ? kAbsent : *found;
+}
+
+WallTime Xml::Time() const {
+  google::protobuf::Timestamp time;
+  if (!google::protobuf::util::TimeUtil::FromString(text, &time)) {
+    Fail(Code::kUnavailable, "a reply has {} where a time should be", Quote(text));
+  }
+  return FromTimestamp(time);
+}
+
+}  // namespace bulkhead::s3
