@@ -19,6 +19,8 @@ foreach(folder schemas base store warmpool snapshots templates guest gateway wor
   add_subdirectory(${folder})
 endforeach()
 
+include(cmake/install.cmake)
+
 find_package(GTest CONFIG QUIET)
 if(GTest_FOUND)
   enable_testing()

@@ -1,0 +1,21 @@
+# One image for every role, with the guest kernel and the base template: docker build -t bulkhead .
+
+FROM debian:12 AS package
+WORKDIR /source
+# The packages and the guest image come first, as they seldom change.
+COPY tools/packages.sh tools/
+RUN bash -ec 'say() { echo "$*"; }; source tools/packages.sh; install_packages build package'
+COPY templates/base_image.sh templates/
+RUN templates/base_image.sh /root/.cache/bulkhead
+COPY . .
+RUN ./dev package
+
+FROM debian:12-slim
+# The chart's job that makes its Secrets needs curl.
+RUN --mount=from=package,source=/source/build,target=/package \
+    apt-get update \
+    && apt-get install --yes --no-install-recommends /package/bulkhead_*.deb curl \
+    && rm -rf /var/lib/apt/lists/* \
+    && useradd --uid 65532 --user-group --create-home --home-dir /var/lib/bulkhead bulkhead
+USER 65532:65532
+ENTRYPOINT ["bulkhead"]
