@@ -13,6 +13,8 @@ bool BenchPoolMiss();
 bool BenchThroughput();
 bool BenchSandboxes();
 bool BenchGateway();
+bool BenchDispatch();
+bool BenchSizing();
 
 class Samples {
  public:

@@ -141,7 +141,7 @@ bool BenchThroughput() {
   std::puts(Format("Sustained: {} jobs, {} at a time", kJobs, kParallel).c_str());
   const double gvisor =
       PerSecond(kJobs, kParallel, [] { return Discard(TimeCommand(UnderGvisor())); });
-  RunningStack stack({.arguments = {}});
+  RunningStack stack({.arguments = {}, .pools_grow = true});
   JobSamples jobs;
   const double bulkhead =
       PerSecond(kJobs, kParallel, [&] { return jobs.Measure(stack, std::nullopt); });

@@ -26,7 +26,8 @@ int main(int argc, char** argv) try {
   using namespace bulkhead;
   const std::vector<std::pair<std::string, bool (*)()>> benchmarks = {
       {"hit", BenchPoolHit},           {"data", BenchData},           {"miss", BenchPoolMiss},
-      {"throughput", BenchThroughput}, {"sandboxes", BenchSandboxes}, {"gateway", BenchGateway}};
+      {"throughput", BenchThroughput}, {"sandboxes", BenchSandboxes}, {"gateway", BenchGateway},
+      {"dispatch", BenchDispatch},     {"sizing", BenchSizing}};
   std::set<std::string> wanted(argv + 1, argv + argc);
   bool met = true;
   for (const auto& [name, run] : benchmarks) {

@@ -15,18 +15,18 @@ class PlacementTest : public testing::Test {
     WorkerId id;
     id.set_name("w");
     id.set_instance("1");
-    WorkerStatus status;
-    status.set_free(free);
-    status.add_templates()->set_name("base");
-    std::vector<std::string> seen;
-    for (const Placement::Place& place : places_) seen.push_back(place.claim.id);
-    Await(registry_.Announce(id, status, seen));
+    Offer offer;
+    offer.status.set_free(free);
+    for (const Placement::Place& place : places_) offer.seen_claims.push_back(place.claim.id);
+    Await(registry_.Announce(id, offer));
   }
 
-  void Ask(const std::string& tenant) {
+  void Ask(const std::string& tenant, uint32_t max_vms = 0) {
+    VmWanted wanted{.pinned_template = "base", .tenant = tenant};
+    wanted.quota.set_max_vms(max_vms);
     placement_.AddTenant(Tenant(tenant));
-    tasks_.Spawn([this, tenant]() -> Task<> {
-      places_.push_back(co_await placement_.Acquire(Tenant(tenant), {"base"}));
+    tasks_.Spawn([this, tenant, wanted]() -> Task<> {
+      places_.push_back(co_await placement_.Acquire(Tenant(tenant), wanted));
       served_.push_back(tenant);
     });
   }
@@ -38,7 +38,7 @@ class PlacementTest : public testing::Test {
   LocalServer nats_server_{LocalServer::kNats};
   LocalServer redis_{LocalServer::kRedis};
   Nats nats_{nats_server_.url()};
-  Registry registry_{redis_.url(), 10min};
+  Registry registry_{RedisConfig(redis_), 10min};
   Placement placement_{registry_, nats_};
   std::list<Placement::Place> places_;
   std::vector<std::string> served_;
@@ -64,6 +64,17 @@ TEST_F(PlacementTest, ServesWhoeverRunsLeastAndKeepsTheLastPlaceForANewcomer) {
   OfferRoom(2);
   ASSERT_TRUE(Serves(3));
   EXPECT_THAT(served_, ElementsAre("modest", "newcomer", "busy"));
+}
+
+TEST_F(PlacementTest, ManyClaimsAtOnceKeepTenantsInTurnAndStopAtAQuota) {
+  for (const char* tenant : {"a", "b"}) {
+    for (int i = 0; i < 40; ++i) Ask(tenant);
+  }
+  for (int i = 0; i < 40; ++i) Ask("limited", /*max_vms=*/3);
+  OfferRoom(44);
+  ASSERT_TRUE(Serves(43));
+  EXPECT_EQ(std::ranges::count(served_, "a"), 20);
+  EXPECT_EQ(std::ranges::count(served_, "b"), 20);
 }
 
 }  // namespace

@@ -56,6 +56,7 @@ void RunningStack::Start() {
                   .environment = CleanEnvironment(),
                   .fds = {{1, log.get()}, {2, log.get()}}};
   command.argv.insert(command.argv.end(), setup_.arguments.begin(), setup_.arguments.end());
+  if (!setup_.pools_grow) command.environment["BULKHEAD_POOL__MAX_READY"] = "0";
   for (const auto& [name, value] : setup_.variables) command.environment[name] = value;
   up_.emplace(command);
   while (!Exists(env_file)) {

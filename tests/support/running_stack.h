@@ -13,6 +13,7 @@ struct StackSetup {
   std::vector<std::string> arguments = {"--pool", "1"};
   std::string config;  // TOML.
   Environment variables;
+  bool pools_grow = false;  // Or else it is known which jobs hit a pool.
 };
 
 // Its calls run the loop, so they are not for use within a coroutine.

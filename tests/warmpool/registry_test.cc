@@ -2,37 +2,60 @@
 
 #include "tests/support/async.h"
 #include "tests/support/local_servers.h"
-#include "warmpool/sizing.h"
+#include "warmpool/search.h"
 
 namespace bulkhead {
 namespace {
 
-void Announce(Registry& registry, const std::string& name, uint32_t free, uint32_t ready,
-              const std::vector<std::string>& seen = {}) {
+WorkerId IdOf(const std::string& name) {
   WorkerId id;
   id.set_name(name);
   id.set_instance("1");
-  WorkerStatus status;
-  status.set_free(free);
-  status.add_templates()->set_name("base");
-  status.mutable_templates(0)->set_ready(ready);
-  Await(registry.Announce(id, status, seen));
+  return id;
+}
+
+Offer Room(uint32_t free, uint32_t ready = 0, const std::string& vmm = "qemu 7") {
+  Offer offer{.default_memory_mib = 512, .vmms = {vmm}};
+  offer.status.set_free(free);
+  offer.status.set_free_memory_mib(2048);
+  offer.status.add_templates()->set_name("base");
+  offer.status.mutable_templates(0)->set_ready(ready);
+  return offer;
+}
+
+VmWanted UnderQuota(uint32_t max_vms, uint32_t max_memory_mib, uint32_t memory_mib = 0) {
+  VmWanted wanted{.pinned_template = "base", .memory_mib = memory_mib, .tenant = "t"};
+  wanted.quota.set_max_vms(max_vms);
+  wanted.quota.set_max_memory_mib(max_memory_mib);
+  return wanted;
 }
 
 class RegistryTest : public testing::Test {
  protected:
+  void Announce(const std::string& name, const Offer& offer) {
+    Await(registry_.Announce(IdOf(name), offer));
+  }
+
+  // The worker's name, or the reason why there is none.
+  std::string Place(const VmWanted& wanted = {"base"}) {
+    const auto outcome = Await(registry_.TryClaim(wanted));
+    if (const auto* claim = std::get_if<Claim>(&outcome)) return claim->worker.name();
+    constexpr std::array kReasons = {"no room", "used up", "too large", "incompatible"};
+    return kReasons.at(static_cast<size_t>(std::get<NoClaim>(outcome)));
+  }
+
   LocalServer redis_{LocalServer::kRedis};
-  Registry registry_{redis_.url(), 10min};
+  Registry registry_{RedisConfig(redis_), 10min};
 };
 
 TEST_F(RegistryTest, RacingDispatchersClaimEachPlaceAndEachSlotOnce) {
-  Announce(registry_, "a", 3, 1);
-  Announce(registry_, "b", 2, 1);
+  Announce("a", Room(3, 1));
+  Announce("b", Room(2, 1));
   int claims = 0;
   int warm = 0;
   const auto race = [&]() -> Task<> {
-    Registry own_connection(redis_.url(), 10min);
-    const std::optional<Claim> claim = co_await own_connection.TryClaim({"base"});
+    Registry own_connection(RedisConfig(redis_), 10min);
+    const std::optional<Claim> claim = co_await Search(own_connection, {"base"}).Try();
     claims += claim.has_value();
     warm += claim && claim->warm;
   };
@@ -43,45 +66,71 @@ TEST_F(RegistryTest, RacingDispatchersClaimEachPlaceAndEachSlotOnce) {
   EXPECT_EQ(warm, 2);
 }
 
-TEST_F(RegistryTest, PrefersAReadySlotAndKnowsOnlyAnnouncedTemplates) {
-  Announce(registry_, "roomy", 9, 0);
-  Announce(registry_, "warm", 1, 1);
-  EXPECT_FALSE(Await(registry_.TryClaim({"base", /*memory_mib=*/4096})));
-  EXPECT_EQ(Await(registry_.TryClaim({"base"})).value().worker.name(), "warm");
-  EXPECT_EQ(Await(registry_.TryClaim({"base"})).value().worker.name(), "roomy");
+TEST_F(RegistryTest, PrefersAReadySlotAndThenAWorkerWithTheTemplate) {
+  Offer bare = Room(9);
+  bare.status.clear_templates();
+  Announce("bare", bare);
+  Announce("loaded", Room(1));
+  Announce("warm", Room(1, 1));
+  EXPECT_EQ(Place({"base", /*memory_mib=*/4096}), "no room");
+  EXPECT_THAT((std::array{Place(), Place(), Place()}), ElementsAre("warm", "loaded", "bare"));
+}
+
+TEST_F(RegistryTest, ASnapshotGoesWhereItsDataIsAndNeverToAnIncompatibleWorker) {
+  Announce("other", Room(9, 9, "firecracker 1"));
+  Announce("roomy", Room(2, 2));
+  Announce("near", Room(1));
+  const VmWanted wanted{.pinned_template = "base", .vmm = "qemu 7", .near = "near"};
+  EXPECT_THAT((std::array{Place(wanted), Place(wanted), Place(wanted), Place(wanted)}),
+              ElementsAre("near", "roomy", "roomy", "no room"));
+  EXPECT_EQ(Place({.pinned_template = "base", .vmm = "qemu 7", .near = "other"}), "no room");
+  EXPECT_EQ(Place({.pinned_template = "base", .vmm = "qemu 8"}), "incompatible");
+}
+
+TEST_F(RegistryTest, AQuotaCountsWhatEveryWorkerRunsAndWhatIsClaimed) {
+  Offer busy = Room(9);
+  busy.usage = {{"t", {1, 512}}, {"another", {5, 5000}}};
+  Announce("a", busy);
+  Announce("b", busy);
+  EXPECT_EQ(Place(UnderQuota(2, 0)), "used up");
+  EXPECT_EQ(Place(UnderQuota(0, 1535)), "used up");
+  EXPECT_EQ(Place(UnderQuota(0, 1535, 2000)), "too large");
+  EXPECT_EQ(Place(UnderQuota(0, 511)), "too large");
+  EXPECT_EQ(Place(UnderQuota(3, 1536)), "b");
+  EXPECT_EQ(Place(UnderQuota(3, 0)), "used up");
+  Await(registry_.Withdraw(IdOf("b")));
+  EXPECT_EQ(Place(UnderQuota(2, 1024)), "a");
 }
 
 TEST_F(RegistryTest, AClaimCountsUntilItsWorkerHasSeenIt) {
-  Announce(registry_, "a", 1, 1);
-  const Claim claim = Await(registry_.TryClaim({"base"})).value();
-  Announce(registry_, "a", 1, 1);
-  EXPECT_FALSE(Await(registry_.TryClaim({"base"})));
-  Announce(registry_, "a", 1, 1, {claim.id});
-  EXPECT_TRUE(Await(registry_.TryClaim({"base"})));
+  Offer offer = Room(1, 1);
+  Announce("a", offer);
+  const Claim claim = std::get<Claim>(Await(registry_.TryClaim({"base"})));
+  Announce("a", offer);
+  EXPECT_EQ(Place(), "no room");
+  offer.seen_claims = {claim.id};
+  Announce("a", offer);
+  EXPECT_EQ(Place(), "a");
 }
 
-TEST_F(RegistryTest, ClaimsAndWorkersExpire) {
-  Registry brief(redis_.url(), 50ms);
-  Announce(registry_, "lasting", 1, 1);
-  ASSERT_TRUE(Await(brief.TryClaim({"base"})));
-  EXPECT_TRUE(Eventually([&] { return Await(registry_.TryClaim({"base"})).has_value(); }));
-  Announce(brief, "fleeting", 1, 1);
+TEST_F(RegistryTest, ClaimsAndWorkersExpireAndLeaveNoKey) {
+  Registry brief(RedisConfig(redis_), 50ms);
+  Announce("lasting", Room(1, 1));
+  ASSERT_EQ(Await(brief.TryClaim(UnderQuota(1, 0))).index(), 0);
+  EXPECT_TRUE(Eventually([&] {
+    Announce("lasting", Room(1, 1));
+    return Place(UnderQuota(1, 0)) == "lasting";
+  }));
+  Await(brief.Announce(IdOf("fleeting"), Room(1, 1)));
   EXPECT_TRUE(Eventually([&] { return Await(registry_.Status()).workers_size() == 1; }));
+  Await(registry_.Withdraw(IdOf("lasting")));
+  EXPECT_EQ(Await(Redis(redis_.url()).Call({"DBSIZE"})).text, "0");
 }
 
 TEST_F(RegistryTest, ReconnectsToARestartedRedis) {
-  Announce(registry_, "a", 1, 1);
+  Announce("a", Room(1, 1));
   redis_.Restart();
   EXPECT_EQ(Await(Retry([&] { return registry_.Status(); })).workers_size(), 0);
-}
-
-TEST(Sizing, MemoryLimitsJobsAndThenSlots) {
-  const Config::Worker small = WithHostShare({}, {.memory_mib = 2048, .cores = 64});
-  EXPECT_EQ(JobLimit(small), 2);
-  EXPECT_EQ(SlotLimit(small, 0), 32);
-  EXPECT_EQ(SlotLimit(small, 2 * ChargeFor(512)), 6);
-  EXPECT_EQ(LargestVm(small, ChargeFor(512)), small.memory_mib() - 512 - 2 * 96);
-  EXPECT_EQ(JobLimit(WithHostShare({}, {.memory_mib = 1 << 20, .cores = 8}, 2)), 16);
 }
 
 }  // namespace
