@@ -16,8 +16,7 @@ JobSpec ParseLine(std::string_view line, std::map<JobId, std::string>& digests) 
   auto spec = FromJson<JobSpec>(line);
   Config::Jobs no_limits;
   no_limits.set_max_timeout_ms(UINT32_MAX);
-  const std::string digest =
-      CheckSpec(spec, no_limits).digest;
+  const std::string digest = CheckSpec(spec, no_limits).digest;
   if (const auto id = ChosenId(spec); id && digests.emplace(*id, digest).first->second != digest) {
     Fail(Code::kConflict, "an earlier line has the same id or idempotency key, and another spec");
   }

@@ -34,7 +34,8 @@ Task<TemplateBuild> FollowBuild(ApiClient& api, const std::string& path) {
   co_await api.ReadEvents(path + "/logs", [&](const ServerEvent& event) {
     if (event.type != "step" && event.type != "output") return;
     const auto news = FromJson<BuildNews>(event.data, UnknownFields::kKeep);
-    const std::string text = news.step() > 0 ? Format("{}{}\n", mid_line ? "\n" : "", Heading(news)) : news.text();
+    const std::string text =
+        news.step() > 0 ? Format("{}{}\n", mid_line ? "\n" : "", Heading(news)) : news.text();
     PrintToStderr(text);
     if (!text.empty()) mid_line = !text.ends_with('\n');
   });

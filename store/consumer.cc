@@ -73,9 +73,10 @@ Task<std::optional<NatsMessage>> Consumer::Pull(size_t appetite) {
   }
   if (arrivals_.size() == 0 && on_order_ == 0) {
     on_order_ = appetite;
-    nats_.Publish({.subject = Format("$JS.API.CONSUMER.MSG.NEXT.{}.{}", stream_, kConsumerName),
-                   .data = Format(R"({{"batch":{},"expires":{}}})", appetite, kPullLifetime.count()),
-                   .reply_to = inbox_});
+    nats_.Publish(
+        {.subject = Format("$JS.API.CONSUMER.MSG.NEXT.{}.{}", stream_, kConsumerName),
+         .data = Format(R"({{"batch":{},"expires":{}}})", appetite, kPullLifetime.count()),
+         .reply_to = inbox_});
   }
   std::optional<NatsMessage> message = co_await Within(2 * kPullLifetime, arrivals_.Pop());
   const bool delivered = message && message->reply_to.starts_with("$JS.ACK.");

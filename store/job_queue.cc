@@ -20,8 +20,9 @@ Task<> JobQueue::AddTenant(const Tenant& tenant) {
                               .subjects = "bulkhead.jobs." + tenant.str(),
                               .queue_limit = LimitOf(tenant)});
   // Last, because this is the stream that makes the tenant exist.
-  co_await jetstream_.Ensure(
-      {.name = QueueStream(tenant), .subjects = QueueSubject(tenant.str()), .queue_limit = LimitOf(tenant)});
+  co_await jetstream_.Ensure({.name = QueueStream(tenant),
+                              .subjects = QueueSubject(tenant.str()),
+                              .queue_limit = LimitOf(tenant)});
   jetstream_.nats().Publish({.subject = kTenantsChanged});
 }
 
@@ -41,8 +42,8 @@ Task<> JobQueue::Push(const Tenant& tenant, const QueuedJob& job) {
       jetstream_.Publish({.subject = QueueSubject(tenant.str()), .data = ToStored(job)}));
   if (!error) co_return;
   if (error->code() != Code::kExhausted) throw Error(*error);
-  Fail(Code::kExhausted, "the queue is full (its limit is {} jobs; {}); try again later", LimitOf(tenant),
-       error->what());
+  Fail(Code::kExhausted, "the queue is full (its limit is {} jobs; {}); try again later",
+       LimitOf(tenant), error->what());
 }
 
 Task<QueueStatus> JobQueue::Status(const Tenant& tenant) {

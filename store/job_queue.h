@@ -20,7 +20,8 @@ class JobQueue {
   // Published whenever a tenant may have been added.
   static constexpr const char* kTenantsChanged = "_bulkhead.tenants";
 
-  JobQueue(JetStream& jetstream, Config config) : jetstream_(jetstream), config_(std::move(config)) {}
+  JobQueue(JetStream& jetstream, Config config)
+      : jetstream_(jetstream), config_(std::move(config)) {}
 
   Task<> AddTenant(const Tenant& tenant);
   Task<std::vector<Tenant>> Tenants();

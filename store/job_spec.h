@@ -16,7 +16,7 @@ constexpr size_t kMaxRequestBytes = 64_MiB;
 // A spec that passed every check, with its defaults filled in.
 struct CheckedSpec {
   JobSpec spec;
-  std::string digest;  // Of what the user sent, so that a change of defaults is no conflict.
+  std::string digest;       // Of what the user sent, so that a change of defaults is no conflict.
   uint32_t memory_mib = 0;  // Of its template; 0 for the default.
 };
 

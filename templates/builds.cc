@@ -17,7 +17,8 @@ std::string BuildLogSubject(const Tenant& tenant, std::string_view id) {
 
 // In the form of a UUID, which E2B's clients insist on.
 std::string NewBuildId() {
-  return Format("{}-{}-{}-{}-{}", RandomHex(4), RandomHex(2), RandomHex(2), RandomHex(2), RandomHex(6));
+  return Format("{}-{}-{}-{}-{}", RandomHex(4), RandomHex(2), RandomHex(2), RandomHex(2),
+                RandomHex(6));
 }
 
 }  // namespace
@@ -29,7 +30,8 @@ std::string UploadBlob(const Tenant& tenant, const UploadId& id) {
 bool IsOver(const TemplateBuild& build) { return build.state() > TemplateBuild::RUNNING; }
 
 std::string Heading(const BuildNews& news) {
-  return Format("[{}/{}] {}{}", news.step(), news.steps(), news.text(), news.cached() ? " (cached)" : "");
+  return Format("[{}/{}] {}{}", news.step(), news.steps(), news.text(),
+                news.cached() ? " (cached)" : "");
 }
 
 Task<> Builds::EnsureQueue() {

@@ -6,7 +6,8 @@
 namespace bulkhead {
 
 std::string PinnedTemplateOf(const Sandbox& sandbox) {
-  return TemplateReference{TemplateName(sandbox.template_()), "", sandbox.template_version()}.Pinned();
+  return TemplateReference{TemplateName(sandbox.template_()), "", sandbox.template_version()}
+      .Pinned();
 }
 
 void TakeTemplate(const PinnedTemplate& pinned, const Config::Worker& defaults, Sandbox& sandbox) {

@@ -20,7 +20,8 @@ class TemplateSnapshot {
   // The cached snapshot's folder. Makes it first if there is none for this image, agent and VMM.
   static Task<Path> Ensure(const Source& source, const Progress& progress);
   // Holds it open, so it may be pruned from the cache afterwards.
-  static Task<std::shared_ptr<const TemplateSnapshot>> Load(Source source, const Progress& progress);
+  static Task<std::shared_ptr<const TemplateSnapshot>> Load(Source source,
+                                                            const Progress& progress);
 
   // A running copy, with randomness of its own. Its files go in a new folder below `parent`.
   Task<std::unique_ptr<Machine>> Restore(const Path& parent) const;

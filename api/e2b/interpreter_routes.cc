@@ -117,7 +117,9 @@ Task<HttpResponse> ServeInterpreter(System& system, HttpRequest& request, const 
   Interpreter interpreter(system, key);
   const std::string body = co_await request.ReadBody(4_MiB);
   const std::string route = Format("{} {}", request.head.method, request.path);
-  const auto reply = [](const Context& context) { return HttpResponse::Json(200, ToJson(context)); };
+  const auto reply = [](const Context& context) {
+    return HttpResponse::Json(200, ToJson(context));
+  };
 
   if (route == "POST /execute")
     co_return co_await ExecuteCode(interpreter, FromJson<CodeToExecute>(body), system.config);

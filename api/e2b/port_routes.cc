@@ -47,7 +47,8 @@ RequestHead HeadForGuest(const Visit& visit, uint16_t port) {
   for (const std::string_view name : {kSandboxIdHeader, kSandboxPortHeader, kTrafficTokenHeader})
     headers.Remove(name);
   // The guest's server may have a use of its own for headers of these names.
-  if (FromE2bKey(headers.Get("X-API-Key").value_or("")).starts_with("bh_")) headers.Remove("X-API-Key");
+  if (FromE2bKey(headers.Get("X-API-Key").value_or("")).starts_with("bh_"))
+    headers.Remove("X-API-Key");
   if (FromE2bKey(BearerKey(visit.http)).starts_with("bh_")) headers.Remove("Authorization");
   if (IsToken(headers.Get(kAgentTokenHeader).value_or(""), visit.sandbox.agent_token()))
     headers.Remove(kAgentTokenHeader);

@@ -170,7 +170,8 @@ std::optional<Refusal> Request::Check(const Headers& headers) const {
       (stateless ? method == "server/discover" : method == "initialize" || method == "ping");
   // To a client that has shaken hands, a 404 would mean that its session has ended.
   if (!known)
-    return Refusal{stateless ? 404 : 200, kMethodNotFound, Format("unknown method {}", Quote(method))};
+    return Refusal{stateless ? 404 : 200, kMethodNotFound,
+                   Format("unknown method {}", Quote(method))};
   if (method == "tools/call" && !FindTool(tool))
     return Refusal{stateless ? 400 : 200, kInvalidParams, Format("unknown tool {}", Quote(tool))};
   return std::nullopt;

@@ -167,10 +167,10 @@ Task<SandboxKey> ToolCall::NamedSandbox() const {
 
 Task<ToolResult> CallTool(const Request& request, ToolCall& call) {
   static const std::map<std::string_view, Task<ToolResult> (*)(ToolCall&)> kTools = {
-      {"create_sandbox", CreateTool},     {"delete_sandbox", DeleteTool},
-      {"fork_sandbox", ForkTool},         {"list_sandboxes", ListTool},
-      {"read_file", ReadFileTool},        {"rollback_sandbox", RollBackTool},
-      {"run_code", RunCodeTool},          {"snapshot_sandbox", SnapshotTool},
+      {"create_sandbox", CreateTool}, {"delete_sandbox", DeleteTool},
+      {"fork_sandbox", ForkTool},     {"list_sandboxes", ListTool},
+      {"read_file", ReadFileTool},    {"rollback_sandbox", RollBackTool},
+      {"run_code", RunCodeTool},      {"snapshot_sandbox", SnapshotTool},
       {"write_file", WriteFileTool}};
   try {
     call.arguments = co_await OffloadIfLarge(request.arguments.size(), [request] {

@@ -62,8 +62,9 @@ void Transcript::Add(const CellEvent& event) {
   if (!event.has_error()) return;
   failed_ = true;
   const CellError& error = event.error();
-  error_.Append(WithoutEscapes(
-      error.traceback().empty() ? Format("{}: {}", error.name(), error.value()) : error.traceback()));
+  error_.Append(WithoutEscapes(error.traceback().empty()
+                                   ? Format("{}: {}", error.name(), error.value())
+                                   : error.traceback()));
 }
 
 void Transcript::AddDisplay(const Display& display) {

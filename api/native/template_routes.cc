@@ -31,16 +31,17 @@ Task<HttpResponse> RemoveTemplate(Call& call) {
 
 Task<HttpResponse> TagTemplate(Call& call) {
   const auto request = co_await call.Body<TagRequest>();
-  co_return co_await Reply(
-      200, co_await call.system.templates.catalog().Tag(call.caller.tenant, TemplateInPath(call),
-                                                        {request.tags().begin(), request.tags().end()}));
+  co_return co_await Reply(200, co_await call.system.templates.catalog().Tag(
+                                    call.caller.tenant, TemplateInPath(call),
+                                    {request.tags().begin(), request.tags().end()}));
 }
 
 Task<HttpResponse> StartBuild(Call& call) {
   const Duration wait = call.Wait();
   TemplateClient& templates = call.system.templates;
   const auto spec = co_await call.OptionalBody<TemplateBuildSpec>();
-  TemplateBuild build = co_await templates.Build(call.caller.tenant, call.http.captures.at("name"), spec);
+  TemplateBuild build =
+      co_await templates.Build(call.caller.tenant, call.http.captures.at("name"), spec);
   build = co_await templates.AwaitBuild({call.caller.tenant, BuildId(build.id())}, wait);
   HttpResponse response = co_await Reply(IsOver(build) ? 200 : 202, build);
   response.head.headers.Add("Location", "/v1/builds/" + build.id());
@@ -48,7 +49,8 @@ Task<HttpResponse> StartBuild(Call& call) {
 }
 
 Task<HttpResponse> GetBuild(Call& call) {
-  co_return co_await Reply(200, co_await call.system.templates.AwaitBuild(BuildInPath(call), call.Wait()));
+  co_return co_await Reply(
+      200, co_await call.system.templates.AwaitBuild(BuildInPath(call), call.Wait()));
 }
 
 Task<HttpResponse> CancelBuild(Call& call) {
@@ -56,15 +58,17 @@ Task<HttpResponse> CancelBuild(Call& call) {
 }
 
 // A worker logs before it ends a build, so a log that is read to its end after that is whole.
-Task<> EmitBuildLog(Builds& builds, BuildKey key, uint64_t position, const HttpResponse::Emit& emit) {
+Task<> EmitBuildLog(Builds& builds, BuildKey key, uint64_t position,
+                    const HttpResponse::Emit& emit) {
   for (int idle = 1;; ++idle) {
     const TemplateBuild build = (co_await builds.Get(key))->build();
     for (Builds::LogPage page; !(page = co_await builds.ReadLog(key, position)).news.empty();) {
       position = page.position;
       std::string events;
       for (const BuildNews& news : page.news) {
-        events += Serialize(ServerEvent{news.step() > 0 ? "step" : "output", ToJson(news),
-                                        &news == &page.news.back() ? std::to_string(position) : ""});
+        events +=
+            Serialize(ServerEvent{news.step() > 0 ? "step" : "output", ToJson(news),
+                                  &news == &page.news.back() ? std::to_string(position) : ""});
       }
       co_await emit(events);
     }
@@ -78,7 +82,8 @@ Task<HttpResponse> StreamBuildLog(Call& call) {
   Builds& builds = call.system.templates.builds();
   const BuildKey key = BuildInPath(call);
   co_await builds.Get(key);
-  const auto from = ParseNumber<uint64_t>(call.http.head.headers.Get("Last-Event-ID").value_or("0"));
+  const auto from =
+      ParseNumber<uint64_t>(call.http.head.headers.Get("Last-Event-ID").value_or("0"));
   if (!from) Fail(Code::kInvalidArgument, "Last-Event-ID is not from this stream");
   co_return EventStream([&builds, key, from](const HttpResponse::Emit& emit) {
     return EmitBuildLog(builds, key, *from, emit);

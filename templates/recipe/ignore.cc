@@ -28,7 +28,8 @@ IgnoreRules::IgnoreRules(std::string_view text) {
     line = Trim(line);
     if (line.starts_with('#')) continue;
     Rule rule{.exception = line.starts_with('!')};
-    for (const Path& part : Path(Trim(line.substr(rule.exception))).lexically_normal().relative_path()) {
+    for (const Path& part :
+         Path(Trim(line.substr(rule.exception))).lexically_normal().relative_path()) {
       if (!part.empty() && part != ".") rule.parts.push_back(part);
     }
     if (!rule.parts.empty()) rules_.push_back(std::move(rule));

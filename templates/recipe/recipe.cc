@@ -34,7 +34,8 @@ Instruction InstallInstruction(const Installer& installer) {
   run.add_words(installer.field);
   for (const std::string& package : installer.packages) {
     if (package.empty() || package.starts_with('-') || package.find('\0') != std::string::npos)
-      Fail(Code::kInvalidArgument, R"({} in "{}" is not a package)", Quote(package), installer.field);
+      Fail(Code::kInvalidArgument, R"({} in "{}" is not a package)", Quote(package),
+           installer.field);
     run.add_words(package);
   }
   run.set_text(Format("{} install {}", installer.field, Join(installer.packages, " ")));
@@ -43,7 +44,8 @@ Instruction InstallInstruction(const Installer& installer) {
 
 void RequireWithin(std::string_view field, uint32_t value, uint32_t least, uint32_t most) {
   if (value != 0 && (value < least || value > most))
-    Fail(Code::kInvalidArgument, R"("{}" is {}; it must be from {} to {})", field, value, least, most);
+    Fail(Code::kInvalidArgument, R"("{}" is {}; it must be from {} to {})", field, value, least,
+         most);
 }
 
 }  // namespace
@@ -77,7 +79,8 @@ void CheckSettings(const TemplateSettings& settings) {
       Fail(Code::kInvalidArgument, R"({} in "preload" is not a module's name)", Quote(module));
   }
   CheckVariables(settings.env());
-  if (settings.ByteSizeLong() > 256_KiB) Fail(Code::kInvalidArgument, "the settings are over 256 KiB");
+  if (settings.ByteSizeLong() > 256_KiB)
+    Fail(Code::kInvalidArgument, "the settings are over 256 KiB");
 }
 
 Recipe MakeRecipe(const TemplateBuildSpec& spec) {
@@ -95,17 +98,19 @@ Recipe MakeRecipe(const TemplateBuildSpec& spec) {
 
   std::vector<Instruction> instructions;
   if (spec.dockerfile().empty()) {
-    instructions = {MakeInstruction(Instruction::FROM, {spec.from().empty() ? "base" : spec.from()})};
+    instructions = {
+        MakeInstruction(Instruction::FROM, {spec.from().empty() ? "base" : spec.from()})};
     const Variables in_order(spec.build_args().begin(), spec.build_args().end());
     for (const auto& [name, value] : in_order)
       instructions.push_back(MakeInstruction(Instruction::ARG, {name}));
   } else {
-    if (!spec.from().empty()) Fail(Code::kInvalidArgument, R"(give "dockerfile" or "from", but not both)");
+    if (!spec.from().empty())
+      Fail(Code::kInvalidArgument, R"(give "dockerfile" or "from", but not both)");
     instructions = ParseDockerfile(spec.dockerfile());
   }
-  for (const Installer& installer : {Installer{"apt", spec.apt(), kAptScript},
-                                     Installer{"pip", spec.pip(), kPipScript},
-                                     Installer{"npm", spec.npm(), kNpmScript}}) {
+  for (const Installer& installer :
+       {Installer{"apt", spec.apt(), kAptScript}, Installer{"pip", spec.pip(), kPipScript},
+        Installer{"npm", spec.npm(), kNpmScript}}) {
     if (!installer.packages.empty()) instructions.push_back(InstallInstruction(installer));
   }
   for (Instruction& instruction : instructions) {

@@ -13,10 +13,10 @@ namespace {
 class Agents : public testing::Test {
  protected:
   static void SetUpTestSuite() {
-    stack = std::make_unique<RunningStack>(StackSetup{
-        .arguments = {"--pool", "0", "--resolve", "files.example.test=127.0.0.1", "--resolve",
-                      "api.example.test=127.0.0.1"},
-        .config = R"(
+    stack = std::make_unique<RunningStack>(
+        StackSetup{.arguments = {"--pool", "0", "--resolve", "files.example.test=127.0.0.1",
+                                 "--resolve", "api.example.test=127.0.0.1"},
+                   .config = R"(
           [mcp]
           policy = "files"
           [gateway.policies.files]

@@ -31,11 +31,12 @@ TEST(McpRequest, IsRefusedUnlessItIsOneWellFormedMessage) {
   EXPECT_EQ(VerdictOn(Request::Parse("\"\xff\"")), "400 -32700");
   for (const std::string& text : std::vector<std::string>{
            "7", R"([{"jsonrpc":"2.0","id":1,"method":"ping"}])", R"({"id":1,"method":"ping"})",
-           R"({"jsonrpc":"2.0","id":null,"method":"ping"})", R"({"jsonrpc":"2.0","id":1,"method":5})",
-           std::string(100'000, '[')}) {
+           R"({"jsonrpc":"2.0","id":null,"method":"ping"})",
+           R"({"jsonrpc":"2.0","id":1,"method":5})", std::string(100'000, '[')}) {
     EXPECT_EQ(VerdictOn(Request::Parse(text)), "400 -32600") << text.substr(0, 60);
   }
-  EXPECT_EQ(VerdictOn(Request::Parse(R"({"jsonrpc":"2.0","method":"anything","params":3})")), "served");
+  EXPECT_EQ(VerdictOn(Request::Parse(R"({"jsonrpc":"2.0","method":"anything","params":3})")),
+            "served");
 }
 
 TEST(McpRequest, ThatStatesItsVersionMustMatchItsHeaders) {
@@ -93,8 +94,9 @@ ToolResult ResultOf(const std::vector<std::string>& events) {
 }
 
 TEST(McpTranscript, KeepsTheOrderAndDropsColours) {
-  const ToolResult result = ResultOf({R"({"stdout":"\u001b[1;31ma\u001b[0m"})", R"({"stderr":"b\n"})",
-                                      R"({"display":{"main":true,"formats":{"text/plain":"3"}}})"});
+  const ToolResult result =
+      ResultOf({R"({"stdout":"\u001b[1;31ma\u001b[0m"})", R"({"stderr":"b\n"})",
+                R"({"display":{"main":true,"formats":{"text/plain":"3"}}})"});
   EXPECT_EQ(result.content.at(0).text, "a\n[stderr]\nb\n[result]\n3\n");
   EXPECT_FALSE(result.is_error);
   EXPECT_EQ(ResultOf({}).content.at(0).text, "(no output)");

@@ -36,7 +36,8 @@ void LoadProtos(pb::DescriptorPool& pool) {
                           "--descriptor_set_out=/dev/stdout"},
                  .environment = CurrentEnvironment(),
                  .folder = kSource};
-  for (const Path& file : std::set<Path>(std::filesystem::directory_iterator(kSource / "schemas"), {})) {
+  for (const Path& file :
+       std::set<Path>(std::filesystem::directory_iterator(kSource / "schemas"), {})) {
     if (file.extension() == ".proto") protoc.argv.push_back("schemas" / file.filename());
   }
   const auto files = FromBinary<pb::FileDescriptorSet>(Await(Capture(protoc)).out);
@@ -47,8 +48,8 @@ template <class Descriptor>
 Ordered Described(Ordered schema, const Descriptor& descriptor) {
   pb::SourceLocation place;
   descriptor.GetSourceLocation(&place);
-  const std::string comment =
-      std::regex_replace(place.leading_comments + place.trailing_comments, std::regex(R"(\s+)"), " ");
+  const std::string comment = std::regex_replace(place.leading_comments + place.trailing_comments,
+                                                 std::regex(R"(\s+)"), " ");
   if (!Trim(comment).empty()) schema["description"] = Trim(comment);
   return schema;
 }
@@ -169,7 +170,8 @@ TEST(OpenApi, HasTheQueryParametersThatRoutesRead) {
   for (const auto& file : std::filesystem::directory_iterator(kSource / "api/native"))
     code += ReadFile(file);
   const auto read = FindAll(code, R"re((?:\b(?:Text|Number|Flag)\(|Parameter\(call, )"(\w+)")re");
-  const auto described = FindAll(Ordered::parse(DocumentText()).dump(), R"re("name":"(\w+)","in":"query")re");
+  const auto described =
+      FindAll(Ordered::parse(DocumentText()).dump(), R"re("name":"(\w+)","in":"query")re");
   EXPECT_THAT(described, testing::ContainerEq(read));
 }
 

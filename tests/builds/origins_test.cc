@@ -45,7 +45,8 @@ ENV GREETING="hello there"
 
   EXPECT_GT(Fetches("/@plum%2fcore"), 0);  // The gateway left the path as it was.
 
-  JobSpec spec = Python("import sys; print('xml.dom.minidom' in sys.modules); import token; print(token.MINE)");
+  JobSpec spec = Python(
+      "import sys; print('xml.dom.minidom' in sys.modules); import token; print(token.MINE)");
   AddFile(spec, "token.py", "MINE = 7");
   spec.set_template_("app");
   EXPECT_EQ(Output(spec), "True\n7\n");
@@ -58,12 +59,16 @@ TEST_F(Origins, ArchivesOfAnImageWithoutPythonOrGlibcRunJobs) {
   OnHost({"skopeo", "--insecure-policy", "copy", "oci:" + (work / "layout").native(),
           "docker-archive:" + (work / "saved.tar").native() + ":busybox:1"});
   Build({"archive", "--from", "oci-archive:oci.tar"});
-  Build({"saved", "--from", "docker-archive:" + (work / "saved.tar").native(), "--memory", "256", "--vcpus", "2", "--disk", "16"});
+  Build({"saved", "--from", "docker-archive:" + (work / "saved.tar").native(), "--memory", "256",
+         "--vcpus", "2", "--disk", "16"});
   for (const char* name : {"archive", "saved"}) {
     EXPECT_EQ(Output(Shell(name, "ls; pwd; id -u; echo $FRUIT")), "kept\n/srv\n0\na=plum\n");
   }
-  EXPECT_THAT(Output(Shell("saved", "nproc; grep MemTotal /proc/meminfo; head -c 17000000 /dev/zero >big || echo full")),
-              testing::MatchesRegex("2\nMemTotal: +2[0-9]{5} kB\nfull\n"));
+  EXPECT_THAT(
+      Output(Shell(
+          "saved",
+          "nproc; grep MemTotal /proc/meminfo; head -c 17000000 /dev/zero >big || echo full")),
+      testing::MatchesRegex("2\nMemTotal: +2[0-9]{5} kB\nfull\n"));
   EXPECT_EQ(Output(WithEgress(Shell("archive", "wget -qO- http://api.test/"),
                               R"({"allow": [{"host": "api.test"}]})")),
             "hello");
