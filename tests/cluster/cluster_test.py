@@ -36,12 +36,11 @@ def main():
 
     network.isolate()
     seed = int(os.environ.get("BULKHEAD_TEST_SEED", 1))
-    random.seed(seed)
     folder = Path(tempfile.mkdtemp(prefix="bulkhead-cluster-"))
     cluster = Cluster(arguments.binary.resolve(), folder, host_count=3)
     problems = []
     try:
-        run(cluster, Load(cluster, seed), arguments.scenario or SCENARIOS)
+        run(cluster, arguments.scenario or SCENARIOS, seed)
     except Exception as error:
         traceback.print_exc()
         problems.append(f"the run broke off, so jobs may lack results: {error}")
@@ -59,7 +58,8 @@ def main():
     return 1
 
 
-def run(cluster, load, scenarios):
+def run(cluster, scenarios, seed):
+    load = Load(cluster, seed)
     began = time.monotonic()
 
     def announce(step):
@@ -75,7 +75,7 @@ def run(cluster, load, scenarios):
         for _ in range(2):
             load.add_sandbox(snapshot_interval_ms=15_000)
         load.start_stream()
-        random.shuffle(faults)
+        random.Random(seed).shuffle(faults)
     for name in faults:
         announce(name)
         FAULTS[name](cluster, load)

@@ -15,7 +15,7 @@ def there_and_back(cluster, load):
     sandbox = load.add_sandbox(snapshot_interval_ms=0)
     home = load.next_beat(sandbox).host
 
-    job = load.hold_job(home)
+    job = load.hold_job([home])
     refuge, there = _drain(cluster, load, sandbox, home, job)
     cluster.workers[home].start()
     cluster.await_health()

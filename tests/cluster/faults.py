@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import random
 import signal
 import time
 
@@ -16,7 +15,7 @@ S3_OUTAGE_SECONDS = 20
 
 
 def kill_api(cluster, load):
-    with _spared_job(load), _fault(cluster, "kill api"):
+    with _spared(load, load.hold_job()), _fault(cluster, "kill api"):
         failures = cluster.rest.failures
         cluster.api.kill()
         cluster.wait("requests to fail", lambda: cluster.rest.failures > failures)
@@ -26,7 +25,7 @@ def kill_api(cluster, load):
 
 def kill_dispatchers(cluster, load):
     """One after the other, so the one that has the held job is among them."""
-    with _spared_job(load):
+    with _spared(load, load.hold_job()):
         for dispatcher in cluster.dispatchers:
             with _fault(cluster, f"kill {dispatcher.name}"):
                 dispatcher.kill()
@@ -35,15 +34,15 @@ def kill_dispatchers(cluster, load):
 
 
 def kill_gateway(cluster, load):
-    sandbox, host = _some_sandbox(load)
-    with _spared_job(load, host), _fault(cluster, f"kill the gateway of {host}"):
+    job, sandbox, host = _job_beside_sandbox(load)
+    with _spared(load, job), _fault(cluster, f"kill the gateway of {host}"):
         cluster.gateways[host].kill()
         cluster.wait("the sandbox to fall silent", lambda: _silence(cluster, sandbox) > 2)
         cluster.gateways[host].start()
 
 
 def kill_redis(cluster, load):
-    with _spared_job(load), _fault(cluster, "kill Redis"):
+    with _spared(load, load.hold_job()), _fault(cluster, "kill Redis"):
         cluster.redis.kill()
         for role in (*cluster.dispatchers, *cluster.workers.values()):
             cluster.wait(f"{role.name} to miss Redis", lambda role=role: not cluster.is_ready(role))
@@ -52,7 +51,7 @@ def kill_redis(cluster, load):
 
 def kill_nats_leaders(cluster, load):
     for stream in ("bulkhead_leases", "bulkhead_queue_default"):
-        with _spared_job(load):
+        with _spared(load, load.hold_job()):
             leader = cluster.wait("a leader", lambda stream=stream: _leaders(cluster).get(stream))
             with _fault(cluster, f"kill {leader}, which leads {stream}"):
                 cluster.nats[leader].kill()
@@ -129,9 +128,8 @@ def _fault(cluster, name, host=None):
 
 
 @contextlib.contextmanager
-def _spared_job(load, host=None):
-    """A job runs from before the block until after it, and must not notice."""
-    job = load.hold_job(host)
+def _spared(load, job):
+    """The held job must outlast the block."""
     yield
     load.release(job)
     expect(load.result_of(job).outcome == "EXITED", f"{job} did not survive")
@@ -140,8 +138,7 @@ def _spared_job(load, host=None):
 @contextlib.contextmanager
 def _doomed_host(cluster, load, verb):
     """Gives a sandbox and its host, which has jobs too. The block must cost it all of its VMs."""
-    sandbox, host = _some_sandbox(load)
-    job = load.hold_job(host)
+    job, sandbox, host = _job_beside_sandbox(load)
     recoveries = _recoveries(cluster, sandbox)
     cluster.wait("a second job there", lambda: cluster.pool()[host]["running"] > 1)
     vmms = cluster.workers[host].vmms()
@@ -177,9 +174,12 @@ def _s3_outage(cluster, load, name):
         expect(not cluster.history.answers_of(job), f"{job} ended without S3")
 
 
-def _some_sandbox(load):
-    sandbox = random.choice(load.sandboxes)
-    return sandbox, load.next_beat(sandbox).host
+def _job_beside_sandbox(load):
+    """Returns a held job, a sandbox, and the host that has both."""
+    sandboxes = {load.next_beat(sandbox).host: sandbox for sandbox in load.sandboxes}
+    job = load.hold_job(sandboxes.keys())
+    host = load.host_of(job)
+    return job, sandboxes[host], host
 
 
 def _silence(cluster, sandbox):

@@ -24,27 +24,17 @@ class Load:
         self._history = cluster.history
         self._seed = seed
         self._numbers = itertools.count(1)
-        self._users = []
+        self._threads = []
+        self._followers = {}  # By job, the thread that ends with it.
         self._stopping = threading.Event()
         # On every node, since a listener misses what is published while its own node is down.
         for node in cluster.nats_clients:
             node.listen("bulkhead.results.default.*", lambda job: self._note(job, "nats"))
 
     def start_stream(self):
-        """Submits about one job a second, of every kind, until `finish`."""
-
-        def stream():
-            chance = random.Random(self._seed)
-            while not self._stopping.wait(chance.uniform(0.5, 1.5)):
-                self.submit(
-                    via=chance.choice(["rest", "rest", "nats"]),
-                    egress=chance.random() < 0.4,
-                    seconds=chance.uniform(0, 3),
-                    input_bytes=LARGE if chance.random() < 0.1 else 0,
-                    output_bytes=LARGE if chance.random() < 0.2 else SMALL,
-                )
-
-        self._spawn(stream)
+        """Submits jobs of every kind until `finish`, and fewer when they are slow to end."""
+        for number in range(3):
+            self._spawn(self._keep_submitting, random.Random(f"{self._seed} {number}"))
 
     def submit(
         self, via="rest", egress=False, seconds=0, input_bytes=0, output_bytes=SMALL, held=False
@@ -60,15 +50,15 @@ class Load:
         if held:
             self._cluster.witness.held.add(job)
         submission = Submission(job, time.monotonic(), via, egress, output_bytes)
-        self._spawn(lambda: self._see_through(submission, spec))
+        self._followers[job] = self._spawn(self._see_through, submission, spec)
         return job
 
-    def hold_job(self, host=None, output_bytes=SMALL):
-        """Returns a job with egress that runs, on `host` if one is given, until it is released."""
+    def hold_job(self, hosts=None, output_bytes=SMALL):
+        """Returns a job with egress that runs, on one of `hosts`, until it is released."""
         elsewhere = []  # They keep their places, so that the next one is likelier to land right.
         while True:
             job = self.submit(egress=True, output_bytes=output_bytes, held=True)
-            if host in (self.host_of(job), None):
+            if self.host_of(job) in (hosts or self._cluster.hosts):
                 self._cluster.witness.held.difference_update(elsewhere)
                 return job
             elsewhere.append(job)
@@ -125,16 +115,28 @@ class Load:
         self._stopping.set()
         self._cluster.witness.held.clear()
         wait, rest = self._cluster.wait, self._cluster.rest
-        wait("every job's result", lambda: not any(user.is_alive() for user in self._users))
+        wait("every job's result", lambda: not any(each.is_alive() for each in self._threads))
         wait("an empty queue", lambda: rest("GET", "/v1/pool")["queues"][0]["unfinished"] == 0)
         for submission in self._history.submissions:
             target = f"/v1/jobs/{submission.job}"
             self._note(wait(target, lambda target=target: rest("GET", target)), "rest")
 
-    def _spawn(self, user):
-        thread = threading.Thread(target=user, daemon=True)
+    def _spawn(self, function, *arguments):
+        thread = threading.Thread(target=function, args=arguments, daemon=True)
         thread.start()
-        self._users.append(thread)
+        self._threads.append(thread)
+        return thread
+
+    def _keep_submitting(self, chance):
+        while not self._stopping.wait(chance.uniform(0, 1)):
+            job = self.submit(
+                via=chance.choice(["rest", "rest", "nats"]),
+                egress=chance.random() < 0.4,
+                seconds=chance.uniform(0, 4),
+                input_bytes=LARGE if chance.random() < 0.1 else 0,
+                output_bytes=LARGE if chance.random() < 0.2 else SMALL,
+            )
+            self._followers[job].join(timeout=15)  # An outage must not end the load.
 
     def _see_through(self, submission, spec):
         try:
