@@ -1,46 +1,14 @@
 // The NATS and Redis clients, against real servers.
-#include <openssl/obj_mac.h>
-
 #include <csignal>
 
 #include "base/nats.h"
 #include "base/redis.h"
-#include "base/tls/certificate.h"
 #include "tests/support/async.h"
+#include "tests/support/certificates.h"
 #include "tests/support/local_servers.h"
 
 namespace bulkhead {
 namespace {
-
-// An authority, and a certificate of its for 127.0.0.1 that serves both servers and clients.
-struct TestCertificates {
-  TestCertificates() {
-    const auto ca_key = NewKey();
-    const auto leaf_key = NewKey();
-    const auto root =
-        Sign({"CA", 1, {{NID_basic_constraints, "critical,CA:TRUE"}}}, *ca_key, nullptr, *ca_key);
-    const auto leaf =
-        Sign({"leaf", 1, {{NID_subject_alt_name, "IP:127.0.0.1"}}}, *leaf_key, root.get(), *ca_key);
-    WriteFile(ca, ToPem(*root));
-    WriteFile(certificate, ToPem(*leaf));
-    WriteFile(key, ToPem(*leaf_key));
-  }
-
-  template <class Settings>
-  Settings For(std::string_view server, uint16_t port) const {
-    Settings settings;
-    settings.set_url(Format("{}:{}", server, port));
-    settings.set_tls_ca(ca);
-    settings.set_tls_certificate(certificate);
-    settings.set_tls_key(key);
-    return settings;
-  }
-
-  TemporaryFolder folder;
-  std::string ca = folder / "ca.crt";
-  std::string certificate = folder / "leaf.crt";
-  std::string key = folder / "leaf.key";
-};
 
 std::string RefusalOf(const Config::Nats& config) {
   const Nats nats(config);

@@ -1,5 +1,6 @@
 // Where connections go.
 #include "base/text.h"
+#include "gateway/net/control_plane.h"
 #include "gateway/tls/client_hello.h"
 #include "tests/gateway/fixture.h"
 
@@ -154,6 +155,16 @@ TEST_F(Destinations, NoGrantOpensTheControlPlane) {
         << host;
   }
   EXPECT_EQ(origin_.connections, 0);
+}
+
+TEST(ControlPlane, HasEveryServerThatTheConfigNames) {
+  Config config;
+  config.mutable_nats()->set_url("tls://u:p@127.0.0.1:1, tls://127.0.0.2,");
+  config.mutable_redis()->set_url("rediss://:a,b@127.0.0.3/2");
+  config.mutable_s3()->set_endpoint("https://127.0.0.4/");
+  std::vector<uint16_t> ports;
+  for (const Route& route : Await(FindControlPlane(config))) ports.push_back(route.port);
+  EXPECT_THAT(ports, testing::IsSupersetOf({1, 4222, 6379, 443}));
 }
 
 TEST_F(Destinations, DeniedRangeAppliesToResolvedNames) {

@@ -97,7 +97,10 @@ class Weed {
   explicit Weed(const Path& program) {
     WriteFile(folder_ / "s3.json", R"({"identities": [{"name": "test", "actions": ["Admin"],
         "credentials": [{"accessKey": "key", "secretKey": "the-secret"}]}]})");
-    Command command{.argv = {program}, .folder = folder_.path()};
+    // Its parts meet at sockets in /tmp, where those of any other instance would answer instead.
+    Command command{.argv = {FindProgram("bwrap").value(), "--die-with-parent", "--dev-bind", "/",
+                             "/", "--bind", folder_.path(), "/tmp", "--ro-bind", program,
+                             "/tmp/weed", "--chdir", "/tmp", "./weed"}};
     for (const std::string_view argument :
          Split("server -ip=127.0.0.1 -dir=. -master.peers=none -master.telemetry=false "
                "-master.volumeSizeLimitMB=64 -volume.max=32 -volume.minFreeSpace=0 -s3 "
@@ -146,12 +149,6 @@ TEST(BlobStore, InS3KeepsTheContractAndNeedsTheRightKey) {
   Config::S3 config = Weed::Settings();
   const auto blobs = s3::OpenBlobStore(config, {});
   CheckContract(*blobs);
-
-  std::vector<Task<>> puts;
-  puts.reserve(1010);
-  for (int i = 0; i < 1010; ++i) puts.push_back(blobs->Put(Format("many/{}", i), ""));
-  Await(All(std::move(puts)));
-  EXPECT_EQ(Await(blobs->List("many")).size(), 1010);
 
   config.set_secret_key("the-wrong-secret");
   EXPECT_THAT(ErrorOf(s3::OpenBlobStore(config, {})->Get("ab/other")),

@@ -8,9 +8,7 @@
 namespace bulkhead {
 namespace {
 
-CheckedSpec CheckJson(std::string_view json) {
-  return CheckSpec(FromJson<JobSpec>(json), {});
-}
+CheckedSpec CheckJson(std::string_view json) { return CheckSpec(FromJson<JobSpec>(json), {}); }
 
 TEST(CheckSpec, FillsInTheDefaults) {
   const JobSpec spec = CheckJson(R"({"command": ["ls"]})").spec;

@@ -57,6 +57,7 @@ TEST_F(Replicas, AreAddedToWhatExistsAndNeverTakenAway) {
   Await(single.EnsureConsumer("queue", "dispatchers", 5s));
 
   Await(Retry([&] { return triple.Ensure(queue); }));
+  ASSERT_TRUE(Eventually([&] { return HasThreeCopies("STREAM.INFO.queue"); }));
   Await(Retry([&] { return single.Ensure(queue); }));
   EXPECT_TRUE(Eventually([&] { return HasThreeCopies("STREAM.INFO.queue"); }));
   EXPECT_TRUE(Eventually([&] { return HasThreeCopies("CONSUMER.INFO.queue.dispatchers"); }));

@@ -1,9 +1,11 @@
 // What a real server does not do on request: fail, and hand out keys.
 #include "base/http/server.h"
 #include "base/metrics.h"
+#include "base/tls/context.h"
 #include "store/s3/blob_store.h"
 #include "store/s3/signature.h"
 #include "tests/support/async.h"
+#include "tests/support/certificates.h"
 
 namespace bulkhead {
 namespace {
@@ -18,17 +20,20 @@ class MockS3 : public testing::Test {
       co_return HttpResponse::Text(status, body);
     });
     Fd listener = Listen("127.0.0.1:0");
-    config_.set_endpoint("http://" + LocalEndpoint(listener).ToString());
+    config_.set_endpoint("https://" + LocalEndpoint(listener).ToString());
+    config_.set_tls_ca(certificates_.ca);
     config_.set_bucket("bucket");
     config_.set_access_key("key");
     config_.set_secret_key("secret");
-    server_.Spawn(ServeHttp(std::move(listener), router_));
+    server_.Spawn(ServeHttp(std::move(listener), router_, {}, &tls_));
   }
 
   static std::string Coded(std::string_view code) {
     return Format("<?xml version='1.0'?><Error><Code>{}</Code></Error>", code);
   }
 
+  TestCertificates certificates_;
+  TlsIdentity tls_{certificates_.certificate, certificates_.key};
   Config::S3 config_;
   std::vector<std::pair<int, std::string>> replies_;  // The last is repeated.
   std::vector<RequestHead> heads_;
@@ -54,6 +59,21 @@ TEST_F(MockS3, AnOutageIsNeverTakenForAMissingBlob) {
   EXPECT_THAT(ErrorOf(blobs->List("a")), StartsWith("UNAVAILABLE"));
   EXPECT_THAT(ErrorOf(blobs->GetRange("a/b", 0, 1)), StartsWith("UNAVAILABLE"));
   EXPECT_EQ(heads_.size(), 1 + 6);
+}
+
+TEST_F(MockS3, AListingGoesOnToItsLastPage) {
+  const auto page = [](std::string_view key, std::string_view day, std::string_view end) {
+    return Format(
+        "<ListBucketResult><Contents><Key>{}</Key><Size>7</Size>"
+        "<LastModified>1970-01-{}T00:00:00.000Z</LastModified></Contents>{}</ListBucketResult>",
+        key, day, end);
+  };
+  const std::string more =
+      "<IsTruncated>true</IsTruncated><NextContinuationToken>x/y=</NextContinuationToken>";
+  replies_ = {{200, page("a/.b", "03", more)}, {200, page("a/b", "02", "")}};
+  const auto entries = Await(s3::OpenBlobStore(config_, {})->List("a"));
+  EXPECT_THAT(entries, ElementsAre(testing::FieldsAre("a/b", WallTime(48h), 7)));
+  EXPECT_THAT(heads_.at(1).target, HasSubstr("continuation-token=x%2Fy%3D&"));
 }
 
 TEST_F(MockS3, AMissingBucketIsMadeInItsRegion) {
