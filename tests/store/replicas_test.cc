@@ -26,12 +26,19 @@ class Replicas : public testing::Test {
                                    "test", "--cluster", route, "--routes", Join(routes, ",")});
     }
     nats_.emplace(nodes_[0].url());
-    // A request that comes before the first election is never answered.
-    EXPECT_TRUE(Eventually([&] {
-      std::optional<NatsMessage> reply;
-      Await(Failure(StoreResult(nats_->Request({"$JS.API.STREAM.NAMES"}, 200ms), reply)));
-      return reply && reply->data.find("error") == std::string::npos;
-    }));
+    // With 2.10, a node that joins during the first election may not be counted until it rejoins.
+    for (size_t i = 0; !Eventually([&] { return PlacesThreeCopies(); }, 3s) && i < 9; ++i) {
+      nodes_[2 - i % 3].Restart();
+    }
+  }
+
+  // A request that comes before an election is never answered.
+  bool PlacesThreeCopies() {
+    const NatsMessage request{"$JS.API.STREAM.CREATE.probe",
+                              R"({"name":"probe","num_replicas":3})"};
+    std::optional<NatsMessage> reply;
+    Await(Failure(StoreResult(nats_->Request(request, 500ms), reply)));
+    return reply && reply->data.find("error") == std::string::npos;
   }
 
   nlohmann::json ClusterOf(const std::string& operation) {
