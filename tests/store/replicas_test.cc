@@ -60,7 +60,7 @@ TEST_F(Replicas, AreAddedToWhatExistsAndNeverTakenAway) {
   JetStream single(*nats_);
   JetStream triple(*nats_, 3);
   Await(Retry([&] { return single.Ensure(queue); }));
-  Await(single.Publish({"queue", "kept"}));
+  Await(Retry([&] { return single.Publish({"queue", "kept"}); }));  // Until all nodes know of it.
   Await(single.EnsureConsumer("queue", "dispatchers", 5s));
 
   Await(Retry([&] { return triple.Ensure(queue); }));
@@ -76,12 +76,13 @@ TEST_F(Replicas, LetOneOfRacingWritersWin) {
   JetStream jetstream(*nats_, 3);
   Bucket<JobRecord> bucket(jetstream, "race");
   Await(Retry([&] { return bucket.Ensure(); }));
-  const Versioned<JobRecord> start = Await(bucket.Create("a", {}));
+  const std::string key = "a";
+  const JobRecord blank;
+  const Versioned<JobRecord> start = Await(Retry([&] { return bucket.Create(key, blank); }));
   const std::function<bool(JobRecord&)> count = [](JobRecord& record) {
     record.set_result_bytes(record.result_bytes() + 1);
     return true;
   };
-  const std::string key = "a";
   std::vector<Task<>> updates;
   std::generate_n(std::back_inserter(updates), 10,
                   [&] { return Discard(bucket.Update(key, start, count)); });
