@@ -8,12 +8,11 @@ import unittest
 from pathlib import Path
 
 import harness
-from container import Sandbox
-from harness import HERE, attempt, run, wait_for
+from container import Runtime
+from harness import HERE, attempt, new_folder, run, wait_for
 from release import CHART, NAMESPACE, VARIANTS, containers_of, render
 
-SCRATCH = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
-FOLDER = Path(SCRATCH.name)
+FOLDER = Path(tempfile.gettempdir())
 CERTIFICATE = FOLDER / "apiserver.crt"
 
 ETCD = "etcd --data-dir=etcd"
@@ -122,14 +121,14 @@ class Apiserver(unittest.TestCase):
     def run_job(self, release, verb):
         """Returns the Secrets that there are afterwards."""
         job = release.workload("secrets")
-        folder = Path(tempfile.mkdtemp(dir=FOLDER))
+        folder = new_folder()
         account = folder / "account"
         account.mkdir()
         name = job["spec"]["template"]["spec"]["serviceAccountName"]
         (account / "token").write_text(kubectl("create", "token", name))
         (account / "namespace").write_text(NAMESPACE)
         (account / "ca.crt").write_text(CERTIFICATE.read_text())
-        command = Sandbox(release, job, {}, folder).command(
+        command = Runtime(release, job, {}, folder).command(
             *containers_of(job),
             mounts=[(account, "/var/run/secrets/kubernetes.io/serviceaccount")],
             variables={"KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": "6443"},

@@ -11,8 +11,8 @@ from harness import BINARY, CACHE
 from release import volumes_of
 
 
-class Sandbox:
-    """What the containers of one pod share. `secrets` has each Secret's keys and values."""
+class Runtime:
+    """For the containers of one pod. `secrets` has each Secret's keys and values."""
 
     def __init__(self, release, workload, secrets, folder, fields=None):
         self._release = release

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 import unittest
 from pathlib import Path
@@ -19,7 +20,7 @@ _SKIPPED = 77
 def main(*programs):
     """Runs the tests, which need these programs, in namespaces that have no way out.
 
-    Whatever they start ends with them.
+    Their processes and temporary files end with them.
     """
     if os.getpid() == 1:
         run("ip", "link", "set", "lo", "up")
@@ -35,7 +36,13 @@ def main(*programs):
     unshare = ["unshare", "--net", "--pid", "--mount-proc", "--fork", "--kill-child"]
     if os.geteuid() != 0:
         unshare.append("--map-root-user")
-    os.execvp("unshare", [*unshare, sys.executable, "-B", *sys.argv])
+    with tempfile.TemporaryDirectory(prefix="bulkhead-chart-") as scratch:
+        os.environ["TMPDIR"] = scratch
+        sys.exit(subprocess.call([*unshare, sys.executable, "-B", *sys.argv]))
+
+
+def new_folder():
+    return Path(tempfile.mkdtemp())
 
 
 def attempt(*argv, **options):

@@ -4,7 +4,7 @@ import socket
 import subprocess
 import urllib.request
 
-from container import Sandbox
+from container import Runtime
 from harness import CACHE, run, wait_for
 from release import containers_of, selects
 
@@ -106,7 +106,7 @@ class Node:
         folder = self._folder / pod.name
         folder.mkdir()
         fields = {"metadata.name": pod.name, "status.podIP": pod.address}
-        sandbox = Sandbox(release, pod.workload, secrets, folder, fields)
+        runtime = Runtime(release, pod.workload, secrets, folder, fields)
         for container in containers_of(pod.workload):
             mounts = [(self._folder / "hosts", "/etc/hosts")]
             if container["name"] == "worker":
@@ -114,7 +114,7 @@ class Node:
             log = folder / f"{container['name']}.log"
             with log.open("w") as output:
                 self._processes[log] = subprocess.Popen(
-                    pod.enter + sandbox.command(container, mounts), stdout=output, stderr=output
+                    pod.enter + runtime.command(container, mounts), stdout=output, stderr=output
                 )
 
 

@@ -2,22 +2,15 @@
 
 import json
 import os
-import tempfile
 import unittest
 from collections import defaultdict
 from pathlib import Path
 
 import harness
-from container import Sandbox
-from harness import BINARY, attempt, run
+from container import Runtime
+from harness import BINARY, attempt, new_folder, run
 from node import Node
 from release import containers_of, render
-
-SCRATCH = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
-
-
-def new_folder():
-    return Path(tempfile.mkdtemp(dir=SCRATCH.name))
 
 
 def new_secrets():
@@ -37,7 +30,8 @@ class Roles(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
         cls.release = render("emulated")
-        cls.node = Node(cls.release, new_secrets(), new_folder())
+        cls.folder = new_folder()
+        cls.node = Node(cls.release, new_secrets(), cls.folder)
         cls.node.await_probes()
 
     def bulkhead(self, *arguments, **options):
@@ -51,8 +45,11 @@ class Roles(unittest.TestCase):
         self.assertEqual(self.bulkhead("run", "-c", "print(6 * 7)"), "42\n")
 
     def test_output_too_large_for_nats_is_kept_in_s3(self):
-        job = json.loads(self.bulkhead("run", "--json", "-c", "print('x' * 1_500_000)"))
+        code = "import os; print(os.urandom(750_000).hex())"
+        job = json.loads(self.bulkhead("run", "--json", "-c", code))
         self.assertEqual(len(job["result"]["stdout"]), 1_500_001)
+        volumes = self.folder.glob("bulkhead-s3-0/data/*.dat")
+        self.assertGreater(sum(file.stat().st_size for file in volumes), 750_000)
 
     def test_sidecar_answers_a_guest_with_the_keys_that_it_mounts(self):
         self.bulkhead("secret", "set", "example", "--host", "api.example.com", input="token")
@@ -96,8 +93,8 @@ class WorkerContainer(unittest.TestCase):
             "args": ["doctor", *worker["args"][1:]],
             "securityContext": worker["securityContext"] | changes,
         }
-        sandbox = Sandbox(release, workload, new_secrets(), new_folder(), {"status.podIP": "::1"})
-        done = attempt(*sandbox.command(worker))
+        runtime = Runtime(release, workload, new_secrets(), new_folder(), {"status.podIP": "::1"})
+        done = attempt(*runtime.command(worker))
         return " ".join((done.stdout + done.stderr).split())
 
     def test_unprivileged_one_can_make_a_jail_only_with_all_of_proc(self):

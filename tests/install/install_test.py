@@ -100,14 +100,14 @@ class Clone(Installed, unittest.TestCase):
 
     @classmethod
     def setUpClass(cls):
-        source, prefix = cls.scratch() / "source", cls.scratch()
-        cls.discard_changes_to(
-            CACHE.parent
-        )  # It may be another user's. ccache keeps its files there.
+        source, prefix = cls.scratch(), cls.scratch()
+        cls.discard_changes_to(CACHE.parent)  # It may be another user's.
         run("git", "clone", f"file://{ROOT}", source)
-        run(source / "dev", "build")
-        run("cmake", "--install", source / "build", "--prefix", prefix)
-        shutil.rmtree(source)
+        # At the checkout's path, which is in the precompiled header, or ccache would have nothing.
+        run("mount", "--bind", source, ROOT)
+        run(ROOT / "dev", "build")
+        run("cmake", "--install", ROOT / "build", "--prefix", prefix)
+        run("umount", ROOT)
         cls.binary = prefix / "bin/bulkhead"
         cls.hide_the_checkout()
 
