@@ -18,13 +18,23 @@ Consumer::Delivery::Delivery(Consumer& consumer, NatsMessage message)
   // $JS.ACK.[domain.account.]stream.consumer.deliveries.sequence.consumer_sequence.time.pending
   const auto tokens = Split(message_.reply_to, '.');
   const size_t sequence = tokens.size() > 9 ? 7 : 5;
-  identity_ = Format("{}.{}", tokens.at(sequence), tokens.at(sequence + 2));
+  sequence_ = tokens.at(sequence);
+  identity_ = Format("{}.{}", sequence_, tokens.at(sequence + 2));
   stored_at_ = WallTime(ParseNumber<int64_t>(tokens.at(sequence + 2)).value_or(0) * 1ns);
 }
 
 Consumer::Delivery::~Delivery() {
   const auto entry = consumer_.held_.find(identity_);
   if (entry != consumer_.held_.end() && entry->second == this) consumer_.held_.erase(entry);
+}
+
+void Consumer::Delivery::Ack() {
+  Answer("+ACK");
+  if (!consumer_.jetstream_.replicated() || generation_ != consumer_.nats_.generation()) return;
+  // Each replica of 2.9 removes a message as it sees the acknowledgement. One that was down then
+  // keeps it for good, and counts it once it leads. A deletion is in the stream's own log.
+  consumer_.nats_.Publish({.subject = "$JS.API.STREAM.MSG.DELETE." + consumer_.stream_,
+                           .data = Format(R"({{"seq":{},"no_erase":true}})", sequence_)});
 }
 
 void Consumer::Delivery::RetryAfter(Duration pause) {

@@ -21,7 +21,7 @@ class Consumer {
     // Unique to the message. The sequence alone is not: after a crash a queue can reuse it.
     const std::string& identity() const { return identity_; }
     WallTime stored_at() const { return stored_at_; }
-    void Ack() { Answer("+ACK"); }
+    void Ack();
     void RetryAfter(Duration pause);
 
    private:
@@ -31,6 +31,7 @@ class Consumer {
     Consumer& consumer_;
     NatsMessage message_;
     uint64_t generation_;
+    std::string sequence_;
     std::string identity_;
     WallTime stored_at_;
   };

@@ -119,6 +119,34 @@ TEST_F(Replicas, KeepALeaseWhenTheLeaderThatItUsesGoesSilent) {
   EXPECT_FALSE(Await(Retry([&] { return observer.IsHeld(worker); })));
 }
 
+TEST_F(Replicas, DropWhatWasAcknowledgedWhileTheyWereDown) {
+  JetStream jetstream(*nats_, 3);
+  const StreamSpec queue{.name = "queue", .subjects = "queue", .queue_limit = 10};
+  const auto messages = [&] {
+    return Await(Retry([&] { return jetstream.State(queue.name); })).messages;
+  };
+  Await(Retry([&] { return jetstream.Ensure(queue); }));
+  ASSERT_TRUE(Eventually([&] { return HasThreeCopies("STREAM.INFO.queue"); }));
+  Await(jetstream.Publish({"queue", "done"}));
+  Await(jetstream.EnsureConsumer("queue", "dispatchers", 5s));
+
+  nodes_[2].Kill(SIGKILL);
+  ASSERT_EQ(messages(), 1);
+  Consumer consumer(jetstream, "queue");
+  Await(consumer.Next())->Ack();
+  ASSERT_TRUE(Eventually([&] { return messages() == 0; }));
+  // A new leader compacts the consumer's log, and the acknowledgement with it.
+  for (int i = 0; i < 2; ++i) ClusterOf("CONSUMER.LEADER.STEPDOWN.queue.dispatchers");
+
+  nodes_[2].Restart();
+  ASSERT_TRUE(Eventually([&] { return HasThreeCopies("STREAM.INFO.queue"); }));
+  ASSERT_TRUE(Eventually([&] {
+    ClusterOf("STREAM.LEADER.STEPDOWN.queue");
+    return ClusterOf("STREAM.INFO.queue").value("leader", "") == "2";
+  }));
+  EXPECT_TRUE(Eventually([&] { return messages() == 0; }));
+}
+
 TEST(OneNode, RefusesReplicasAndNamesTheSetting) {
   const LocalServer server(LocalServer::kNats);
   Nats nats(server.url());
