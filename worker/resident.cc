@@ -45,6 +45,7 @@ Task<> Resident::MoveIn(const SandboxOrder::Adopt& how) {
     Fail(Code::kUnavailable, "the worker {} has no room", worker_.name());
   memory_ = means_.room.Reserve(key_.tenant, sandbox().memory_mib());
   const bool was_frozen = sandbox().frozen();
+  const bool was_wanted = record_->resume_wanted();
   const bool is_new = record_->generation() == 0;
   co_await Record([this](SandboxRecord& record) {
     MarkRunning(record, worker_);
@@ -55,6 +56,8 @@ Task<> Resident::MoveIn(const SandboxOrder::Adopt& how) {
     co_await Leave(SandboxEvent::TYPE_UNSPECIFIED, error->what(), [&](SandboxRecord& record) {
       MarkPaused(record, Format("it could not be resumed: {}", error->what()));
       record.mutable_sandbox()->set_frozen(was_frozen);
+      // An outage must not turn a move or a recovery into a pause.
+      record.set_resume_wanted(was_wanted && error->transient());
     });
     throw Error(*error);
   }
