@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include <cmath>
+#include <span>
 
 #include "base/error.h"
 #include "base/io/files.h"

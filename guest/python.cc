@@ -95,7 +95,7 @@ Task<> ParkedPythons::Start(const Warm& warm) {
                     .environment = UserEnvironment(),
                     .fds = {{3, theirs.get()}}};
     std::string& path = command.environment["PYTHONPATH"];
-    path = hook_folder.native() + (path.empty() ? "" : ":" + path);
+    path.insert(0, hook_folder.native() + (path.empty() ? "" : ":"));
     command.environment["BULKHEAD_PRELOAD"] = Join(warm.preload(), " ");
     // An emulator translates code by address, so the two must have one layout. Clones share it
     // in any case. The switch is the kernel's, which leaves no mark on the process.

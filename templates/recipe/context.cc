@@ -145,7 +145,8 @@ std::string ContextReader::Digest() {
   for (std::vector<guest::Entry> entries; !(entries = Next()).empty();) {
     for (guest::Entry& entry : entries) {
       entry.clear_modified_at();
-      digest = Sha256Hex(digest + entry.SerializeAsString());
+      entry.AppendToString(&digest);
+      digest = Sha256Hex(digest);
     }
   }
   return digest;

@@ -17,8 +17,8 @@ class SlowClients : public testing::Test {
       co_return HttpResponse{
           .stream = [presence = streams_, endless = request.query.contains("endless")](
                         const HttpResponse::Emit& emit) -> Task<> {
-            while (endless) co_await emit(std::string(1_MiB, 'x'));
-            co_await Forever();
+            if (!endless) co_await Forever();
+            for (;;) co_await emit(std::string(1_MiB, 'x'));
           }};
     });
   }
