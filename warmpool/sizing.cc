@@ -5,6 +5,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/io/files.h"
+#include "base/text.h"
+
 namespace bulkhead {
 namespace {
 
@@ -15,11 +18,27 @@ uint64_t FreeMib(const Config::Worker& worker, uint64_t used_mib) {
   return std::max<uint64_t>(worker.memory_mib(), used_mib) - used_mib;
 }
 
+// libuv knows of version 2 only from 1.45 on, and Debian 12 has 1.44.
+uint64_t CgroupMemoryLimit() {
+  uint64_t limit = uv_get_constrained_memory();
+  if (limit == 0) limit = UINT64_MAX;
+  const std::string groups = Exists("/proc/self/cgroup") ? ReadFile("/proc/self/cgroup") : "";
+  for (const std::string_view line : Split(groups, '\n')) {
+    if (!line.starts_with("0::")) continue;
+    Path group = "/sys/fs/cgroup";
+    for (const std::string_view name : Split(line.substr(3), '/')) {
+      if (group /= name; !Exists(group / "memory.max")) continue;
+      const std::string text = ReadFile(group / "memory.max");
+      limit = std::min(limit, ParseNumber<uint64_t>(Trim(text)).value_or(limit));
+    }
+  }
+  return limit;
+}
+
 }  // namespace
 
 Host ThisHost() {
-  uint64_t bytes = uv_get_total_memory();
-  if (const uint64_t limit = uv_get_constrained_memory()) bytes = std::min(bytes, limit);
+  const uint64_t bytes = std::min(uv_get_total_memory(), CgroupMemoryLimit());
   return {.memory_mib = bytes >> 20, .cores = uv_available_parallelism()};
 }
 
