@@ -9,6 +9,25 @@
 #include "base/log.h"
 
 namespace bulkhead {
+namespace {
+
+// Splits what is wanted of each pack into runs, in order, that are each worth one read.
+template <class Wanted>
+std::vector<std::pair<std::string, Wanted>> IntoRuns(std::map<std::string, Wanted> by_pack) {
+  constexpr size_t kWidestGap = 512_KiB;
+  std::vector<std::pair<std::string, Wanted>> runs;
+  for (auto& [key, wanted] : by_pack) {
+    std::ranges::sort(wanted, {}, [](const auto& each) { return each.second.offset; });
+    for (std::optional<size_t> end; const auto& [position, entry] : wanted) {
+      if (!end || entry.offset > *end + kWidestGap) runs.push_back({key, {}});
+      runs.back().second.emplace_back(position, entry);
+      end = entry.offset + entry.size;
+    }
+  }
+  return runs;
+}
+
+}  // namespace
 
 Task<> ChunkStore::Refresh() {
   const auto turn = co_await refreshing_.Acquire();
@@ -72,7 +91,7 @@ Task<> ChunkStore::Read(const std::vector<Digest>& digests, Sink sink) {
       const std::optional<Place> place = Locate(digests[i]);
       place ? void(by_pack[place->pack->key].emplace_back(i, *place->entry)) : left.push_back(i);
     }
-    for (auto& [key, wanted] : by_pack) {
+    for (auto& [key, wanted] : IntoRuns(std::move(by_pack))) {
       const std::vector<size_t> failed = co_await ReadFromPack(key, std::move(wanted), sink);
       if (failed.empty()) continue;
       left.insert(left.end(), failed.begin(), failed.end());
@@ -89,10 +108,9 @@ Task<> ChunkStore::Read(const std::vector<Digest>& digests, Sink sink) {
   }
 }
 
-// Returns the positions of the chunks that it could not give.
+// Of one run. Returns the positions of the chunks that it could not give.
 Task<std::vector<size_t>> ChunkStore::ReadFromPack(const std::string& key, Wanted wanted,
                                                    const Sink& sink) {
-  std::ranges::sort(wanted, {}, [](const auto& each) { return each.second.offset; });
   const size_t start = wanted.front().second.offset;
   const size_t end = wanted.back().second.offset + wanted.back().second.size;
   std::optional<std::string> bytes;
