@@ -24,7 +24,8 @@ class Refused(Exception):
         self.status = status
 
 
-def fetch(address, method, target, body=None, timeout=60):
+def fetch(address, method, target, body=None, timeout=180):
+    """The timeout allows for a first snapshot, which waits for its template to reach S3."""
     connection = http.client.HTTPConnection(address, timeout=timeout)
     try:
         connection.request(method, target, body, {"Authorization": f"Bearer {PASSWORD}"})

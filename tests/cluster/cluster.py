@@ -10,7 +10,7 @@ import servers
 from clients import NatsNode, Rest, Unavailable, fetch
 from history import History
 from network import CONTROL_ADDRESS
-from process import Process
+from process import WITHOUT_CAPABILITIES, Process
 from s3_front import S3Front
 from servers import NATS_PORTS, PASSWORD, USER
 from witness import Witness
@@ -57,7 +57,7 @@ class Cluster:
     def start(self):
         """All at once, as an orchestrator would: a role must wait for its servers."""
         for command in ("keygen", "prepare"):
-            argv = [self._binary, command, "--config", "api.toml"]
+            argv = [*WITHOUT_CAPABILITIES, self._binary, command, "--config", "api.toml"]
             subprocess.run(argv, cwd=self._folder, check=True, stdout=subprocess.DEVNULL)
         for process in self._processes:
             process.start()
@@ -67,9 +67,9 @@ class Cluster:
         for process in reversed(self._processes):
             process.kill()
 
-    def wait(self, what, condition):
+    def wait(self, what, condition, patience=PATIENCE):
         """Returns the condition's first true value."""
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + patience
         obstacle = ""
         while time.monotonic() < deadline:
             for process in self._processes:
@@ -80,7 +80,7 @@ class Cluster:
             except Unavailable as error:
                 obstacle = f" ({error})"
             time.sleep(0.2)
-        raise Failure(f"waited {PATIENCE} s for {what}{obstacle}")
+        raise Failure(f"waited {patience} s for {what}{obstacle}")
 
     def await_health(self):
         for role in self._roles:

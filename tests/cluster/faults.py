@@ -6,6 +6,7 @@ import signal
 import time
 
 from checker import LEASE_SECONDS
+from clients import Unavailable
 from cluster import expect
 from history import Absence, Fault
 from load import LARGE
@@ -57,7 +58,8 @@ def kill_nats_leaders(cluster, load):
                 cluster.nats[leader].kill()
                 load.await_progress()
                 cluster.nats[leader].start()
-                cluster.wait("every replica to catch up", lambda: _leaders(cluster))
+                # nats-server 2.9 now and then takes two minutes to report this.
+                cluster.wait("every replica to catch up", lambda: _leaders(cluster), patience=300)
 
 
 def kill_s3(cluster, load):
@@ -80,8 +82,17 @@ def kill_vmms(cluster, load):
 
 
 def kill_worker(cluster, load):
+    """While S3 fails, so that the first try to recover its sandbox fails too."""
     with _doomed_host(cluster, load, "kill the worker of") as (sandbox, host):
+        target = f"/v1/sandboxes/{sandbox}"
+        cluster.rest("POST", f"{target}/snapshots", {"name": "in no other host's cache"})
+        cluster.s3_front.failing = True
         cluster.workers[host].kill()
+        cluster.wait(
+            "a recovery to fail",
+            lambda: "could not be resumed" in cluster.rest("GET", target)["pauseReason"],
+        )
+        cluster.s3_front.failing = False
         load.next_beat(sandbox, away_from=host)
         cluster.workers[host].start()
 
@@ -191,10 +202,14 @@ def _recoveries(cluster, sandbox):
 
 
 def _leaders(cluster):
-    """The node that leads each stream, once all have three current replicas."""
+    """The node that leads each stream. Unavailable until all have three current replicas."""
     listing = cluster.nats_clients[0].request("$JS.API.STREAM.LIST")
     groups = {stream["config"]["name"]: stream["cluster"] for stream in listing["streams"]}
-    current = [sum(peer["current"] for peer in g.get("replicas", [])) for g in groups.values()]
-    if listing.get("missing") or set(current) != {2}:
-        return {}
-    return {name: group.get("leader") for name, group in groups.items()}
+    behind = {
+        name: group
+        for name, group in groups.items()
+        if sum(peer["current"] for peer in group.get("replicas", [])) != 2
+    }
+    if behind or listing.get("missing"):
+        raise Unavailable(f"streams are behind: {behind or listing['missing']}")
+    return {name: group["leader"] for name, group in groups.items()}

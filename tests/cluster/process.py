@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 # An ordinary user holds capabilities in the test's namespace, with which bubblewrap refuses to run.
-_WITHOUT_CAPABILITIES = ["setpriv", "--inh-caps=-all", "--ambient-caps=-all"]
+WITHOUT_CAPABILITIES = ["setpriv", "--inh-caps=-all", "--ambient-caps=-all"]
 _VMMS = ("qemu-system-x86_64", "qemu-system-aarch64", "firecracker")
 
 
@@ -15,7 +15,7 @@ class Process:
         self.name = name
         self.monitor = monitor
         self.log = folder / "logs" / f"{name}.log"
-        self._argv = [*enter, *_WITHOUT_CAPABILITIES, *argv]
+        self._argv = [*enter, *WITHOUT_CAPABILITIES, *argv]
         self._folder = folder
         self._child = None
         self._doomed = False

@@ -82,6 +82,10 @@ def s3(folder):
     options = f"""
         -ip=127.0.0.1 -dir=data/s3 -master.peers=none -master.volumeSizeLimitMB=1024 -volume.max=32
         -s3 -s3.port={S3_PORT} -s3.port.iceberg=0 -s3.config=s3.json
-        -s3.localSocket=s3.socket -filer.localSocket=filer.socket
     """
-    return Process("s3", ["weed", "-logtostderr", "server", *options.split()], folder)
+    # Its parts talk through sockets with fixed names in /tmp, where two runs would meet. The
+    # program is opened first, since it may be below /tmp itself.
+    script = 'exec 3<"$(command -v weed)" && mount --bind . /tmp && cd /tmp && exec "$@"'
+    with_own_tmp = ["unshare", "--mount", "sh", "-c", script, "sh"]
+    argv = ["/proc/self/fd/3", "-logtostderr", "server", *options.split()]
+    return Process("s3", argv, folder, with_own_tmp)
