@@ -120,7 +120,11 @@ class Redis::Connection {
   }
 
   Task<> WriteCommands() {
-    for (;;) co_await stream_->Write(co_await outgoing_.Pop());
+    for (;;) {
+      std::string commands = co_await outgoing_.Pop();
+      while (outgoing_.size() > 0) commands += co_await outgoing_.Pop();
+      co_await stream_->Write(commands);
+    }
   }
 
   Task<> ReadReplies() {

@@ -92,7 +92,11 @@ bool HitBesideBubblewrap(const std::string& template_name, const std::string& co
   RunningStack stack({.arguments = {"--pool", "2"}});
   JobSpec spec = Python(code);
   spec.set_template_(template_name);
-  stack.Run(spec);  // Loads the template.
+  // The first loads the template. Slots that are filled after a miss are not rehearsed.
+  for (int i = 0; i < 3; ++i) {
+    stack.Run(spec);
+    stack.AwaitFullPool();
+  }
   std::puts(Format("Pool hit in {}: {} jobs, alternating with the baseline, on {}", template_name,
                    rounds, stack.Pool().workers(0).accelerator())
                 .c_str());

@@ -102,6 +102,7 @@ Task<> Pools::FollowTags(Entry& entry) {
 
 std::vector<Pools::Entry*> Pools::ByRecentUse() const {
   std::vector<Entry*> entries;
+  entries.reserve(entries_.size());
   for (const auto& [pinned, entry] : entries_) entries.push_back(entry.get());
   std::ranges::sort(entries, std::greater(), [](const Entry* entry) {
     return std::tuple(entry->pinned == "base", !entry->superseded, entry->last_use);
