@@ -66,6 +66,8 @@ fi
 write_initramfs "$@"
 
 cd "$work"
+# An input that never ends. At its end QEMU would close the port, and the command could not print.
+mkfifo input
 qemu-system-x86_64 -nodefaults -no-user-config -no-reboot -display none \
   -machine q35 -accel tcg -cpu EPYC -smp "${BULKHEAD_TEST_HOST_CPUS:-2}" -m 6G \
   -kernel ../kernel/vmlinuz -initrd initramfs.cpio \
@@ -75,6 +77,6 @@ qemu-system-x86_64 -nodefaults -no-user-config -no-reboot -display none \
   -virtfs local,path=/,mount_tag=machine,security_model=none,readonly=on,multidevs=remap \
   -device virtio-serial-pci \
   -chardev stdio,id=terminal -device virtserialport,chardev=terminal,nr=1 \
-  -chardev file,id=status,path=status -device virtserialport,chardev=status,nr=2
+  -chardev file,id=status,path=status -device virtserialport,chardev=status,nr=2 <>input
 [[ -s status ]] || fail "The emulated host ended before its command did: $(tail -n 30 console)"
 exit "$(<status)"
