@@ -132,15 +132,19 @@ Task<> RunningCell::Relay(const guest::Event& event, const Listener& listen) {
 Task<CellResult> RunningCell::Collect() {
   CellResult all;
   size_t display_bytes = 0;
-  const auto append = [&](std::string& stream, std::string_view text) {
-    const std::string_view fitting =
-        WholeCharacters(text.substr(0, kMostCellOutput - stream.size()));
-    if (fitting.size() < text.size()) all.set_truncated(true);
+  // Once a stream is cut, nothing is added to it, though a short text might fit.
+  const auto append = [&](std::string& stream, size_t& room, std::string_view text) {
+    const std::string_view fitting = WholeCharacters(text.substr(0, room));
+    const bool cut = fitting.size() < text.size();
+    if (cut) all.set_truncated(true);
+    room = cut ? 0 : room - fitting.size();
     stream += fitting;
   };
+  size_t out_room = kMostCellOutput;
+  size_t err_room = kMostCellOutput;
   co_await Follow([&](CellEvent event) -> Task<> {
-    append(*all.mutable_stdout(), event.stdout());
-    append(*all.mutable_stderr(), event.stderr());
+    append(*all.mutable_stdout(), out_room, event.stdout());
+    append(*all.mutable_stderr(), err_room, event.stderr());
     if (event.has_count()) all.set_count(event.count());
     if (event.has_error()) *all.mutable_error() = event.error();
     if (!event.has_display()) co_return;

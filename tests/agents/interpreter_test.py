@@ -114,7 +114,9 @@ class Python(unittest.TestCase):
         self.assertEqual(data.value(code), repr(("green", data.id)))
 
     def test_cuts_a_flood_and_mends_bad_bytes(self):
-        flood = data.run("import os; os.write(2, b'\\xff'); print('€' * 1_500_000)")
+        flood = data.run(
+            "import os; os.write(2, b'\\xff'); print('€' * 1_500_000); os.system('echo')"
+        )
         self.assertEqual((flood["truncated"], flood["stderr"]), (True, "\ufffd"))
         self.assertTrue(flood["stdout"] == "€" * ((4 << 20) // 3))
 
