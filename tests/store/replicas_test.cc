@@ -3,6 +3,7 @@
 #include <deque>
 #include <nlohmann/json.hpp>
 
+#include "base/http/client.h"
 #include "base/text.h"
 #include "store/consumer.h"
 #include "store/leases.h"
@@ -15,15 +16,18 @@ namespace {
 
 class Replicas : public testing::Test {
  protected:
+  static constexpr uint16_t kFirstMonitorPort = 8220;
+
   Replicas() {
     // No port that the kernel hands out is this low, and the network is this program's own.
     const std::vector<std::string> routes = {"nats://127.0.0.1:6220", "nats://127.0.0.1:6221",
                                              "nats://127.0.0.1:6222"};
     for (const std::string& route : routes) {
-      nodes_.emplace_back(
-          LocalServer::kNats,
-          std::vector<std::string>{"--name", std::to_string(nodes_.size()), "--cluster_name",
-                                   "test", "--cluster", route, "--routes", Join(routes, ",")});
+      nodes_.emplace_back(LocalServer::kNats,
+                          std::vector<std::string>{
+                              "--name", std::to_string(nodes_.size()), "--cluster_name", "test",
+                              "--cluster", route, "--routes", Join(routes, ","), "--http_port",
+                              std::to_string(kFirstMonitorPort + nodes_.size())});
     }
     nats_.emplace(nodes_[0].url());
     // With 2.10, a node that joins during the first election may not be counted until it rejoins.
@@ -49,6 +53,14 @@ class Replicas : public testing::Test {
   bool HasThreeCopies(const std::string& operation) {
     const auto followers = ClusterOf(operation).value("replicas", nlohmann::json::array());
     return followers.size() == 2 && followers[0]["current"] && followers[1]["current"];
+  }
+
+  // Of its own copies, whoever leads; -1 until it has loaded that many streams.
+  static int MessagesOn(uint16_t node, int streams) {
+    HttpClient monitor(Endpoint{"127.0.0.1", static_cast<uint16_t>(kFirstMonitorPort + node)});
+    const auto reply = Await(Retry([&] { return monitor.Fetch({"GET", "/jsz"}); }));
+    const auto report = nlohmann::json::parse(reply.body);
+    return report.value("streams", 0) == streams ? report.value("messages", 0) : -1;
   }
 
   std::deque<LocalServer> nodes_;
@@ -130,6 +142,7 @@ TEST_F(Replicas, DropWhatWasAcknowledgedWhileTheyWereDown) {
   Await(jetstream.Publish({"queue", "done"}));
   Await(jetstream.EnsureConsumer("queue", "dispatchers", 5s));
 
+  ASSERT_TRUE(Eventually([&] { return MessagesOn(2, /*streams=*/2) == 1; }));
   nodes_[2].Kill(SIGKILL);
   ASSERT_EQ(messages(), 1);
   Consumer consumer(jetstream, "queue");
@@ -139,12 +152,7 @@ TEST_F(Replicas, DropWhatWasAcknowledgedWhileTheyWereDown) {
   for (int i = 0; i < 2; ++i) ClusterOf("CONSUMER.LEADER.STEPDOWN.queue.dispatchers");
 
   nodes_[2].Restart();
-  ASSERT_TRUE(Eventually([&] { return HasThreeCopies("STREAM.INFO.queue"); }));
-  ASSERT_TRUE(Eventually([&] {
-    ClusterOf("STREAM.LEADER.STEPDOWN.queue");
-    return ClusterOf("STREAM.INFO.queue").value("leader", "") == "2";
-  }));
-  EXPECT_TRUE(Eventually([&] { return messages() == 0; }));
+  EXPECT_TRUE(Eventually([&] { return MessagesOn(2, /*streams=*/2) == 0; }));
 }
 
 TEST(OneNode, RefusesReplicasAndNamesTheSetting) {
