@@ -14,8 +14,8 @@ foreach(package hiredis libarchive libnats libsodium libuv libxxhash libzstd pro
 endforeach()
 
 # In dependency order; tools/check_layers.py keeps includes pointing this way.
-foreach(folder schemas base store warmpool snapshots templates guest gateway worker dispatcher api
-        cli bench)
+foreach(folder schemas base store warmpool snapshots templates guest imprint gateway worker
+        dispatcher api cli bench)
   add_subdirectory(${folder})
 endforeach()
 

@@ -6,4 +6,6 @@ target_link_libraries(bulkhead_bench PRIVATE bulkhead_gateway bulkhead_warmpool)
 set_source_files_properties(dispatch.cc ${PROJECT_SOURCE_DIR}/tests/support/running_stack.cc
                             PROPERTIES COMPILE_DEFINITIONS
                             BULKHEAD_BINARY="${PROJECT_BINARY_DIR}/bulkhead")
+set_source_files_properties(latency.cc PROPERTIES COMPILE_DEFINITIONS
+                            BENCH_SCRIPTS="${CMAKE_CURRENT_SOURCE_DIR}/scripts")
 add_dependencies(bulkhead_bench bulkhead)

@@ -8,6 +8,8 @@ namespace bulkhead {
 
 // These return whether they met their target, if they have one.
 bool BenchPoolHit();
+bool BenchScripts();
+bool BenchSlots();
 bool BenchData();
 bool BenchPoolMiss();
 bool BenchThroughput();

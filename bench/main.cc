@@ -5,6 +5,7 @@
 
 #include "base/format.h"
 #include "bench/benchmarks.h"
+#include "bench/scoreboard.h"
 
 namespace bulkhead {
 
@@ -25,15 +26,17 @@ void Samples::Print(const std::string& label) const {
 int main(int argc, char** argv) try {
   using namespace bulkhead;
   const std::vector<std::pair<std::string, bool (*)()>> benchmarks = {
-      {"hit", BenchPoolHit},           {"data", BenchData},           {"miss", BenchPoolMiss},
-      {"throughput", BenchThroughput}, {"sandboxes", BenchSandboxes}, {"gateway", BenchGateway},
-      {"dispatch", BenchDispatch},     {"sizing", BenchSizing}};
+      {"hit", BenchPoolHit},         {"scripts", BenchScripts}, {"slots", BenchSlots},
+      {"data", BenchData},           {"miss", BenchPoolMiss},   {"throughput", BenchThroughput},
+      {"sandboxes", BenchSandboxes}, {"gateway", BenchGateway}, {"dispatch", BenchDispatch},
+      {"sizing", BenchSizing}};
   std::set<std::string> wanted(argv + 1, argv + argc);
   bool met = true;
   for (const auto& [name, run] : benchmarks) {
     if (argc == 1 || wanted.erase(name) > 0) met &= run();
     std::fflush(stdout);
   }
+  PlotScores();
   for (const std::string& name : wanted)
     std::fprintf(stderr, "There is no benchmark %s.\n", name.c_str());
   return met && wanted.empty() ? 0 : 1;

@@ -2,8 +2,8 @@
 #include <cstdio>
 
 #include "base/format.h"
-#include "base/io/files.h"
 #include "bench/benchmarks.h"
+#include "bench/scoreboard.h"
 #include "tests/support/pool_simulation.h"
 
 namespace bulkhead {
@@ -73,11 +73,8 @@ bool BenchSizing() {
     if (trace.name == "steady" || trace.name == "daily") met &= sized.hit_rate >= 0.99;
     if (trace.name == "daily") met &= sized.idle_slot_seconds <= fixed.idle_slot_seconds / 2;
   }
-  const Path plot =
-      std::filesystem::read_symlink("/proc/self/exe").parent_path() / "pool-sizing.svg";
-  WriteFile(plot, svg + "</svg>\n");
-  std::puts(Format("  {} The plot is {}\n", met ? "Targets met." : "TARGET MISSED.", plot.native())
-                .c_str());
+  std::puts(met ? "  Targets met." : "  TARGET MISSED.");
+  SavePlot("pool-sizing.svg", svg + "</svg>\n");
   return met;
 }
 

@@ -20,6 +20,8 @@ ALLOWED: dict[str, set[str]] = {
     "templates": FOUNDATION | {"store", "snapshots"},
     **{role: FOUNDATION | LIBRARIES for role in ROLES},
     "guest": FOUNDATION,
+    "imprint": set(),
+    "worker": FOUNDATION | LIBRARIES | {"imprint"},
     "cli": FOUNDATION | LIBRARIES | ROLES,
 }
 FOLDERS = set(ALLOWED) | OUTSIDE | {".."}

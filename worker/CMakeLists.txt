@@ -1,1 +1,6 @@
 bulkhead_library(worker LINK bulkhead_snapshots bulkhead_templates bulkhead_warmpool)
+bulkhead_embed(bulkhead_worker RecorderBinary ${PROJECT_BINARY_DIR}/imprint/bulkhead-recorder.so)
+bulkhead_embed(bulkhead_worker ReviverBinary ${PROJECT_BINARY_DIR}/imprint/bulkhead-reviver)
+add_dependencies(bulkhead_worker bulkhead-recorder bulkhead-reviver)
+bulkhead_embed(bulkhead_worker CommandRehearsal ${CMAKE_CURRENT_SOURCE_DIR}/rehearsal/commands.sh)
+bulkhead_embed(bulkhead_worker PythonRehearsal ${CMAKE_CURRENT_SOURCE_DIR}/rehearsal/python.py)

@@ -43,7 +43,8 @@ Task<> SlotPool::Refill() {
 Task<> SlotPool::Fill() {
   std::unique_ptr<Machine> machine = co_await Restore();
   const bool jobs_are_waiting = Now() - foreground_.last_miss < 500ms;
-  if (!jobs_are_waiting) co_await Rehearse(*machine, snapshot_->blueprint().settings);
+  if (!snapshot_->rehearsed() && !jobs_are_waiting)
+    co_await Rehearse(*machine, snapshot_->blueprint().settings, Scope::kBrief);
   co_await machine->Pause();
   slots_.push_back(std::move(machine));
   changed_.Notify();

@@ -73,8 +73,10 @@ Task<std::shared_ptr<const TemplateSnapshot>> TemplateShelf::Load(
   // Installations share the cache, so it holds nothing of a tenant's.
   const Path cache = built_in ? Path(config_.storage().cache_dir()) : folder_;
   Blueprint blueprint = co_await Fetch(definition);
-  const auto snapshot = co_await TemplateSnapshot::Load(
-      {vmm_, base_, PinnedName(definition), std::move(blueprint), cache / "snapshots"}, progress);
+  const auto snapshot =
+      co_await TemplateSnapshot::Load({vmm_, base_, PinnedName(definition), std::move(blueprint),
+                                       cache / "snapshots", folder_ / "drafts"},
+                                      progress);
   std::erase_if(loaded_, [](const auto& entry) { return entry.second.expired(); });
   loaded_[snapshot->needs().template_id()] = snapshot;
   co_return snapshot;

@@ -1,95 +1,30 @@
 #include "worker/template_snapshot.h"
 
 #include <fcntl.h>
-#include <sys/stat.h>
 
 #include "base/async/combinators.h"
 #include "base/async/offload.h"
-#include "base/bytes.h"
-#include "base/crypto.h"
-#include "base/messages.h"
-#include "base/text.h"
-#include "templates/initramfs.h"
+#include "base/log.h"
 
 namespace bulkhead {
-namespace {
 
-namespace fs = std::filesystem;
-
-constexpr int kTemplateFormat = 1;
-constexpr size_t kCachedSnapshots = 16;
-
-Task<> MakeSnapshot(const TemplateSnapshot::Source& source, const Path& target,
-                    const Progress& progress) {
-  const TemplateSettings& settings = source.blueprint.settings;
-  const Path drafts = target.native() + ".draft";
-  RemoveTree(drafts);  // Of a maker that died.
-  const TemporaryFolder draft(drafts);
-  const Fd memory = OpenFile(draft / "memory", O_RDWR | O_CREAT);
-  SetFileSize(memory, settings.memory_mib() * 1_MiB);
-  progress("booting it for its snapshot; this is done once");
-  auto machine = co_await BootMachine(source.vmm, source.base, source.blueprint,
-                                      TemporaryFolder(draft.path()), memory.get());
-  co_await StartServices(*machine, settings, progress);
-  co_await WarmUp(*machine, settings, progress);
-  co_await machine->Pause();
-  WriteFile(draft / "devices", co_await machine->vm().SaveDevices());
-  WriteFile(draft / "id", RandomHex(8));
-  fs::rename(machine->disk(), draft / "disk");
-  machine.reset();
-  co_await Offload([folder = draft.path()] {
-    for (const auto& file : fs::directory_iterator(folder)) fsync(OpenFile(file, O_RDONLY).get());
-  });
-  fs::rename(draft.path(), target);
-  RemoveTree(drafts);
-}
-
-// Leaves those used last, and nothing of a maker that died or failed. It blocks.
-void PruneSnapshots(const Path& folder) {
-  std::multimap<fs::file_time_type, Path, std::greater<>> by_use;
-  for (const auto& entry : fs::directory_iterator(folder)) {
-    std::error_code gone;
-    const auto used = entry.last_write_time(gone);
-    if (!entry.path().has_extension() && entry.is_directory(gone)) {
-      by_use.emplace(used, entry);
-    } else if (!gone && fs::file_time_type::clock::now() - used > 24h) {
-      RemoveTree(entry);
-    }
-  }
-  size_t count = 0;
-  for (const auto& [time, path] : by_use) {
-    if (++count > kCachedSnapshots) RemoveTree(path);
-  }
-}
-
-}  // namespace
-
-Task<Path> TemplateSnapshot::Ensure(const Source& source, const Progress& progress) {
-  const Blueprint& blueprint = source.blueprint;
-  const std::string needs =
-      Format("format {}; {}; kernel {}; images {}; agent {}; {}; {}", kTemplateFormat,
-             source.pinned, source.base.version(), Join(blueprint.layer_ids, " "),
-             GuestAgentDigest(), source.vmm.fingerprint(), ToCanonicalBinary(blueprint.settings));
-  const Path snapshot =
-      source.cache / Format("{}-{}", Cut(source.pinned, '@').first, Sha256Hex(needs).substr(0, 16));
-  MakeFolder(source.cache);
-  for (; !Exists(snapshot); co_await Sleep(20ms)) {
-    const Path lock_file = snapshot.native() + ".lock";
-    const std::optional<Fd> lock = TryLock(lock_file);
-    if (!lock || Exists(snapshot)) continue;
-    utimensat(AT_FDCWD, lock_file.c_str(), nullptr, 0);
-    co_await WithDeadline(15min + blueprint.settings.ready_timeout_ms() * 1ms, "making a snapshot",
-                          MakeSnapshot(source, snapshot, progress));
-    co_await Offload([cache = source.cache] { PruneSnapshots(cache); });
-  }
-  utimensat(AT_FDCWD, snapshot.c_str(), nullptr, 0);
-  co_return snapshot;
-}
-
-Task<std::shared_ptr<const TemplateSnapshot>> TemplateSnapshot::Load(Source source,
+Task<std::shared_ptr<const TemplateSnapshot>> TemplateSnapshot::Load(SnapshotSource source,
                                                                      const Progress& progress) {
-  const Path folder = co_await Ensure(source, progress);
-  const std::shared_ptr<TemplateSnapshot> snapshot(new TemplateSnapshot(std::move(source)));
+  if (Imprinter* const imprinter = source.vmm.imprinter()) {
+    const Path folder = co_await EnsureSnapshot(source, imprinter, progress);
+    const auto snapshot = co_await Open(source, folder);
+    const auto error = co_await Failure(snapshot->TryImprint(folder));
+    if (!error) co_return snapshot;
+    LogWarning("a template has no imprint, so its VMs will be slower",
+               {{"template", source.pinned}, {"error", error->what()}});
+  }
+  const Path folder = co_await EnsureSnapshot(source, nullptr, progress);
+  co_return co_await Open(source, folder);
+}
+
+Task<std::shared_ptr<TemplateSnapshot>> TemplateSnapshot::Open(const SnapshotSource& source,
+                                                               const Path& folder) {
+  const std::shared_ptr<TemplateSnapshot> snapshot(new TemplateSnapshot(source));
   snapshot->devices_ = ReadFile(folder / "devices");
   snapshot->disk_ = Share(OpenFile(folder / "disk", O_RDONLY));
   snapshot->memory_file_ = Share(OpenFile(folder / "memory", O_RDONLY));
@@ -108,6 +43,14 @@ Task<std::shared_ptr<const TemplateSnapshot>> TemplateSnapshot::Load(Source sour
   co_return snapshot;
 }
 
+Task<> TemplateSnapshot::TryImprint(const Path& folder) {
+  if (Exists(folder / "no-imprint"))
+    Fail(Code::kInternal, "{} (remove {} to try again)", ReadFile(folder / "no-imprint"),
+         folder.native());
+  imprint_ = co_await source_.vmm.imprinter()->Hold(folder);
+  co_await Restore(source_.scratch);
+}
+
 Task<std::unique_ptr<Machine>> TemplateSnapshot::Restore(const Path& parent) const {
   TemporaryFolder folder(parent, "vm-");
   const VmSpec spec = blueprint().Spec(folder.path(), memory_->get());
@@ -120,8 +63,9 @@ Task<std::unique_ptr<Machine>> TemplateSnapshot::Restore(const Path& parent) con
   } else {
     co_await Offload(copy);
   }
-  auto machine = std::make_unique<Machine>(std::move(folder),
-                                           co_await source_.vmm.Restore(spec, devices_, nullptr));
+  std::unique_ptr<Vm> vm = co_await (imprint_ ? source_.vmm.imprinter()->Revive(spec, *imprint_)
+                                              : source_.vmm.Restore(spec, devices_, nullptr));
+  auto machine = std::make_unique<Machine>(std::move(folder), std::move(vm));
   co_await machine->Resume();
   co_await WithDeadline(30s, "a restored guest's first answer", machine->Prepare());
   co_return machine;

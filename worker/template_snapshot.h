@@ -2,29 +2,21 @@
 #pragma once
 
 #include "schemas/sandbox_store.pb.h"
-#include "worker/boot.h"
-#include "worker/warm_up.h"
+#include "worker/snapshot_cache.h"
 
 namespace bulkhead {
 
 class TemplateSnapshot {
  public:
-  struct Source {
-    Vmm& vmm;
-    const Image& base;
-    std::string pinned;  // The template's name and version.
-    Blueprint blueprint;
-    Path cache;
-  };
-
-  // The cached snapshot's folder. Makes it first if there is none for this image, agent and VMM.
-  static Task<Path> Ensure(const Source& source, const Progress& progress);
-  // Holds it open, so it may be pruned from the cache afterwards.
-  static Task<std::shared_ptr<const TemplateSnapshot>> Load(Source source,
+  // Makes it first if the cache has none for this image, agent and VMM. Holds it open, so it may be
+  // pruned from the cache afterwards.
+  static Task<std::shared_ptr<const TemplateSnapshot>> Load(SnapshotSource source,
                                                             const Progress& progress);
 
   // A running copy, with randomness of its own. Its files go in a new folder below `parent`.
   Task<std::unique_ptr<Machine>> Restore(const Path& parent) const;
+  // Whether the copies have had their rehearsal, because they come from an imprint.
+  bool rehearsed() const { return imprint_.has_value(); }
 
   // What a snapshot of one of its copies needs. Its template_id differs for every boot.
   const SnapshotNeeds& needs() const { return needs_; }
@@ -33,14 +25,19 @@ class TemplateSnapshot {
   const SharedFd& memory_file() const { return memory_file_; }
 
  private:
-  explicit TemplateSnapshot(Source source) : source_(std::move(source)) {}
+  explicit TemplateSnapshot(SnapshotSource source) : source_(std::move(source)) {}
 
-  Source source_;
+  static Task<std::shared_ptr<TemplateSnapshot>> Open(const SnapshotSource& source,
+                                                      const Path& folder);
+  Task<> TryImprint(const Path& folder);
+
+  SnapshotSource source_;
   SnapshotNeeds needs_;
   SharedFd memory_;
   SharedFd memory_file_;
   SharedFd disk_;
   std::string devices_;
+  std::optional<Imprinter::Imprint> imprint_;
 };
 
 }  // namespace bulkhead

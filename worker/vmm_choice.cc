@@ -133,7 +133,8 @@ Task<VmmChoice> ChooseVmm(const Config& config, const Image& image, Path folder)
     if (worker.require_kvm())
       Fail(Code::kInvalidArgument, "worker.require_kvm is set, but {}", choice.why);
   }
-  choice.vmm = co_await chooser.Qemu(Accelerator::kTcg);
+  choice.vmm =
+      co_await chooser.Qemu(worker.imprints() ? Accelerator::kTcgWithImprints : Accelerator::kTcg);
   co_return choice;
 }
 

@@ -2,12 +2,17 @@
 
 #include "base/async/combinators.h"
 #include "base/bytes.h"
+#include "base/crypto.h"
 #include "base/text.h"
 #include "base/utf8.h"
 #include "worker/boot.h"
 #include "worker/execution.h"
 
 namespace bulkhead {
+
+std::string_view CommandRehearsal();
+std::string_view PythonRehearsal();
+
 namespace {
 
 constexpr Duration kDefaultReadyTimeout = 2min;
@@ -98,7 +103,14 @@ Task<> StartServices(Machine& machine, const TemplateSettings& settings, const P
     co_await AwaitReadiness(machine, settings);
 }
 
-Task<> WarmUp(Machine& machine, const TemplateSettings& settings, const Progress& progress) {
+Task<> WarmUp(Machine& machine, const TemplateSettings& settings, Scope scope,
+              const Progress& progress) {
+  if (scope == Scope::kThorough) {
+    JobSpec spec;
+    spec.set_language("bash");
+    spec.set_code(std::string(CommandRehearsal()));
+    co_await RunAside(machine, spec, 2min);
+  }
   JobSpec spec;
   for (const char* word : {"/bin/sh", "-c", kWarmUpScript}) spec.add_command(word);
   co_await RunAside(machine, spec, 2min);
@@ -109,17 +121,22 @@ Task<> WarmUp(Machine& machine, const TemplateSettings& settings, const Progress
   co_await Instruct(machine, request);
 }
 
-Task<> Rehearse(Machine& machine, const TemplateSettings& settings) {
+Task<> Rehearse(Machine& machine, const TemplateSettings& settings, Scope scope) {
   const bool own = !settings.rehearsal().empty();
   JobSpec spec;
   spec.set_language("python");
-  spec.set_code(own ? settings.rehearsal() : kRehearsalScript);
+  const std::string_view usual = scope == Scope::kBrief ? kRehearsalScript : PythonRehearsal();
+  spec.set_code(own ? settings.rehearsal() : std::string(usual));
   co_await machine.Pause();  // So that waking is rehearsed too.
   const Result result = co_await RunAside(machine, spec, 2min);
   // An image need have no Python, or none that the usual script suits.
   if (own ? result.exit_code() == 0 : result.outcome() == Result::EXITED) co_return;
   Fail(own ? Code::kInvalidArgument : Code::kInternal, "the rehearsal failed: {}{}", result.error(),
        Trim(result.stderr()));
+}
+
+std::string RehearsalDigest() {
+  return Sha256Hex(CommandRehearsal()) + Sha256Hex(PythonRehearsal());
 }
 
 }  // namespace bulkhead

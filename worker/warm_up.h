@@ -13,10 +13,18 @@ using Progress = std::function<void(const std::string&)>;
 
 // After a boot: the settings, and the start command until it is ready.
 Task<> StartServices(Machine& machine, const TemplateSettings& settings, const Progress& progress);
+
+// What is done once, for an imprint, can be thorough. What every slot repeats must be brief.
+enum class Scope { kBrief, kThorough };
+
 // Before the snapshot: the page cache, and the parked interpreters.
-Task<> WarmUp(Machine& machine, const TemplateSettings& settings, const Progress& progress);
-// In each slot. An emulator translates code when it first runs, which is most of the cost of a
-// short job. This takes the way through the agent, the kernel and the interpreter that one will.
-Task<> Rehearse(Machine& machine, const TemplateSettings& settings);
+Task<> WarmUp(Machine& machine, const TemplateSettings& settings, Scope scope,
+              const Progress& progress);
+// An emulator translates code when it first runs, which is most of the cost of a short job. This
+// takes the way through the agent, the kernel and the interpreter that one will. A VM can do it
+// once.
+Task<> Rehearse(Machine& machine, const TemplateSettings& settings, Scope scope);
+// It changes with what a thorough rehearsal does.
+std::string RehearsalDigest();
 
 }  // namespace bulkhead

@@ -130,9 +130,9 @@ Task<> RunWorker(Config config, Task<> stop) {
 Task<> PrepareBaseTemplate(Config config) {
   const Image image = co_await EnsureBaseImage(config.storage().cache_dir());
   const VmmChoice choice = co_await ChooseVmm(config, image);
-  co_await TemplateSnapshot::Ensure(
+  co_await TemplateSnapshot::Load(
       {*choice.vmm, image, "base", BaseBlueprint(image, config.worker()),
-       Path(config.storage().cache_dir()) / "snapshots"},
+       Path(config.storage().cache_dir()) / "snapshots", choice.jailer->folder()},
       [](const std::string& line) {
         LogInfo("preparing the base template", {{"progress", line}});
       });

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <uv.h>
 
+#include <climits>
 #include <csignal>
 #include <cstring>
 #include <unordered_map>
@@ -125,6 +126,8 @@ class Launch {
     for (int number = 1; number <= SIGSYS; ++number) signal(number, SIG_DFL);
     if (!command_.interactive && setsid() < 0) return;
     if (command_.control_group >= 0 && write(command_.control_group, "0", 1) < 0) return;
+    // Ours are marked already, but not what whoever started us left open.
+    syscall(SYS_close_range, STDERR_FILENO + 1, UINT_MAX, CLOSE_RANGE_CLOEXEC);
     for (const auto& [target, source] : fds_) {
       if (dup2(source.get(), target) < 0) return;
     }

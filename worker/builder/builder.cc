@@ -137,7 +137,7 @@ class Builder {
     const Room::Reservation memory = co_await AwaitRoom(site_, definition.settings().memory_mib());
     const auto snapshot = co_await shelf_.Load(definition, progress_);
     const std::unique_ptr<Machine> machine = co_await snapshot->Restore(site_.folder.path());
-    co_await Rehearse(*machine, definition.settings());
+    if (!snapshot->rehearsed()) co_await Rehearse(*machine, definition.settings(), Scope::kBrief);
   }
 
   const BuildSite& site_;

@@ -46,7 +46,9 @@ Words FileSystem(const JailSpec& spec, const JailGrant& grant) {
   mount("--dev-bind", "/dev/null", "/dev/null");
   for (const char* libraries : {"/usr/lib", "/usr/lib64", "/usr/local/lib"})
     mount("--ro-bind-try", libraries, libraries);
-  for (const Path& program : {Path(spec.argv.at(0)), grant.setpriv, spec.firecracker_jailer}) {
+  mount("--ro-bind", spec.stand_in.empty() ? Path(spec.argv.at(0)) : spec.stand_in,
+        spec.argv.at(0));
+  for (const Path& program : {grant.setpriv, spec.firecracker_jailer}) {
     if (!program.empty()) mount("--ro-bind", program, program);
   }
 
@@ -87,6 +89,7 @@ Words Program(const JailSpec& spec, const JailGrant& grant) {
 std::vector<std::string> BubblewrapArguments(const JailSpec& spec, const JailGrant& grant) {
   Words words = Namespaces(spec, grant);
   Append(words, FileSystem(spec, grant));
+  for (const auto& [name, value] : spec.environment) Append(words, {"--setenv", name, value});
   words.emplace_back("--");
   Append(words, Program(spec, grant));
   return words;

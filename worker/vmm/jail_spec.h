@@ -33,6 +33,8 @@ struct JailSpec {
   };
 
   std::vector<std::string> argv;  // The program is mounted at its own path.
+  Path stand_in;                  // If given, it is mounted there instead.
+  std::map<std::string, std::string> environment;
   std::vector<Mount> mounts;
   bool kvm = false;
   std::map<int, int> fds;  // As in Command. Firecracker's jailer closes all but the standard ones.

@@ -6,7 +6,7 @@
 
 namespace bulkhead {
 
-enum class Accelerator { kKvm, kTcg };
+enum class Accelerator { kKvm, kTcg, kTcgWithImprints };
 
 struct QemuProgram {
   // Throws, naming the package, if QEMU is not installed.

@@ -4,7 +4,7 @@
 
 namespace bulkhead {
 
-Task<> Vmm::Explained(Vm& vm, Task<> step) {
+Task<> Explained(Vm& vm, Task<> step) {
   if (const auto error = co_await Failure(std::move(step)))
     Fail(Code::kInternal, "cannot start a VM: {}: {}", error->what(), vm.LastWords());
 }

@@ -80,6 +80,35 @@ class Vm {
   virtual std::string LastWords() = 0;
 };
 
+// Starts VMs as copies of an emulator that has run them already. See imprint/layout.h.
+class Imprinter {
+ public:
+  struct Imprint {
+    SharedFd process;
+    SharedFd filter;
+  };
+  struct Recording {
+    std::unique_ptr<Vm> vm;
+    // Ends the VM, which is paused, and leaves its imprint.
+    std::function<Task<>()> finish;
+  };
+
+  virtual ~Imprinter() = default;
+
+  // All of the host that an imprint depends on, beyond the VMM's fingerprint.
+  virtual std::string needs() const = 0;
+
+  // Restores a paused VM that writes to `spec.memory_fd`. Its imprint goes in `folder`.
+  virtual Task<Recording> Record(const VmSpec& spec, std::string_view devices, Path folder) = 0;
+  // As no VMM can change it. The folder may be removed afterwards.
+  virtual Task<Imprint> Hold(Path folder) = 0;
+  // A paused VM, whose memory and disk must be as the recording left them.
+  virtual Task<std::unique_ptr<Vm>> Revive(const VmSpec& spec, const Imprint& imprint) = 0;
+};
+
+// Adds the VM's last words to the error, if a step of its start fails.
+Task<> Explained(Vm& vm, Task<> step);
+
 class Vmm {
  public:
   virtual ~Vmm() = default;
@@ -104,16 +133,15 @@ class Vmm {
   virtual Task<std::unique_ptr<Vm>> Restore(const VmSpec& spec, std::string_view devices,
                                             const MemoryPatch& patch) = 0;
 
+  // Null unless it emulates, and may use imprints.
+  virtual Imprinter* imprinter() { return nullptr; }
+
   // So that the sandboxes that a host paused under QEMU still resume once it has Firecracker.
   void SetUnderstudy(std::unique_ptr<Vmm> other) { understudy_ = std::move(other); }
   // This one, its understudy, or null.
   Vmm* ThatRestores(std::string_view snapshot_fingerprint);
   // Those for which that is not null.
   std::vector<std::string> Restorable() const;
-
- protected:
-  // Adds the VM's last words to the error, if a step of its start fails.
-  static Task<> Explained(Vm& vm, Task<> step);
 
  private:
   std::unique_ptr<Vmm> understudy_;

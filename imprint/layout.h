@@ -1,0 +1,47 @@
+// An imprint is a process in a file, from which any number of copies can carry on.
+//
+// An emulator translates its guest's code when that first runs, which is nine tenths of the cost of
+// a short job, and a VM's snapshot does not keep the translations. An imprint of the emulator does.
+// The recorder is loaded into the process and writes the file. The reviver is started in the
+// process's place, maps the file copy-on-write, and hands over to the recorder in it.
+//
+// This header is all that those two and the worker share.
+#pragma once
+
+#include <array>
+#include <csignal>
+#include <cstdint>
+
+namespace bulkhead::imprint {
+
+// The process's own descriptors are lower. A copy must be given the like of each.
+enum Descriptor : int { kImprintFd = 14, kFilterFd, kInheritedFds };
+
+// Sent to the main thread, it has the imprint written. QEMU's threads block nearly all others.
+constexpr int kRecordSignal = SIGFPE;
+
+constexpr uint64_t kPageBytes = 4096;
+// The reviver lies below, where a position-independent program has nothing.
+constexpr uint64_t kReviverEnd = 1ULL << 40;
+
+struct Region {
+  static constexpr int kZeros = -1;
+  static constexpr int kKernel = -2;  // The vDSO and its data, which can only be moved.
+
+  uint64_t address;
+  uint64_t size;
+  int protection;
+  int source;  // One of the above, or a descriptor.
+  uint64_t offset;
+};
+
+// The start of the file.
+struct Header {
+  uint64_t vdso;
+  uint64_t thread_pointer;
+  void (*carry_on)();
+  uint64_t region_count;
+  std::array<Region, 4096> regions;
+};
+
+}  // namespace bulkhead::imprint
