@@ -1,5 +1,8 @@
 #include "bench/job_samples.h"
 
+#include "base/clock.h"
+#include "base/error.h"
+
 namespace bulkhead {
 namespace {
 

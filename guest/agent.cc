@@ -13,9 +13,9 @@
 #include "guest/interpreter/contexts.h"
 #include "guest/kernel.h"
 #include "guest/meter.h"
+#include "guest/parked.h"
 #include "guest/port.h"
 #include "guest/processes.h"
-#include "guest/python.h"
 #include "guest/run.h"
 #include "guest/survey.h"
 
@@ -52,18 +52,18 @@ class Agent {
     switch (request.kind_case()) {
       case Request::kWarm:
         if (request.warm().interpreter()) co_await contexts_.WarmUp(request.warm());
-        co_return co_await pythons_.Start(request.warm());
+        co_return co_await parked_.Start(request.warm());
       case Request::kPrepare:
         ReseedKernel(request.prepare().entropy());
         co_return SetClock(request.prepare().unix_nanos());
       case Request::kRun: {
         SetClock(request.run().unix_nanos());
         AddNetworkVariables(*request.mutable_run()->mutable_env());
-        if (request.run().lasting()) pythons_.Dismiss();
+        if (request.run().lasting()) parked_.Dismiss();
         ProgramRun run(request.run(), host);
         runs_[request.run().handle()] = &run;
         const Defer forget([&] { runs_.erase(request.run().handle()); });
-        co_return co_await run.Carry(pythons_);
+        co_return co_await run.Carry(parked_);
       }
       case Request::kKill:
         if (runs_.contains(request.kill().handle())) runs_[request.kill().handle()]->Kill();
@@ -72,10 +72,10 @@ class Agent {
         if (!network_) network_.emplace(request.connect().ca_certificate());
         co_return;
       case Request::kSync:
-        pythons_.Dismiss();
+        parked_.Dismiss();
         co_return sync();
       case Request::kSpawn:
-        pythons_.Dismiss();
+        parked_.Dismiss();
         AddNetworkVariables(*request.mutable_spawn()->mutable_spec()->mutable_env());
         co_return co_await processes_.Start(request.spawn(), host);
       case Request::kListProcesses:
@@ -83,19 +83,19 @@ class Agent {
       case Request::kProcess:
         co_return co_await processes_.Serve(request.process(), host);
       case Request::kFile:
-        pythons_.Dismiss();
+        parked_.Dismiss();
         co_return co_await ServeFileRequest(request.file(), host);
       case Request::kContext:
-        pythons_.Dismiss();
+        parked_.Dismiss();
         AddNetworkVariables(*request.mutable_context()->mutable_env());
         co_return co_await contexts_.Serve(request.context(), host);
       case Request::kDial:
         co_return co_await ServeDial(request.dial(), host);
       case Request::kSurvey:
-        pythons_.Dismiss();
+        parked_.Dismiss();
         co_return co_await SendSurvey(layers_, host);
       case Request::kUsage:
-        pythons_.Dismiss();  // A sandbox has no use for them, and they would count as its memory.
+        parked_.Dismiss();  // A sandbox has no use for them, and they would count as its memory.
         co_return co_await meter_.Report(host);
       case Request::kSettle:
         FurnishRoot();
@@ -117,7 +117,7 @@ class Agent {
 
   Layers layers_;
   Link link_{Link::Side::kResponder, 1024};
-  ParkedPythons pythons_;
+  Parked parked_;
   Processes processes_;
   Meter meter_;
   Contexts contexts_;

@@ -89,7 +89,7 @@ Task<> ParkedPythons::Start(const Warm& warm) {
   const Account& account = defaults().user.account;
   Checked(chown(kExitNotices, account.uid, account.gid), "make a pipe");
 
-  for (Parked* parked : {&for_rehearsal_, &for_job_}) {
+  for (Waiting* parked : {&for_rehearsal_, &for_job_}) {
     auto [ours, theirs] = SocketPair();
     Command command{.argv = {kPythonCommand.begin(), kPythonCommand.end()},
                     .environment = UserEnvironment(),
@@ -97,11 +97,6 @@ Task<> ParkedPythons::Start(const Warm& warm) {
     std::string& path = command.environment["PYTHONPATH"];
     path.insert(0, hook_folder.native() + (path.empty() ? "" : ":"));
     command.environment["BULKHEAD_PRELOAD"] = Join(warm.preload(), " ");
-    // An emulator translates code by address, so the two must have one layout. Clones share it
-    // in any case. The switch is the kernel's, which leaves no mark on the process.
-    const Path randomization = "/proc/sys/kernel/randomize_va_space";
-    WriteFile(randomization, "0");
-    const Defer restore([&] { WriteFile(randomization, "2"); });
     *parked = {UserProcess::Start(std::move(command)), std::make_unique<FdStream>(std::move(ours))};
     parked->python->exit_notices = std::make_unique<FdStream>(OpenFile(kExitNotices, O_RDWR));
     theirs = Fd();
@@ -114,10 +109,8 @@ Task<> ParkedPythons::Start(const Warm& warm) {
 
 Task<std::unique_ptr<UserProcess>> ParkedPythons::Release(const Run& run,
                                                           const std::vector<Path>& input_files) {
-  const bool usable = !touched_ && SuitsParkedPython(run, input_files);
-  touched_ |= !run.rehearsal();
-  Parked& parked = run.rehearsal() ? for_rehearsal_ : for_job_;
-  if (!usable || !parked.python) co_return nullptr;
+  Waiting& parked = run.rehearsal() ? for_rehearsal_ : for_job_;
+  if (!parked.python || !SuitsParkedPython(run, input_files)) co_return nullptr;
   if (run.rehearsal() && for_job_.python) {
     co_await for_job_.control->Write("L");  // Limber up.
     co_await for_job_.control->Read();

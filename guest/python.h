@@ -39,7 +39,6 @@ class ParkedPythons {
 
   // Lets one go on as the run's program. Null if the program has to be started afresh.
   Task<std::unique_ptr<UserProcess>> Release(const Run& run, const std::vector<Path>& input_files);
-  // In a VM that lasts, they would only linger.
   void Dismiss() {
     for_rehearsal_ = {};
     for_job_ = {};
@@ -52,15 +51,14 @@ class ParkedPythons {
   std::unique_ptr<BlankScript> TakeBlankScript() { return std::move(blank_); }
 
  private:
-  struct Parked {
+  struct Waiting {
     std::unique_ptr<UserProcess> python;
     std::unique_ptr<FdStream> control;
   };
 
-  Parked for_rehearsal_;
-  Parked for_job_;
+  Waiting for_rehearsal_;
+  Waiting for_job_;
   std::unique_ptr<BlankScript> blank_;
-  bool touched_ = false;  // User code has run, and may have changed what Python starts from.
 };
 
 }  // namespace bulkhead::guest

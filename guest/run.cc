@@ -15,7 +15,9 @@
 namespace bulkhead::guest {
 namespace {
 
-constexpr Duration kHeadStart = 25ms;
+// Each switch to the agent costs an emulator its caches, so output is left to gather for this long,
+// and a short job ends before any is read.
+constexpr Duration kLull = 25ms;
 
 Fd CreateAsUser(const Path& path, bool executable) {
   const FilesAsUser as_user;
@@ -61,15 +63,15 @@ Exit ExitWith(int code, int signal = 0) {
 
 }  // namespace
 
-Task<> ProgramRun::Carry(ParkedPythons& pythons) {
-  co_await ReceiveFiles(pythons.TakeBlankScript());
+Task<> ProgramRun::Carry(Parked& parked) {
+  co_await ReceiveFiles(parked.pythons().TakeBlankScript());
   Event exited;
-  *exited.mutable_exit() = co_await Execute(pythons);
+  *exited.mutable_exit() = co_await Execute(parked);
   if (run_.rehearsal()) {
     for (const Path& file : input_files_) {
       if (rename(PlaceAside(file).c_str(), file.c_str()) != 0) RemoveTree(file);
     }
-    pythons.PrepareBlankScript();
+    parked.pythons().PrepareBlankScript();
   }
   if (!run_.script().empty()) RemoveTree(defaults().folder / run_.script());
   co_await host_.Send(exited);
@@ -107,8 +109,8 @@ Task<> ProgramRun::ReceiveFiles(std::unique_ptr<BlankScript> blank) {
   blank.reset();
 }
 
-Task<Exit> ProgramRun::Execute(ParkedPythons& pythons) {
-  program_ = co_await pythons.Release(run_, input_files_);
+Task<Exit> ProgramRun::Execute(Parked& parked) {
+  program_ = co_await parked.Release(run_, input_files_);
   std::optional<Error> refusal;
   if (!program_) {
     Command command{.argv = {run_.argv().begin(), run_.argv().end()},
@@ -140,10 +142,10 @@ Task<Exit> ProgramRun::Supervise() {
   std::optional<ExitStatus> status;
   const auto await_exit = [&]() -> Task<> {
     status = co_await program_->Wait();
+    ended_.Set();
     for (Output& output : outputs) output.pipe.WakeReader();
   };
-  // Each switch to the agent costs an emulator its caches, so a short job is left to finish first.
-  if (program_->exit_notices) co_await Within(kHeadStart, await_exit());
+  co_await Within(kLull, await_exit());
   co_await All(await_exit(), Relay(outputs[0]), Relay(outputs[1]));
 
   Exit exit = ExitWith(status->code, status->signal);
@@ -163,7 +165,9 @@ Task<> ProgramRun::Relay(Output& output) {
     co_await output.pipe.Readable();
     if (std::optional<std::string> bytes = output.pipe.ReadNow()) {
       if (bytes->empty()) co_return;
+      const bool trickles = bytes->size() < 1_KiB;
       co_await Forward(output, std::move(*bytes));
+      if (trickles) co_await Within(kLull, ended_.Wait());
     }
   }
   int left = 0;

@@ -3,7 +3,7 @@
 
 #include "base/link/message_stream.h"
 #include "guest/control_group.h"
-#include "guest/python.h"
+#include "guest/parked.h"
 
 namespace bulkhead::guest {
 
@@ -11,7 +11,7 @@ class ProgramRun {
  public:
   ProgramRun(const Run& run, MessageStream& host) : run_(run), host_(host) {}
 
-  Task<> Carry(ParkedPythons& pythons);
+  Task<> Carry(Parked& parked);
   // Ends the program and its process group, or keeps it from starting.
   void Kill();
 
@@ -23,7 +23,7 @@ class ProgramRun {
   };
 
   Task<> ReceiveFiles(std::unique_ptr<BlankScript> blank);
-  Task<Exit> Execute(ParkedPythons& pythons);
+  Task<Exit> Execute(Parked& parked);
   Task<Exit> Supervise();
   Task<> FeedInput();
   Task<> Relay(Output& output);
@@ -35,6 +35,7 @@ class ProgramRun {
   std::vector<Path> input_files_;
   std::optional<ControlGroup> group_;
   std::unique_ptr<UserProcess> program_;
+  bulkhead::Event ended_;
   bool killed_ = false;
 };
 

@@ -15,7 +15,7 @@
 namespace bulkhead::imprint {
 
 // The process's own descriptors are lower. A copy must be given the like of each.
-enum Descriptor : int { kImprintFd = 14, kFilterFd, kInheritedFds };
+enum Descriptor : int { kImprintFd = 13, kFilterFd, kTouchesFd, kInheritedFds };
 
 // Sent to the main thread, it has the imprint written. QEMU's threads block nearly all others.
 constexpr int kRecordSignal = SIGFPE;
@@ -33,6 +33,13 @@ struct Region {
   int protection;
   int source;  // One of the above, or a descriptor.
   uint64_t offset;
+};
+
+// Pages that a copy will probably use. It is quicker to fetch them together, and before its job.
+struct Touch {
+  uint64_t address;
+  uint64_t size;
+  uint64_t written;  // A flag, as wide as the rest so that the file has no padding.
 };
 
 // The start of the file.

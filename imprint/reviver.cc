@@ -48,6 +48,19 @@ void Map(const Region& region) {
       "map the imprint");
 }
 
+// It is only advice, which a kernel before 5.14 does not know.
+void Prefetch() {
+  static std::array<Touch, 1024> touches;
+  off_t offset = 0;
+  for (ssize_t bytes; (bytes = pread(kTouchesFd, touches.data(), sizeof touches, offset)) > 0;) {
+    offset += bytes;
+    for (const Touch& touch : std::span(touches.data(), bytes / sizeof(Touch))) {
+      syscall(SYS_madvise, touch.address, touch.size,
+              touch.written ? MADV_POPULATE_WRITE : MADV_POPULATE_READ);
+    }
+  }
+}
+
 void Revive() {
   static Header header;
   const auto read = [](void* into, size_t bytes, off_t offset) {
@@ -64,6 +77,7 @@ void Revive() {
     if (region.source != Region::kKernel) Map(region);
   }
   MoveKernelPages(regions, header.vdso, kOutOfTheWay, header.vdso);
+  Prefetch();
   syscall(SYS_arch_prctl, ARCH_SET_FS, header.thread_pointer);
   header.carry_on();
 }

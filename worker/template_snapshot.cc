@@ -47,8 +47,11 @@ Task<> TemplateSnapshot::TryImprint(const Path& folder) {
   if (Exists(folder / "no-imprint"))
     Fail(Code::kInternal, "{} (remove {} to try again)", ReadFile(folder / "no-imprint"),
          folder.native());
-  imprint_ = co_await source_.vmm.imprinter()->Hold(folder);
-  co_await Restore(source_.scratch);
+  Imprinter& imprinter = *source_.vmm.imprinter();
+  imprint_ = imprinter.Hold(folder);
+  const std::unique_ptr<Machine> trial = co_await Restore(source_.scratch);
+  co_await RunTypicalJob(*trial, blueprint().settings);
+  imprint_->touches = co_await imprinter.Touches(trial->vm());
 }
 
 Task<std::unique_ptr<Machine>> TemplateSnapshot::Restore(const Path& parent) const {

@@ -29,6 +29,7 @@ class TemplateSnapshot {
 
   static Task<std::shared_ptr<TemplateSnapshot>> Open(const SnapshotSource& source,
                                                       const Path& folder);
+  // Throws unless a copy of it can run a job.
   Task<> TryImprint(const Path& folder);
 
   SnapshotSource source_;

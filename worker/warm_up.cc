@@ -20,7 +20,7 @@ constexpr const char* kStartProcess = "start";
 
 // What jobs usually start is read once here, so that all clones share it in the page cache.
 constexpr const char* kWarmUpScript = R"(
-for program in 'bash -ilc :' 'sleep 0' 'python3 -c 0' 'node -e 0' 'sudo -n true' 'ls /' 'cat /dev/null'; do
+for program in 'bash -ilc :' 'sleep 0' 'python3 -c 0' 'node -p 0' 'sudo -n true' 'ls /' 'cat /dev/null'; do
   $program
 done
 sync)";
@@ -32,10 +32,19 @@ print(1 + 1)
 print("text", json.dumps(squares(range(5))), sys.stdin.read(), 0.5, [len(sys.argv)])
 )";
 
-Task<Result> RunAside(Machine& machine, JobSpec spec, Duration timeout) {
+Task<Result> RunAside(Machine& machine, JobSpec spec, Duration timeout,
+                      Execution::Purpose purpose = Execution::Purpose::kRehearsal) {
   spec.set_timeout_ms(std::max<int64_t>(timeout / 1ms, 1));
   spec.set_max_output_bytes(16_KiB);
-  co_return co_await Execution(spec).Run(machine, Execution::Purpose::kRehearsal);
+  co_return co_await Execution(spec).Run(machine, purpose);
+}
+
+JobSpec RehearsalOf(const TemplateSettings& settings, Scope scope) {
+  const std::string_view usual = scope == Scope::kBrief ? kRehearsalScript : PythonRehearsal();
+  JobSpec spec;
+  spec.set_language("python");
+  spec.set_code(settings.rehearsal().empty() ? std::string(usual) : settings.rehearsal());
+  return spec;
 }
 
 struct StartState {
@@ -105,15 +114,15 @@ Task<> StartServices(Machine& machine, const TemplateSettings& settings, const P
 
 Task<> WarmUp(Machine& machine, const TemplateSettings& settings, Scope scope,
               const Progress& progress) {
-  if (scope == Scope::kThorough) {
-    JobSpec spec;
-    spec.set_language("bash");
-    spec.set_code(std::string(CommandRehearsal()));
-    co_await RunAside(machine, spec, 2min);
-  }
   JobSpec spec;
   for (const char* word : {"/bin/sh", "-c", kWarmUpScript}) spec.add_command(word);
   co_await RunAside(machine, spec, 2min);
+  if (scope == Scope::kThorough) {
+    JobSpec commands;
+    commands.set_language("bash");
+    commands.set_code(std::string(CommandRehearsal()));
+    co_await RunAside(machine, commands, 2min);
+  }
   if (!settings.preload().empty()) progress("loading " + Join(settings.preload(), ", "));
   guest::Request request;
   *request.mutable_warm()->mutable_preload() = settings.preload();
@@ -123,20 +132,24 @@ Task<> WarmUp(Machine& machine, const TemplateSettings& settings, Scope scope,
 
 Task<> Rehearse(Machine& machine, const TemplateSettings& settings, Scope scope) {
   const bool own = !settings.rehearsal().empty();
-  JobSpec spec;
-  spec.set_language("python");
-  const std::string_view usual = scope == Scope::kBrief ? kRehearsalScript : PythonRehearsal();
-  spec.set_code(own ? settings.rehearsal() : std::string(usual));
   co_await machine.Pause();  // So that waking is rehearsed too.
-  const Result result = co_await RunAside(machine, spec, 2min);
+  const Result result = co_await RunAside(machine, RehearsalOf(settings, scope), 2min);
   // An image need have no Python, or none that the usual script suits.
   if (own ? result.exit_code() == 0 : result.outcome() == Result::EXITED) co_return;
   Fail(own ? Code::kInvalidArgument : Code::kInternal, "the rehearsal failed: {}{}", result.error(),
        Trim(result.stderr()));
 }
 
+Task<> RunTypicalJob(Machine& machine, const TemplateSettings& settings) {
+  const Result result = co_await RunAside(machine, RehearsalOf(settings, Scope::kBrief), 2min,
+                                          Execution::Purpose::kJob);
+  co_await machine.Pause();
+  if (result.outcome() != Result::EXITED)
+    Fail(Code::kInternal, "a trial job failed: {}{}", result.error(), Trim(result.stderr()));
+}
+
 std::string RehearsalDigest() {
-  return Sha256Hex(CommandRehearsal()) + Sha256Hex(PythonRehearsal());
+  return Sha256Hex(kWarmUpScript) + Sha256Hex(CommandRehearsal()) + Sha256Hex(PythonRehearsal());
 }
 
 }  // namespace bulkhead

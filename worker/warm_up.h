@@ -24,6 +24,8 @@ Task<> WarmUp(Machine& machine, const TemplateSettings& settings, Scope scope,
 // takes the way through the agent, the kernel and the interpreter that one will. A VM can do it
 // once.
 Task<> Rehearse(Machine& machine, const TemplateSettings& settings, Scope scope);
+// The brief rehearsal, but as a real job, after which the VM is of no more use.
+Task<> RunTypicalJob(Machine& machine, const TemplateSettings& settings);
 // It changes with what a thorough rehearsal does.
 std::string RehearsalDigest();
 

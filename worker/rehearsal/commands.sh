@@ -20,6 +20,8 @@ for ((round = 0; round < 3; round++)); do
 done
 while read -r first rest; do echo "$rest$first"; done <lines >swapped
 read -ra words <<<"one two"
+exec 3<lines && read -r -u 3 && exec 3>&-
+RANDOM=$SRANDOM SECONDS=0 && unset words
 
 seq 1 200 | sort -rn | uniq -c | head -n 20 | tail -n 5 | wc -l
 grep -cE '[a-z]+ +[0-9]' lines

@@ -55,24 +55,33 @@ const Mapping& FindMapping(const std::vector<Mapping>& mappings, Predicate wante
   return *found;
 }
 
-// A page that a private mapping has written is no longer its file's.
-std::vector<Extent> WrittenPages(int pagemap, uint64_t base, uint64_t size) {
+void AddPage(std::vector<Extent>& extents, uint64_t offset) {
+  if (extents.empty() || extents.back().offset + extents.back().length != offset)
+    extents.push_back({offset, 0});
+  extents.back().length += kHostPageBytes;
+}
+
+// Adds those from `address` on, counted from `origin`. A page that a private mapping has written is
+// no longer its file's.
+void ScanPagemap(int pagemap, uint64_t address, uint64_t size, uint64_t origin, PagesInUse& pages) {
   constexpr uint64_t kPresent = 1ULL << 63;
   constexpr uint64_t kSwapped = 1ULL << 62;
   constexpr uint64_t kOfAFile = 1ULL << 61;
   const uint64_t count = size / kHostPageBytes;
-  const std::string entries = ReadAt(pagemap, base / kHostPageBytes * 8, count * 8);
+  const std::string entries = ReadAt(pagemap, address / kHostPageBytes * 8, count * 8);
   if (entries.size() != count * 8) Fail(Code::kInternal, "the VM went away as it was read");
-  std::vector<Extent> extents;
   for (uint64_t page = 0; page < count; ++page) {
     const auto entry = ReadLittleEndian<uint64_t>(std::string_view(entries).substr(page * 8));
-    if (!(entry & (kPresent | kSwapped)) || (entry & kOfAFile)) continue;
-    const uint64_t offset = page * kHostPageBytes;
-    if (extents.empty() || extents.back().offset + extents.back().length != offset)
-      extents.push_back({offset, 0});
-    extents.back().length += kHostPageBytes;
+    if (entry & (kPresent | kSwapped))
+      AddPage(entry & kOfAFile ? pages.read : pages.written,
+              address - origin + page * kHostPageBytes);
   }
-  return extents;
+}
+
+std::vector<Extent> WrittenPages(int pagemap, uint64_t base, uint64_t size) {
+  PagesInUse pages;
+  ScanPagemap(pagemap, base, size, base, pages);
+  return std::move(pages.written);
 }
 
 }  // namespace
@@ -89,6 +98,8 @@ Fd SealedCopy(const Path& file) {
   CopySparse(OpenFile(file, O_RDONLY).get(), copy.get());
   return Sealed(std::move(copy));
 }
+
+Fd SealedFile(std::string_view contents) { return Sealed(NewMemoryFile(contents)); }
 
 Fd SealedZeros(uint64_t size) {
   Fd file = NewMemoryFile();
@@ -109,6 +120,17 @@ GuestMemory MappedMemory(pid_t process, ino_t inode, uint64_t size) {
   const SharedFd pagemap = Share(OpenFile(Format("/proc/{}/pagemap", process), O_RDONLY));
   return {Share(OpenFile(Format("/proc/{}/mem", process), O_RDWR)), base,
           [=] { return WrittenPages(pagemap->get(), base, size); }};
+}
+
+PagesInUse UsedMemoryFilePages(pid_t process) {
+  constexpr uint64_t kMostScanned = 64 * 1024_MiB;  // The process may be hostile.
+  const Fd pagemap = OpenFile(Format("/proc/{}/pagemap", process), O_RDONLY);
+  PagesInUse pages;
+  for (uint64_t scanned = 0; const Mapping& mapping : Mappings(process, "/memfd:")) {
+    if ((scanned += mapping.of_file.length) > kMostScanned) break;
+    ScanPagemap(pagemap.get(), mapping.address, mapping.of_file.length, 0, pages);
+  }
+  return pages;
 }
 
 void CopyMapped(pid_t process, std::string_view name, const std::vector<Extent>& extents, int to) {

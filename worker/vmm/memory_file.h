@@ -12,6 +12,7 @@ Fd NewMemoryFile(std::string_view contents = {});
 // A copy of the file that nobody can change, through any descriptor. QEMU opens a template's memory
 // for writing even to map it privately, so an escaped VMM could otherwise poison every later clone.
 Fd SealedCopy(const Path& file);
+Fd SealedFile(std::string_view contents);
 Fd SealedZeros(uint64_t size);
 
 ino_t InodeOf(int fd);
@@ -19,5 +20,12 @@ ino_t InodeOf(int fd);
 GuestMemory MappedMemory(pid_t process, ino_t inode, uint64_t size);
 // Blocks. Copies parts of another process's view of the file with this name, to the same offsets.
 void CopyMapped(pid_t process, std::string_view name, const std::vector<Extent>& extents, int to);
+
+// By address, in a process's private mappings of memory files. It blocks.
+struct PagesInUse {
+  std::vector<Extent> written;
+  std::vector<Extent> read;
+};
+PagesInUse UsedMemoryFilePages(pid_t process);
 
 }  // namespace bulkhead

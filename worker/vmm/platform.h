@@ -7,7 +7,7 @@
 namespace bulkhead {
 
 // The guest's user has sudo, so its kernel has nothing to hide from it. Page-table isolation would
-// make an emulator drop its caches on every system call. Snapshots depend on these.
+// make an emulator drop its caches on every system call.
 constexpr std::string_view kKernelArguments =
     "console=ttyS0 quiet panic=-1 no_timer_check nokaslr mitigations=off init_on_alloc=0";
 

@@ -14,11 +14,19 @@
 namespace bulkhead {
 namespace {
 
-// Raise this with any change to the devices or the kernel's arguments, which snapshots depend on.
+// Raise this with any change to the devices, which snapshots depend on.
 constexpr int kDeviceLayout = 2;
 
-// Beyond the guest's memory: mostly the emulator's translation cache, and the disks' page cache.
-constexpr uint64_t kQemuOverhead = 320_MiB;
+// Beyond the guest's memory and the translations: mostly the disks' page cache.
+constexpr uint64_t kQemuOverhead = 192_MiB;
+
+// What sets a VM's QEMU apart from another's.
+struct Variant {
+  bool shares_memory = false;
+  uint32_t translations_mib = 64;  // When they are full, the emulator drops them all.
+  DiskRates rates;
+};
+constexpr Variant kForImprint{.shares_memory = true, .translations_mib = 256};
 
 // An emulated guest reads the host's time-stamp counter, but cannot time it reliably.
 Task<uint64_t> MeasureTscKhz() {
@@ -47,7 +55,7 @@ class Qemu final : public Vmm {
         jailer_(jailer) {
     if (accelerator != Accelerator::kTcgWithImprints) return;
     imprinter_ = NewQemuImprinter(program_.path, jailer, rates, [this](const VmSpec& spec) {
-      return Machine(spec, Memory::kShared, DiskRates());
+      return Machine(spec, kForImprint);
     });
   }
 
@@ -70,9 +78,13 @@ class Qemu final : public Vmm {
 
   Task<std::unique_ptr<Vm>> Boot(const VmSpec& spec, const BootFiles& files) override {
     std::string kernel_arguments = Format("{} reboot=t", kKernelArguments);
-    if (!kvm_)
-      kernel_arguments += Format(" tsc=reliable tsc_early_khz={}", co_await MeasureTscKhz());
-    JailSpec jail = Machine(spec, Memory::kShared, rates_);
+    // An emulator translates code by its address, and so anew for each process with a random
+    // layout.
+    if (!kvm_) {
+      kernel_arguments +=
+          Format(" norandmaps tsc=reliable tsc_early_khz={}", co_await MeasureTscKhz());
+    }
+    JailSpec jail = Machine(spec, {.shares_memory = true, .rates = rates_});
     jail.mounts.push_back({files.kernel, "/vm/kernel"});
     jail.mounts.push_back({files.initramfs, "/vm/initramfs"});
     jail.argv.insert(jail.argv.end(), {"-kernel", "/vm/kernel", "-initrd", "/vm/initramfs",
@@ -85,8 +97,7 @@ class Qemu final : public Vmm {
   Task<std::unique_ptr<Vm>> Restore(const VmSpec& spec, std::string_view devices,
                                     const MemoryPatch& patch) override {
     auto vm = std::make_unique<QemuVm>(spec);
-    co_await Explained(*vm,
-                       vm->StartEmpty(jailer_, Machine(spec, Memory::kPrivate, rates_), devices));
+    co_await Explained(*vm, vm->StartEmpty(jailer_, Machine(spec, {.rates = rates_}), devices));
     // First, because devices read their queues from memory as they are loaded.
     if (patch) co_await patch(vm->Memory());
     co_await Explained(*vm, vm->LoadDevices());
@@ -94,17 +105,16 @@ class Qemu final : public Vmm {
   }
 
  private:
-  enum class Memory { kShared, kPrivate };
-
-  JailSpec Machine(const VmSpec& spec, Memory memory, DiskRates rates) const {
-    const bool shared_memory = memory == Memory::kShared;
-    JailSpec jail{.argv = {program_.path, "-S", "-nodefaults", "-no-user-config", "-no-reboot"},
-                  .mounts = {{program_.firmware, "/firmware"},
-                             {spec.root, "/vm/root"},
-                             {spec.disk, "/vm/disk", /*writable=*/true}},
-                  .kvm = kvm_,
-                  .fds = {{kMemoryFd, spec.memory_fd}},
-                  .limits = {spec.memory_mib * 1_MiB + kQemuOverhead, spec.vcpus}};
+  JailSpec Machine(const VmSpec& spec, const Variant& variant) const {
+    const auto& [shared_memory, translations_mib, rates] = variant;
+    JailSpec jail{
+        .argv = {program_.path, "-S", "-nodefaults", "-no-user-config", "-no-reboot"},
+        .mounts = {{program_.firmware, "/firmware"},
+                   {spec.root, "/vm/root"},
+                   {spec.disk, "/vm/disk", /*writable=*/true}},
+        .kvm = kvm_,
+        .fds = {{kMemoryFd, spec.memory_fd}},
+        .limits = {(spec.memory_mib + translations_mib) * 1_MiB + kQemuOverhead, spec.vcpus}};
     if (shared_memory) jail.writable_fds = {spec.memory_fd};
     const auto add = [&](const char* option, std::string value) {
       jail.argv.insert(jail.argv.end(), {option, std::move(value)});
@@ -117,7 +127,7 @@ class Qemu final : public Vmm {
     add("-global", "migration.send-configuration=off");
     // Current wheels need x86-64-v2, and newer models than this emulate more slowly.
     add("-cpu", kvm_ ? "host" : "Nehalem-v1");
-    add("-accel", kvm_ ? "kvm" : "tcg,tb-size=128");
+    add("-accel", kvm_ ? "kvm" : Format("tcg,tb-size={}", translations_mib));
     add("-smp", std::to_string(spec.vcpus));
     add("-m", std::to_string(spec.memory_mib));
     add("-object", Format("memory-backend-file,id=ram,size={}M,mem-path=/proc/self/fd/{},share={}",

@@ -56,15 +56,15 @@ class QemuImprinter final : public Imprinter {
     co_return Recording{std::move(vm), [recorded] { return Finish(*recorded); }};
   }
 
-  Task<Imprint> Hold(Path folder) override {
-    return Offload([folder] {
-      return Imprint{Share(SealedCopy(folder / "imprint")), Share(SealedCopy(folder / "filter"))};
-    });
+  // The reviver maps the one file privately, and a copy closes it before its guest runs.
+  Imprint Hold(const Path& folder) override {
+    return {Share(OpenFile(folder / "imprint", O_RDONLY)), Share(SealedCopy(folder / "filter"))};
   }
 
   Task<std::unique_ptr<Vm>> Revive(const VmSpec& spec, const Imprint& imprint) override {
     JailSpec jail = Jail(spec, *imprint.process, *imprint.filter);
     jail.stand_in = reviver_;
+    if (imprint.touches) jail.fds[imprint::kTouchesFd] = imprint.touches->get();
     jail.writable_fds.clear();  // A copy maps its memory privately.
     auto vm = std::make_unique<QemuVm>(spec);
     co_await vm->Launch(jailer_, std::move(jail));
@@ -73,6 +73,18 @@ class QemuImprinter final : public Imprinter {
       co_await Explained(*vm, vm->LimitDisk(rates_));
     co_await Explained(*vm, vm->Pause());  // It is paused, and this shows that it answers.
     co_return vm;
+  }
+
+  Task<SharedFd> Touches(Vm& vm) override {
+    return Offload([process = dynamic_cast<QemuVm&>(vm).pid()] {
+      const PagesInUse pages = UsedMemoryFilePages(process);
+      std::vector<imprint::Touch> touches;
+      touches.reserve(pages.written.size() + pages.read.size());
+      for (const auto& [address, size] : pages.written) touches.push_back({address, size, 1});
+      for (const auto& [address, size] : pages.read) touches.push_back({address, size, 0});
+      return Share(SealedFile({reinterpret_cast<const char*>(touches.data()),
+                               touches.size() * sizeof(imprint::Touch)}));
+    });
   }
 
  private:

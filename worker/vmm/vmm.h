@@ -86,6 +86,7 @@ class Imprinter {
   struct Imprint {
     SharedFd process;
     SharedFd filter;
+    SharedFd touches;  // May be null.
   };
   struct Recording {
     std::unique_ptr<Vm> vm;
@@ -100,10 +101,12 @@ class Imprinter {
 
   // Restores a paused VM that writes to `spec.memory_fd`. Its imprint goes in `folder`.
   virtual Task<Recording> Record(const VmSpec& spec, std::string_view devices, Path folder) = 0;
-  // As no VMM can change it. The folder may be removed afterwards.
-  virtual Task<Imprint> Hold(Path folder) = 0;
+  // The folder may be removed afterwards.
+  virtual Imprint Hold(const Path& folder) = 0;
   // A paused VM, whose memory and disk must be as the recording left them.
   virtual Task<std::unique_ptr<Vm>> Revive(const VmSpec& spec, const Imprint& imprint) = 0;
+  // The pages that a revived VM has used so far, as an Imprint's `touches`.
+  virtual Task<SharedFd> Touches(Vm& vm) = 0;
 };
 
 // Adds the VM's last words to the error, if a step of its start fails.
