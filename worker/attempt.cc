@@ -72,7 +72,9 @@ Task<> Attempt::RunToResult() {
     co_return;
   }
   timings_.set_restore_ms(Milliseconds(stopwatch.Lap()));
-  if (!co_await Begin()) co_return;
+  std::optional<bool> ours;
+  co_await All(StoreResult(Begin(), ours), WakeSlot());
+  if (!*ours) co_return;
   timings_.set_record_ms(Milliseconds(stopwatch.Lap()));
 
   TaskSet watcher;
@@ -110,6 +112,11 @@ Task<> Attempt::FindMachine() {
   if (!egress::GrantsAnything(spec_.egress())) co_return;
   co_await place_.machine->AttachEgress(
       means_.GatewayTerms(key_.tenant, key_.id.str(), number_, spec_.egress()));
+}
+
+// It has nothing to run yet. If it cannot be woken, the execution finds that out.
+Task<> Attempt::WakeSlot() {
+  if (timings_.pool_hit()) co_await Failure(place_.machine->Resume());
 }
 
 Task<Result> Attempt::Execute() {

@@ -28,6 +28,7 @@ class Attempt {
  private:
   Task<> RunToResult();
   Task<> FindMachine();
+  Task<> WakeSlot();
   Task<Result> Execute();
   Task<> Freeze();
   Task<bool> Begin();

@@ -32,6 +32,7 @@ PRELOADED = (
     "heapq itertools json math pathlib random re statistics string subprocess textwrap traceback "
     "typing uuid"
 ).split()
+GENERATOR = type(_ for _ in ())
 LIMBERING = """
 def squares(numbers):
     return {f"{n}": n * n for n in numbers if n % 2}
@@ -199,7 +200,8 @@ class QuickExit:
         if gc.get_debug() or sys.gettrace() or sys.getprofile():
             return True
         for made in gc.get_objects(0) + gc.get_objects(1):
-            if hasattr(type(made), "__del__"):
+            spent = type(made) is GENERATOR and made.gi_frame is None
+            if hasattr(type(made), "__del__") and not spent:
                 return True
             callback: object = made.__callback__ if type(made) is ref else None
             if callback is not None and type(callback) is not type(len):
