@@ -1,5 +1,9 @@
 bulkhead_library(cli LINK bulkhead_api bulkhead_dispatcher bulkhead_gateway bulkhead_worker
                  EXCEPT main.cc)
+set(shells ${CMAKE_CURRENT_SOURCE_DIR}/shells)
+bulkhead_embed(bulkhead_cli BashCompletionScript ${shells}/bash.sh)
+bulkhead_embed(bulkhead_cli FishCompletionScript ${shells}/fish.fish)
+bulkhead_embed(bulkhead_cli ZshCompletionScript ${shells}/zsh.zsh)
 # CLI11 is large and runs once.
 set_source_files_properties(command_line.cc PROPERTIES COMPILE_OPTIONS "-O0;-U_FORTIFY_SOURCE"
                             SKIP_PRECOMPILE_HEADERS ON)

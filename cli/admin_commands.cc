@@ -47,7 +47,7 @@ std::string StatusText(const PoolStatus& pool) {
 }
 
 Task<int> StatusCommand(const ListOptions& options) {
-  const auto pool = co_await ApiClient(RequireApi()).Call<PoolStatus>("GET", "/v1/pool");
+  const auto pool = co_await Ask<PoolStatus>("GET", "/v1/pool");
   Print(options.json ? ToJson(pool) + '\n' : StatusText(pool));
   co_return 0;
 }
@@ -57,8 +57,7 @@ Task<int> CreateKeyCommand(const NewKeyOptions& options) {
   wanted.set_tenant(ToValidUtf8(options.tenant));
   wanted.set_name(ToValidUtf8(options.name));
   wanted.set_admin(options.admin);
-  const auto key =
-      co_await ApiClient(RequireApi()).Call<ApiKey>("POST", "/v1/keys", ToJson(wanted));
+  const auto key = co_await Ask<ApiKey>("POST", "/v1/keys", ToJson(wanted));
   PrintToStderr(
       Format("Key {} of tenant {}. It is shown only this once.\n", key.id(), key.tenant()));
   Print((options.json ? ToJson(key) : key.key()) + '\n');
@@ -66,7 +65,7 @@ Task<int> CreateKeyCommand(const NewKeyOptions& options) {
 }
 
 Task<int> ListKeysCommand(const ListOptions& options) {
-  const auto list = co_await ApiClient(RequireApi()).Call<ApiKeyList>("GET", "/v1/keys");
+  const auto list = co_await Ask<ApiKeyList>("GET", "/v1/keys");
   std::vector<std::vector<std::string>> rows = {{"ID", "TENANT", "ADMIN", "CREATED", "NAME"}};
   for (const ApiKey& key : list.keys()) {
     rows.push_back({key.id(), key.tenant(), key.admin() ? "yes" : "no",
@@ -80,7 +79,7 @@ Task<int> RevokeKeyCommand(const RevokeOptions& options) {
   // Given a whole key, send its id alone: a URL may be logged.
   const auto parts = Split(options.id, '_');
   const std::string path = "/v1/keys/" + PercentEncode(parts.size() == 3 ? parts[1] : options.id);
-  const auto key = co_await ApiClient(RequireApi()).Call<ApiKey>("DELETE", path);
+  const auto key = co_await Ask<ApiKey>("DELETE", path);
   PrintToStderr(Format("Revoked key {} of tenant {}.\n", key.id(), key.tenant()));
   co_return 0;
 }
@@ -94,16 +93,18 @@ void AddAdminCommands(Subcommand root) {
   Subcommand key = root.Add("key", "Manage API keys");
   Subcommand create = key.Add("create", "Make a key, and its tenant if that is new");
   NewKeyOptions& options = create.Runs(CreateKeyCommand);
-  create.Option("tenant,--tenant", options.tenant, "NAME",
+  create.Option("tenant,--tenant", options.tenant, "TENANT",
                 "Whose key it is (default: your tenant)");
   create.Option("--name", options.name, "TEXT", "What it is for");
   create.Flag("--admin", options.admin, "Let it manage keys");
   create.Flag("--json", options.json, "Print JSON");
+  create.Example({"--tenant", "acme", "--name", "nightly tests"});
 
   Subcommand list = key.Add("list", "List the keys that work");
   list.Flag("--json", list.Runs(ListKeysCommand).json, "Print JSON");
   Subcommand revoke = key.Add("revoke", "Make a key stop working, at once");
-  revoke.Required("id", revoke.Runs(RevokeKeyCommand).id, "The key's id, or the key");
+  revoke.Required("KEY", revoke.Runs(RevokeKeyCommand).id, "The key's id, or the key")
+      .Names(Referent::kKey);
 }
 
 }  // namespace bulkhead

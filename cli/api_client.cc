@@ -23,6 +23,42 @@ std::shared_ptr<const TlsClient> TrustFor(std::string_view url) {
   return std::make_shared<TlsClient>(CurrentEnvironment()["SSL_CERT_FILE"]);
 }
 
+Url ParseApiUrl(std::string_view url) {
+  try {
+    return IsHttps(url) ? Url::Parse(url, "https", 443) : Url::Parse(url, "http", 80);
+  } catch (const Error&) {
+    // It is not quoted: it may hold a password.
+    Fail(Code::kInvalidArgument,
+         "BULKHEAD_URL must look like http://127.0.0.1:7420, or https://HOST");
+  }
+}
+
+// Adds the way out to a failure to reach the server at all.
+template <class T>
+Task<T> Reaching(Task<T> exchange) {
+  try {
+    co_return co_await exchange;
+  } catch (const Error& error) {
+    if (!error.transient()) throw;
+    Fail(error.code(), "{}; see that `bulkhead up` is running{}", error.what(),
+         CurrentEnvironment()["BULKHEAD_URL"].empty() ? "" : ", and that BULKHEAD_URL is right");
+  }
+}
+
+std::string WayOut(Code code, std::string_view message) {
+  if (code == Code::kUnauthenticated && !CurrentEnvironment()["BULKHEAD_API_KEY"].empty())
+    return "; set BULKHEAD_API_KEY to another, such as the one in the stack's `env` file";
+  for (const auto& [complaint, command] : {std::pair{"there is no sandbox ", "sandbox list"},
+                                           {"there is no snapshot ", "sandbox history SANDBOX"},
+                                           {"there is no process ", "sandbox ps SANDBOX"},
+                                           {"there is no template ", "template list"},
+                                           {"there is no secret ", "secret list"},
+                                           {"there is no job ", "jobs"}}) {
+    if (message.starts_with(complaint)) return Format("; see `bulkhead {}`", command);
+  }
+  return "";
+}
+
 }  // namespace
 
 void FailAsReplied(int status, const std::string& body) {
@@ -33,7 +69,8 @@ void FailAsReplied(int status, const std::string& body) {
     detail.set_code(status >= 502 && status <= 504 ? "UNAVAILABLE" : "INTERNAL");  // From a proxy.
   }
   if (detail.message().empty()) detail.set_message(Format("HTTP {}: {}", status, Quote(body)));
-  throw Error(CodeFromName(detail.code()), detail.message());
+  const Code code = CodeFromName(detail.code());
+  throw Error(code, detail.message() + WayOut(code, detail.message()));
 }
 
 std::optional<ApiAccess> FindApi() {
@@ -46,7 +83,8 @@ std::optional<ApiAccess> FindApi() {
       variables["BULKHEAD_API_KEY"] = local["BULKHEAD_API_KEY"];
   }
   if (variables["BULKHEAD_API_KEY"].empty()) {
-    Fail(Code::kUnauthenticated, "BULKHEAD_URL is set, but BULKHEAD_API_KEY is not");
+    Fail(Code::kUnauthenticated,
+         "BULKHEAD_URL is set, but BULKHEAD_API_KEY is not; `source` the stack's `env` file");
   }
   return ApiAccess{variables["BULKHEAD_URL"], std::string(Trim(variables["BULKHEAD_API_KEY"]))};
 }
@@ -54,8 +92,8 @@ std::optional<ApiAccess> FindApi() {
 ApiAccess RequireApi() {
   if (auto access = FindApi()) return *access;
   Fail(Code::kUnavailable,
-       "no stack is running; start one with `bulkhead up`, or set BULKHEAD_URL and "
-       "BULKHEAD_API_KEY");
+       "no stack is running; start one with `bulkhead up`. For one that runs elsewhere, `source` "
+       "its `env` file, or set BULKHEAD_URL and BULKHEAD_API_KEY");
 }
 
 std::string ApiUrl(const Config& config, Endpoint address) {
@@ -75,10 +113,7 @@ Environment ClientVariables(const Config& config, const ApiAccess& access) {
 std::string JobPath(std::string_view id) { return "/v1/jobs/" + PercentEncode(id); }
 
 ApiClient::ApiClient(const ApiAccess& access)
-    : url_(IsHttps(access.url) ? Url::Parse(access.url, "https", 443)
-                               : Url::Parse(access.url, "http", 80)),
-      key_(access.key),
-      http_(url_.endpoint, TrustFor(access.url)) {}
+    : url_(ParseApiUrl(access.url)), key_(access.key), http_(url_.endpoint, TrustFor(access.url)) {}
 
 RequestHead ApiClient::Head(const std::string& method, const std::string& target) const {
   RequestHead head{.method = method, .target = url_.path + target};
@@ -91,14 +126,14 @@ Task<std::unique_ptr<HttpClient::Exchange>> ApiClient::Post(std::string target, 
   RequestHead head = Head("POST", target);
   head.headers.Add("Content-Type", "application/json");
   for (const auto& [name, value] : headers.fields) head.headers.Add(name, value);
-  co_return co_await http_.Send(std::move(head), body);
+  co_return co_await Reaching(http_.Send(std::move(head), body));
 }
 
 Task<std::string> ApiClient::Fetch(const std::string& method, const std::string& target,
                                    const std::string& body) {
   RequestHead head = Head(method, target);
   if (!body.empty()) head.headers.Add("Content-Type", "application/json");
-  HttpClient::Reply reply = co_await http_.Fetch(std::move(head), body);
+  HttpClient::Reply reply = co_await Reaching(http_.Fetch(std::move(head), body));
   if (reply.head.status / 100 != 2) FailAsReplied(reply.head.status, reply.body);
   co_return std::move(reply.body);
 }
@@ -137,10 +172,12 @@ Task<> ApiClient::ReadEvents(const std::string& target,
   std::string last_id;
   std::optional<Time> last_heard;
   bool server_ended_it = false;
+  std::optional<WaitNotice> lost;
   const auto read = [&]() -> Task<> {
     RequestHead head = Head("GET", target);
     if (!last_id.empty()) head.headers.Add("Last-Event-ID", last_id);
     const auto reply = co_await Open(std::move(head));
+    lost.reset();
     ServerEventDecoder decoder;
     for (std::string bytes;
          last_heard = Now(), !(bytes = co_await reply->reader.ReadBody()).empty();) {
@@ -158,13 +195,14 @@ Task<> ApiClient::ReadEvents(const std::string& target,
     if (server_ended_it || !error->transient() || !last_heard ||
         Now() - *last_heard > kRestartPatience)
       throw Error(*error);
+    if (!lost) lost.emplace("the server to come back");
     co_await Sleep(200ms);
   }
 }
 
 Task<> ApiClient::Upload(const std::string& target, Fd file) {
   FdStream body(std::move(file));
-  const HttpClient::Reply reply = co_await http_.Upload(Head("PUT", target), body);
+  const HttpClient::Reply reply = co_await Reaching(http_.Upload(Head("PUT", target), body));
   if (reply.head.status != 200) FailAsReplied(reply.head.status, reply.body);
 }
 
@@ -175,7 +213,7 @@ Task<> ApiClient::Download(const std::string& target,
 }
 
 Task<std::unique_ptr<HttpClient::Exchange>> ApiClient::Open(RequestHead head) {
-  auto reply = co_await http_.Send(std::move(head));
+  auto reply = co_await Reaching(http_.Send(std::move(head)));
   if (reply->head.status != 200)
     FailAsReplied(reply->head.status, co_await reply->reader.ReadWholeBody(1_MiB));
   co_return reply;

@@ -7,6 +7,7 @@
 #include "base/http/events.h"
 #include "base/io/process.h"
 #include "base/messages.h"
+#include "cli/waiting.h"
 #include "schemas/config.pb.h"
 #include "schemas/job.pb.h"
 
@@ -66,6 +67,15 @@ class ApiClient {
   HttpClient http_;
 };
 
+// A command's one request, to the api that RequireApi finds.
+template <class Reply>
+Task<Reply> Ask(std::string method, std::string target, std::string body = {},
+                std::string waits_for = "the server") {
+  ApiClient api(RequireApi());
+  co_return co_await WaitFor(std::move(waits_for), api.Call<Reply>(method, target, body));
+}
+
+// Adds the way out, where the command line has one that the server does not know of.
 [[noreturn]] void FailAsReplied(int status, const std::string& body);
 std::string JobPath(std::string_view id);
 

@@ -23,13 +23,14 @@ JobSpec ParseLine(std::string_view line, std::map<JobId, std::string>& digests) 
   return spec;
 }
 
-Task<Job> SubmitWhenThereIsRoom(ApiClient& api, JobSpec spec) {
+Task<Job> SubmitWhenThereIsRoom(ApiClient& api, JobSpec spec, bool& said_so) {
   if (!ChosenId(spec)) spec.set_id(RandomHex(12));
   for (;; co_await Sleep(1s)) {
     try {
       co_return co_await api.Submit(spec);
     } catch (const Error& error) {
       if (error.code() != Code::kExhausted) throw;
+      if (!std::exchange(said_so, true)) Remark("waiting for room in the queue");
     }
   }
 }
@@ -71,12 +72,13 @@ Task<bool> SubmitBatch(ApiClient& api, std::vector<BatchLine> lines, std::string
   size_t next = 0;
   size_t printed = 0;
   bool server_is_gone = false;
+  bool said_full = false;
   ProgressBar submitted("Submitted", lines.size());
   const auto submit_some = [&]() -> Task<> {
     while (next < lines.size() && !server_is_gone) {
       const size_t i = next++;
-      if (const auto error =
-              co_await Failure(StoreResult(SubmitWhenThereIsRoom(api, lines[i].spec), jobs[i]))) {
+      if (const auto error = co_await Failure(
+              StoreResult(SubmitWhenThereIsRoom(api, lines[i].spec, said_full), jobs[i]))) {
         Complain(Format("{}, line {}: {}", file_name, lines[i].number, error->what()));
         server_is_gone |= error->transient() || error->code() == Code::kUnauthenticated;
       }
@@ -95,9 +97,12 @@ Task<bool> SubmitBatch(ApiClient& api, std::vector<BatchLine> lines, std::string
     Complain(Format("nothing from line {} on was submitted", lines[next].number));
 
   const size_t failed = std::erase_if(jobs, std::logical_not());
+  WaitNotice first("the first job to finish");
   ProgressBar finished("Finished ", jobs.size());
   for (size_t i = 0; output.wait && i < jobs.size(); ++i) {
-    Print(ToJson(co_await api.AwaitResult(jobs[i]->id())) + '\n');
+    const Job job = co_await api.AwaitResult(jobs[i]->id());
+    first.Withdraw();
+    Print(ToJson(job) + '\n');
     finished.Advance();
   }
   co_return failed == 0;

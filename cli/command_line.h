@@ -1,4 +1,4 @@
-// Declares commands and their options. CLI11 does the work, and is compiled once, behind this.
+// Declares commands and their options. CLI11 parses them, and is compiled once, behind this.
 #pragma once
 
 #include <functional>
@@ -8,12 +8,15 @@
 #include <vector>
 
 #include "base/async/task.h"
+#include "cli/syntax.h"
 
 namespace CLI {
 class App;
 }
 
 namespace bulkhead {
+
+constexpr int kUsageError = 2;
 
 class CommandLine;
 
@@ -22,9 +25,12 @@ class Subcommand {
   // Returns the exit code. An Error is printed, and the exit code is then `failure_code`.
   using Action = std::function<Task<int>()>;
 
-  Subcommand(CommandLine& owner, CLI::App& app) : owner_(&owner), app_(&app) {}
+  Subcommand(CommandLine& owner, CLI::App& app, Syntax& syntax)
+      : owner_(&owner), app_(&app), syntax_(&syntax) {}
 
   Subcommand Add(const std::string& name, const std::string& help);
+  // The same command. What is added through the copy is listed under `heading`.
+  Subcommand Under(const std::string& heading) const;
 
   // Makes an Options that lives as long as the command line, and `run` the command's action.
   template <class Options>
@@ -37,16 +43,24 @@ class Subcommand {
   // `names` is "-c,--code", or one without dashes for a positional argument. T is a string, a
   // vector or an optional of one, uint32_t, or an optional uint32_t or double.
   template <class T>
-  void Option(const std::string& names, T& value, const std::string& placeholder,
-              const std::string& help);
-  void Required(const std::string& name, std::string& value, const std::string& help);
+  Parameter& Option(const std::string& names, T& value, const std::string& placeholder,
+                    const std::string& help);
+  Parameter& Required(const std::string& placeholder, std::string& value, const std::string& help);
   void Flag(const std::string& names, bool& value, const std::string& help);
+
+  // `words` follow the command's name.
+  void Example(std::vector<std::string> words) { syntax_->examples.push_back(std::move(words)); }
+  void Note(std::string text) { syntax_->note = std::move(text); }
+
+  const Syntax& syntax() const { return *syntax_; }
 
  private:
   void SetAction(Action action, int failure_code);
 
   CommandLine* owner_;
   CLI::App* app_;
+  Syntax* syntax_;
+  std::string heading_;
 };
 
 class CommandLine {
@@ -54,13 +68,18 @@ class CommandLine {
   CommandLine(const std::string& description, const std::string& version);
   ~CommandLine();
 
-  Subcommand root() { return {*this, *app_}; }
-  int Run(int argc, char** argv);
+  Subcommand root() { return {*this, *app_, syntax_}; }
+  // `words` follow the program's name. Returns the exit code.
+  int Run(const std::vector<std::string>& words);
 
  private:
   friend class Subcommand;
 
+  // The exit code, unless there is a command to run.
+  std::optional<int> Parse(const std::vector<std::string>& words);
+
   std::unique_ptr<CLI::App> app_;
+  Syntax syntax_;
   Subcommand::Action chosen_;
   int failure_code_ = 1;
 };

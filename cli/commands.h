@@ -5,6 +5,9 @@
 
 namespace bulkhead {
 
+// All of those below, in the order of `bulkhead --help`.
+void AddCommands(Subcommand root);
+
 // run, submit, result, logs, cancel, jobs
 void AddJobCommands(Subcommand root);
 // sandbox
@@ -17,7 +20,11 @@ void AddMcpCommand(Subcommand root);
 void AddAdminCommands(Subcommand root);
 // secret, audit
 void AddEgressCommands(Subcommand root);
-// up, prepare, keygen, doctor, and the roles
+// up, doctor, prepare
 void AddServerCommands(Subcommand root);
+// api, dispatcher, gateway, worker, keygen
+void AddRoleCommands(Subcommand root);
+// help, completion
+void AddHelpCommands(Subcommand root);
 
 }  // namespace bulkhead

@@ -1,7 +1,8 @@
 #include <termios.h>
 
+#include <csignal>
+
 #include "base/bytes.h"
-#include "base/defer.h"
 #include "base/egress/secret.h"
 #include "base/error.h"
 #include "base/text.h"
@@ -39,18 +40,22 @@ std::string ReadSecretValue() {
   termios normal{};
   if (tcgetattr(STDIN_FILENO, &normal) != 0) return DecodeTextFile(ReadAll(STDIN_FILENO, 64_KiB));
   termios hidden = normal;
-  hidden.c_lflag = (hidden.c_lflag & ~ECHO) | ECHONL;
+  // Ctrl-C only ends the line, so that the terminal echoes again before we die of it.
+  hidden.c_lflag = (hidden.c_lflag & ~(ECHO | ISIG)) | ECHONL;
+  hidden.c_cc[VEOL] = normal.c_cc[VINTR];
   tcsetattr(STDIN_FILENO, TCSANOW, &hidden);
-  const Defer restore([&] { tcsetattr(STDIN_FILENO, TCSANOW, &normal); });
   PrintToStderr("Value: ");
   std::string line(4_KiB, '\0');
-  line.resize(Checked(read(STDIN_FILENO, line.data(), line.size()), "read the value"));
+  const ssize_t count = read(STDIN_FILENO, line.data(), line.size());
+  tcsetattr(STDIN_FILENO, TCSANOW, &normal);
+  line.resize(Checked(count, "read the value"));
+  if (line.ends_with(static_cast<char>(normal.c_cc[VINTR]))) raise(SIGINT);
   return line;
 }
 
 Task<int> SetSecretCommand(const SecretOptions& options) {
   const std::string path = SecretPath(options.name);
-  ApiClient api(RequireApi());
+  RequireApi();  // Before anyone types a value in vain.
   SecretSpec spec;
   for (const std::string& host : options.hosts) spec.add_hosts(ToValidUtf8(host));
   const bool unspecified =
@@ -61,8 +66,10 @@ Task<int> SetSecretCommand(const SecretOptions& options) {
   if (options.hosts.empty())
     Fail(Code::kInvalidArgument, "say where the secret may go, with --host");
   spec.set_value(std::string(Trim(ReadSecretValue())));
+  if (spec.value().empty())
+    Fail(Code::kInvalidArgument, "the value is empty; give it on standard input");
   if (!IsUtf8(spec.value())) Fail(Code::kInvalidArgument, "the value is not UTF-8");
-  const auto info = co_await api.Call<SecretInfo>("PUT", path, ToJson(spec));
+  const auto info = co_await Ask<SecretInfo>("PUT", path, ToJson(spec));
   PrintToStderr(Format("Set the secret {}, for {}.\n", info.name(), Join(info.hosts(), ", ")));
   co_return 0;
 }
@@ -73,7 +80,7 @@ std::string UseOf(const SecretInfo& info) {
 }
 
 Task<int> ListSecretsCommand(const SecretOptions& options) {
-  const auto list = co_await ApiClient(RequireApi()).Call<SecretList>("GET", "/v1/secrets");
+  const auto list = co_await Ask<SecretList>("GET", "/v1/secrets");
   std::vector<std::vector<std::string>> rows = {{"NAME", "HOSTS", "SET", "USE"}};
   for (const SecretInfo& info : list.secrets()) {
     rows.push_back({info.name(), Join(info.hosts(), ","),
@@ -85,7 +92,7 @@ Task<int> ListSecretsCommand(const SecretOptions& options) {
 }
 
 Task<int> RemoveSecretCommand(const SecretOptions& options) {
-  co_await ApiClient(RequireApi()).Call<SecretInfo>("DELETE", SecretPath(options.name));
+  co_await Ask<SecretInfo>("DELETE", SecretPath(options.name));
   PrintToStderr(Format("Removed the secret {}.\n", options.name));
   co_return 0;
 }
@@ -105,15 +112,14 @@ std::vector<std::string> AuditRow(const AuditEvent& event) {
 }
 
 Task<int> AuditCommand(const AuditOptions& options) {
-  ApiClient api(RequireApi());
   const std::string query = Format("/v1/audit?denied={}{}", options.denied,
                                    options.id.empty() ? "" : "&id=" + PercentEncode(options.id));
   std::vector<std::vector<std::string>> rows = {
       {"WHEN", "ID", "DECISION", "RULE", "STATUS", "SENT", "RECEIVED", "DESTINATION"}};
   AuditLog page;
   do {
-    page = co_await api.Call<AuditLog>(
-        "GET", query + "&pageToken=" + PercentEncode(page.next_page_token()));
+    page = co_await Ask<AuditLog>("GET",
+                                  query + "&pageToken=" + PercentEncode(page.next_page_token()));
     for (const AuditEvent& event : page.events()) {
       options.json ? Print(ToJson(event) + '\n') : rows.push_back(AuditRow(event));
     }
@@ -130,21 +136,23 @@ void AddEgressCommands(Subcommand root) {
   Subcommand set =
       secret.Add("set", "Store or replace a secret; its value is read from standard input");
   SecretOptions& options = set.Runs(SetSecretCommand);
-  set.Required("name", options.name, "What jobs call it");
+  set.Required("NAME", options.name, "What jobs call it").Names(Referent::kSecret);
   set.Option("--host", options.hosts, "HOST", "A host that it may be sent to");
   set.Option("--header", options.header, "TEMPLATE",
              "How it is sent (default 'Authorization: Bearer {}')");
   set.Option("--basic", options.basic_user, "USER", "Send it as this user's Basic password");
   set.Flag("--signs-webhooks", options.signs_webhooks, "It is a whsec_ key for signing webhooks");
+  set.Example({"example", "--host", "api.example.com", "--header", "X-Api-Key: {}"});
 
   Subcommand list = secret.Add("list", "List the secrets, without their values");
   list.Flag("--json", list.Runs(ListSecretsCommand).json, "Print JSON");
   Subcommand remove = secret.Add("rm", "Remove a secret, also from the jobs that are using it");
-  remove.Required("name", remove.Runs(RemoveSecretCommand).name, "The secret");
+  remove.Required("NAME", remove.Runs(RemoveSecretCommand).name, "The secret")
+      .Names(Referent::kSecret);
 
   Subcommand audit = root.Add("audit", "Show what the gateway allowed and denied, oldest first");
   AuditOptions& filter = audit.Runs(AuditCommand);
-  audit.Option("id", filter.id, "ID", "Only for this job");
+  audit.Option("id", filter.id, "ID", "Only for this job or sandbox").Names(Referent::kJob);
   audit.Flag("--denied", filter.denied, "Only denials");
   audit.Flag("--json", filter.json, "Print a line of JSON for each event");
 }

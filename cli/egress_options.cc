@@ -8,6 +8,7 @@
 #include "base/utf8.h"
 #include "cli/api_client.h"
 #include "cli/terminal.h"
+#include "schemas/secret.pb.h"
 
 namespace bulkhead {
 namespace {
@@ -21,55 +22,7 @@ Tripwire::Action TripwireAction(std::string_view word) {
        Quote(word));
 }
 
-}  // namespace
-
-void EgressOptions::AddNetworkTo(Subcommand& command) {
-  command.Option(
-      "--allow", allow, "RULE",
-      "Let it reach a host: api.example.com, 'GET *.example.com/v1/', tcp://db.example.com:5432");
-  command.Flag("--allow-public", public_internet, "Let it reach the public internet");
-  command.Option("--deny", deny, "RULE", "Forbid this, whatever allows it");
-  command.Option("--policy", policy, "NAME", "Add one of the operator's egress policies");
-  command.Option("--tripwire", tripwire, "ACTION",
-                 "If it probes the policy: alert (default), cut, freeze or terminate");
-  command.Option("--secret", secrets, "NAME",
-                 "Have the gateway add this secret to requests to its hosts");
-}
-
-void EgressOptions::AddTo(Subcommand& command) {
-  AddNetworkTo(command);
-  command.Option("--webhook", webhook, "URL", "Post the finished job there");
-  command.Option("--webhook-secret", webhook_secret, "NAME", "The secret that signs the webhook");
-}
-
-Task<> EgressOptions::ApplyTo(JobSpec& spec) const {
-  Egress wanted;
-  for (const std::string& word : allow)
-    *wanted.add_allow() = egress::ParseShorthand(ToValidUtf8(word));
-  for (const std::string& word : deny) {
-    EgressRule& rule = *wanted.add_deny() = egress::ParseShorthand(ToValidUtf8(word));
-    rule.clear_protocol();
-  }
-  wanted.set_public_internet(public_internet);
-  wanted.set_policy(ToValidUtf8(policy));
-  if (!tripwire.empty()) wanted.mutable_tripwire()->set_action(TripwireAction(tripwire));
-  if (!secrets.empty()) {
-    const auto known = co_await ApiClient(RequireApi()).Call<SecretList>("GET", "/v1/secrets");
-    for (const std::string& name : secrets) {
-      const auto secret = std::ranges::find(known.secrets(), name, &SecretInfo::name);
-      if (secret == known.secrets().end()) {
-        Fail(Code::kNotFound, "there is no secret named {}; see `bulkhead secret set`",
-             Quote(name));
-      }
-      AttachSecret(*secret, wanted);
-    }
-  }
-  if (wanted.ByteSizeLong() > 0) *spec.mutable_egress() = std::move(wanted);
-  if (webhook.empty() && webhook_secret.empty()) co_return;
-  spec.mutable_webhook()->set_url(ToValidUtf8(webhook));
-  spec.mutable_webhook()->set_secret(ToValidUtf8(webhook_secret));
-}
-
+// Puts the secret on each rule for one of its hosts. If there is none, it allows those hosts.
 void AttachSecret(const SecretInfo& secret, Egress& egress) {
   bool attached = false;
   for (EgressRule& rule : *egress.mutable_allow()) {
@@ -91,6 +44,76 @@ void AttachSecret(const SecretInfo& secret, Egress& egress) {
     rule.set_host(host);
     rule.set_secret(secret.name());
   }
+}
+
+// The server takes such a job, since the secret may be set before the job ends.
+Task<> WarnUnlessItSigns(std::string name) {
+  const auto known = co_await Ask<SecretList>("GET", "/v1/secrets");
+  const auto secret = std::ranges::find(known.secrets(), name, &SecretInfo::name);
+  if (secret != known.secrets().end() && secret->signs_webhooks()) co_return;
+  Complain(Format(
+      "the webhook cannot be sent until {} is set with `bulkhead secret set --signs-webhooks`",
+      Quote(name)));
+}
+
+}  // namespace
+
+void EgressOptions::AddTo(const Subcommand& to) {
+  Subcommand command = to.Under("Network");
+  command.Option(
+      "--allow", allow, "RULE",
+      "Let it reach a host: api.example.com, 'GET *.example.com/v1/', tcp://db.example.com:5432");
+  command.Flag("--allow-public", public_internet, "Let it reach the public internet");
+  command.Option("--deny", deny, "RULE", "Forbid this, whatever allows it");
+  command.Option("--policy", policy, "NAME", "Add one of the operator's egress policies");
+  command
+      .Option("--tripwire", tripwire, "ACTION",
+              "If it probes the policy: alert (default), cut, freeze or terminate")
+      .Offers({"alert", "cut", "freeze", "terminate"});
+  command
+      .Option("--secret", secrets, "NAME",
+              "Have the gateway add this secret to requests to its hosts")
+      .Names(Referent::kSecret);
+}
+
+void EgressOptions::AddWebhookTo(Subcommand& command) {
+  command.Option("--webhook", webhook, "URL", "Post the finished job there");
+  command.Option("--webhook-secret", webhook_secret, "NAME", "The secret that signs the webhook")
+      .Names(Referent::kSecret);
+}
+
+Task<> EgressOptions::ApplyTo(JobSpec& spec) const {
+  Egress wanted;
+  for (const std::string& word : allow)
+    *wanted.add_allow() = egress::ParseShorthand(ToValidUtf8(word));
+  for (const std::string& word : deny) {
+    EgressRule& rule = *wanted.add_deny() = egress::ParseShorthand(ToValidUtf8(word));
+    rule.clear_protocol();
+  }
+  wanted.set_public_internet(public_internet);
+  wanted.set_policy(ToValidUtf8(policy));
+  if (!tripwire.empty()) wanted.mutable_tripwire()->set_action(TripwireAction(tripwire));
+  if (!secrets.empty()) {
+    const auto known = co_await Ask<SecretList>("GET", "/v1/secrets");
+    for (const std::string& name : secrets) {
+      const auto secret = std::ranges::find(known.secrets(), name, &SecretInfo::name);
+      if (secret == known.secrets().end()) {
+        Fail(Code::kNotFound, "there is no secret named {}; see `bulkhead secret set`",
+             Quote(name));
+      }
+      AttachSecret(*secret, wanted);
+    }
+  }
+  if (wanted.ByteSizeLong() > 0) *spec.mutable_egress() = std::move(wanted);
+  if (webhook.empty() && webhook_secret.empty()) co_return;
+  if (webhook.empty() || webhook_secret.empty()) {
+    Fail(Code::kInvalidArgument,
+         "--webhook and --webhook-secret go together; `bulkhead secret set --signs-webhooks` "
+         "stores the secret");
+  }
+  co_await WarnUnlessItSigns(webhook_secret);
+  spec.mutable_webhook()->set_url(ToValidUtf8(webhook));
+  spec.mutable_webhook()->set_secret(ToValidUtf8(webhook_secret));
 }
 
 void ExplainDenials(const EgressReport& report) {

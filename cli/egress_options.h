@@ -1,18 +1,17 @@
-// The options with which `run` and `submit` give a job a network, and what they say of its use.
+// The options that give code a network, and what the commands say of its use.
 #pragma once
 
 #include "cli/command_line.h"
 #include "schemas/job.pb.h"
-#include "schemas/secret.pb.h"
 
 namespace bulkhead {
 
 struct EgressOptions {
   bool operator==(const EgressOptions&) const = default;
 
-  void AddTo(Subcommand& command);
   // All but the webhook.
-  void AddNetworkTo(Subcommand& command);
+  void AddTo(const Subcommand& to);
+  void AddWebhookTo(Subcommand& command);
   // Asks the service which hosts the secrets are for, if any are named.
   Task<> ApplyTo(JobSpec& spec) const;
 
@@ -25,9 +24,6 @@ struct EgressOptions {
   std::string webhook;
   std::string webhook_secret;
 };
-
-// Puts the secret on each rule for one of its hosts. If there is none, it allows those hosts.
-void AttachSecret(const SecretInfo& secret, Egress& egress);
 
 // Tells the user what was denied, and which option would have admitted it.
 void ExplainDenials(const EgressReport& report);

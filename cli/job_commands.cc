@@ -1,13 +1,16 @@
+#include <unistd.h>
+
 #include "base/async/combinators.h"
 #include "base/async/task_set.h"
 #include "base/io/stop_signals.h"
-#include "base/text.h"
+#include "cli/arguments.h"
 #include "cli/batch.h"
 #include "cli/commands.h"
 #include "cli/job_output.h"
 #include "cli/private_stack.h"
 #include "cli/spec_options.h"
 #include "cli/terminal.h"
+#include "cli/waiting.h"
 #include "schemas/admin.pb.h"
 
 namespace bulkhead {
@@ -16,7 +19,8 @@ namespace {
 struct ShowOptions {
   void AddTo(Subcommand& command) {
     command.Flag("--json", json, "Print the finished job as JSON instead of its output");
-    command.Option("-o,--output-dir", folder, "DIR", "Where collected files go (default: here)");
+    command.Option("-o,--output-dir", folder, "DIR", "Where collected files go (default: here)")
+        .Names(Referent::kFolder);
   }
 
   bool json = false;
@@ -72,11 +76,34 @@ Task<> ReportPreparation(ApiClient& api, std::string name) {
   }
 }
 
+// Says what a slow job is doing. Where its output is being shown, a running job speaks for itself.
+Task<> ReportStanding(ApiClient& api, std::string id, bool shows_output) {
+  if (!isatty(STDERR_FILENO)) co_return;
+  for (bool said_queued = false;;) {
+    co_await Sleep(1s);
+    std::optional<Job> job;
+    co_await Failure(StoreResult(api.GetJob(id), job));
+    if (!job) continue;
+    if (job->state() == Job::RUNNING && !shows_output)
+      Remark(Format("waiting for job {} to finish", id));
+    if (job->state() != Job::QUEUED) co_return;
+    if (!std::exchange(said_queued, true))
+      Remark(Format("waiting for a VM for job {}; `bulkhead status` shows the queue", id));
+  }
+}
+
+Task<Job> AwaitAndReport(ApiClient& api, std::string id) {
+  TaskSet reporter;
+  reporter.Spawn(ReportStanding(api, id, /*shows_output=*/false));
+  co_return co_await api.AwaitResult(id);
+}
+
 // Sets `id` as soon as the job exists.
 Task<int> RunToEnd(ApiClient& api, const JobSpec& spec, const ShowOptions& options,
                    std::string& id) {
-  id = (co_await api.Submit(spec)).id();
+  id = (co_await WaitFor("the server to take the job", api.Submit(spec))).id();
   TaskSet reporter;
+  reporter.Spawn(ReportStanding(api, id, /*shows_output=*/!options.json));
   if (const std::string& name = spec.template_(); !name.empty())
     reporter.Spawn(ReportPreparation(api, name.substr(0, name.find_first_of(":@"))));
   std::optional<Job> job;
@@ -105,7 +132,6 @@ Task<int> RunCommand(const RunOptions& options) {
   StopSignals signals;
   const auto run = [&](const ApiAccess& api) { return RunOn(api, spec, options.show, signals); };
   if (const auto access = FindApi()) co_return co_await run(*access);
-  if (spec.has_webhook()) RequireApi();  // A private stack has no secret to sign it with.
   co_return co_await WithPrivateStack(/*gateways=*/spec.has_egress(), signals, run);
 }
 
@@ -120,15 +146,18 @@ Task<int> SubmitCommand(const SubmitOptions& options) {
     co_return co_await SubmitBatch(api, std::move(lines), *options.batch, options.output) ? 0 : 1;
   }
   ApiClient api(RequireApi());
-  Job job = co_await api.Submit(co_await options.spec.ToSpec());
-  if (options.output.wait) job = co_await api.AwaitResult(job.id());
+  const JobSpec spec = co_await options.spec.ToSpec();
+  Job job = co_await WaitFor("the server to take the job", api.Submit(spec));
+  if (options.output.wait) job = co_await AwaitAndReport(api, job.id());
   Print((options.output.json || options.output.wait ? ToJson(job) : job.id()) + '\n');
   co_return 0;
 }
 
 Task<int> ResultCommand(const JobOptions& options) {
   ApiClient api(RequireApi());
-  const Job job = co_await (options.no_wait ? api.GetJob(options.id) : api.AwaitResult(options.id));
+  Job job = co_await WaitFor("the server", Retry([&] { return api.GetJob(options.id); }, 1s));
+  if (job.state() != Job::FINISHED && !options.no_wait)
+    job = co_await AwaitAndReport(api, options.id);
   if (job.state() != Job::FINISHED) {
     if (options.show.json) Print(ToJson(job) + '\n');
     Fail(Code::kUnavailable, "job {} is still {}", job.id(), Job::State_Name(job.state()));
@@ -138,7 +167,10 @@ Task<int> ResultCommand(const JobOptions& options) {
 }
 
 Task<int> LogsCommand(const JobOptions& options) {
-  const auto job = co_await ApiClient(RequireApi()).ReadLogs(options.id, options.follow, ShowEvent);
+  ApiClient api(RequireApi());
+  TaskSet reporter;
+  reporter.Spawn(ReportStanding(api, options.id, /*shows_output=*/true));
+  const auto job = co_await api.ReadLogs(options.id, options.follow, ShowEvent);
   if (job) ExplainOutcome(job->result());
   co_return 0;
 }
@@ -152,17 +184,16 @@ std::string Standing(const Job& job) {
 
 Task<int> CancelCommand(const JobOptions& options) {
   const auto job =
-      co_await ApiClient(RequireApi()).Call<Job>("POST", JobPath(options.id) + "/cancel?wait=10");
+      co_await Ask<Job>("POST", JobPath(options.id) + "/cancel?wait=10", "", "the job to end");
   Print(Format("{} {}\n", job.id(), Standing(job)));
   co_return 0;
 }
 
 Task<int> JobsCommand(const JobsOptions& options) {
-  ApiClient api(RequireApi());
   const std::string filter = options.state.empty() ? "" : "&state=" + PercentEncode(options.state);
   JobList list;
   do {
-    const auto page = co_await api.Call<JobList>(
+    const auto page = co_await Ask<JobList>(
         "GET", Format("/v1/jobs?limit={}&pageToken={}{}", options.limit - list.jobs_size(),
                       list.next_page_token(), filter));
     list.clear_next_page_token();
@@ -187,33 +218,45 @@ void AddJobCommands(Subcommand root) {
   RunOptions& run_options = run.Runs(RunCommand, kCouldNotRun);
   run_options.spec.AddTo(run);
   run_options.show.AddTo(run);
+  run.Example({"script.py", "--", "--its-own-option"});
+  run.Example({"--lang", "bash", "-c", "uname -a"});
+  run.Example({"plot.py", "--template", "data", "-f", "rain.csv", "--collect", "*.png"});
+  run.Example({"fetch.py", "--allow", "api.example.com"});
+  run.Note(
+      "The job has no network unless an option gives it one. It exits with 124 if it timed out, "
+      "and with 125 if it could not be run.");
 
   Subcommand submit = root.Add("submit", "Queue a job, or a file of them, and print the ids");
   SubmitOptions& submit_options = submit.Runs(SubmitCommand);
   submit_options.spec.AddTo(submit);
-  submit.Option("--batch", submit_options.batch, "FILE",
-                "One JSON spec to a line; - for standard input");
+  submit
+      .Option("--batch", submit_options.batch, "FILE",
+              "One JSON spec to a line; - for standard input")
+      .Names(Referent::kFile);
   submit.Flag("--wait", submit_options.output.wait, "Wait, and print each finished job as JSON");
   submit.Flag("--json", submit_options.output.json, "Print each job as JSON");
+  submit.Example({"script.py"});
+  submit.Example({"--batch", "jobs.jsonl", "--wait"});
 
   Subcommand result = root.Add("result", "Wait for a job, show its output, and exit with its code");
   JobOptions& result_options = result.Runs(ResultCommand, kCouldNotRun);
-  result.Required("id", result_options.id, "The job");
+  result.Required("JOB", result_options.id, "The job's id").Names(Referent::kJob);
   result.Flag("--no-wait", result_options.no_wait, "Fail if it has not finished");
   result_options.show.AddTo(result);
 
   Subcommand logs = root.Add("logs", "Show a job's output so far");
   JobOptions& logs_options = logs.Runs(LogsCommand);
-  logs.Required("id", logs_options.id, "The job");
+  logs.Required("JOB", logs_options.id, "The job's id").Names(Referent::kJob);
   logs.Flag("-f,--follow", logs_options.follow, "Go on until it finishes");
 
   Subcommand cancel = root.Add("cancel", "End a job that is queued or running");
-  cancel.Required("id", cancel.Runs(CancelCommand).id, "The job");
+  cancel.Required("JOB", cancel.Runs(CancelCommand).id, "The job's id").Names(Referent::kJob);
 
   Subcommand jobs = root.Add("jobs", "List jobs, most recently changed first");
   JobsOptions& jobs_options = jobs.Runs(JobsCommand);
   jobs.Option("--state", jobs_options.state, "STATE",
-              "Only those that are queued, running or finished");
+              "Only those that are queued, running or finished")
+      .Offers({"queued", "running", "finished"});
   jobs.Option("-n,--limit", jobs_options.limit, "N", "At most this many (default 20)");
   jobs.Flag("--json", jobs_options.json, "Print JSON");
 }

@@ -1,5 +1,7 @@
 // MCP over standard input and output. Each message is relayed to the api's /mcp, which is the one
 // server; what is ours is the egress policy, and the turning of a cancellation into a hang-up.
+#include <unistd.h>
+
 #include <map>
 
 #include "api/mcp/protocol.h"
@@ -88,11 +90,12 @@ class McpRelay {
 Task<int> McpCommand(const EgressOptions& options) {
   JobSpec policy;
   co_await options.ApplyTo(policy);
-  if (policy.has_webhook()) Fail(Code::kInvalidArgument, "the tools have no webhook");
+  if (isatty(STDIN_FILENO))
+    Remark("this is for an MCP client to start, and reads JSON-RPC; end with Ctrl-D");
   StopSignals signals;
   const auto serve = [&](const ApiAccess& access) -> Task<int> {
     McpRelay relay(access, policy);
-    co_await relay.Try();
+    co_await WaitFor("the server", relay.Try());
     co_await Race(relay.Run(), signals.Next());
     co_return 0;
   };
@@ -106,6 +109,8 @@ Task<int> McpCommand(const EgressOptions& options) {
 void AddMcpCommand(Subcommand root) {
   Subcommand mcp = root.Add("mcp", "Serve the Model Context Protocol on standard input and output");
   mcp.Runs(McpCommand).AddTo(mcp);
+  mcp.Note(
+      "Give this command to an MCP client. Its code has no network unless an option gives it one.");
 }
 
 }  // namespace bulkhead

@@ -3,6 +3,7 @@
 #include "base/async/combinators.h"
 #include "base/config.h"
 #include "cli/stack.h"
+#include "cli/waiting.h"
 
 namespace bulkhead {
 
@@ -18,11 +19,13 @@ Task<int> WithPrivateStack(bool gateways, StopSignals& signals,
   std::optional<int> code;
   const auto run = [&]() -> Task<> {
     std::optional<int> signal;
-    co_await Race(stack.Start(), StoreResult(signals.Next(), signal));
+    co_await Race(
+        WaitFor("a private stack to start; `bulkhead up` keeps one running", stack.Start()),
+        StoreResult(signals.Next(), signal));
     code = signal ? 128 + *signal : co_await use(stack.api());
   };
   const auto error = co_await Failure(run());
-  co_await stack.Stop(0s);
+  co_await WaitFor("the private stack to stop", stack.Stop(0s));
   if (error) throw Error(*error);
   co_return *code;
 }

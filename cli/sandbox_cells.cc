@@ -1,16 +1,15 @@
-#include <cmath>
 
-#include "base/async/combinators.h"
 #include "base/base64.h"
 #include "base/bytes.h"
 #include "base/io/relative_path.h"
 #include "base/text.h"
 #include "base/utf8.h"
 #include "cli/api_client.h"
+#include "cli/arguments.h"
 #include "cli/job_output.h"
 #include "cli/sandbox_commands.h"
-#include "cli/spec_options.h"
 #include "cli/terminal.h"
+#include "cli/waiting.h"
 #include "schemas/interpreter.pb.h"
 
 namespace bulkhead {
@@ -35,17 +34,8 @@ Cell CellFrom(const EvalOptions& options) {
   cell.set_code(code);
   cell.set_language(ToValidUtf8(options.language));
   cell.set_context_id(ToValidUtf8(options.context));
-  for (const std::string& variable : options.variables) {
-    const auto [name, value] = Cut(variable, '=');
-    if (name == variable || !IsUtf8(variable))
-      Fail(Code::kInvalidArgument, "{} is not NAME=VALUE", Quote(variable));
-    (*cell.mutable_env())[std::string(name)] = value;
-  }
-  if (options.timeout) {
-    if (!(*options.timeout > 0 && *options.timeout < 4e6))
-      Fail(Code::kInvalidArgument, "--timeout takes seconds above 0");
-    cell.set_timeout_ms(static_cast<uint32_t>(std::ceil(*options.timeout * 1000)));
-  }
+  SetPairs("--env", options.variables, *cell.mutable_env());
+  if (options.timeout) cell.set_timeout_ms(TimeoutMilliseconds(*options.timeout));
   return cell;
 }
 
@@ -86,6 +76,7 @@ class CellViewer {
 
 // If this command is interrupted, its connection closes, and that interrupts the cell.
 Task<int> StreamCell(ApiClient& api, const EvalOptions& options, const Cell& cell) {
+  WaitNotice notice("the interpreter");
   const auto reply =
       co_await api.Post(SandboxPath(options.id) + "/cells?stream=true", ToJson(cell));
   if (reply->head.status != 200)
@@ -96,8 +87,9 @@ Task<int> StreamCell(ApiClient& api, const EvalOptions& options, const Cell& cel
     decoder.Feed(bytes);
     while (const std::optional<ServerEvent> event = decoder.Next()) {
       if (event->type == "error") FailAsReplied(500, event->data);
-      if (event->type == "cell")
-        viewer.Show(FromJson<CellEvent>(event->data, UnknownFields::kKeep));
+      if (event->type != "cell") continue;
+      notice.Withdraw();
+      viewer.Show(FromJson<CellEvent>(event->data, UnknownFields::kKeep));
     }
   }
   co_return viewer.exit_code();
@@ -110,11 +102,14 @@ Task<int> EvalCommand(const EvalOptions& options) {
   if (options.restart) {
     // A language's name is the id of its default context.
     const std::string& id = options.context.empty() ? options.language : options.context;
-    co_await api.Call<Context>("POST", Format("{}/contexts/{}/restart", sandbox,
-                                              PercentEncode(id.empty() ? "python" : id)));
+    co_await Ask<Context>(
+        "POST",
+        Format("{}/contexts/{}/restart", sandbox, PercentEncode(id.empty() ? "python" : id)), "",
+        "the interpreter to restart");
   }
   if (!options.json) co_return co_await StreamCell(api, options, cell);
-  const auto execution = co_await api.Call<CellResult>("POST", sandbox + "/cells", ToJson(cell));
+  const auto execution = co_await WaitFor(
+      "the code to finish", api.Call<CellResult>("POST", sandbox + "/cells", ToJson(cell)));
   Print(ToJson(execution) + '\n');
   if (!execution.has_error()) co_return 0;
   co_return execution.error().name() == "TimedOut" ? 124 : 1;
@@ -125,15 +120,19 @@ Task<int> EvalCommand(const EvalOptions& options) {
 void AddSandboxCellCommands(Subcommand sandbox) {
   Subcommand eval = sandbox.Add("eval", "Run code in its interpreter, which keeps its variables");
   EvalOptions& options = eval.Runs(EvalCommand, kCouldNotRun);
-  eval.Required("id", options.id, "The sandbox");
-  eval.Option("code", options.code, "", "The code (default: standard input)");
-  eval.Option("--lang", options.language, "L", "python (default), javascript or bash");
+  eval.Required("SANDBOX", options.id, "The sandbox's id").Names(Referent::kSandbox);
+  eval.Option("code", options.code, "CODE", "The code (default: standard input)");
+  eval.Option("--lang", options.language, "LANGUAGE", "python (default), javascript or bash")
+      .Offers({"python", "javascript", "bash"});
   eval.Option("--context", options.context, "ID", "Use this context, not the language's default");
   eval.Option("-e,--env", options.variables, "NAME=VALUE", "Set a variable for this code only");
   eval.Option("--timeout", options.timeout, "SECONDS", "Interrupt it after this long");
-  eval.Option("-o,--output-dir", options.folder, "DIR", "Where plots go (default: here)");
+  eval.Option("-o,--output-dir", options.folder, "DIR", "Where plots go (default: here)")
+      .Names(Referent::kFolder);
   eval.Flag("--restart", options.restart, "First restart the context, which loses its variables");
   eval.Flag("--json", options.json, "Print all that it gave as JSON");
+  eval.Example({"SANDBOX", "x = 6 * 7; x"});
+  eval.Note("Python needs IPython, which the template `data` has.");
 }
 
 }  // namespace bulkhead

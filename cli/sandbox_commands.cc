@@ -1,12 +1,12 @@
 #include "cli/sandbox_commands.h"
 
-#include <cmath>
 #include <set>
 
 #include "base/error.h"
 #include "base/text.h"
 #include "base/utf8.h"
 #include "cli/api_client.h"
+#include "cli/arguments.h"
 #include "cli/commands.h"
 #include "cli/egress_options.h"
 #include "cli/history.h"
@@ -37,43 +37,22 @@ struct SandboxOptions {
   EgressOptions egress;
 };
 
-void SetPairs(const std::vector<std::string>& pairs,
-              google::protobuf::Map<std::string, std::string>& map) {
-  for (const std::string& pair : pairs) {
-    const auto [name, value] = Cut(pair, '=');
-    if (name == pair || !IsUtf8(pair))
-      Fail(Code::kInvalidArgument, "{} is not NAME=VALUE", Quote(pair));
-    map[std::string(name)] = value;
-  }
-}
-
-uint32_t ToMilliseconds(double seconds) {
-  if (!(seconds >= 0 && seconds < 4e6))
-    Fail(Code::kInvalidArgument, "{} is not a number of seconds up to 46 days", seconds);
-  return static_cast<uint32_t>(std::ceil(seconds * 1000));
-}
-
 // A spec and an update name these alike.
 template <class Settings>
 Task<> ApplySettings(const SandboxOptions& options, Settings& settings) {
-  SetPairs(options.metadata, *settings.mutable_metadata());
-  if (options.ttl) settings.set_ttl_ms(ToMilliseconds(*options.ttl));
+  SetPairs("--metadata", options.metadata, *settings.mutable_metadata());
+  if (options.ttl) settings.set_ttl_ms(ToMilliseconds("--ttl", *options.ttl));
   if (options.ttl || options.pause_on_expiry) settings.set_pause_on_expiry(options.pause_on_expiry);
-  if (options.idle_timeout) settings.set_idle_timeout_ms(ToMilliseconds(*options.idle_timeout));
+  if (options.idle_timeout)
+    settings.set_idle_timeout_ms(ToMilliseconds("--idle-timeout", *options.idle_timeout));
   if (options.snapshot_interval)
-    settings.set_snapshot_interval_ms(ToMilliseconds(*options.snapshot_interval));
+    settings.set_snapshot_interval_ms(
+        ToMilliseconds("--snapshot-interval", *options.snapshot_interval));
   if (options.no_wake) settings.set_wake_on_use(false);
   JobSpec as_job;
   co_await options.egress.ApplyTo(as_job);
-  if (as_job.has_webhook())
-    Fail(Code::kInvalidArgument, "a sandbox has no webhook; its events are on NATS");
   if (as_job.has_egress() || options.no_network)
     *settings.mutable_egress() = options.no_network ? Egress() : as_job.egress();
-}
-
-template <class Reply>
-Task<Reply> Ask(std::string method, std::string target, std::string body = {}) {
-  co_return co_await ApiClient(RequireApi()).Call<Reply>(method, target, body);
 }
 
 int Show(const SandboxOptions& options, const Message& message, const std::string& text) {
@@ -82,8 +61,9 @@ int Show(const SandboxOptions& options, const Message& message, const std::strin
 }
 
 Task<int> ChangeSandbox(const SandboxOptions& options, std::string method, std::string action,
-                        std::string body = {}) {
-  const auto sandbox = co_await Ask<Sandbox>(method, SandboxPath(options.id) + action, body);
+                        std::string body, std::string waits_for) {
+  const auto sandbox =
+      co_await Ask<Sandbox>(method, SandboxPath(options.id) + action, body, waits_for);
   co_return Show(options, sandbox,
                  Format("{} {}\n", sandbox.id(), Sandbox::State_Name(sandbox.state())));
 }
@@ -93,9 +73,10 @@ Task<int> CreateSandboxCommand(const SandboxOptions& options) {
   spec.set_template_(ToValidUtf8(options.template_name));
   spec.set_snapshot_id(ToValidUtf8(options.snapshot));
   spec.set_idempotency_key(ToValidUtf8(options.idempotency_key));
-  SetPairs(options.variables, *spec.mutable_env());
+  SetPairs("--env", options.variables, *spec.mutable_env());
   co_await ApplySettings(options, spec);
-  const auto sandbox = co_await Ask<Sandbox>("POST", "/v1/sandboxes", ToJson(spec));
+  const auto sandbox =
+      co_await Ask<Sandbox>("POST", "/v1/sandboxes", ToJson(spec), "the sandbox to start");
   co_return Show(options, sandbox, sandbox.id() + '\n');
 }
 
@@ -103,7 +84,7 @@ Task<int> UpdateSandboxCommand(const SandboxOptions& options) {
   SandboxUpdate update;
   update.set_rotate_token(options.rotate_token);
   co_await ApplySettings(options, update);
-  co_return co_await ChangeSandbox(options, "PATCH", "", ToJson(update));
+  co_return co_await ChangeSandbox(options, "PATCH", "", ToJson(update), "the sandbox");
 }
 
 Task<int> ListSandboxesCommand(const SandboxOptions& options) {
@@ -142,29 +123,30 @@ Task<int> InspectSandboxCommand(const SandboxOptions& options) {
 }
 
 Task<int> DeleteSandboxCommand(const SandboxOptions& options) {
-  return ChangeSandbox(options, "DELETE", "");
+  return ChangeSandbox(options, "DELETE", "", "", "the sandbox to end");
 }
 Task<int> PauseSandboxCommand(const SandboxOptions& options) {
-  return ChangeSandbox(options, "POST", "/pause");
+  return ChangeSandbox(options, "POST", "/pause", "", "the sandbox to be saved");
 }
 
 Task<int> ResumeSandboxCommand(const SandboxOptions& options) {
   ResumeRequest request;
   request.set_disk_only(options.disk_only);
-  return ChangeSandbox(options, "POST", "/resume", ToJson(request));
+  return ChangeSandbox(options, "POST", "/resume", ToJson(request), "the sandbox to resume");
 }
 
 Task<int> RollBackCommand(const SandboxOptions& options) {
   RollbackRequest request;
   request.set_snapshot_id(ToValidUtf8(options.snapshot));
-  return ChangeSandbox(options, "POST", "/rollback", ToJson(request));
+  return ChangeSandbox(options, "POST", "/rollback", ToJson(request),
+                       "the snapshot to be restored");
 }
 
 Task<int> SnapshotCommand(const SandboxOptions& options) {
   SnapshotRequest request;
   request.set_name(ToValidUtf8(options.name));
-  const auto snapshot =
-      co_await Ask<Snapshot>("POST", SandboxPath(options.id) + "/snapshots", ToJson(request));
+  const auto snapshot = co_await Ask<Snapshot>("POST", SandboxPath(options.id) + "/snapshots",
+                                               ToJson(request), "the snapshot to be saved");
   co_return Show(options, snapshot, snapshot.id() + '\n');
 }
 
@@ -177,9 +159,9 @@ Task<int> ForgetSnapshotCommand(const SandboxOptions& options) {
 Task<int> ForkCommand(const SandboxOptions& options) {
   ForkRequest request;
   request.set_count(options.count);
-  SetPairs(options.metadata, *request.mutable_metadata());
-  const auto forks =
-      co_await Ask<SandboxList>("POST", SandboxPath(options.id) + "/fork", ToJson(request));
+  SetPairs("--metadata", options.metadata, *request.mutable_metadata());
+  const auto forks = co_await Ask<SandboxList>("POST", SandboxPath(options.id) + "/fork",
+                                               ToJson(request), "the copies to start");
   std::string ids;
   for (const Sandbox& fork : forks.sandboxes()) ids += fork.id() + '\n';
   co_return Show(options, forks, ids);
@@ -201,10 +183,12 @@ Task<int> DiffCommand(const SandboxOptions& options) {
       if (each.kind() == Snapshot::MANUAL || each.kind() == Snapshot::ORIGIN) snapshot = each.id();
     }
     if (snapshot.empty())
-      Fail(Code::kNotFound, "name a snapshot; `bulkhead sandbox history` shows them");
+      Fail(Code::kNotFound,
+           "no snapshot of it was taken by hand; name one that `bulkhead sandbox history` shows");
   }
   const auto diff = co_await Ask<FileChangeList>(
-      "GET", SandboxPath(options.id) + "/diff?snapshotId=" + PercentEncode(snapshot));
+      "GET", SandboxPath(options.id) + "/diff?snapshotId=" + PercentEncode(snapshot), "",
+      "the files to be compared");
   std::vector<std::vector<std::string>> rows;
   for (const FileChange& change : diff.changes())
     rows.push_back({ToLower(FileChange::Kind_Name(change.kind())), change.path()});
@@ -214,69 +198,89 @@ Task<int> DiffCommand(const SandboxOptions& options) {
 void AddSettingOptions(Subcommand& command, SandboxOptions& options) {
   command.Option("-m,--metadata", options.metadata, "NAME=VALUE", "A label to find it by");
   command.Option("--ttl", options.ttl, "SECONDS", "Delete it after this long; 0 for never");
-  command.Flag("--pause-on-expiry", options.pause_on_expiry, "Pause it then instead");
+  command.Flag("--pause-on-expiry", options.pause_on_expiry,
+               "Pause it then instead. Give this with each --ttl");
   command.Option("--idle-timeout", options.idle_timeout, "SECONDS",
                  "Pause it when unused this long (default 900); 0 for never");
   command.Option("--snapshot-interval", options.snapshot_interval, "SECONDS",
                  "Between rolling snapshots (default 60); 0 for none");
-  command.Flag("--no-wake", options.no_wake, "Using it while it is paused is an error");
+  command.Flag("--no-wake", options.no_wake,
+               "Refuse to use it while it is paused, instead of resuming it");
   options.egress.AddTo(command);
 }
 
 }  // namespace
 
 void AddSandboxCommands(Subcommand root) {
-  Subcommand sandbox = root.Add("sandbox", "Keep a VM: pause, fork and roll it back");
+  Subcommand group = root.Add("sandbox", "Keep a VM: pause, fork and roll it back");
+  group.Example({"create", "--metadata", "task=refactor"});
+  group.Example({"shell", "SANDBOX"});
+  Subcommand sandbox = group.Under("Life cycle");
   const auto add = [&](const char* name, const char* help, Task<int> (*run)(const SandboxOptions&),
                        bool takes_id = true) {
     Subcommand command = sandbox.Add(name, help);
     SandboxOptions& options = command.Runs(run);
-    if (takes_id) command.Required("id", options.id, "The sandbox");
+    if (takes_id)
+      command.Required("SANDBOX", options.id, "The sandbox's id").Names(Referent::kSandbox);
     command.Flag("--json", options.json, "Print JSON");
     return std::pair<Subcommand, SandboxOptions&>(command, options);
   };
-  auto [create, spec] = add("create", "Start one, and print its id", CreateSandboxCommand, false);
-  create.Option("--template", spec.template_name, "NAME", "The environment (default base)");
-  create.Option("--snapshot", spec.snapshot, "ID", "Start as a copy of this snapshot");
+  auto [create, spec] =
+      add("create", "Start a sandbox, and print its id", CreateSandboxCommand, false);
+  create.Option("--template", spec.template_name, "NAME", "The environment (default base)")
+      .Names(Referent::kTemplate);
+  create.Option("--snapshot", spec.snapshot, "ID", "Start as a copy of this snapshot")
+      .Names(Referent::kSnapshot);
   create.Option("-e,--env", spec.variables, "NAME=VALUE", "Set a variable for all that it runs");
   create.Option("--idempotency-key", spec.idempotency_key, "KEY",
                 "Using this key again gives the same sandbox");
   AddSettingOptions(create, spec);
+  create.Example({"--template", "data", "--ttl", "3600", "--allow", "api.example.com"});
 
   auto [list, filter] = add("list", "List sandboxes", ListSandboxesCommand, false);
   list.Option("-m,--metadata", filter.metadata, "NAME=VALUE", "Only those with this label");
-  list.Option("--state", filter.state, "STATE", "Only those that are running, or paused");
-  add("inspect", "Print one as JSON", InspectSandboxCommand);
+  list.Option("--state", filter.state, "STATE", "Only those that are running, or paused")
+      .Offers({"running", "paused"});
+  add("inspect", "Print a sandbox as JSON", InspectSandboxCommand);
 
-  auto [update, changes] =
-      add("update", "Change its settings, or replace its egress policy", UpdateSandboxCommand);
+  auto [update, changes] = add(
+      "update", "Change a sandbox's settings, or replace its egress policy", UpdateSandboxCommand);
   AddSettingOptions(update, changes);
   update.Flag("--no-network", changes.no_network, "Take all egress away");
   update.Flag("--rotate-token", changes.rotate_token, "Replace its access token");
-  add("delete", "Delete it; snapshots taken by hand stay", DeleteSandboxCommand);
+  update.Note(
+      "What is not given stays as it is, but any network option replaces the whole policy.");
+  add("delete", "Delete a sandbox; snapshots taken by hand stay", DeleteSandboxCommand);
 
-  add("pause", "Save it and end its VM", PauseSandboxCommand);
-  auto [resume, how] = add("resume", "Go on where it was paused", ResumeSandboxCommand);
+  add("pause", "Save a sandbox, and end its VM", PauseSandboxCommand);
+  auto [resume, how] =
+      add("resume", "Let a sandbox go on where it was paused", ResumeSandboxCommand);
   resume.Flag("--disk-only", how.disk_only,
               "Boot afresh on its disk, without its memory and processes");
+
+  sandbox = group.Under("Snapshots");
   auto [snapshot, label] =
-      add("snapshot", "Save its state, and print the snapshot's id", SnapshotCommand);
+      add("snapshot", "Save a sandbox's state, and print the snapshot's id", SnapshotCommand);
   snapshot.Option("--name", label.name, "TEXT", "What to remember it by");
   auto [forget, unwanted] =
       add("delete-snapshot", "Delete a snapshot", ForgetSnapshotCommand, false);
-  forget.Required("snapshot", unwanted.snapshot, "The snapshot");
-  auto [fork, copies] = add("fork", "Make live copies, and print their ids", ForkCommand);
+  forget.Required("SNAPSHOT", unwanted.snapshot, "The snapshot's id").Names(Referent::kSnapshot);
+  auto [fork, copies] =
+      add("fork", "Make live copies of a sandbox, and print their ids", ForkCommand);
   fork.Option("-n,--count", copies.count, "N", "How many (default 1)");
   fork.Option("-m,--metadata", copies.metadata, "NAME=VALUE", "A label for the copies");
-  auto [rollback, target] = add("rollback", "Put it back as it was at a snapshot", RollBackCommand);
-  rollback.Required("snapshot", target.snapshot, "The snapshot");
-  add("history", "Draw the tree of its snapshots and forks", HistoryCommand);
+  auto [rollback, target] =
+      add("rollback", "Put a sandbox back as it was at a snapshot", RollBackCommand);
+  rollback.Required("SNAPSHOT", target.snapshot, "The snapshot's id").Names(Referent::kSnapshot);
+  add("history", "Draw the tree of a sandbox's snapshots and forks", HistoryCommand);
   auto [diff, since] = add("diff", "List the files that changed since a snapshot", DiffCommand);
-  diff.Option("snapshot", since.snapshot, "", "The snapshot (default: the last one taken by hand)");
+  diff.Option("snapshot", since.snapshot, "SNAPSHOT",
+              "The snapshot (default: the last one taken by hand)")
+      .Names(Referent::kSnapshot);
 
-  AddSandboxProcessCommands(sandbox);
-  AddSandboxCellCommands(sandbox);
-  AddSandboxFileCommands(sandbox);
+  AddSandboxProcessCommands(group.Under("Programs"));
+  AddSandboxCellCommands(group.Under("Programs"));
+  AddSandboxFileCommands(group.Under("Files"));
 }
 
 }  // namespace bulkhead

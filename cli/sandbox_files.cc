@@ -1,6 +1,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "base/async/combinators.h"
 #include "base/error.h"
 #include "base/io/relative_path.h"
 #include "base/text.h"
@@ -8,6 +9,7 @@
 #include "cli/api_client.h"
 #include "cli/sandbox_commands.h"
 #include "cli/terminal.h"
+#include "cli/waiting.h"
 #include "schemas/sandbox.pb.h"
 #include "schemas/workspace.pb.h"
 
@@ -122,13 +124,16 @@ Task<int> CopyCommand(const FileOptions& options) {
   const auto from = RemotePlace(options.path);
   const auto to = RemotePlace(options.other);
   if (from.has_value() == to.has_value())
-    Fail(Code::kInvalidArgument, "one side, and only one, must be SANDBOX:PATH");
+    Fail(Code::kInvalidArgument,
+         "one side, and only one, must be SANDBOX:PATH; write a local name with a colon as ./NAME");
+  const WaitNotice notice("the files to be copied");
   co_await (to ? CopyIn(options.path, to->first, to->second)
                : CopyOut(from->first, from->second, options.other));
   co_return 0;
 }
 
 Task<int> LsCommand(const FileOptions& options) {
+  const WaitNotice notice("the sandbox");
   RemoteFiles files(options.id);
   const auto list = co_await files.api().Call<FileList>(
       "GET", Format("{}&recursive={}", files.Target("/list", options.path), options.recursive));
@@ -148,21 +153,26 @@ Task<int> MoveCommand(const FileOptions& options) {
   MoveRequest request;
   request.set_from(ToValidUtf8(options.path));
   request.set_to(ToValidUtf8(options.other));
-  co_await ApiClient(RequireApi())
-      .Call<FileInfo>("POST", SandboxPath(options.id) + "/files/move", ToJson(request));
+  co_await Ask<FileInfo>("POST", SandboxPath(options.id) + "/files/move", ToJson(request),
+                         "the sandbox");
   co_return 0;
 }
 
 Task<int> UnlinkCommand(const FileOptions& options) {
   RemoteFiles files(options.id);
-  co_await files.api().Call<FileInfo>(
-      "DELETE", Format("{}&recursive={}", files.Target("", options.path), options.recursive));
-  co_return 0;
+  const WaitNotice notice("the sandbox");
+  const auto error = co_await Failure(files.api().Call<FileInfo>(
+      "DELETE", Format("{}&recursive={}", files.Target("", options.path), options.recursive)));
+  if (!error) co_return 0;
+  const bool is_full = std::string_view(error->what()).ends_with("not empty");
+  Fail(error->code(), "{}{}", error->what(), is_full && !options.recursive ? "; add -r" : "");
 }
 
 Task<int> WatchCommand(const FileOptions& options) {
   RemoteFiles files(options.id);
+  WaitNotice notice("changes; end with Ctrl-C");
   const auto show = [&](const ServerEvent& event) {
+    notice.Withdraw();
     const auto change = FromJson<FileChange>(event.data, UnknownFields::kKeep);
     Print(options.json ? event.data + '\n'
                        : Table({{ToLower(FileChange::Kind_Name(change.kind())), change.path()}}));
@@ -175,29 +185,32 @@ Task<int> WatchCommand(const FileOptions& options) {
 }  // namespace
 
 void AddSandboxFileCommands(Subcommand sandbox) {
-  Subcommand copy = sandbox.Add("cp", "Copy a file or a tree in or out");
+  Subcommand copy = sandbox.Add("cp", "Copy a file or a folder into a sandbox, or out of it");
   FileOptions& ends = copy.Runs(CopyCommand);
-  copy.Required("from", ends.path, "PATH or SANDBOX:PATH");
-  copy.Required("to", ends.other, "The other of the two");
+  copy.Required("FROM", ends.path, "PATH or SANDBOX:PATH").Names(Referent::kPlace);
+  copy.Required("TO", ends.other, "The other of the two").Names(Referent::kPlace);
+  copy.Example({"./project", "SANDBOX:"});
+  copy.Example({"SANDBOX:project/report.pdf", "."});
+  copy.Note("In the sandbox, a relative path begins at /home/user.");
 
   const auto add = [&](const char* name, const char* help, Task<int> (*run)(const FileOptions&)) {
     Subcommand command = sandbox.Add(name, help);
     FileOptions& options = command.Runs(run);
-    command.Required("id", options.id, "The sandbox");
+    command.Required("SANDBOX", options.id, "The sandbox's id").Names(Referent::kSandbox);
     return std::pair<Subcommand, FileOptions&>(command, options);
   };
   for (auto [command, options] :
-       {add("ls", "List a folder", LsCommand),
+       {add("ls", "List a folder in a sandbox", LsCommand),
         add("watch", "Report changes to files as they happen", WatchCommand)}) {
-    command.Option("path", options.path, "", "The folder (default /home/user)");
+    command.Option("path", options.path, "PATH", "The folder (default /home/user)");
     command.Flag("-r,--recursive", options.recursive, "And all below it");
     command.Flag("--json", options.json, "Print JSON");
   }
-  auto [move, places] = add("mv", "Move a file or folder", MoveCommand);
-  move.Required("from", places.path, "Its path");
-  move.Required("to", places.other, "Its new path");
-  auto [unlink, unwanted] = add("unlink", "Remove a file or folder", UnlinkCommand);
-  unlink.Required("path", unwanted.path, "Its path");
+  auto [move, places] = add("mv", "Move a file or folder within a sandbox", MoveCommand);
+  move.Required("FROM", places.path, "Its path");
+  move.Required("TO", places.other, "Its new path");
+  auto [unlink, unwanted] = add("unlink", "Remove a file or folder in a sandbox", UnlinkCommand);
+  unlink.Required("PATH", unwanted.path, "Its path");
   unlink.Flag("-r,--recursive", unwanted.recursive, "With all that is in it");
 }
 

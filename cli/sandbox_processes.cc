@@ -3,7 +3,6 @@
 
 #include "base/async/combinators.h"
 #include "base/async/task_set.h"
-#include "base/bytes.h"
 #include "base/defer.h"
 #include "base/io/stop_signals.h"
 #include "base/text.h"
@@ -13,6 +12,7 @@
 #include "cli/sandbox_commands.h"
 #include "cli/standard_input.h"
 #include "cli/terminal.h"
+#include "cli/waiting.h"
 #include "schemas/workspace.pb.h"
 
 namespace bulkhead {
@@ -42,6 +42,10 @@ TerminalSize OurTerminalSize() {
 }
 
 Task<ProcessInfo> Spawn(ApiClient& api, const ProcessOptions& options, bool on_terminal) {
+  if (!on_terminal && options.words.empty()) {
+    Fail(Code::kInvalidArgument,
+         "there is nothing to run; give a COMMAND, or use `bulkhead sandbox shell`");
+  }
   ProcessSpec spec;
   for (const std::string& word : options.words) spec.add_command(ToValidUtf8(word));
   if (on_terminal && options.words.empty()) {
@@ -53,17 +57,23 @@ Task<ProcessInfo> Spawn(ApiClient& api, const ProcessOptions& options, bool on_t
   }
   spec.set_cwd(ToValidUtf8(options.cwd));
   if (on_terminal) *spec.mutable_pty() = OurTerminalSize();
-  return api.Call<ProcessInfo>("POST", SandboxPath(options.id) + "/processes", ToJson(spec));
+  return WaitFor("the sandbox", api.Call<ProcessInfo>(
+                                    "POST", SandboxPath(options.id) + "/processes", ToJson(spec)));
 }
 
+// What the end of our input means to the process.
+enum class InputEnd { kNothing, kClose, kTypeCtrlD };
+
 // By offset, so that a piece can be sent again after a pause or a lost reply.
-Task<> ForwardInput(ApiClient& api, std::string path, uint64_t offset, bool close_at_end) {
+Task<> ForwardInput(ApiClient& api, std::string path, uint64_t offset, InputEnd end) {
   FdStream input(StandardInputAsPipe());
-  for (bool ended = false; !ended;) {
-    const std::string bytes = co_await input.Read();
+  for (bool ended = false; !ended || end == InputEnd::kTypeCtrlD;) {
+    // Again and again, because a shell loses a Ctrl-D that was typed ahead of its prompt.
+    if (ended) co_await Sleep(500ms);
+    const std::string bytes = ended ? "" : co_await input.Read();
     ended = bytes.empty();
     const std::string target =
-        Format("{}/stdin?offset={}&close={}", path, offset, ended && close_at_end);
+        Format("{}/stdin?offset={}&close={}", path, offset, ended && end != InputEnd::kNothing);
     co_await Retry([&] { return api.Call<ProcessInfo>("POST", target, bytes); }, 30s);
     offset += bytes.size();
   }
@@ -78,9 +88,9 @@ Task<> ForwardSize(ApiClient& api, std::string path) {
 }
 
 // Shows the process's output and gives it our input, until it exits. Returns its exit code.
-Task<int> Accompany(ApiClient& api, std::string path, uint64_t input_offset, bool close_at_end) {
+Task<int> Accompany(ApiClient& api, std::string path, uint64_t input_offset, InputEnd end) {
   TaskSet input;
-  input.Spawn(Discard(Failure(ForwardInput(api, path, input_offset, close_at_end))));
+  input.Spawn(Discard(Failure(ForwardInput(api, path, input_offset, end))));
   int code = kCouldNotRun;
   co_await api.ReadEvents(path + "/output", [&](const ServerEvent& event) {
     if (event.type == "exit")
@@ -97,7 +107,7 @@ Task<int> ExecCommand(const ProcessOptions& options) {
   const std::string path = ProcessPath(options.id, (co_await Spawn(api, options, false)).id());
   std::optional<int> code;
   std::optional<int> signal;
-  co_await Race(StoreResult(Accompany(api, path, 0, true), code),
+  co_await Race(StoreResult(Accompany(api, path, 0, InputEnd::kClose), code),
                 StoreResult(signals.Next(), signal));
   if (code) co_return *code;
   co_await api.Call<ProcessInfo>("DELETE", path);
@@ -115,8 +125,8 @@ Task<int> ShellCommand(const ProcessOptions& options) {
   if (is_terminal) tcsetattr(STDIN_FILENO, TCSANOW, &raw);
   const Defer restore([&] { tcsetattr(STDIN_FILENO, TCSANOW, &before); });
   std::optional<int> code;
-  co_await Race(StoreResult(Accompany(api, path, 0, true), code), ForwardSize(api, path),
-                signals.Next());
+  co_await Race(StoreResult(Accompany(api, path, 0, InputEnd::kTypeCtrlD), code),
+                ForwardSize(api, path), signals.Next());
   if (!code) co_await api.Call<ProcessInfo>("POST", path + "/signal", R"({"signal":"HUP"})");
   co_return code.value_or(kCouldNotRun);
 }
@@ -130,13 +140,14 @@ Task<int> SpawnCommand(const ProcessOptions& options) {
 Task<int> AttachCommand(const ProcessOptions& options) {
   ApiClient api(RequireApi());
   const std::string path = ProcessPath(options.id, options.process);
-  const auto info = co_await api.Call<ProcessInfo>("GET", path);
-  co_return co_await Accompany(api, path, static_cast<uint64_t>(info.stdin_bytes()), false);
+  const auto info = co_await WaitFor("the sandbox", api.Call<ProcessInfo>("GET", path));
+  co_return co_await Accompany(api, path, static_cast<uint64_t>(info.stdin_bytes()),
+                               InputEnd::kNothing);
 }
 
 Task<int> PsCommand(const ProcessOptions& options) {
-  const auto list = co_await ApiClient(RequireApi())
-                        .Call<ProcessList>("GET", SandboxPath(options.id) + "/processes");
+  const auto list =
+      co_await Ask<ProcessList>("GET", SandboxPath(options.id) + "/processes", "", "the sandbox");
   std::vector<std::vector<std::string>> rows = {{"ID", "PID", "STATE", "COMMAND"}};
   for (const ProcessInfo& process : list.processes()) {
     rows.push_back({process.id(), std::to_string(process.pid()),
@@ -151,9 +162,8 @@ Task<int> KillCommand(const ProcessOptions& options) {
   SignalRequest request;
   request.set_signal(ToValidUtf8(options.signal));
   request.set_tree(true);
-  co_await ApiClient(RequireApi())
-      .Call<ProcessInfo>("POST", ProcessPath(options.id, options.process) + "/signal",
-                         ToJson(request));
+  co_await Ask<ProcessInfo>("POST", ProcessPath(options.id, options.process) + "/signal",
+                            ToJson(request), "the sandbox");
   co_return 0;
 }
 
@@ -164,25 +174,29 @@ void AddSandboxProcessCommands(Subcommand sandbox) {
                        Task<int> (*run)(const ProcessOptions&)) {
     Subcommand command = sandbox.Add(name, help);
     ProcessOptions& options = command.Runs(run, kCouldNotRun);
-    command.Required("id", options.id, "The sandbox");
+    command.Required("SANDBOX", options.id, "The sandbox's id").Names(Referent::kSandbox);
     return std::pair<Subcommand, ProcessOptions&>(command, options);
   };
   for (auto [command, options] :
        {add("exec", "Run a command, and exit with its code", ExecCommand),
         add("shell", "Open a shell, or run a command, on a terminal", ShellCommand),
         add("spawn", "Start a command in the background, and print its id", SpawnCommand)}) {
-    command.Option("COMMAND", options.words, "[ARG...]", "Put -- before it if it has options");
+    command.Option("COMMAND", options.words, "COMMAND [ARG...]",
+                   "No shell reads it. Put -- before it if it has options");
     command.Option("-e,--env", options.variables, "NAME=VALUE", "Set a variable");
     command.Option("--cwd", options.cwd, "DIR", "Where to run it (default /home/user)");
+    command.Example({"SANDBOX", "--cwd", "project", "--", "python3", "-m", "unittest"});
   }
-  auto [ps, listing] = add("ps", "List the processes that were started this way", PsCommand);
+  auto [ps, listing] =
+      add("ps", "List the processes that exec, shell and spawn started", PsCommand);
   ps.Flag("--json", listing.json, "Print JSON");
   auto [attach, joined] =
       add("attach", "Show a process's output, and give it input", AttachCommand);
-  attach.Required("process", joined.process, "Its id");
+  attach.Required("PROCESS", joined.process, "The id that `spawn` or `ps` printed");
   auto [kill, victim] = add("kill", "Signal a process and all that it started", KillCommand);
-  kill.Required("process", victim.process, "Its id");
-  kill.Option("-s,--signal", victim.signal, "NAME", "Default KILL");
+  kill.Required("PROCESS", victim.process, "The id that `spawn` or `ps` printed");
+  kill.Option("-s,--signal", victim.signal, "NAME", "Its name or number (default KILL)")
+      .Offers({"HUP", "INT", "QUIT", "KILL", "TERM", "USR1", "USR2", "STOP", "CONT"});
 }
 
 }  // namespace bulkhead

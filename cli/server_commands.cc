@@ -1,3 +1,5 @@
+#include <fcntl.h>
+
 #include "api/api.h"
 #include "base/async/combinators.h"
 #include "base/config.h"
@@ -7,6 +9,7 @@
 #include "cli/commands.h"
 #include "cli/stack.h"
 #include "cli/terminal.h"
+#include "cli/waiting.h"
 #include "dispatcher/dispatcher.h"
 #include "gateway/gateway.h"
 #include "worker/diagnosis.h"
@@ -77,22 +80,25 @@ Task<int> UpCommand(const UpOptions& options) {
   plan.config_file = options.config_file;
   if (options.listen) plan.overrides[ConfigVariable("api.listen")] = *options.listen;
   if (options.data) plan.overrides[ConfigVariable("storage.data_dir")] = *options.data;
-  if (options.upstream_ca)
+  if (options.upstream_ca) {
+    // Here, where it is the only thing that goes wrong.
+    if (!options.upstream_ca->empty()) OpenFile(*options.upstream_ca, O_RDONLY);
     plan.overrides[ConfigVariable("gateway.upstream_ca")] = *options.upstream_ca;
+  }
   if (!options.resolve.empty()) {
     plan.overrides[ConfigVariable("gateway.resolve")] =
         Format("{},{}", Join(config.gateway().resolve(), ","), Join(options.resolve, ","));
   }
   Stack stack(std::move(plan));
   const auto serve = [&]() -> Task<> {
-    co_await stack.Start();
+    co_await WaitFor("the stack to start", stack.Start());
     Print(Format("Bulkhead is up at {}. For its credentials:\n\n  source {}\n\n", stack.api().url,
                  ShellQuote(stack.folder().env_file().native())));
     co_await Forever();
   };
   StopSignals signals;
   const auto error = co_await Failure(Race(serve(), signals.Next()));
-  co_await stack.Stop(10s);
+  co_await WaitFor("the stack to save its sandboxes and stop", stack.Stop(10s));
   if (error) throw Error(*error);
   co_return 0;
 }
@@ -104,20 +110,9 @@ Task<int> PrepareCommand(const RoleOptions& options) {
   co_return interrupted ? 130 : 0;
 }
 
-std::string Wrapped(std::string_view text, size_t indent) {
-  std::string wrapped;
-  size_t column = indent;
-  for (const std::string_view word : Split(text, ' ')) {
-    const bool fits = wrapped.empty() || column + 1 + word.size() <= 100;
-    if (!wrapped.empty()) wrapped += fits ? " " : '\n' + std::string(indent, ' ');
-    column = (fits ? column + 1 : indent) + word.size();
-    wrapped += word;
-  }
-  return wrapped;
-}
-
 Task<int> DoctorCommand(const RoleOptions& options) {
-  std::vector<Finding> findings = co_await DiagnoseWorker(Configure("", options));
+  std::vector<Finding> findings =
+      co_await WaitFor("a trial VM", DiagnoseWorker(Configure("", options)));
   for (const char* server : {"nats-server", "redis-server"}) {
     const std::optional<Path> path = FindProgram(server);
     findings.push_back({path ? Finding::kGood : Finding::kBroken, server,
@@ -125,13 +120,20 @@ Task<int> DoctorCommand(const RoleOptions& options) {
   }
   constexpr std::array kMarks = {"ok", "note", "FAIL"};
   for (const auto& [level, topic, text] : findings) {
-    Print(Format("{:<6}{:<14}{}\n", kMarks.at(level), topic, Wrapped(text, 20)));
+    Print(Format("{:<6}{:<14}{}\n", kMarks.at(level), topic, Wrapped(text, 20, TextWidth())));
   }
   co_return std::ranges::count(findings, Finding::kBroken, &Finding::level) > 0 ? 1 : 0;
 }
 
 void AddConfigOption(Subcommand& command, RoleOptions& options) {
-  command.Option("--config", options.config_file, "FILE", "The TOML configuration");
+  command.Option("--config", options.config_file, "FILE", "The TOML configuration")
+      .Names(Referent::kFile);
+}
+
+void AddConfigured(Subcommand& root, const char* name, const char* help,
+                   Task<int> (*run)(const RoleOptions&)) {
+  Subcommand command = root.Add(name, help);
+  AddConfigOption(command, command.Runs(run));
 }
 
 }  // namespace
@@ -140,7 +142,8 @@ void AddServerCommands(Subcommand root) {
   Subcommand up = root.Add("up", "Run the whole service on this machine, in the foreground");
   UpOptions& options = up.Runs(UpCommand);
   up.Option("--listen", options.listen, "HOST:PORT", "The API's address (default 127.0.0.1:7420)");
-  up.Option("--data", options.data, "DIR", "Where to keep state (default ~/.local/share/bulkhead)");
+  up.Option("--data", options.data, "DIR", "Where to keep state (default ~/.local/share/bulkhead)")
+      .Names(Referent::kFolder);
   AddConfigOption(up, options);
   up.Option("--workers", options.plan.workers, "N", "Worker processes (default 1)");
   up.Option("--dispatchers", options.plan.dispatchers, "N", "Dispatcher processes (default 1)");
@@ -150,19 +153,23 @@ void AddServerCommands(Subcommand root) {
   up.Option("--resolve", options.resolve, "NAME=ADDRESS",
             "Put a name at this address, even a private one, for jobs that allow it");
   up.Option("--upstream-ca", options.upstream_ca, "FILE",
-            "More authorities for the gateway to trust");
+            "More authorities for the gateway to trust")
+      .Names(Referent::kFile);
+  up.Example({"--listen", "127.0.0.1:8000", "--data", "./state", "--pool", "8"});
+  up.Note("Ctrl-C stops it. Its sandboxes are saved, and go on when it next starts.");
 
-  const auto add = [&](const char* name, const char* help, Task<int> (*run)(const RoleOptions&)) {
-    Subcommand command = root.Add(name, help);
-    AddConfigOption(command, command.Runs(run));
-  };
-  add("doctor", "Say how VMs would run here, and why", DoctorCommand);
-  add("prepare", "Build and snapshot the base template now, not on first use", PrepareCommand);
-  add("keygen", "Make the gateways' CA and sealing keys, unless they exist", KeygenCommand);
-  add("api", "Run the HTTP front alone", ApiCommand);
-  add("dispatcher", "Run a dispatcher alone", DispatcherCommand);
-  add("gateway", "Run a worker's gateway alone", GatewayCommand);
-  add("worker", "Run a worker alone", WorkerCommand);
+  AddConfigured(root, "doctor", "Say how VMs would run here, and why", DoctorCommand);
+  AddConfigured(root, "prepare", "Build and snapshot the base template now, not on first use",
+                PrepareCommand);
+}
+
+void AddRoleCommands(Subcommand root) {
+  AddConfigured(root, "api", "Run the HTTP front alone", ApiCommand);
+  AddConfigured(root, "dispatcher", "Run a dispatcher alone", DispatcherCommand);
+  AddConfigured(root, "gateway", "Run a worker's gateway alone", GatewayCommand);
+  AddConfigured(root, "worker", "Run a worker alone", WorkerCommand);
+  AddConfigured(root, "keygen", "Make the gateways' CA and sealing keys, unless they exist",
+                KeygenCommand);
 }
 
 }  // namespace bulkhead

@@ -3,7 +3,6 @@
 #include <poll.h>
 #include <sys/stat.h>
 
-#include <cmath>
 #include <span>
 
 #include "base/error.h"
@@ -11,6 +10,7 @@
 #include "base/io/relative_path.h"
 #include "base/text.h"
 #include "base/utf8.h"
+#include "cli/arguments.h"
 #include "cli/terminal.h"
 #include "store/job_spec.h"
 #include "store/program.h"
@@ -40,6 +40,10 @@ std::string GuessLanguage(const Path& file, std::string_view text) {
 }
 
 void SetScript(JobSpec& spec, const Path& file, const std::string& language) {
+  if (file != "-" && file.native().find_first_of("./") == std::string::npos && !Exists(file)) {
+    Fail(Code::kNotFound, "there is no file {}; for code add -c, and for a command, --exec",
+         Quote(file.native()));
+  }
   const std::string text = DecodeTextFile(ReadInput(file, kMaxRequestBytes));
   spec.set_language(language.empty() ? GuessLanguage(file, text) : language);
   const bool is_module = spec.language() == "javascript" && file.extension() == ".mjs";
@@ -90,31 +94,37 @@ bool StandardInputIsOffered() {
 
 }  // namespace
 
-std::string ReadInput(const std::string& name, size_t limit) {
-  return name == "-" ? ReadAll(STDIN_FILENO, limit) : ReadFile(name, limit);
-}
-
 void SpecOptions::AddTo(Subcommand& command) {
-  command.Option("FILE", words, "[ARG...]",
-                 "The script, or - for standard input. Put -- before options meant for it");
+  command
+      .Option("FILE", words, "FILE [ARG...]",
+              "The script, or - for standard input. Put -- before options meant for it")
+      .Names(Referent::kFile);
   command.Option("-c,--code", code, "CODE", "Run this code instead of a file");
-  command.Option("--lang", language, "L",
-                 "python, javascript or bash (default: by the file, or python)");
+  command
+      .Option("--lang", language, "LANGUAGE",
+              "python, javascript or bash (default: by the file, or python)")
+      .Offers({"python", "javascript", "bash"});
   command.Flag("--exec", exec, "Run the words as a command in the VM: --exec -- ls -l");
   command.Option("-e,--env", variables, "NAME=VALUE", "Set a variable");
-  command.Option("-f,--file", files, "PATH[:DEST]", "Copy a file or folder into the VM");
+  command.Option("-f,--file", files, "PATH[:DEST]", "Copy a file or folder into the VM")
+      .Names(Referent::kFile);
   command.Option("--collect", collect, "PATTERN", "Return the files that match");
-  command.Option("--stdin", input, "FILE",
-                 "The job's standard input (default: ours, if redirected)");
+  command
+      .Option("--stdin", input, "FILE", "The job's standard input (default: ours, if redirected)")
+      .Names(Referent::kFile);
   command.Option("--timeout", timeout, "SECONDS", "End the job after this long (default 60)");
   command.Option("--max-output", max_output_bytes, "BYTES",
                  "Keep this much of each stream (default 4 MiB)");
   command.Option("--max-attempts", max_attempts, "N", "Run it at most this often if workers crash");
-  command.Option("--template", template_name, "NAME", "The environment (default base)");
-  command.Option("--sandbox", sandbox, "ID", "Run in this sandbox, not in a fresh VM");
-  command.Option("--snapshot", snapshot, "ID", "Run in a copy of this snapshot");
+  command.Option("--template", template_name, "NAME", "The environment (default base)")
+      .Names(Referent::kTemplate);
+  command.Option("--sandbox", sandbox, "ID", "Run in this sandbox, not in a fresh VM")
+      .Names(Referent::kSandbox);
+  command.Option("--snapshot", snapshot, "ID", "Run in a copy of this snapshot")
+      .Names(Referent::kSnapshot);
   command.Option("--idempotency-key", idempotency_key, "KEY",
                  "Submitting this key again gives the same job");
+  egress.AddWebhookTo(command);
   egress.AddTo(command);
 }
 
@@ -127,7 +137,8 @@ Task<JobSpec> SpecOptions::ToSpec() const {
     spec.set_language(language.empty() ? "python" : TextArgument(language));
     spec.set_code(TextArgument(*code));
   } else if (words.empty()) {
-    Fail(Code::kInvalidArgument, "there is nothing to run; give a FILE, or -c CODE");
+    Fail(Code::kInvalidArgument, "there is nothing to run; give {}",
+         exec ? "a command after --exec --" : "a FILE, or -c CODE");
   } else {
     exec ? spec.add_command(TextArgument(words[0]))
          : SetScript(spec, words[0], TextArgument(language));
@@ -135,22 +146,13 @@ Task<JobSpec> SpecOptions::ToSpec() const {
     arguments = arguments.subspan(1);
   }
   for (const std::string& argument : arguments) spec.add_args(TextArgument(argument));
-  for (const std::string& variable : variables) {
-    const auto [name, value] = Cut(variable, '=');
-    if (name == variable)
-      Fail(Code::kInvalidArgument, "--env takes NAME=VALUE, not {}", Quote(variable));
-    (*spec.mutable_env())[TextArgument(name)] = TextArgument(value);
-  }
+  SetPairs("--env", variables, *spec.mutable_env());
   for (const std::string& file : files) AddInputFiles(spec, file);
   for (const std::string& pattern : collect) spec.add_collect(TextArgument(pattern));
   if (input || (input_is_free && StandardInputIsOffered())) {
     spec.set_stdin_base64(ReadInput(input.value_or("-"), kMaxRequestBytes));
   }
-  if (timeout) {
-    if (!(*timeout > 0 && *timeout < 4e6))
-      Fail(Code::kInvalidArgument, "--timeout takes seconds above 0");
-    spec.set_timeout_ms(static_cast<uint32_t>(std::ceil(*timeout * 1000)));
-  }
+  if (timeout) spec.set_timeout_ms(TimeoutMilliseconds(*timeout));
   spec.set_max_output_bytes(max_output_bytes);
   spec.set_max_attempts(max_attempts);
   spec.set_sandbox_id(TextArgument(sandbox));

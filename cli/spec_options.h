@@ -32,7 +32,4 @@ struct SpecOptions {
   EgressOptions egress;
 };
 
-// A file's bytes, or standard input's for "-".
-std::string ReadInput(const std::string& name, size_t limit);
-
 }  // namespace bulkhead

@@ -24,6 +24,16 @@ std::string UrlOf(const Fd& listener) {
   return "http://" + endpoint.ToString();
 }
 
+Fd ListenForApi(const std::string& address) {
+  try {
+    return Listen(address);
+  } catch (const Error& error) {
+    Fail(error.code(),
+         "{}; choose another address with --listen, such as 127.0.0.1:0 for any free port",
+         error.what());
+  }
+}
+
 Task<> StopAll(std::list<Service>& services, Duration grace) {
   std::vector<Task<>> stops;
   for (Service& service : services) stops.push_back(service.Stop(grace));
@@ -54,7 +64,7 @@ Task<> Stack::Start() {
   RemoveTree(folder_.env_file());
   installation_ = folder_.LoadInstallation();
   // We hold the listeners, so an address never changes and a client waits out a role's restart.
-  Fd api_listener = Listen(config_.api().listen());
+  Fd api_listener = ListenForApi(config_.api().listen());
   api_ = {ApiUrl(config_, LocalEndpoint(api_listener)),
           config_.api().admin_key().empty() ? installation_.api_key() : config_.api().admin_key()};
 

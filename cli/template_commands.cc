@@ -6,6 +6,7 @@
 #include "cli/commands.h"
 #include "cli/template_options.h"
 #include "cli/terminal.h"
+#include "cli/waiting.h"
 #include "templates/builds.h"
 
 namespace bulkhead {
@@ -31,8 +32,10 @@ std::string ShortVersion(const std::string& version) {
 
 Task<TemplateBuild> FollowBuild(ApiClient& api, const std::string& path) {
   bool mid_line = false;
+  WaitNotice notice("a worker to begin the build");
   co_await api.ReadEvents(path + "/logs", [&](const ServerEvent& event) {
     if (event.type != "step" && event.type != "output") return;
+    notice.Withdraw();
     const auto news = FromJson<BuildNews>(event.data, UnknownFields::kKeep);
     const std::string text =
         news.step() > 0 ? Format("{}{}\n", mid_line ? "\n" : "", Heading(news)) : news.text();
@@ -48,8 +51,9 @@ Task<int> BuildTemplateCommand(const TemplateBuildOptions& options) {
   ApiClient api(RequireApi());
   const TemplateBuildSpec spec = co_await options.spec.ToSpec(options.name, api);
   StopSignals signals;
-  const auto started = co_await api.Call<TemplateBuild>(
-      "POST", TemplatePath(options.name) + "/builds", ToJson(spec));
+  const auto started = co_await WaitFor(
+      "the server",
+      api.Call<TemplateBuild>("POST", TemplatePath(options.name) + "/builds", ToJson(spec)));
   const std::string path = "/v1/builds/" + started.id();
   std::optional<TemplateBuild> build;
   std::optional<int> signal;
@@ -70,7 +74,7 @@ Task<int> BuildTemplateCommand(const TemplateBuildOptions& options) {
 }
 
 Task<int> ListTemplatesCommand(const TemplateNameOptions& options) {
-  const auto list = co_await ApiClient(RequireApi()).Call<TemplateList>("GET", "/v1/templates");
+  const auto list = co_await Ask<TemplateList>("GET", "/v1/templates");
   std::vector<std::vector<std::string>> rows = {{"NAME", "TAGS", "VERSION", "BUILT"}};
   for (const Template& each : list.templates()) {
     for (const TemplateVersion& version : each.versions()) {
@@ -112,8 +116,7 @@ std::string DescribeVersion(const std::string& name, const TemplateVersion& vers
 }
 
 Task<int> ShowTemplateCommand(const TemplateNameOptions& options) {
-  const auto shown =
-      co_await ApiClient(RequireApi()).Call<Template>("GET", TemplatePath(options.name));
+  const auto shown = co_await Ask<Template>("GET", TemplatePath(options.name));
   std::vector<std::string> versions;
   for (const TemplateVersion& version : shown.versions())
     versions.push_back(DescribeVersion(shown.name(), version));
@@ -122,11 +125,12 @@ Task<int> ShowTemplateCommand(const TemplateNameOptions& options) {
 }
 
 Task<int> TagTemplateCommand(const TemplateNameOptions& options) {
+  if (options.tags.empty())
+    Fail(Code::kInvalidArgument, "give a TAG to point at it, such as latest");
   TagRequest request;
   for (const std::string& tag : options.tags) request.add_tags(ToValidUtf8(tag));
   const auto tagged =
-      co_await ApiClient(RequireApi())
-          .Call<Template>("POST", TemplatePath(options.name) + "/tags", ToJson(request));
+      co_await Ask<Template>("POST", TemplatePath(options.name) + "/tags", ToJson(request));
   const TemplateVersion& version = tagged.versions().at(0);
   PrintToStderr(Format("{}@{} is now {}.\n", tagged.name(), ShortVersion(version.version()),
                        Join(version.tags(), ", ")));
@@ -134,7 +138,7 @@ Task<int> TagTemplateCommand(const TemplateNameOptions& options) {
 }
 
 Task<int> RemoveTemplateCommand(const TemplateNameOptions& options) {
-  co_await ApiClient(RequireApi()).Call<Template>("DELETE", TemplatePath(options.name));
+  co_await Ask<Template>("DELETE", TemplatePath(options.name));
   PrintToStderr(Format("Removed {}. Sandboxes that use it keep their version.\n", options.name));
   co_return 0;
 }
@@ -146,9 +150,11 @@ void AddTemplateCommands(Subcommand root) {
   Subcommand build =
       group.Add("build", "Build a version from a Dockerfile, or from lists of packages");
   TemplateBuildOptions& building = build.Runs(BuildTemplateCommand);
-  build.Required("name", building.name, "NAME or NAME:TAG");
+  build.Required("NAME", building.name, "NAME or NAME:TAG").Names(Referent::kTemplate);
   building.spec.AddTo(build);
   build.Flag("--json", building.json, "Print the finished build as JSON");
+  build.Example({"scraper", "--apt", "poppler-utils", "--pip", "httpx,lxml"});
+  build.Example({"app:v2", "./app", "--tag", "latest"});
 
   Subcommand list = group.Add("list", "List the templates and their tags");
   list.Flag("--json", list.Runs(ListTemplatesCommand).json, "Print JSON");
@@ -156,16 +162,18 @@ void AddTemplateCommands(Subcommand root) {
   constexpr const char* kReference = "NAME, NAME:TAG or NAME@VERSION";
   Subcommand show = group.Add("show", "Show a template's versions and settings");
   TemplateNameOptions& showing = show.Runs(ShowTemplateCommand);
-  show.Required("name", showing.name, kReference);
+  show.Required("TEMPLATE", showing.name, kReference).Names(Referent::kTemplate);
   show.Flag("--json", showing.json, "Print JSON");
 
   Subcommand tag = group.Add("tag", "Point tags at a version");
   TemplateNameOptions& tagging = tag.Runs(TagTemplateCommand);
-  tag.Required("name", tagging.name, kReference);
-  tag.Option("tags", tagging.tags, "TAG", "Such as `latest`, to go back to an earlier version");
+  tag.Required("TEMPLATE", tagging.name, kReference).Names(Referent::kTemplate);
+  tag.Option("tags", tagging.tags, "TAG...", "Such as `latest`, to go back to an earlier version");
+  tag.Example({"app:v1", "latest"});
 
   Subcommand remove = group.Add("rm", "Remove a template, or one of its tags");
-  remove.Required("name", remove.Runs(RemoveTemplateCommand).name, kReference);
+  remove.Required("TEMPLATE", remove.Runs(RemoveTemplateCommand).name, kReference)
+      .Names(Referent::kTemplate);
 }
 
 }  // namespace bulkhead

@@ -2,14 +2,13 @@
 
 #include <fcntl.h>
 
-#include <cmath>
-
-#include "base/async/combinators.h"
 #include "base/bytes.h"
 #include "base/sha256.h"
 #include "base/text.h"
 #include "base/utf8.h"
+#include "cli/arguments.h"
 #include "cli/terminal.h"
+#include "cli/waiting.h"
 #include "templates/built_in.h"
 #include "templates/recipe/context.h"
 #include "templates/recipe/dockerfile.h"
@@ -58,7 +57,7 @@ TemplateSettings SettingsOf(const TemplateOptions& options) {
   if (const auto seconds = options.ready_timeout) {
     if (!(*seconds > 0 && *seconds <= 3600))
       Fail(Code::kInvalidArgument, "--ready-timeout takes up to 3600 seconds");
-    settings.set_ready_timeout_ms(static_cast<uint32_t>(std::ceil(*seconds * 1000)));
+    settings.set_ready_timeout_ms(ToMilliseconds("--ready-timeout", *seconds));
   }
   return settings;
 }
@@ -68,6 +67,7 @@ std::optional<Path> FindDockerfile(const TemplateOptions& options, bool describe
   if (!options.dockerfile.empty()) return options.dockerfile;
   if (!options.from.empty() || (options.folder.empty() && described)) return std::nullopt;
   const Path folder = options.folder.empty() ? "." : options.folder;
+  if (!Exists(folder)) Fail(Code::kNotFound, "there is no folder {}", Quote(folder.native()));
   for (const char* name : {"Dockerfile", "dockerfile", "Containerfile", "e2b.Dockerfile"}) {
     if (Exists(folder / name)) return folder / name;
   }
@@ -101,38 +101,43 @@ Task<std::string> UploadFolder(ApiClient& api, const Path& folder,
   const std::string id = hash.Finish();
   if (size > off_t{16_MiB}) PrintToStderr(Format("Sending {} MiB of files\n", size >> 20));
   lseek(tar.get(), 0, SEEK_SET);
-  co_await api.Upload("/v1/uploads/" + id, std::move(tar));
+  co_await WaitFor("the files to be sent", api.Upload("/v1/uploads/" + id, std::move(tar)));
   co_return id;
 }
 
 }  // namespace
 
 void TemplateOptions::AddTo(Subcommand& command) {
-  command.Option("folder", folder, "FOLDER",
-                 "Has the Dockerfile and what it copies (default: here)");
-  command.Option("-f,--file", dockerfile, "FILE", "The Dockerfile, if it is elsewhere");
-  command.Option(
-      "--from", from, "ORIGIN",
-      "With no Dockerfile: a template (default base), a registry's image, or oci:FOLDER, "
-      "oci-archive:FILE or docker-archive:FILE");
+  command
+      .Option("folder", folder, "FOLDER", "Has the Dockerfile and what it copies (default: here)")
+      .Names(Referent::kFolder);
+  command.Option("-f,--file", dockerfile, "FILE", "The Dockerfile, if it is elsewhere")
+      .Names(Referent::kFile);
+  command
+      .Option("--from", from, "ORIGIN",
+              "With no Dockerfile: a template (default base), a registry's image, or oci:FOLDER, "
+              "oci-archive:FILE or docker-archive:FILE")
+      .Names(Referent::kTemplate);
   command.Option("--apt", apt, "PACKAGES", "Debian packages to install, with commas");
   command.Option("--pip", pip, "PACKAGES", "Python packages to install");
   command.Option("--npm", npm, "PACKAGES", "Node packages to install");
   command.Option("--build-arg", build_args, "NAME=VALUE", "The value of an ARG");
   command.Option("-t,--tag", tags, "TAG", "A tag for the version (default latest)");
   command.Flag("--no-cache", no_cache, "Pull the image and run every step again");
-  command.Option("--vcpus", vcpus, "N", "Processors of each VM");
+  command.Option("--vcpus", vcpus, "N", "Processors of each VM (default 1)");
   command.Option("--memory", memory_mib, "MIB", "Memory of each VM");
   command.Option("--disk", disk_mib, "MIB", "What each VM may write");
   command.Option("--preload", preload, "MODULES", "Python modules that jobs find loaded");
-  command.Option("--rehearsal", rehearsal, "FILE",
-                 "A script like your jobs, which warms each slot");
-  command.Option("--start", start, "COMMAND", "Is running in every VM; replaces CMD");
-  command.Option("--ready", ready, "COMMAND", "Succeeds once that is ready");
+  command
+      .Option("--rehearsal", rehearsal, "FILE", "A script like your jobs, which warms each VM up")
+      .Names(Referent::kFile);
+  command.Option("--start", start, "COMMAND", "What is already running in every VM; replaces CMD");
+  command.Option("--ready", ready, "COMMAND", "What succeeds once that is ready");
   command.Option("--ready-timeout", ready_timeout, "SECONDS",
                  "How long that may take (default 120)");
-  egress.AddNetworkTo(command);
-  command.Flag("--offline", offline, "Give the build no network (default: the public internet)");
+  egress.AddTo(command);
+  command.Under("Network").Flag("--offline", offline,
+                                "Give the build no network (default: the public internet)");
 }
 
 Task<TemplateBuildSpec> TemplateOptions::ToSpec(const std::string& name, ApiClient& api) const {
@@ -148,12 +153,7 @@ Task<TemplateBuildSpec> TemplateOptions::ToSpec(const std::string& name, ApiClie
     spec.set_dockerfile(ToValidUtf8(text));
   }
   *spec.mutable_settings() = SettingsOf(*this);
-  for (const std::string& argument : build_args) {
-    if (argument.find('=') == std::string::npos)
-      Fail(Code::kInvalidArgument, "--build-arg takes NAME=VALUE, not {}", Quote(argument));
-    const auto [variable, value] = Cut(argument, '=');
-    (*spec.mutable_build_args())[ToValidUtf8(variable)] = ToValidUtf8(value);
-  }
+  SetPairs("--build-arg", build_args, *spec.mutable_build_args());
   AddListed(tags, *spec.mutable_tags());
   spec.set_no_cache(no_cache);
 

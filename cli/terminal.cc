@@ -1,15 +1,19 @@
 #include "cli/terminal.h"
 
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/error.h"
 #include "base/text.h"
 
 namespace bulkhead {
 namespace {
+
+bool output_is_closed = false;
 
 bool WriteToTerminal(int fd, std::string_view bytes) {
   while (!bytes.empty()) {
@@ -25,11 +29,6 @@ bool WriteToTerminal(int fd, std::string_view bytes) {
   return true;
 }
 
-std::string Printable(const std::string& text) {
-  const auto control = [](unsigned char c) { return c < 0x20 || c == 0x7f; };
-  return std::ranges::any_of(text, control) ? JsonQuote(text) : text;
-}
-
 size_t Columns(std::string_view text) {
   return std::ranges::count_if(text, [](unsigned char c) { return (c & 0xC0) != 0x80; });
 }
@@ -38,12 +37,48 @@ size_t Columns(std::string_view text) {
 
 void Print(std::string_view bytes) {
   if (WriteToTerminal(STDOUT_FILENO, bytes)) return;
+  output_is_closed = errno == EPIPE;
   Fail(Code::kInternal, "cannot write the output: {}", std::generic_category().message(errno));
 }
 
 void PrintToStderr(std::string_view bytes) { WriteToTerminal(STDERR_FILENO, bytes); }
 
 void Complain(std::string_view message) { PrintToStderr(Format("bulkhead: {}\n", message)); }
+
+void Remark(std::string_view message) {
+  if (isatty(STDERR_FILENO)) Complain(message);
+}
+
+bool PipeWasClosedOnPurpose() { return output_is_closed && isatty(STDERR_FILENO); }
+
+std::string Printable(const std::string& text) {
+  const auto control = [](unsigned char c) { return c < 0x20 || c == 0x7f; };
+  return std::ranges::any_of(text, control) ? JsonQuote(text) : text;
+}
+
+size_t TextWidth() {
+  winsize window{};
+  ioctl(STDOUT_FILENO, TIOCGWINSZ, &window);
+  return window.ws_col == 0 ? 100 : std::clamp<size_t>(window.ws_col, 60, 100);
+}
+
+std::string Wrapped(std::string_view text, size_t indent, size_t width) {
+  std::vector<std::string> lines;
+  for (const std::string_view paragraph : Split(text, '\n')) {
+    std::vector<std::string_view> words;
+    size_t column = indent;
+    for (const std::string_view word : Split(paragraph, ' ')) {
+      if (!words.empty() && column + Columns(word) > width) {
+        lines.push_back(Join(std::exchange(words, {}), " "));
+        column = indent;
+      }
+      words.push_back(word);
+      column += Columns(word) + 1;
+    }
+    lines.push_back(Join(words, " "));
+  }
+  return Join(lines, '\n' + std::string(indent, ' '));
+}
 
 std::string Table(const std::vector<std::vector<std::string>>& rows) {
   std::vector<size_t> widths;

@@ -1,10 +1,15 @@
 // The `bulkhead` command, as people type it.
+#include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <termios.h>
 
 #include <csignal>
+#include <cstdlib>
 
+#include "base/io/socket.h"
+#include "schemas/sandbox.pb.h"
 #include "tests/e2e/stack_test.h"
 
 namespace bulkhead {
@@ -22,6 +27,59 @@ ProcessOutput WithoutAStack(std::vector<std::string> arguments, Environment vari
   arguments.insert(arguments.begin(), BULKHEAD_BINARY);
   variables.merge(CleanEnvironment());
   return Await(Capture({.argv = std::move(arguments), .environment = std::move(variables)}));
+}
+
+// The words of "bulkhead <keys>" once an interactive bash has dealt with the tabs: "<a><b>".
+std::string TypeInBash(const std::string& keys, Command place) {
+  place.argv = {"bash", "--norc", "-i"};
+  place.environment["PATH"].insert(0, Path(BULKHEAD_BINARY).parent_path().native() + ':');
+  place.environment["INPUTRC"] = place.environment["HISTFILE"] = "/dev/null";
+  // Ctrl-A goes to the line's start, and Ctrl-D deletes a character there.
+  const std::string input =
+      Format("source <(bulkhead completion bash)\nbulkhead {}\1{}printf '<%s>'\n", keys,
+             std::string(8, '\4'));
+  return Await(Capture(std::move(place), input)).out;
+}
+
+// A `bulkhead` whose standard input and error are a terminal.
+class AtATerminal {
+ public:
+  AtATerminal(std::vector<std::string> arguments, Environment variables) {
+    arguments.insert(arguments.begin(), BULKHEAD_BINARY);
+    variables.merge(CleanEnvironment());
+    unlockpt(keyboard_.get());
+    terminal_ = OpenFile(ptsname(keyboard_.get()), O_RDWR | O_NOCTTY);
+    process_.emplace(Command{.argv = std::move(arguments),
+                             .environment = std::move(variables),
+                             .fds = {{0, terminal_.get()}, {2, terminal_.get()}},
+                             .on_terminal = true});
+  }
+
+  bool Shows(std::string_view text) {
+    return Eventually([&] {
+      for (char c = 0; read(keyboard_.get(), &c, 1) == 1;) screen_ += c;
+      return screen_.find(text) != std::string::npos;
+    });
+  }
+  int Interrupt() {
+    WriteAll(keyboard_.get(), "\3");
+    return Await(process_->Wait()).code;
+  }
+  bool Echoes() const {
+    termios modes{};
+    return tcgetattr(terminal_.get(), &modes) == 0 && (modes.c_lflag & ECHO);
+  }
+
+ private:
+  Fd keyboard_ = OpenFile("/dev/ptmx", O_RDWR | O_NOCTTY | O_NONBLOCK);
+  Fd terminal_;
+  std::optional<Process> process_;
+  std::string screen_;
+};
+
+Environment PointedAt(const Fd& listener) {
+  return {{"BULKHEAD_URL", "http://" + LocalEndpoint(listener).ToString()},
+          {"BULKHEAD_API_KEY", "k"}};
 }
 
 TEST_F(Cli, RunShowsBothStreamsAndExitsWithTheJobsCode) {
@@ -89,6 +147,12 @@ TEST_F(Cli, SubmitsAndForgetsThenFetches) {
   EXPECT_THAT(stack_.Cli({"status"}).out,
               AllOf(HasSubstr("default"), HasSubstr("base"), HasSubstr("worker-1")));
   EXPECT_THAT(stack_.Cli({"result", "../pool"}).err, HasSubstr("there is no job"));
+  // The server refuses the language, so nothing is ever posted.
+  EXPECT_THAT(stack_
+                  .Cli({"submit", "--lang", "none", "-c", "0", "--webhook", "https://a.test",
+                        "--webhook-secret", "absent"})
+                  .err,
+              HasSubstr("cannot be sent until \"absent\" is set"));
 }
 
 TEST_F(Cli, InterruptingRunCancelsItsJob) {
@@ -132,6 +196,45 @@ TEST_F(Cli, UpKeepsItsCredentialsPrivateAndItsFolderToItself) {
   EXPECT_FALSE(Exists(stack_.data_folder() / "env"));
 }
 
+TEST_F(Cli, ManagesASandboxAndCompletesItsNames) {
+  const auto sandbox = [&](std::vector<std::string> words) {
+    words.insert(words.begin(), "sandbox");
+    const ProcessOutput output = stack_.Cli(std::move(words));
+    return std::string(Trim(output.out + output.err));
+  };
+  const std::string id = sandbox({"create", "--deny", "a.test", "--metadata=[k=v,w]"});
+  EXPECT_EQ(sandbox({"update", id, "--idle-timeout", "77"}), id + " RUNNING");
+  const auto stored = FromJson<Sandbox>(sandbox({"inspect", id}));
+  EXPECT_EQ(stored.egress().deny(0).host(), "a.test");
+  EXPECT_EQ(stored.metadata().at("[k"), "v,w]");
+  EXPECT_EQ(stored.idle_timeout_ms(), 77'000);
+
+  const std::string process =
+      sandbox({"spawn", id, "--", "sh", "-c", "mkdir -p a/b; echo hi; exec sleep 100"});
+  ASSERT_TRUE(Eventually([&] { return sandbox({"ls", id, "a"}).ends_with("/a/b/"); }));
+  EXPECT_EQ(sandbox({"kill", id, process, "-s", "TERM"}), "");
+  EXPECT_EQ(stack_.Cli({"sandbox", "attach", id, process}).status.code, 128 + SIGTERM);
+  EXPECT_THAT(sandbox({"ps", id}), HasSubstr("EXITED 143"));
+  EXPECT_EQ(sandbox({"mv", id, "a", "c"}), "");
+  EXPECT_THAT(sandbox({"unlink", id, "c"}), HasSubstr("not empty; add -r"));
+  EXPECT_EQ(sandbox({"unlink", id, "c", "-r"}), "");
+
+  EXPECT_EQ(stack_.Cli({"sandbox", "shell", id}, "(exit 3)\n").status.code, 3);
+
+  const auto typed = [&](const std::string& keys) {
+    return TypeInBash(keys, stack_.CliCommand({}));
+  };
+  EXPECT_EQ(typed("sandbox shell \t"), Format("<sandbox><shell><{}>", id));
+  EXPECT_EQ(typed("sandbox cp file \tx"), Format("<sandbox><cp><file><{}:x>", id));
+  EXPECT_EQ(typed("run --template data:l\t"), "<run><--template><data:latest>");
+
+  EXPECT_EQ(sandbox({"delete", id}), id + " DELETED");
+  EXPECT_THAT(sandbox({"inspect", id}), HasSubstr("; see `bulkhead sandbox list`"));
+  Command stranger = stack_.CliCommand({"jobs"});
+  stranger.environment["BULKHEAD_API_KEY"] = "wrong";
+  EXPECT_THAT(Await(Capture(stranger)).err, HasSubstr("revoked; set BULKHEAD_API_KEY"));
+}
+
 TEST(CliAlone, RunStartsAPrivateStackAndLeavesNothingBehind) {
   ASSERT_EQ(prctl(PR_SET_CHILD_SUBREAPER, 1), 0);  // Whatever it left would become our child.
   const TemporaryFolder scratch;
@@ -151,6 +254,56 @@ TEST(CliAlone, NamesWhatIsWrong) {
   EXPECT_THAT(WithoutAStack({"jobs"}).err, HasSubstr("bulkhead up"));
   EXPECT_THAT(WithoutAStack({"run", "absent.py"}).err, HasSubstr("\"absent.py\": No such file"));
   EXPECT_THAT(WithoutAStack({"rnu"}).err, HasSubstr("there is no command rnu"));
+  EXPECT_THAT(WithoutAStack({"run", "-c", "0", "--webhook", "a"}).err, HasSubstr("go together"));
+  EXPECT_THAT(WithoutAStack({"template", "tag", "a"}).err, HasSubstr("give a TAG"));
+  EXPECT_THAT(WithoutAStack({"run", "ls"}).err, HasSubstr("for a command, --exec"));
+  EXPECT_THAT(WithoutAStack({"up", "--upstream-ca", "absent"}).err, HasSubstr("No such file"));
+
+  Fd listener = Listen("127.0.0.1:0");
+  EXPECT_THAT(WithoutAStack({"up", "--data", scratch / "data", "--listen",
+                             LocalEndpoint(listener).ToString()})
+                  .err,
+              HasSubstr("in use; choose another address with --listen"));
+  Environment variables = PointedAt(listener);
+  listener = Fd();
+  EXPECT_THAT(WithoutAStack({"jobs"}, variables).err, HasSubstr("that BULKHEAD_URL is right"));
+  variables["BULKHEAD_URL"] = "127.0.0.1";
+  EXPECT_THAT(WithoutAStack({"jobs"}, variables).err, HasSubstr("BULKHEAD_URL must look like"));
+}
+
+TEST(CliAlone, BashCompletesCommandsOptionsValuesAndFiles) {
+  const TemporaryFolder scratch;
+  WriteFile(scratch / "my $(script).py", "");
+  MakeFolder(scratch / "mine");
+  const auto typed = [&](const std::string& keys) {
+    return TypeInBash(keys, {.environment = CleanEnvironment(), .folder = scratch.path()});
+  };
+  EXPECT_EQ(typed("san\tcr\t--tem\t"), "<sandbox><create><--template>");
+  EXPECT_EQ(typed("run -c 'a b' --lang=j\t--tripwire f\t"),
+            "<run><-c><a b><--lang=javascript><--tripwire><freeze>");
+  EXPECT_EQ(typed("run my\t--output-dir=m\t"), "<run><my $(script).py><--output-dir=mine/>");
+  EXPECT_EQ(typed("run -c $(echo>>ran) --la\t"), "<run><-c><--lang>");
+  EXPECT_EQ(ReadFile(scratch / "ran"), "\n") << "completing ran what was typed";
+  EXPECT_EQ(typed("sandbox shell \t"), "<sandbox><shell>");
+}
+
+TEST(CliAlone, SaysWhatItWaitsForButCompletionGivesUpInSilence) {
+  const Fd silent = Listen("127.0.0.1:0");
+  AtATerminal pause({"sandbox", "pause", "a"}, PointedAt(silent));
+  const auto completion =
+      WithoutAStack({"__complete", "--", "sandbox", "pause", ""}, PointedAt(silent));
+  EXPECT_EQ(completion.out + completion.err, "words\n");
+  EXPECT_TRUE(pause.Shows("bulkhead: waiting for the sandbox to be saved"));
+  EXPECT_EQ(pause.Interrupt(), 130);
+}
+
+TEST(CliAlone, InterruptingTheSecretPromptLeavesTheTerminalEchoing) {
+  const Fd silent = Listen("127.0.0.1:0");
+  AtATerminal set({"secret", "set", "a", "--host", "a.test"}, PointedAt(silent));
+  ASSERT_TRUE(set.Shows("Value: "));
+  EXPECT_FALSE(set.Echoes());
+  EXPECT_EQ(set.Interrupt(), 130);
+  EXPECT_TRUE(set.Echoes());
 }
 
 TEST(CliAlone, DoctorSaysWhatWasChosenAndWhy) {
