@@ -3,6 +3,18 @@
 # The binary has the guest agent, and makes the initramfs from that and the image's modules.
 install(TARGETS bulkhead DESTINATION bin)
 install(DIRECTORY packaging/systemd/ DESTINATION lib/systemd/system)
+install(FILES cli/shells/bash.sh DESTINATION share/bash-completion/completions RENAME bulkhead)
+install(FILES cli/shells/fish.fish DESTINATION share/fish/vendor_completions.d RENAME bulkhead.fish)
+# Debian's zsh looks in one folder under /usr, and in another under /usr/local.
+string(CONFIGURE [[
+  set(zsh_folder site-functions)
+  if(CMAKE_INSTALL_PREFIX MATCHES "/usr/?$")
+    set(zsh_folder vendor-completions)
+  endif()
+  file(INSTALL "@PROJECT_SOURCE_DIR@/cli/shells/zsh.zsh"
+       DESTINATION "${CMAKE_INSTALL_PREFIX}/share/zsh/${zsh_folder}" RENAME _bulkhead)
+]] install_zsh_completion @ONLY)
+install(CODE "${install_zsh_completion}")
 install(FILES README.md DESTINATION share/doc/bulkhead)
 install(FILES LICENSE DESTINATION share/doc/bulkhead RENAME copyright)
 install(DIRECTORY docs examples DESTINATION share/doc/bulkhead PATTERN __pycache__ EXCLUDE)

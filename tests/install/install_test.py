@@ -87,6 +87,15 @@ class Package(Installed, unittest.TestCase):
         for package in ("libnats", "libprotobuf", "libuv1", "bubblewrap", "qemu-system-x86"):
             self.assertIn(package, depends)
 
+    def test_each_shell_has_its_completion_where_it_looks(self):
+        for shell, path in {
+            "bash": "bash-completion/completions/bulkhead",
+            "fish": "fish/vendor_completions.d/bulkhead.fish",
+            "zsh": "zsh/vendor-completions/_bulkhead",
+        }.items():
+            installed = Path("/usr/share", path).read_text()
+            self.assertEqual(installed, run(self.binary, "completion", shell))
+
     @unittest.skipUnless(shutil.which("systemd-analyze"), "needs systemd-analyze")
     def test_systemd_finds_no_fault_in_the_units(self):
         files = run("dpkg", "--listfiles", "bulkhead").split()
