@@ -55,6 +55,10 @@ Task<Sandbox> SandboxClient::Create(const Tenant& tenant, const SandboxSpec& spe
     TakeTemplateOf(source->needs(), *record.mutable_sandbox());
     record.mutable_sandbox()->set_reboot_on_resume(source->snapshot().disk_only());
   }
+  // A request that is repeated adds nothing, so it gets its sandbox even at the limit.
+  const bool repeated =
+      !spec.idempotency_key().empty() && !co_await Failure(store_.sandboxes.Get(key));
+  if (!repeated) co_await RequireStorageRoom(store_, config_, tenant);
   co_return co_await Establish(key, std::move(record), source ? &*source : nullptr);
 }
 
@@ -71,7 +75,6 @@ Task<Sandbox> SandboxClient::Establish(const SandboxKey& key, SandboxRecord reco
       co_return existing->value.generation() == 0 ? co_await Resume(key)
                                                   : existing->value.sandbox();
     }
-    co_await RequireStorageRoom(store_, config_, key.tenant);
     if (source) {
       record.mutable_sandbox()->set_snapshot_id(
           (co_await catalog_.Copy(key, *source, Snapshot::ORIGIN)).snapshot().id());

@@ -60,6 +60,21 @@ TEST_F(Quotas, ATenantThatHasStoredItsLimitKeepsItsSandboxButAddsNothing) {
   EXPECT_EQ(sandbox.Pause().state(), Sandbox::PAUSED);
 }
 
+class StorageQuota : public SandboxTest {
+ protected:
+  StorageQuota() : SandboxTest("quota.max_stored_mib = 1") {}
+};
+
+TEST_F(StorageQuota, AForkThatItselfReachesTheLimitSucceedsAndSoDoesARepeatedCreate) {
+  const std::string_view spec = R"({"idempotencyKey": "k"})";
+  const SandboxHandle sandbox = Create(spec);
+  sandbox.Sh("head -c 2M /dev/urandom > f");
+  EXPECT_EQ(sandbox.Fork(2).size(), 2);
+  EXPECT_EQ(Create(spec).id(), sandbox.id());
+  EXPECT_THAT(ErrorOf([&] { Create(R"({"idempotencyKey": "another"})"); }),
+              HasSubstr("its quota is 1 MiB"));
+}
+
 class Autoscaling : public StackTest {
  protected:
   Autoscaling()
