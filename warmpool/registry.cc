@@ -66,7 +66,6 @@ Task<std::variant<Claim, NoClaim>> Registry::TryClaim(const VmWanted& wanted, ui
   if (reply.elements.empty()) co_return ParseNoClaim(reply.text);
   claim.worker.set_name(reply.elements.at(0).text);
   claim.worker.set_instance(reply.elements.at(1).text);
-  claim.warm = reply.elements.at(2).text == "1";
   co_return claim;
 }
 

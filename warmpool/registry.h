@@ -46,7 +46,6 @@ struct VmWanted {
 struct Claim {
   WorkerId worker;
   std::string id;
-  bool warm = false;
 };
 
 enum class NoClaim {

@@ -101,7 +101,7 @@ function operations.withdraw(name, instance)
   if read(name).instance == instance then forget(name) end
 end
 
--- Returns {name, instance, warm}, or the reason why not.
+-- Returns {name, instance}, or the reason why not.
 function operations.claim(id, lifetime, spare, template, memory, vmm, near, tenant, max_vms, max_mib)
   forget_the_expired()
   memory, max_vms, max_mib = tonumber(memory), tonumber(max_vms), tonumber(max_mib)
@@ -137,7 +137,7 @@ function operations.claim(id, lifetime, spare, template, memory, vmm, near, tena
   if tenant ~= '' then changes['vms:' .. tenant], changes['mib:' .. tenant] = 1, memory end
   worker.claims[id] = {expires = now + lifetime, changes = changes}
   write(name, worker, add(add({}, worker.figures), changes))
-  return {name, worker.instance, warm and 1 or 0}
+  return {name, worker.instance}
 end
 
 function operations.statuses()

@@ -44,26 +44,35 @@ class RegistryTest : public testing::Test {
     return kReasons.at(static_cast<size_t>(std::get<NoClaim>(outcome)));
   }
 
+  // By worker.
+  std::map<std::string, int> ClaimsOfRacers(int count) {
+    std::map<std::string, int> claims;
+    const auto race = [&]() -> Task<> {
+      Registry own_connection(RedisConfig(redis_), 10min);
+      if (const auto claim = co_await Search(own_connection, {"base"}).Try())
+        ++claims[claim->worker.name()];
+    };
+    std::vector<Task<>> racers;
+    std::generate_n(std::back_inserter(racers), count, std::ref(race));
+    Await(All(std::move(racers)));
+    return claims;
+  }
+
   LocalServer redis_{LocalServer::kRedis};
   Registry registry_{RedisConfig(redis_), 10min};
 };
 
-TEST_F(RegistryTest, RacingDispatchersClaimEachPlaceAndEachSlotOnce) {
+TEST_F(RegistryTest, RacingDispatchersClaimEachPlaceOnce) {
   Announce("a", Room(3, 1));
   Announce("b", Room(2, 1));
-  int claims = 0;
-  int warm = 0;
-  const auto race = [&]() -> Task<> {
-    Registry own_connection(RedisConfig(redis_), 10min);
-    const std::optional<Claim> claim = co_await Search(own_connection, {"base"}).Try();
-    claims += claim.has_value();
-    warm += claim && claim->warm;
-  };
-  std::vector<Task<>> racers;
-  std::generate_n(std::back_inserter(racers), 20, std::ref(race));
-  Await(All(std::move(racers)));
-  EXPECT_EQ(claims, 5);
-  EXPECT_EQ(warm, 2);
+  EXPECT_EQ(ClaimsOfRacers(20), (std::map<std::string, int>{{"a", 3}, {"b", 2}}));
+}
+
+TEST_F(RegistryTest, RacingDispatchersClaimEachSlotOnce) {
+  Announce("a", Room(3, 1));
+  Announce("b", Room(2, 1));
+  Announce("roomy", Room(99));
+  EXPECT_EQ(ClaimsOfRacers(20), (std::map<std::string, int>{{"a", 1}, {"b", 1}, {"roomy", 18}}));
 }
 
 TEST_F(RegistryTest, PrefersAReadySlotAndThenAWorkerWithTheTemplate) {
