@@ -1,7 +1,6 @@
 #include "api/native/event_stream.h"
 #include "api/native/routes.h"
 #include "base/text.h"
-#include "base/utf8.h"
 
 namespace bulkhead {
 namespace {
@@ -15,10 +14,7 @@ JobKey JobInPath(const Call& call) {
 Task<HttpResponse> SubmitJob(Call& call) {
   const Duration wait = call.Wait();
   auto spec = co_await call.Body<JobSpec>();
-  if (const auto key = call.http.head.headers.Get("Idempotency-Key");
-      key && spec.idempotency_key().empty()) {
-    spec.set_idempotency_key(ToValidUtf8(*key));
-  }
+  if (spec.idempotency_key().empty()) spec.set_idempotency_key(call.IdempotencyKey());
   Job job = co_await call.system.jobs.Submit(call.caller.tenant, std::move(spec), wait);
   const std::string location = "/v1/jobs/" + job.id();
   const int status = job.state() == Job::FINISHED ? 200 : 202;

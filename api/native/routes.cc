@@ -2,6 +2,7 @@
 
 #include "api/mcp/endpoint.h"
 #include "base/text.h"
+#include "base/utf8.h"
 
 namespace bulkhead {
 
@@ -47,6 +48,10 @@ Duration Call::Wait() const {
   const std::optional<double> seconds = ParseNumber<double>(text);
   if (!seconds || !(*seconds >= 0)) FailParameter("wait", text, "a number of seconds");
   return std::chrono::round<Duration>(std::min(*seconds, 3600.0) * 1s);
+}
+
+std::string Call::IdempotencyKey() const {
+  return ToValidUtf8(http.head.headers.Get("Idempotency-Key").value_or(""));
 }
 
 void Call::RequireAdmin() const {

@@ -38,6 +38,9 @@ struct Call {
   // `wait`, in seconds.
   Duration Wait() const;
 
+  // The header, or nothing. A key in the body goes before it.
+  std::string IdempotencyKey() const;
+
   void RequireAdmin() const;
   SandboxKey SandboxInPath() const;
 

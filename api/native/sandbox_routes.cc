@@ -2,17 +2,13 @@
 #include "api/native/routes.h"
 #include "api/workspace.h"
 #include "base/text.h"
-#include "base/utf8.h"
 
 namespace bulkhead {
 namespace {
 
 Task<HttpResponse> CreateSandbox(Call& call) {
   auto spec = co_await call.OptionalBody<SandboxSpec>();
-  if (const auto key = call.http.head.headers.Get("Idempotency-Key");
-      key && spec.idempotency_key().empty()) {
-    spec.set_idempotency_key(ToValidUtf8(*key));
-  }
+  if (spec.idempotency_key().empty()) spec.set_idempotency_key(call.IdempotencyKey());
   co_return co_await Reply(200, co_await call.system.sandboxes.Create(call.caller.tenant, spec));
 }
 
