@@ -23,8 +23,7 @@ Task<> CollectVersions(Store& store, SnapshotCatalog& snapshots, const Tenant& t
   }
   for (const auto& record : co_await snapshots.List(tenant)) {
     const SnapshotNeeds& needs = record->needs();
-    needed.insert(
-        TemplateReference::Parse(needs.template_().empty() ? "base" : needs.template_()).version);
+    needed.insert(TemplateReference::Parse(needs.template_()).version);
     blobs.insert({TemplateBlob(needs.template_id()), ImageBlob(needs.image())});
     for (const std::string& layer : needs.layers()) blobs.insert(ImageBlob(layer));
   }

@@ -4,7 +4,7 @@ namespace bulkhead {
 
 void WantSnapshot(const SnapshotRecord& record, VmWanted& wanted) {
   const SnapshotNeeds& needs = record.needs();
-  wanted.pinned_template = needs.template_().empty() ? "base" : needs.template_();
+  wanted.pinned_template = needs.template_();
   wanted.memory_mib = needs.memory_mib();
   wanted.vmm = needs.vmm();
   wanted.near = record.made_on();
