@@ -334,29 +334,24 @@ Task<StoredSandbox> SandboxClient::Settle(const SandboxKey& key) {
   }
 }
 
-Task<VmWanted> SandboxClient::WantedFor(const SandboxRecord& record, const SandboxOrder& order) {
-  const Tenant tenant(order.tenant());
-  const Sandbox& sandbox = record.sandbox();
-  VmWanted wanted{PinnedTemplateOf(sandbox), sandbox.memory_mib()};
-  // One that only moves had its share of the quota, and keeps it.
-  if (order.has_inspect() || !record.resume_wanted()) {
-    wanted.tenant = tenant.str();
-    wanted.quota = QuotaOf(config_, tenant);
-  }
-  if (order.adopt().disk_only()) co_return wanted;
-  const std::string& id = order.has_inspect() ? order.inspect() : sandbox.snapshot_id();
-  if (const auto snapshot = co_await catalog_.Find(tenant, id))
-    WantSnapshot(snapshot->value, wanted);
-  co_return wanted;
-}
-
 Task<WorkerAnswer> SandboxClient::SendToAnyWorker(const SandboxRecord& record, SandboxOrder order,
                                                   WorkerId* chosen) {
-  Search search(registry_, co_await WantedFor(record, order));
+  const Tenant tenant(order.tenant());
+  const Sandbox& sandbox = record.sandbox();
+  std::optional<SnapshotCatalog::Stored> snapshot;
+  if (!order.adopt().disk_only())
+    snapshot = co_await catalog_.Find(
+        tenant, order.has_inspect() ? order.inspect() : sandbox.snapshot_id());
+  Search search(registry_, WantedFor({.tenant = tenant.str(),
+                                      .quota = QuotaOf(config_, tenant),
+                                      .pinned_template = PinnedTemplateOf(sandbox),
+                                      .memory_mib = sandbox.memory_mib(),
+                                      .sandbox = order.has_inspect() ? nullptr : &record,
+                                      .snapshot = snapshot ? &snapshot->value : nullptr}));
   std::optional<Claim> claim;
   for (const Stopwatch waited; !(claim = co_await search.Try()); co_await Sleep(50ms)) {
     if (search.quota_used_up() && waited.Elapsed() > 2s) {
-      const SandboxKey key{Tenant(order.tenant()), SandboxId(order.id())};
+      const SandboxKey key{tenant, SandboxId(order.id())};
       if (order.has_adopt() && (co_await Get(key)).state() == Sandbox::RUNNING)
         Fail(Code::kUnavailable, "sandbox {} was resumed meanwhile", order.id());
       Fail(Code::kExhausted,

@@ -53,7 +53,6 @@ class SandboxClient {
   Task<WorkerAnswer> Route(const SandboxKey& key, SandboxOrder order,
                            const WhilePaused& while_paused = {});
   Task<StoredSandbox> Settle(const SandboxKey& key);
-  Task<VmWanted> WantedFor(const SandboxRecord& record, const SandboxOrder& order);
   Task<WorkerAnswer> SendToAnyWorker(const SandboxRecord& record, SandboxOrder order,
                                      WorkerId* chosen = nullptr);
   Task<SandboxAnswer> Rewrite(const SandboxKey& key, const StoredSandbox& known,

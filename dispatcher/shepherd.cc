@@ -92,21 +92,18 @@ class Shepherd {
   }
 
   Task<Placement::Place> FindPlace() {
-    VmWanted wanted{.pinned_template = queued_.template_(), .memory_mib = queued_.memory_mib()};
-    std::string snapshot_id = queued_.snapshot_id();
     const std::optional<SandboxRecord> sandbox = co_await FindSandbox();
-    if (!sandbox || !co_await IsRunning(*sandbox)) {  // Or else it needs no new VM.
-      wanted.tenant = key_.tenant.str();
-      wanted.quota = QuotaOf(config_, key_.tenant);
-      if (sandbox) snapshot_id = sandbox->sandbox().snapshot_id();
-    }
-    if (!snapshot_id.empty()) {
-      SnapshotCatalog catalog(store_.jetstream, *store_.blobs);
-      if (const auto snapshot = co_await catalog.Find(key_.tenant, snapshot_id))
-        WantSnapshot(snapshot->value, wanted);
-    }
-    if (!sandbox || wanted.tenant.empty())
-      co_return co_await placement_.Acquire(key_.tenant, wanted);
+    const bool wakes = sandbox && !co_await IsRunning(*sandbox);
+    SnapshotCatalog catalog(store_.jetstream, *store_.blobs);
+    const auto snapshot = co_await catalog.Find(
+        key_.tenant, wakes ? sandbox->sandbox().snapshot_id() : queued_.snapshot_id());
+    const VmWanted wanted = WantedFor({.tenant = key_.tenant.str(),
+                                       .quota = QuotaOf(config_, key_.tenant),
+                                       .pinned_template = queued_.template_(),
+                                       .memory_mib = queued_.memory_mib(),
+                                       .sandbox = sandbox ? &*sandbox : nullptr,
+                                       .snapshot = snapshot ? &snapshot->value : nullptr});
+    if (!wakes) co_return co_await placement_.Acquire(key_.tenant, wanted);
     // If another wakes the sandbox, that may use up the very quota that this job waits for.
     std::optional<Placement::Place> place;
     co_await Race(StoreResult(placement_.Acquire(key_.tenant, wanted), place), AwaitWaking());

@@ -2,12 +2,22 @@
 
 namespace bulkhead {
 
-void WantSnapshot(const SnapshotRecord& record, VmWanted& wanted) {
-  const SnapshotNeeds& needs = record.needs();
-  wanted.pinned_template = needs.template_();
-  wanted.memory_mib = needs.memory_mib();
-  wanted.vmm = needs.vmm();
-  wanted.near = record.made_on();
+VmWanted WantedFor(const VmPurpose& purpose) {
+  VmWanted wanted{.pinned_template = purpose.pinned_template, .memory_mib = purpose.memory_mib};
+  const SandboxRecord* sandbox = purpose.sandbox;
+  const bool has_its_share = sandbox && (sandbox->has_worker() || sandbox->resume_wanted());
+  if (!has_its_share) {
+    wanted.tenant = purpose.tenant;
+    wanted.quota = purpose.quota;
+  }
+  if (purpose.snapshot) {
+    const SnapshotNeeds& needs = purpose.snapshot->needs();
+    wanted.pinned_template = needs.template_();
+    wanted.memory_mib = needs.memory_mib();
+    wanted.vmm = needs.vmm();
+    wanted.near = purpose.snapshot->made_on();
+  }
+  return wanted;
 }
 
 Task<std::optional<Claim>> Search::Try(uint32_t spare) {

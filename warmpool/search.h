@@ -9,8 +9,18 @@
 
 namespace bulkhead {
 
-// Makes it a VM that is restored from this snapshot.
-void WantSnapshot(const SnapshotRecord& record, VmWanted& wanted);
+// What a VM is asked for.
+struct VmPurpose {
+  std::string tenant;
+  Config::Quota quota;
+  std::string pinned_template;
+  uint32_t memory_mib = 0;
+  const SandboxRecord* sandbox = nullptr;    // The one that is to run in it, if any.
+  const SnapshotRecord* snapshot = nullptr;  // What it is restored from, in place of the template.
+};
+
+// A sandbox that runs, or that only moves to another worker, has its share of the quota already.
+VmWanted WantedFor(const VmPurpose& purpose);
 
 class Search {
  public:
