@@ -1,5 +1,8 @@
 #include "dispatcher/survey.h"
 
+#include <map>
+
+#include "base/log.h"
 #include "base/metrics.h"
 #include "store/quota.h"
 #include "warmpool/sizing.h"
@@ -7,17 +10,48 @@
 namespace bulkhead {
 namespace {
 
-// The jobs that could be running if there were room. More workers do not help one over its quota.
-Task<uint64_t> SurveyQueues(Store& store, const Config& config, const std::set<Tenant>& tenants) {
-  static Gauge unfinished("bulkhead_jobs_unfinished", "Jobs that are queued or running.");
-  uint64_t runnable = 0;
-  for (const Tenant& tenant : tenants) {
-    const uint32_t jobs = (co_await store.jobs.queue().Status(tenant)).unfinished();
-    unfinished.Set(jobs, {{"tenant", tenant.str()}});
-    runnable += std::min(jobs, MostVms(QuotaOf(config, tenant), config.worker()));
+class QueueSurvey {
+ public:
+  QueueSurvey(Store& store, const Config& config) : store_(store), config_(config) {}
+
+  // The jobs that could be running if there were room. A queue that cannot be read counts as it
+  // last did. If none can, that is an outage, and there is no figure.
+  Task<std::optional<uint64_t>> Runnable(const std::set<Tenant>& tenants) {
+    uint64_t runnable = 0;
+    bool any_read = tenants.empty();
+    for (const Tenant& tenant : tenants) {
+      if (!store_.Obstacle().empty()) co_return std::nullopt;
+      Reading& reading = readings_[tenant];
+      const auto error = co_await Failure(Read(tenant, reading));
+      if (error && !reading.stale) {
+        LogWarning("cannot measure a tenant's queue, and will count it as it last was",
+                   {{"tenant", tenant.str()}, {"error", error->what()}});
+      }
+      reading.stale = error.has_value();
+      any_read |= !reading.stale;
+      runnable += reading.runnable;
+    }
+    co_return any_read ? std::optional(runnable) : std::nullopt;
   }
-  co_return runnable;
-}
+
+ private:
+  struct Reading {
+    uint32_t runnable = 0;
+    bool stale = false;
+  };
+
+  Task<> Read(const Tenant& tenant, Reading& reading) {
+    const uint32_t jobs = (co_await store_.jobs.queue().Status(tenant)).unfinished();
+    unfinished_.Set(jobs, {{"tenant", tenant.str()}});
+    // More workers do not help a tenant that is over its quota.
+    reading.runnable = std::min(jobs, MostVms(QuotaOf(config_, tenant), config_.worker()));
+  }
+
+  Store& store_;
+  const Config& config_;
+  std::map<Tenant, Reading> readings_;
+  Gauge unfinished_{"bulkhead_jobs_unfinished", "Jobs that are queued or running."};
+};
 
 Task<> SurveyFleet(Registry& registry, const Config& config, uint64_t runnable) {
   static Gauge workers("bulkhead_workers", "Workers that take work.");
@@ -40,12 +74,14 @@ Task<> SurveyFleet(Registry& registry, const Config& config, uint64_t runnable) 
 
 Task<> KeepSurveying(Store& store, Registry& registry, const Config& config,
                      const std::set<Tenant>& tenants) {
+  QueueSurvey queues(store, config);
   // Through an outage the last figures stand, so that no autoscaler takes it for a lull.
   for (;; co_await Sleep(registry.reachable() ? 2s : 50ms)) {
     if (co_await Failure(registry.Ping())) continue;
-    std::optional<uint64_t> runnable;
-    co_await Failure(StoreResult(SurveyQueues(store, config, tenants), runnable));
-    if (runnable) co_await Failure(SurveyFleet(registry, config, *runnable));
+    const std::optional<uint64_t> runnable = co_await queues.Runnable(tenants);
+    if (!runnable) continue;
+    if (const auto error = co_await Failure(SurveyFleet(registry, config, *runnable)))
+      LogWarning("cannot measure the fleet", {{"error", error->what()}});
   }
 }
 
