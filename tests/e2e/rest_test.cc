@@ -145,27 +145,22 @@ TEST_F(Rest, AKeyIsStoredOnlyHashedAndStopsWorkingWhenRevoked) {
 
 TEST_F(Rest, EveryRoleServesMetricsHealthAndReadinessAndLogsNameTheJob) {
   const std::string id = stack_.Get(stack_.Submit(Python("pass")).id(), 60).id();
-  const auto fetch = [&](const std::string& role, const std::string& path) {
-    HttpClient client(Url::Parse(stack_.Members().at(role).monitor_url, "http", 80).endpoint);
-    return Await(client.Fetch({"GET", path}));
-  };
   for (const auto& [role, metric] :
        {std::pair{"api", "bulkhead_rest_submissions_total 1"},
         {"dispatcher-1", R"(bulkhead_jobs_finished_total{outcome="EXITED",tenant="default"} 1)"},
         {"worker-1", R"(bulkhead_job_phase_seconds_count{phase="run"} 1)"}}) {
-    EXPECT_TRUE(Eventually([&] {
-      return fetch(role, "/metrics").body.find(metric) != std::string::npos;
-    })) << metric;
-    EXPECT_EQ(fetch(role, "/healthz").head.status, 200);
-    EXPECT_EQ(fetch(role, "/readyz").head.status, 200);
+    EXPECT_TRUE(Eventually([&] { return stack_.Metrics(role).find(metric) != std::string::npos; }))
+        << metric;
+    EXPECT_EQ(stack_.Monitor(role, "/healthz").head.status, 200);
+    EXPECT_EQ(stack_.Monitor(role, "/readyz").head.status, 200);
   }
   EXPECT_THAT(stack_.Logs(), HasSubstr("job=" + id));
 
   const pid_t redis = stack_.Members().at("redis").pid;
   kill(redis, SIGSTOP);
-  EXPECT_TRUE(Eventually([&] { return fetch("worker-1", "/readyz").head.status == 503; }));
+  EXPECT_TRUE(Eventually([&] { return stack_.Monitor("worker-1", "/readyz").head.status == 503; }));
   kill(redis, SIGCONT);
-  EXPECT_TRUE(Eventually([&] { return fetch("worker-1", "/readyz").head.status == 200; }));
+  EXPECT_TRUE(Eventually([&] { return stack_.Monitor("worker-1", "/readyz").head.status == 200; }));
 }
 
 }  // namespace

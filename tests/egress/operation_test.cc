@@ -52,9 +52,7 @@ TEST_F(Operation, CliSaysWhichAllowWouldAdmitADeniedRequest) {
   EXPECT_THAT(table, AllOf(HasSubstr("GET api.test:443/a\n"), HasSubstr("NO_RULE")));
   EXPECT_THAT(stack_.Cli({"audit", "--denied"}).out,
               AllOf(HasSubstr("other.test:81"), Not(HasSubstr("api.test"))));
-  const Endpoint monitor =
-      Url::Parse(stack_.Members().at("gateway-1").monitor_url, "http", 80).endpoint;
-  EXPECT_THAT(Await(HttpClient(monitor).Fetch({"GET", "/metrics"})).body,
+  EXPECT_THAT(stack_.Metrics("gateway-1"),
               HasSubstr("bulkhead_egress_decisions_total{reason=\"NO_RULE\"} 1"));
 }
 

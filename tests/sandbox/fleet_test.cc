@@ -3,11 +3,6 @@
 namespace bulkhead {
 namespace {
 
-std::string MetricsOf(const RunningStack& stack, const std::string& member) {
-  HttpClient monitor(Url::Parse(stack.Members().at(member).monitor_url, "http", 80).endpoint);
-  return Await(monitor.Fetch({"GET", "/metrics"})).body;
-}
-
 class Quotas : public SandboxTest {
  protected:
   Quotas()
@@ -86,7 +81,7 @@ class Autoscaling : public StackTest {
 
 TEST_F(Autoscaling, ThePoolAndTheWorkersWantedFollowDemandUpAndThePoolBackToNothing) {
   const auto wants_one_worker = [&] {
-    return MetricsOf(stack_, "dispatcher-1").find("\nbulkhead_workers_wanted 1\n") !=
+    return stack_.Metrics("dispatcher-1").find("\nbulkhead_workers_wanted 1\n") !=
            std::string::npos;
   };
   EXPECT_TRUE(Eventually(wants_one_worker));

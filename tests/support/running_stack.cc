@@ -144,6 +144,12 @@ std::map<std::string, RunningStack::Member> RunningStack::Members() const {
   return members;
 }
 
+HttpClient::Reply RunningStack::Monitor(const std::string& member, std::string path) const {
+  HttpClient monitor(Url::Parse(Members().at(member).monitor_url, "http", 80).endpoint);
+  return Loop::Run(
+      WithDeadline(Patiently(300s), "a request", monitor.Fetch({"GET", std::move(path)})));
+}
+
 std::vector<pid_t> RunningStack::Vmms() const {
   std::vector<pid_t> pids;
   for (const auto& entry : std::filesystem::directory_iterator("/proc")) {

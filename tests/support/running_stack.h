@@ -53,6 +53,9 @@ class RunningStack {
   };
   // By name: "nats", "redis", "api", "dispatcher-1", "worker-1".
   std::map<std::string, Member> Members() const;
+  // From a role's monitoring port.
+  HttpClient::Reply Monitor(const std::string& member, std::string path) const;
+  std::string Metrics(const std::string& member) const { return Monitor(member, "/metrics").body; }
   // The VMM processes that hold one of this stack's disks, whoever their parent is.
   std::vector<pid_t> Vmms() const;
   bool RunsFirecracker() const;
