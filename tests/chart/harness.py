@@ -9,6 +9,10 @@ import time
 import unittest
 from pathlib import Path
 
+sys.path.append(str(Path(__file__).resolve().parents[1] / "support"))
+
+from namespaces import UNSHARE, ip
+
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
 BINARY = Path(os.environ.get("BULKHEAD_TEST_BINARY", ROOT / "build/bulkhead"))
@@ -23,7 +27,7 @@ def main(*programs):
     Their processes and temporary files end with them.
     """
     if os.getpid() == 1:
-        run("ip", "link", "set", "lo", "up")
+        ip("link set lo up")
         unittest.main(verbosity=2, warnings="ignore")
 
     for name in list(os.environ):
@@ -33,9 +37,7 @@ def main(*programs):
     if missing := [program for program in programs if not shutil.which(program)]:
         print(f"These tests need {', '.join(missing)}, and did not run.")
         sys.exit(1 if os.environ.get("BULKHEAD_TEST_SKIP_NOTHING") else _SKIPPED)
-    unshare = ["unshare", "--net", "--pid", "--mount-proc", "--fork", "--kill-child"]
-    if os.geteuid() != 0:
-        unshare.append("--map-root-user")
+    unshare = UNSHARE if os.geteuid() == 0 else [*UNSHARE, "--map-root-user"]
     with tempfile.TemporaryDirectory(prefix="bulkhead-chart-") as scratch:
         os.environ["TMPDIR"] = scratch
         sys.exit(subprocess.call([*unshare, sys.executable, "-B", *sys.argv]))

@@ -6,29 +6,20 @@ import urllib.request
 
 from container import Runtime
 from harness import CACHE, run, wait_for
+from namespaces import NetworkNamespace, add_bridge
 from release import containers_of, selects
 
 # Making the base template's snapshot would take longer than all the rest.
 _SNAPSHOTS = (CACHE / "snapshots", "/var/lib/bulkhead/cache/snapshots")
 
 
-class Pod:
+class Pod(NetworkNamespace):
     def __init__(self, workload, ordinal, number):
+        super().__init__()
         self.workload = workload
         self.name = f"{workload['metadata']['name']}-{ordinal}"
         self.address = f"10.66.0.{number}"
-        holder = subprocess.Popen(
-            ["unshare", "--net", "sh", "-c", "echo; exec sleep infinity"], stdout=subprocess.PIPE
-        )
-        holder.stdout.readline()
-        self.enter = ["nsenter", f"--net=/proc/{holder.pid}/ns/net"]
-        _ip(f"link add pod{number} master pods up type veth peer name eth0 netns {holder.pid}")
-        for words in (
-            "link set lo up",
-            f"address add {self.address}/24 dev eth0",
-            "link set eth0 up",
-        ):
-            _ip(words, self.enter)
+        self.plug_into("pods", f"pod{number}", self.address)
 
     def passes(self, probe):
         try:
@@ -60,8 +51,7 @@ class Node:
     """Starts every pod at once, as a cluster does, but restarts nothing."""
 
     def __init__(self, release, secrets, folder):
-        _ip("link add pods address 02:00:00:00:00:01 up type bridge")
-        _ip("address add 10.66.0.1/24 dev pods")
+        add_bridge("pods", "10.66.0.1")
         self.pods = []
         for workload in release.workloads:
             for ordinal in range(workload["spec"].get("replicas", 0)):
@@ -116,7 +106,3 @@ class Node:
                 self._processes[log] = subprocess.Popen(
                     pod.enter + runtime.command(container, mounts), stdout=output, stderr=output
                 )
-
-
-def _ip(words, enter=()):
-    run(*enter, "ip", *words.split())

@@ -41,8 +41,11 @@ class Cluster:
         self.hosts = {host.name: host for host in hosts}
         self.witness = Witness(self.history, hosts)
         self.s3_front = S3Front()
-        self.rest = Rest(f"{CONTROL_ADDRESS}:7420")
-        self.nats_clients = [NatsNode(port, folder / "ca.crt") for port in NATS_PORTS.values()]
+        self.rest = Rest(f"{CONTROL_ADDRESS}:7420", PASSWORD)
+        self.nats_clients = [
+            NatsNode(CONTROL_ADDRESS, port, USER, PASSWORD, folder / "ca.crt")
+            for port in NATS_PORTS.values()
+        ]
 
         self.nats = {name: servers.nats(name, folder) for name in NATS_PORTS}
         self.redis = servers.redis(folder)

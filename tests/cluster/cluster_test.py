@@ -11,9 +11,11 @@ import traceback
 from collections import Counter
 from pathlib import Path
 
+sys.path.append(str(Path(__file__).resolve().parents[1] / "support"))
+
 import checker
 import drain
-import network
+import namespaces
 from cluster import Cluster
 from faults import FAULTS
 from load import Load
@@ -34,7 +36,7 @@ def main():
         print(f"The cluster test needs {', '.join(missing)} on the PATH, and did not run.")
         return 1 if os.environ.get("BULKHEAD_TEST_SKIP_NOTHING") else SKIPPED
 
-    network.isolate()
+    namespaces.isolate()
     seed = int(os.environ.get("BULKHEAD_TEST_SEED", 1))
     folder = Path(tempfile.mkdtemp(prefix="bulkhead-cluster-"))
     cluster = Cluster(arguments.binary.resolve(), folder, host_count=3)

@@ -1,4 +1,4 @@
-"""As much of a REST client and a NATS client as the test needs."""
+"""As much of a REST client and a NATS client as the tests need."""
 
 import contextlib
 import http.client
@@ -7,9 +7,6 @@ import socket
 import ssl
 import threading
 import time
-
-from network import CONTROL_ADDRESS
-from servers import PASSWORD, USER
 
 
 class Unavailable(Exception):
@@ -24,11 +21,11 @@ class Refused(Exception):
         self.status = status
 
 
-def fetch(address, method, target, body=None, timeout=180):
+def fetch(address, method, target, body=None, timeout=180, key=None):
     """The timeout allows for a first snapshot, which waits for its template to reach S3."""
     connection = http.client.HTTPConnection(address, timeout=timeout)
     try:
-        connection.request(method, target, body, {"Authorization": f"Bearer {PASSWORD}"})
+        connection.request(method, target, body, {"Authorization": f"Bearer {key}"} if key else {})
         reply = connection.getresponse()
         text = reply.read().decode()
     except (OSError, http.client.HTTPException) as error:
@@ -42,24 +39,30 @@ def fetch(address, method, target, body=None, timeout=180):
 
 
 class Rest:
-    def __init__(self, address):
+    def __init__(self, address, key):
         self.address = address
         self.failures = 0
+        self._key = key
 
     def __call__(self, method, target, body=None):
+        return json.loads(self.text(method, target, body and json.dumps(body)))
+
+    def text(self, method, target, body=None):
         try:
-            return json.loads(fetch(self.address, method, target, body and json.dumps(body)))
+            return fetch(self.address, method, target, body, key=self._key)
         except Unavailable:
             self.failures += 1
             raise
 
 
 class NatsNode:
-    """A client of one node."""
+    """A client of one node. With an `authority`, it speaks TLS."""
 
-    def __init__(self, port, authority):
+    def __init__(self, host, port, user, password, authority=None):
+        self._host = host
         self._port = port
-        self._tls = ssl.create_default_context(cafile=authority)
+        self._login = json.dumps({"user": user, "pass": password, "verbose": False})
+        self._tls = authority and ssl.create_default_context(cafile=authority)
 
     def request(self, subject, body=None):
         inbox = f"_INBOX.{threading.get_ident()}.{time.monotonic_ns()}"
@@ -85,13 +88,13 @@ class NatsNode:
 
     @contextlib.contextmanager
     def _session(self, subject, timeout=None):
-        login = json.dumps({"user": USER, "pass": PASSWORD, "verbose": False})
         try:
-            with socket.create_connection((CONTROL_ADDRESS, self._port), timeout) as plain:
-                plain.makefile("rb", buffering=0).readline()  # The greeting comes before TLS.
-                secure = self._tls.wrap_socket(plain, server_hostname=CONTROL_ADDRESS)
-                with secure, secure.makefile("rwb") as stream:
-                    _send(stream, f"CONNECT {login}\r\nSUB {subject} 1")
+            with socket.create_connection((self._host, self._port), timeout) as link:
+                link.makefile("rb", buffering=0).readline()  # The greeting comes before TLS.
+                if self._tls:
+                    link = self._tls.wrap_socket(link, server_hostname=self._host)
+                with link, link.makefile("rwb") as stream:
+                    _send(stream, f"CONNECT {self._login}\r\nSUB {subject} 1")
                     yield stream
         except OSError as error:
             raise Unavailable(f"NATS on port {self._port}: {error!r}") from error

@@ -44,6 +44,10 @@ class Process:
     def wake(self):
         self._child.send_signal(signal.SIGCONT)
 
+    @property
+    def pid(self):
+        return self._child.pid
+
     def exit_code(self):
         return self._child.poll()
 
@@ -52,7 +56,7 @@ class Process:
 
     def vmms(self):
         """The process ids of the VMMs below it."""
-        return {pid for pid in _descendants(self._child.pid) if is_vmm(pid)}
+        return {pid for pid in _descendants(self.pid) if is_vmm(pid)}
 
 
 def is_vmm(pid):
