@@ -16,6 +16,7 @@ bool BenchThroughput();
 bool BenchSandboxes();
 bool BenchGateway();
 bool BenchDispatch();
+bool BenchBacklog();
 bool BenchSizing();
 
 class Samples {

@@ -176,6 +176,8 @@ std::string RunningStack::ShutDownCommand() const {
   return Format("echo {} | sudo tee /proc/sysrq-trigger >&2", RunsFirecracker() ? 'b' : 'o');
 }
 
+Path BulkheadBinary() { return BULKHEAD_BINARY; }
+
 JobSpec Python(const std::string& code) { return Script("python", code); }
 JobSpec Bash(const std::string& code) { return Script("bash", code); }
 

@@ -75,6 +75,8 @@ class RunningStack {
   std::optional<HttpClient> http_;
 };
 
+Path BulkheadBinary();
+
 JobSpec Python(const std::string& code);
 JobSpec Bash(const std::string& code);
 
