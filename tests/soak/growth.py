@@ -27,10 +27,10 @@ _SLACK_BY_KIND = {
 }
 _SLACK = {
     # Go's heap swings between collections, and its runtime never ends a thread.
-    Measure("nats", "memory"): 24 * MIB,
+    Measure("nats", "memory"): 16 * MIB,
     Measure("nats", "threads"): 3,
-    Measure("nats", "descriptors"): 4,  # It closes a stream's files some seconds after their use.
-    Measure("jetstream", "disk"): 16 * MIB,  # A block is freed only once all in it has gone.
+    Measure("nats", "descriptors"): 8,  # It closes idle files, and opens them again.
+    Measure("jetstream", "disk"): 8 * MIB,  # An overwritten record stays in its block.
     Measure("redis", "bytes"): 1 * KIB,
 }
 

@@ -13,7 +13,7 @@ MEASURES = {
     Measure("worker-1", "descriptors"): (40, 0, 0.1),
     Measure("worker-1", "threads"): (9, 0, 0.1),
     Measure("nats", "memory"): (40 * MIB, 10 * MIB, 2 * MIB),
-    Measure("nats", "descriptors"): (20, 2, 0.5),
+    Measure("nats", "descriptors"): (15, 7, 1),
     Measure("nats", "threads"): (8, 1, 0.5),
     Measure("nats", "subscriptions"): (30, 0, 0.1),
     Measure("stack", "processes"): (17, 0, 0.1),
@@ -22,7 +22,7 @@ MEASURES = {
     Measure("jetstream", "streams"): (18, 0, 0.1),
     Measure("jetstream", "consumers"): (4, 0, 0.1),
     Measure("jetstream", "messages"): (3, 0, 0.1),
-    Measure("jetstream", "disk"): (4 * MIB, 4 * MIB, 2 * MIB),
+    Measure("jetstream", "disk"): (MIB, 4 * MIB, MIB),
     Measure("data", "files"): (30, 0, 0.1),
     Measure("data", "disk"): (600 * MIB, MIB, 200 * KIB),
 }

@@ -26,6 +26,7 @@ from stack import Stack
 
 PROGRAMS = ["nats-server", "redis-server", "redis-cli", "ip", "openssl", "unshare", "setpriv"]
 CLIENTS = 3
+PER_PROCESS = ["memory", "descriptors", "threads"]
 
 
 def main():
@@ -46,7 +47,7 @@ def main():
         soak(stack, arguments.minutes, random.Random(arguments.seed), samples)
         trends = growth.trends(samples)
         print_table(trends)
-        problems = [describe(trend) for trend in trends if trend.grew]
+        problems = [f"{trend.measure} grew: {change(trend)}" for trend in trends if trend.grew]
     except Exception as error:
         traceback.print_exc()
         problems = [f"the run broke off: {error}"]
@@ -117,22 +118,20 @@ def one_round(origins, resident):
 
 
 def print_table(trends):
-    """Each cell has the level just after the warm-up, and at the end."""
-    by_subject = {}
-    for trend in trends:
-        by_subject.setdefault(trend.measure.subject, []).append(trend)
-    for subject, row in by_subject.items():
-        print(f"{subject:13}", *(f"{each.measure.kind} {change(each):18}" for each in row))
-
-
-def describe(trend):
-    return f"{trend.measure} grew: {change(trend)}"
+    """A row for each process, and then a line for each other measure."""
+    changes = {trend.measure: change(trend) for trend in trends}
+    print("After the warm-up -> at the end")
+    print(f"{'':20}", *(f"{kind:>20}" for kind in PER_PROCESS))
+    for name in [measure.subject for measure in changes if measure.kind == "threads"]:
+        print(f"{name:20}", *(f"{changes.pop(Measure(name, kind)):>20}" for kind in PER_PROCESS))
+    for measure, text in changes.items():
+        print(f"{measure!s:20}{text:>21}")
 
 
 def change(trend):
     if trend.measure.kind in ("memory", "disk"):
-        return f"{trend.early / MIB:.1f} > {trend.late / MIB:.1f} MiB"
-    return f"{trend.early:g} > {trend.late:g}"
+        return f"{trend.early / MIB:.1f} -> {trend.late / MIB:.1f} MiB"
+    return f"{trend.early:g} -> {trend.late:g}"
 
 
 if __name__ == "__main__":
