@@ -21,8 +21,10 @@ endforeach()
 
 include(cmake/install.cmake)
 
+# The product builds without the tests' packages, and a machine may have only some of them.
 find_package(GTest CONFIG QUIET)
-if(GTest_FOUND)
+find_library(RAPIDCHECK rapidcheck)
+if(TARGET GTest::gmock_main AND RAPIDCHECK)
   enable_testing()
   add_subdirectory(tests)
 endif()

@@ -3,7 +3,7 @@ list(TRANSFORM support PREPEND ${PROJECT_SOURCE_DIR}/tests/support/)
 add_executable(bulkhead_bench EXCLUDE_FROM_ALL ${support})
 bulkhead_sources(bulkhead_bench)
 target_link_libraries(bulkhead_bench PRIVATE bulkhead_gateway bulkhead_warmpool)
-set_source_files_properties(dispatch.cc ${PROJECT_SOURCE_DIR}/tests/support/running_stack.cc
+set_source_files_properties(${PROJECT_SOURCE_DIR}/tests/support/running_stack.cc
                             PROPERTIES COMPILE_DEFINITIONS
                             BULKHEAD_BINARY="${PROJECT_BINARY_DIR}/bulkhead")
 set_source_files_properties(latency.cc PROPERTIES COMPILE_DEFINITIONS

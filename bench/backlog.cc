@@ -13,6 +13,7 @@
 #include "bench/benchmarks.h"
 #include "bench/control_plane.h"
 #include "bench/instant_worker.h"
+#include "bench/scoreboard.h"
 #include "tests/support/running_stack.h"
 
 namespace bulkhead {
@@ -155,13 +156,9 @@ bool BenchBacklog() {
                                shorter.peak_mib[i].Median(), longer.peak_mib[i].Median());
   }
   // NATS holds the queue and the records, so its memory is that of the jobs themselves.
-  const double cost = std::max(submit, drain);
-  const double memory = std::max(peaks[0], peaks[1]);
-  const bool met = cost <= 1.25 && memory <= 1.1;
-  std::puts(Format("  {}: the same CPU for each job ({:.2f}, at most 1.25), and flat memory in the "
-                   "api\n  and the dispatcher ({:.2f}, at most 1.10)\n",
-                   met ? "Target met" : "TARGET MISSED", cost, memory)
-                .c_str());
+  bool met =
+      Score("CPU for each job, 10,000 queued / 1,000", std::max(submit, drain), AtMost(1.25));
+  met &= Score("Roles' memory, 10,000 queued / 1,000", std::max(peaks[0], peaks[1]), AtMost(1.1));
   return met;
 }
 

@@ -11,6 +11,7 @@
 #include "base/io/unix_stream.h"
 #include "base/text.h"
 #include "bench/benchmarks.h"
+#include "bench/scoreboard.h"
 #include "tests/support/sandbox_handle.h"
 
 namespace bulkhead {
@@ -71,16 +72,18 @@ Task<double> TimePlainMigrate(pid_t worker, Path file) {
 }
 
 struct SandboxSamples {
-  Samples paused, migrate, miss, fork, rollback, to_python, added_mib;
+  Samples paused, migrate, miss, plain_miss, fork, rollback, to_python, added_mib;
 };
 
-void MeasureSandbox(RunningStack& stack, int held_mib, SandboxSamples& samples) {
+void MeasureSandbox(RunningStack& stack, RunningStack& plain, int held_mib,
+                    SandboxSamples& samples) {
   const JobSpec two = Python("print(1+1)");
   const auto expect_two = [](const Result& result) {
     if (result.stdout() != "2\n")
       Fail(Code::kInternal, "not the result that was to be measured: {}", ToJson(result));
   };
   samples.miss.Add(TimeOf([&] { expect_two(stack.Run(two)); }));
+  samples.plain_miss.Add(TimeOf([&] { expect_two(plain.Run(two)); }));
 
   const auto sandbox = SandboxHandle::Create(stack);
   if (held_mib > 0) {
@@ -121,34 +124,33 @@ void MeasureSandbox(RunningStack& stack, int held_mib, SandboxSamples& samples) 
 
 }  // namespace
 
+// No imprint can serve a fork or a rollback, so a miss is shown both with one and without.
 bool BenchSandboxes() {
   RunningStack stack({.arguments = {"--pool", "0"}});
+  RunningStack plain({.arguments = {"--pool", "0"}, .config = "worker.imprints = false"});
   std::puts(
-      "Sandboxes after a 1 MiB write; medians in ms. Fork and rollback are to the result of `wc`");
-  std::puts(
-      "  held MiB  rounds   paused  migrate   ratio     miss     fork  ratio  rollback  ratio"
-      "  to Python  added MiB");
-  bool met = true;
+      "Sandboxes after a 1 MiB write; medians in ms. Fork and rollback are to the result of `wc`\n"
+      "  held MiB  rounds   paused  migrate     miss  plain miss     fork  rollback  to Python"
+      "  added MiB");
+  std::map<int, SandboxSamples> by_size;
   for (const auto& [held_mib, rounds] : {std::pair{0, 9}, {40, 3}, {400, 3}}) {
-    SandboxSamples samples;
-    for (int round = 0; round < rounds; ++round) MeasureSandbox(stack, held_mib, samples);
-    const double pause_ratio = samples.paused.Median() / samples.migrate.Median();
-    const double fork_ratio = samples.fork.Median() / samples.miss.Median();
-    const double rollback_ratio = samples.rollback.Median() / samples.miss.Median();
-    std::puts(Format("  {:8}  {:6}  {:7.1f}  {:7.0f}  {:6.3f}  {:7.0f}  {:7.0f}  {:5.2f}  {:8.0f}  "
-                     "{:5.2f}  {:9.0f}  {:9.2f}",
-                     held_mib, rounds, samples.paused.Median(), samples.migrate.Median(),
-                     pause_ratio, samples.miss.Median(), samples.fork.Median(), fork_ratio,
-                     samples.rollback.Median(), rollback_ratio, samples.to_python.Median(),
-                     samples.added_mib.Median())
-                  .c_str());
+    SandboxSamples& samples = by_size[held_mib];
+    for (int round = 0; round < rounds; ++round) MeasureSandbox(stack, plain, held_mib, samples);
+    std::puts(
+        Format("  {:8}  {:6}  {:7.1f}  {:7.0f}  {:7.0f}  {:10.0f}  {:7.0f}  {:8.0f}  {:9.0f}  "
+               "{:9.2f}",
+               held_mib, rounds, samples.paused.Median(), samples.migrate.Median(),
+               samples.miss.Median(), samples.plain_miss.Median(), samples.fork.Median(),
+               samples.rollback.Median(), samples.to_python.Median(), samples.added_mib.Median())
+            .c_str());
     std::fflush(stdout);
-    if (held_mib == 0) met = pause_ratio < 1.0 / 20 && fork_ratio <= 2 && rollback_ratio <= 2;
   }
-  std::puts(met ? "  Targets met for a fresh sandbox: paused under 0.05 of migrate; fork and "
-                  "rollback within 2 misses.\n"
-                : "  TARGET MISSED for a fresh sandbox: paused under 0.05 of migrate; fork and "
-                  "rollback within 2 misses.\n");
+  const SandboxSamples& fresh = by_size[0];
+  const double copy = std::max(fresh.fork.Median(), fresh.rollback.Median());
+  bool met = Score("Snapshot's pause / migrate", fresh.paused.Median() / fresh.migrate.Median(),
+                   AtMost(0.05));
+  met &= Score("Fork or rollback / plain miss", copy / fresh.plain_miss.Median(), AtMost(2));
+  met &= Score("Fork or rollback / pool miss", copy / fresh.miss.Median(), AtMost(2));
   return met;
 }
 

@@ -48,9 +48,10 @@ void AttachSecret(const SecretInfo& secret, Egress& egress) {
 
 // The server takes such a job, since the secret may be set before the job ends.
 Task<> WarnUnlessItSigns(std::string name) {
-  const auto known = co_await Ask<SecretList>("GET", "/v1/secrets");
-  const auto secret = std::ranges::find(known.secrets(), name, &SecretInfo::name);
-  if (secret != known.secrets().end() && secret->signs_webhooks()) co_return;
+  std::optional<SecretList> known;
+  if (co_await Failure(StoreResult(Ask<SecretList>("GET", "/v1/secrets"), known))) co_return;
+  const auto secret = std::ranges::find(known->secrets(), name, &SecretInfo::name);
+  if (secret != known->secrets().end() && secret->signs_webhooks()) co_return;
   Complain(Format(
       "the webhook cannot be sent until {} is set with `bulkhead secret set --signs-webhooks`",
       Quote(name)));

@@ -20,6 +20,13 @@ TEST(Process, StartsWithDefaultSignals) {
   EXPECT_EQ(Await(Capture({.argv = {"sh", "-c", "kill -PIPE $$"}})).status.signal, 13);
 }
 
+TEST(Process, InheritsNoDescriptorThatOurOwnParentLeftOpen) {
+  const Fd stray(dup(STDERR_FILENO));  // Unlike ours, it is not marked to be closed.
+  const std::string path = Format("/proc/self/fd/{}", stray.get());
+  ASSERT_TRUE(Exists(path));
+  EXPECT_EQ(Await(Capture({.argv = {"test", "-e", path}})).status.code, 1);
+}
+
 TEST(Process, SaysWhenThereIsNoSuchProgram) {
   EXPECT_THAT(ErrorOf([] { Process({.argv = {"zz_absent"}}); }),
               StartsWith(R"(NOT_FOUND: cannot run "zz_absent")"));

@@ -23,5 +23,18 @@ print(numpy.random.random(), numpy.random.default_rng().random(), scipy.stats.no
   EXPECT_EQ(std::set(lines.begin(), lines.end()).size(), 10) << draws;
 }
 
+TEST_F(Data, AJobThatLeavesAFileOpenLosesNothing) {
+  // The function ties the globals into a cycle, which only the garbage collector can free.
+  JobSpec spec = Python(R"(def unused(): pass
+class Last:
+    def __del__(self): print('finalized', unused.__name__)
+last = Last()
+left_open = open('/dev/stdout', 'w')
+left_open.write('kept ' * 2))");
+  spec.set_template_("data");
+  EXPECT_THAT(Output(spec), testing::AllOf(testing::HasSubstr("kept kept"),
+                                           testing::HasSubstr("finalized unused")));
+}
+
 }  // namespace
 }  // namespace bulkhead

@@ -1,5 +1,4 @@
-// The parked interpreter against a real `python3 -u main.py`, started afresh in the same template.
-#include "tests/e2e/stack_test.h"
+#include "tests/e2e/parked_test.h"
 
 namespace bulkhead {
 namespace {
@@ -11,14 +10,8 @@ struct PythonCase {
   std::map<std::string, std::string> env;
 };
 
-class ParkedPython : public StackTest {
+class ParkedPython : public ParkedTest {
  protected:
-  // All that a caller can see.
-  static std::string Seen(Result result) {
-    result.clear_timings();
-    return result.Utf8DebugString();
-  }
-
   void ExpectAlike(const std::vector<PythonCase>& cases) {
     for (const PythonCase& each : cases) {
       JobSpec parked = Python(each.code);
@@ -27,17 +20,7 @@ class ParkedPython : public StackTest {
       parked.add_collect("*.out");
       for (const auto& [path, text] : each.files) AddFile(parked, path, text);
       parked.mutable_env()->insert(each.env.begin(), each.env.end());
-
-      JobSpec fresh = parked;
-      fresh.clear_language();
-      fresh.clear_code();
-      for (const char* word : {"env", "python3", "-u", "main.py"}) fresh.add_command(word);
-      AddFile(fresh, "main.py", each.code);
-
-      const std::string fresh_id = stack_.Submit(fresh).id();
-      const Result result = stack_.Run(parked);
-      EXPECT_EQ(Seen(result), Seen(stack_.Get(fresh_id, 120).result())) << each.name;
-      EXPECT_THAT(result.stdout() + result.stderr(), Not(IsEmpty())) << each.name;
+      ExpectSameAsFresh(each.name, parked, {"python3", "-u", "main.py"});
     }
   }
 };
@@ -134,6 +117,8 @@ threading.Thread(target=time.sleep, args=(99,), daemon=True).start())"},
        "print('gone'))\nprint(1)"},
       {"suspended generator",
        "def g():\n    try: yield\n    finally: print('finally')\nx = g(); next(x)"},
+      {"spent generator",
+       "def g():\n    try: yield\n    finally: print('finally')\nx = g(); print(list(x))"},
       {"buffered stdout", "import sys; sys.stdout.reconfigure(write_through=False); print('held')"},
       {"C stdio",
        "import ctypes; libc = ctypes.CDLL(None); libc.fopen.restype = ctypes.c_void_p\n"
