@@ -8,13 +8,13 @@ and arranges to be called just before main.py is opened. There it waits for its 
 
 from __future__ import annotations
 
+import _io
 import atexit
 import builtins
 import gc
 import os
 import sys
 import time
-from _io import _IOBase
 from _thread import _count as count_threads
 from _weakref import ref
 
@@ -33,6 +33,7 @@ PRELOADED = (
     "typing uuid"
 ).split()
 GENERATOR = type(_ for _ in ())
+FILES = (_io.BufferedRandom, _io.BufferedReader, _io.BufferedWriter, _io.FileIO, _io.TextIOWrapper)
 LIMBERING = """
 def squares(numbers):
     return {f"{n}": n * n for n in numbers if n % 2}
@@ -49,6 +50,20 @@ def reseed(modules: dict[str, ModuleType]) -> None:
         modules["random"].seed(int.from_bytes(os.urandom(32), "little"))
     if "numpy.random" in modules:
         modules["numpy.random"].seed(list(memoryview(os.urandom(32)).cast("I")))
+
+
+def awaiting_finalizers(objects: list[Any]) -> list[Any]:
+    kinds = {kind for kind in set(map(type, objects)) if hasattr(kind, "__del__")}
+    return [made for made in objects if type(made) in kinds and not is_spent(made)]
+
+
+def is_spent(made: Any) -> bool:
+    if type(made) is GENERATOR:
+        return made.gi_frame is None
+    try:
+        return type(made) in (_io.BytesIO, _io.StringIO) or (type(made) in FILES and made.closed)
+    except ValueError:  # It has been detached.
+        return True
 
 
 class Preloaded:
@@ -148,7 +163,7 @@ class TemplateModules:
         # No collection, the exit's included, is to walk all that they made. What they have open is
         # then never finalized, and so is flushed here.
         gc.collect()
-        self.streams = [made for made in gc.get_objects() if _IOBase in type(made).__mro__]
+        self.streams = [made for made in gc.get_objects() if _io._IOBase in type(made).__mro__]
         gc.freeze()
 
     def flush(self) -> None:
@@ -199,14 +214,20 @@ class QuickExit:
             return True
         if gc.get_debug() or sys.gettrace() or sys.getprofile():
             return True
-        for made in gc.get_objects(0) + gc.get_objects(1):
-            spent = type(made) is GENERATOR and made.gi_frame is None
-            if hasattr(type(made), "__del__") and not spent:
-                return True
+        young = gc.get_objects(0) + gc.get_objects(1)
+        if awaiting_finalizers(young):
+            return True
+        for made in young:
             callback: object = made.__callback__ if type(made) is ref else None
             if callback is not None and type(callback) is not type(len):
                 return True
         return False
+
+    def thaw_if_needed(self) -> None:
+        """What is frozen may refer to the job's objects, and so keep a file from being closed."""
+        for made in awaiting_finalizers(gc.get_objects()):
+            if type(made) not in FILES or made.writable():
+                return gc.unfreeze()
 
     def announce(self) -> None:
         """Lets the agent report the exit before the kernel spends time on freeing the process."""
@@ -221,6 +242,8 @@ class QuickExit:
                 sys.stderr.flush()
                 self.announce()
                 self.os["_exit"](0)
+            if self.frozen:
+                self.thaw_if_needed()
         except Exception:
             pass  # The real teardown will meet the same trouble, and report it its own way.
 

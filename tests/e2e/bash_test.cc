@@ -31,7 +31,7 @@ TEST_F(ParkedBash, IsWhatRunsABashJobWithoutArgumentsOrVariables) {
 TEST_F(ParkedBash, StartsInTheSameState) {
   ExpectAlike({
       {"parameters", R"(echo "$_" $? $0 $# $- $LINENO $SHLVL $PPID "${BASH_SOURCE[*]}" $PWD)"},
-      {"variables", "compgen -v; compgen -A function; env | sort"},
+      {"variables", ": sets PIPESTATUS; compgen -v; compgen -A function; env | sort"},
       {"options", "set -o; shopt; trap; hash; umask; ulimit -a; id"},
       {"descriptors", "ls /proc/$$/fd; ls -A; read -r line; echo $line; cat"},
   });

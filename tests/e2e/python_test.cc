@@ -119,6 +119,8 @@ threading.Thread(target=time.sleep, args=(99,), daemon=True).start())"},
        "def g():\n    try: yield\n    finally: print('finally')\nx = g(); next(x)"},
       {"spent generator",
        "def g():\n    try: yield\n    finally: print('finally')\nx = g(); print(list(x))"},
+      {"closed file", "with open('a.out', 'w') as f: print(f.write('closed'))"},
+      {"detached file", "f = open('a.out', 'w'); rest = f.detach(); print(rest.write(b'held'))"},
       {"buffered stdout", "import sys; sys.stdout.reconfigure(write_through=False); print('held')"},
       {"C stdio",
        "import ctypes; libc = ctypes.CDLL(None); libc.fopen.restype = ctypes.c_void_p\n"
