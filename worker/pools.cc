@@ -35,11 +35,9 @@ Task<SlotPool::Taken> Pools::Take(const Tenant& tenant, const std::string& pinne
 }
 
 void Pools::Dispose(std::shared_ptr<Machine> machine) {
-  constexpr Duration kTimeToDeliver = 5ms;
-  foreground_.quiet_at = std::min(foreground_.quiet_at, Now() + kTimeToDeliver);
-  foreground_.changed.Notify();
-  disposals_.Spawn(
-      [machine = std::move(machine), kTimeToDeliver] { return Sleep(kTimeToDeliver); });
+  traffic_.foreground.NoteEnd(Now());
+  traffic_.changed.Notify();
+  disposals_.Spawn([machine = std::move(machine)] { return Sleep(Foreground::kTimeToDeliver); });
 }
 
 Task<> Pools::Keep(Entry& entry) {
@@ -64,7 +62,7 @@ Task<> Pools::Load(Entry& entry) {
   const TemplateDefinition definition =
       co_await shelf_.Define(entry.tenant, entry.pinned, progress);
   entry.pool = std::make_shared<SlotPool>(co_await shelf_.Load(definition, progress), folder_,
-                                          foreground_, changed_);
+                                          traffic_, changed_);
   if (entry.pinned != "base") entry.pool->sizer().NoteUse(Now());
   entry.progress.clear();
   entry.last_use = Now();

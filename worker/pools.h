@@ -56,7 +56,7 @@ class Pools {
   const Config& config_;
   const Path folder_;
   Signal& changed_;
-  Foreground foreground_;
+  Traffic traffic_{Foreground(ThisHost().cores)};
   std::map<std::string, std::shared_ptr<Entry>> entries_;  // A version is one tenant's alone.
   TaskSet disposals_;
 };

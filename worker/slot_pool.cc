@@ -23,14 +23,14 @@ Task<> SlotPool::Refill() {
   for (;;) {
     DropDeadSlots();
     if (ready() >= target_) {
-      co_await Within(1s, foreground_.changed);
+      co_await Within(1s, traffic_.changed);
       continue;
     }
     const Stopwatch refill;
     // Short jobs get the CPU first, but a stream of them does not starve the pool.
-    while (Now() < foreground_.quiet_at && refill.Elapsed() < 250ms) {
-      co_await Within(foreground_.quiet_at - Now(), foreground_.changed);
-    }
+    const Time latest = Now() + Foreground::kShortJob;
+    const auto wait = [&] { return std::min(traffic_.foreground.QuietAt(), latest) - Now(); };
+    while (wait() > 0ns) co_await Within(wait(), traffic_.changed);
     if (const auto error = co_await Failure(Fill())) {
       LogWarning("cannot fill a slot", {{"error", error->what()}});
       co_await Sleep(1s);
@@ -42,7 +42,7 @@ Task<> SlotPool::Refill() {
 
 Task<> SlotPool::Fill() {
   std::unique_ptr<Machine> machine = co_await Restore();
-  const bool jobs_are_waiting = Now() - foreground_.last_miss < 500ms;
+  const bool jobs_are_waiting = Now() - traffic_.last_miss < 500ms;
   if (!snapshot_->rehearsed() && !jobs_are_waiting)
     co_await Rehearse(*machine, snapshot_->blueprint().settings, Scope::kBrief);
   co_await machine->Pause();
@@ -52,17 +52,17 @@ Task<> SlotPool::Fill() {
 
 void SlotPool::SetTarget(uint32_t target) {
   while (ready() > target) slots_.pop_back();
-  if (std::exchange(target_, target) != target) foreground_.changed.Notify();
+  if (std::exchange(target_, target) != target) traffic_.changed.Notify();
 }
 
 Task<SlotPool::Taken> SlotPool::Take() {
   DropDeadSlots();
   sizer_.NoteArrival(Now());
-  foreground_.quiet_at = Now() + 100ms;
-  foreground_.changed.Notify();
+  traffic_.foreground.NoteStart(Now());
+  traffic_.changed.Notify();
   Metrics().takes.Add({{"result", slots_.empty() ? "miss" : "hit"}});
   if (slots_.empty()) {
-    foreground_.last_miss = Now();
+    traffic_.last_miss = Now();
     co_return Taken{co_await Restore(), snapshot_, false};
   }
   Taken taken{std::move(slots_.front()), snapshot_, true};

@@ -5,13 +5,14 @@
 
 #include "base/clock.h"
 #include "warmpool/demand.h"
+#include "worker/foreground.h"
 #include "worker/template_snapshot.h"
 
 namespace bulkhead {
 
-// What refills give way to. All of a worker's pools share it.
-struct Foreground {
-  Time quiet_at;  // Until then a job has the CPU to itself.
+// What all of a worker's pools share.
+struct Traffic {
+  Foreground foreground;
   Time last_miss;
   Signal changed;
 };
@@ -25,11 +26,11 @@ class SlotPool {
   };
 
   // VMs keep their files below `folder`. `changed` is notified whenever ready() does.
-  SlotPool(std::shared_ptr<const TemplateSnapshot> snapshot, Path folder, Foreground& foreground,
+  SlotPool(std::shared_ptr<const TemplateSnapshot> snapshot, Path folder, Traffic& traffic,
            Signal& changed)
       : snapshot_(std::move(snapshot)),
         folder_(std::move(folder)),
-        foreground_(foreground),
+        traffic_(traffic),
         changed_(changed) {}
 
   // Keeps `target()` slots ready, until it is cancelled.
@@ -50,7 +51,7 @@ class SlotPool {
 
   const std::shared_ptr<const TemplateSnapshot> snapshot_;
   const Path folder_;
-  Foreground& foreground_;
+  Traffic& traffic_;
   Signal& changed_;
   PoolSizer sizer_;
   uint32_t target_ = 0;
