@@ -12,7 +12,7 @@ ORDERS = """[
 def flatten(value: Any, prefix: str = "") -> dict[str, Any]:
     if not isinstance(value, dict):
         return {prefix.rstrip("."): value}
-    flat = {}
+    flat: dict[str, object] = {}
     for key, inner in value.items():
         flat |= flatten(inner, f"{prefix}{key}.")
     return flat

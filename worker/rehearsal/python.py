@@ -135,6 +135,7 @@ def statements(n: int) -> Any:
         first, last = last + low, -first
         if 0 < index <= 2 > high:
             break
+    fault: Any
     for fault in (lambda: 1 // (n - n), lambda: int("x"), lambda: {1: 2}[0], lambda: [1][n + 1]):
         try:
             fault()
@@ -182,7 +183,10 @@ def text(n: int) -> Any:
         found += [line.find("of"), line.count("t"), "best" in line, line.startswith(("A", "I"))]
         found += [line.endswith("\n"), "-".join(words), words[0].capitalize() * 2 + line[3]]
         found += [[(c.isalpha(), c.isdigit(), c.isspace(), chr(ord(c) + 1)) for c in line[:5]]]
-        found += [line.translate(str.maketrans("", "", string.punctuation)), textwrap.fill(line, 20)]
+        found += [
+            line.translate(str.maketrans("", "", string.punctuation)),
+            textwrap.fill(line, 20),
+        ]
         found += [line.encode().decode(), words[1].center(9).ljust(11).rjust(12).zfill(14)]
         found += [re.findall(r"\b[a-z]{2,}\b|\d+", line), re.sub(r"(\s)+", r"\1", line)]
         found += [re.split(r"[,;.]\s*", line), [m.span() for m in re.finditer("t.*?s", line, re.I)]]
