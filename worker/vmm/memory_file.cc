@@ -122,11 +122,11 @@ GuestMemory MappedMemory(pid_t process, ino_t inode, uint64_t size) {
           [=] { return WrittenPages(pagemap->get(), base, size); }};
 }
 
-PagesInUse UsedMemoryFilePages(pid_t process) {
+PagesInUse UsedFilePages(pid_t process) {
   constexpr uint64_t kMostScanned = 64 * 1024_MiB;  // The process may be hostile.
   const Fd pagemap = OpenFile(Format("/proc/{}/pagemap", process), O_RDONLY);
   PagesInUse pages;
-  for (uint64_t scanned = 0; const Mapping& mapping : Mappings(process, "/memfd:")) {
+  for (uint64_t scanned = 0; const Mapping& mapping : Mappings(process, "/")) {
     if ((scanned += mapping.of_file.length) > kMostScanned) break;
     ScanPagemap(pagemap.get(), mapping.address, mapping.of_file.length, 0, pages);
   }

@@ -21,11 +21,11 @@ GuestMemory MappedMemory(pid_t process, ino_t inode, uint64_t size);
 // Blocks. Copies parts of another process's view of the file with this name, to the same offsets.
 void CopyMapped(pid_t process, std::string_view name, const std::vector<Extent>& extents, int to);
 
-// By address, in a process's private mappings of memory files. It blocks.
+// By address, in a process's private mappings of files. It blocks.
 struct PagesInUse {
   std::vector<Extent> written;
   std::vector<Extent> read;
 };
-PagesInUse UsedMemoryFilePages(pid_t process);
+PagesInUse UsedFilePages(pid_t process);
 
 }  // namespace bulkhead

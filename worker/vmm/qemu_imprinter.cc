@@ -77,7 +77,7 @@ class QemuImprinter final : public Imprinter {
 
   Task<SharedFd> Touches(Vm& vm) override {
     return Offload([process = dynamic_cast<QemuVm&>(vm).pid()] {
-      const PagesInUse pages = UsedMemoryFilePages(process);
+      const PagesInUse pages = UsedFilePages(process);
       std::vector<imprint::Touch> touches;
       touches.reserve(pages.written.size() + pages.read.size());
       for (const auto& [address, size] : pages.written) touches.push_back({address, size, 1});
