@@ -127,7 +127,8 @@ PagesInUse UsedFilePages(pid_t process) {
   const Fd pagemap = OpenFile(Format("/proc/{}/pagemap", process), O_RDONLY);
   PagesInUse pages;
   for (uint64_t scanned = 0; const Mapping& mapping : Mappings(process, "/")) {
-    if ((scanned += mapping.of_file.length) > kMostScanned) break;
+    scanned += mapping.of_file.length;
+    if (scanned > kMostScanned) break;
     ScanPagemap(pagemap.get(), mapping.address, mapping.of_file.length, 0, pages);
   }
   return pages;
