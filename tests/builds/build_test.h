@@ -7,12 +7,19 @@
 
 namespace bulkhead {
 
+struct BuildSetup {
+  int slots = 0;
+  // Every version then costs a rehearsal, so only tests of what runs in a template have them.
+  bool imprints = false;
+};
+
 class BuildTest : protected MockInternet, public StackTest {
  protected:
-  explicit BuildTest(int slots = 0) : StackTest(WithSlots(SetupWith(""), slots)) {}
+  explicit BuildTest(BuildSetup build = {}) : StackTest(Adjusted(SetupWith(""), build)) {}
 
-  static StackSetup WithSlots(StackSetup setup, int slots) {
-    *std::next(std::ranges::find(setup.arguments, "--pool")) = std::to_string(slots);
+  static StackSetup Adjusted(StackSetup setup, BuildSetup build) {
+    *std::next(std::ranges::find(setup.arguments, "--pool")) = std::to_string(build.slots);
+    setup.config += Format("[worker]\nimprints = {}\n", build.imprints);
     return setup;
   }
 

@@ -4,7 +4,10 @@
 namespace bulkhead {
 namespace {
 
-class Data : public BuildTest {};
+class Data : public BuildTest {
+ protected:
+  Data() : BuildTest({.imprints = true}) {}
+};
 
 TEST_F(Data, TheExampleReturnsAPlotAndEveryJobHasItsOwnRandomness) {
   const Path example = BULKHEAD_SOURCE_DIR "/examples/plot";

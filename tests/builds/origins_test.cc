@@ -52,7 +52,12 @@ ENV GREETING="hello there"
   EXPECT_EQ(Output(spec), "True\n7\n");
 }
 
-TEST_F(Origins, ArchivesOfAnImageWithoutPythonOrGlibcRunJobs) {
+class Archives : public BuildTest {
+ protected:
+  Archives() : BuildTest({.imprints = true}) {}
+};
+
+TEST_F(Archives, OfAnImageWithoutPythonOrGlibcRunJobs) {
   MakeBusyboxImage();
   const Path work = stack_.work_folder();
   OnHost({"tar", "-C", work / "layout", "-cf", work / "oci.tar", "."});

@@ -8,7 +8,7 @@ namespace {
 
 class Versions : public BuildTest {
  protected:
-  Versions() : BuildTest(/*slots=*/1) { MakeBusyboxImage(); }
+  Versions() : BuildTest({.slots = 1}) { MakeBusyboxImage(); }
 
   // Ready slots, by version.
   std::map<std::string, uint32_t> Slots(const std::string& name) {
@@ -85,7 +85,12 @@ TEST_F(Versions, ARebuildRunsOnlyWhatChangedAndDisturbsNothingThatRuns) {
   EXPECT_EQ(Output(Shell("app@" + new_version, "cat which")), "new\n");
 }
 
-TEST_F(Versions, TheStartCommandRunsInEveryVmAndABuildOnItGoesOn) {
+class StartCommand : public BuildTest {
+ protected:
+  StartCommand() : BuildTest({.slots = 1, .imprints = true}) { MakeBusyboxImage(); }
+};
+
+TEST_F(StartCommand, RunsInEveryVmAndABuildOnItGoesOn) {
   Write(
       "Dockerfile",
       "FROM oci:layout\nRUN cat /proc/sys/kernel/random/uuid >built; rm kept\nUSER 1234\n"
