@@ -11,7 +11,8 @@ foreach(proto ${protos})
 endforeach()
 
 add_library(bulkhead_schemas STATIC ${generated})
-set_target_properties(bulkhead_schemas PROPERTIES UNITY_BUILD OFF)
+# Generated files cannot be joined, so they keep their precompiled header in the sanitized build.
+set_target_properties(bulkhead_schemas PROPERTIES UNITY_BUILD OFF DISABLE_PRECOMPILE_HEADERS OFF)
 target_link_libraries(bulkhead_schemas INTERFACE $<LINK_ONLY:protobuf::libprotobuf>)
 
 # Every other target reuses this precompiled header.
