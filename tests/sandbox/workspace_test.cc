@@ -83,11 +83,14 @@ TEST_F(Workspace, ExecPipesAndShellHasATerminal) {
       sandbox
           .Call<ProcessInfo>(
               "POST", "/processes",
-              R"({"command": ["sh", "-c", "read x; stty size; sleep 99"], "pty": {}})")
+              R"({"command": ["sh", "-c", "read x; stty size; exec cat"], "pty": {}})")
           .id();
   sandbox.Fetch("POST", process + "/resize", R"({"columns": 100, "rows": 40})");
   sandbox.Fetch("POST", process + "/stdin", "\n");
   EXPECT_TRUE(Eventually([&] { return OutputOf(sandbox, process) == "\r\n40 100\r\n"; }));
+  // The shell can lose an interrupt while it starts a program, so wait until cat answers.
+  sandbox.Fetch("POST", process + "/stdin", "up\n");
+  EXPECT_TRUE(Eventually([&] { return OutputOf(sandbox, process).ends_with("up\r\nup\r\n"); }));
   sandbox.Fetch("POST", process + "/stdin", "\x03");
   EXPECT_TRUE(
       Eventually([&] { return sandbox.Call<ProcessInfo>("GET", process).signal() == SIGINT; }));
