@@ -9,6 +9,7 @@
 
 #include <cstdlib>
 #include <span>
+#include <string_view>
 
 #include "imprint/layout.h"
 #include "imprint/recorder/parts.h"
@@ -52,7 +53,7 @@ std::optional<int> ListenerOf(int socket) {
 std::optional<uint64_t> Detail(int number, const char* label) {
   std::array<char, 64> path{};
   snprintf(path.data(), path.size(), "/proc/self/fdinfo/%d", number);
-  const char* found = strstr(ReadProc(path.data()).data(), label);
+  const char* found = strstr(ReadProc(path.data()), label);
   if (!found) return std::nullopt;
   return strtoull(found + strlen(label), nullptr, 16);
 }

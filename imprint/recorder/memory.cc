@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <string_view>
 
 #include "imprint/layout.h"
 #include "imprint/recorder/parts.h"
@@ -35,6 +36,7 @@ class MemoryWriter {
   // A line of /proc/self/maps.
   void Add(std::string_view line) {
     char* rest = nullptr;
+    // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): a dash ends the number.
     const uint64_t start = strtoull(line.data(), &rest, 16);
     const uint64_t end = strtoull(rest + 1, &rest, 16);
     const std::string_view rights(rest + 1, 4);
@@ -101,7 +103,7 @@ class MemoryWriter {
 
 void NoteLandmarks() {
   std::array<uint64_t, 52> fields{};  // Numbered as in proc_pid_stat(5).
-  const char* rest = strrchr(ReadProc("/proc/self/stat").data(), ')') + sizeof(") S") - 1;
+  const char* rest = strrchr(ReadProc("/proc/self/stat"), ')') + sizeof(") S") - 1;
   for (size_t i = 4; i < fields.size(); ++i) {
     char* end = nullptr;
     fields[i] = strtoull(rest, &end, 10);
@@ -128,7 +130,7 @@ void WriteMemory(void (*carry_on)()) {
   header.carry_on = carry_on;
   MemoryWriter writer(header);
   for (std::string_view maps = ReadProc("/proc/self/maps"); !maps.empty();) {
-    const std::string_view line(maps.data(), maps.find('\n'));
+    const std::string_view line = maps.substr(0, maps.find('\n'));
     writer.Add(line);
     maps.remove_prefix(line.size() + 1);
   }

@@ -8,7 +8,6 @@
 #include <sys/types.h>
 
 #include <optional>
-#include <string_view>
 
 namespace bulkhead::imprint {
 
@@ -30,8 +29,8 @@ void WriteMemory(void (*carry_on)());
 void RestoreLandmarks();
 
 // proc.cc
-// A file of /proc, ended by NUL. It is good until the next call.
-std::string_view ReadProc(const char* path);
+// A file of /proc. It is good until the next call.
+const char* ReadProc(const char* path);
 // The numbers that name the entries of a folder of /proc.
 class Numbers {
  public:

@@ -8,7 +8,7 @@
 
 namespace bulkhead::imprint {
 
-std::string_view ReadProc(const char* path) {
+const char* ReadProc(const char* path) {
   static std::array<char, 512 << 10> text;
   const int file = open(path, O_RDONLY);
   Require(file >= 0, path);
@@ -20,7 +20,7 @@ std::string_view ReadProc(const char* path) {
   if (size == text.size() - 1) Refuse(path, "it is too long");
   close(file);
   text[size] = '\0';
-  return {text.data(), size};
+  return text.data();
 }
 
 Numbers::Numbers(const char* folder) : fd_(open(folder, O_RDONLY | O_DIRECTORY)) {
