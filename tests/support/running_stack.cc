@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include <csignal>
+#include <cstdlib>
 
 #include "base/async/combinators.h"
 #include "base/async/loop.h"
@@ -25,6 +26,12 @@ std::string ReadIfThere(const Path& file) {
   } catch (const Error&) {
     return "";
   }
+}
+
+// A killed process runs no more, but stays in /proc while the kernel frees its memory.
+bool WasKilled(pid_t pid) {
+  const uint64_t pending = std::strtoull(ProcessStatus(pid, "ShdPnd").c_str(), nullptr, 16);
+  return (pending & (uint64_t{1} << (SIGKILL - 1))) != 0;
 }
 
 JobSpec Script(const std::string& language, const std::string& code) {
@@ -158,7 +165,7 @@ std::vector<pid_t> RunningStack::Vmms() const {
     const std::string name = ProcessStatus(*pid, "Name");
     const bool has_a_vm = name.starts_with("qemu") || (name.starts_with("firecracker") &&
                                                        Exists(entry.path() / "root/vm/own/disk"));
-    if (!has_a_vm) continue;
+    if (!has_a_vm || WasKilled(*pid)) continue;
     const std::string mounts = ReadIfThere(entry.path() / "mountinfo");
     if (mounts.find(folder_.path().filename().native()) != mounts.npos) pids.push_back(*pid);
   }

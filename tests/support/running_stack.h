@@ -56,7 +56,7 @@ class RunningStack {
   // From a role's monitoring port.
   HttpClient::Reply Monitor(const std::string& member, std::string path) const;
   std::string Metrics(const std::string& member) const { return Monitor(member, "/metrics").body; }
-  // The VMM processes that hold one of this stack's disks, whoever their parent is.
+  // The living VMM processes that hold one of this stack's disks, whoever their parent is.
   std::vector<pid_t> Vmms() const;
   bool RunsFirecracker() const;
   // A command with which a guest ends its VM.
