@@ -58,7 +58,7 @@ void RunningStack::Start() {
   const Path env_file = data_folder() / "env";
   RemoveTree(env_file);
   const Fd log = OpenFile(folder_ / "log", O_WRONLY | O_CREAT | O_APPEND);
-  Command command{.argv = {BULKHEAD_BINARY, "up", "--listen", "127.0.0.1:0", "--data",
+  Command command{.argv = {BulkheadBinary(), "up", "--listen", "127.0.0.1:0", "--data",
                            data_folder(), "--config", folder_ / "config.toml"},
                   .environment = CleanEnvironment(),
                   .fds = {{1, log.get()}, {2, log.get()}}};
@@ -129,7 +129,7 @@ void RunningStack::AwaitFullPool() {
 
 Command RunningStack::CliCommand(std::vector<std::string> arguments) const {
   Command command{.argv = std::move(arguments), .environment = variables_, .folder = work_folder()};
-  command.argv.insert(command.argv.begin(), BULKHEAD_BINARY);
+  command.argv.insert(command.argv.begin(), BulkheadBinary());
   command.environment.merge(CleanEnvironment());
   return command;
 }
@@ -183,7 +183,10 @@ std::string RunningStack::ShutDownCommand() const {
   return Format("echo {} | sudo tee /proc/sysrq-trigger >&2", RunsFirecracker() ? 'b' : 'o');
 }
 
-Path BulkheadBinary() { return BULKHEAD_BINARY; }
+Path BulkheadBinary() {
+  const char* const other = std::getenv("BULKHEAD_TEST_BINARY");
+  return other ? other : BULKHEAD_BINARY;
+}
 
 JobSpec Python(const std::string& code) { return Script("python", code); }
 JobSpec Bash(const std::string& code) { return Script("bash", code); }

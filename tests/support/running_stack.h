@@ -75,6 +75,7 @@ class RunningStack {
   std::optional<HttpClient> http_;
 };
 
+// This build's, or BULKHEAD_TEST_BINARY, with which a test can be seen to fail on an earlier one.
 Path BulkheadBinary();
 
 JobSpec Python(const std::string& code);
