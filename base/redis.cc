@@ -3,12 +3,15 @@
 #include <hiredis/hiredis.h>
 #include <openssl/sha.h>
 
+#include <array>
 #include <set>
 #include <span>
 
 #include "base/async/combinators.h"
 #include "base/async/task_set.h"
 #include "base/crypto.h"
+#include "base/egress/address.h"
+#include "base/text.h"
 #include "base/tls/channel.h"
 #include "base/tls/context.h"
 
@@ -48,16 +51,64 @@ std::string ScriptDigest(std::string_view script) {
   return Hex(digest);
 }
 
-// Before Redis 7, an error inside a script comes after some words about the script.
-bool SaysDemoted(std::string_view error) {
-  return error.find("READONLY ") != error.npos || error.find("MASTERDOWN ") != error.npos;
+struct RedisReply {
+  bool Says(std::string_view code) const { return failed && Cut(value.text, ' ').first == code; }
+
+  RedisValue value;
+  bool failed = false;
+};
+
+// Whether to look for another server. After a failover this one may stay up as a replica, and a
+// node that is cut off from its cluster stays up too.
+bool SaysDemoted(const RedisReply& reply) {
+  // Before Redis 7, an error inside a script comes after some words about the script.
+  const auto has = [&](std::string_view code) { return reply.value.text.find(code) != code.npos; };
+  return reply.failed && (has("READONLY ") || has("MASTERDOWN ") || has("CLUSTERDOWN "));
 }
 
-Code CodeForRedisError(std::string_view error) {
-  if (error.starts_with("NOSCRIPT")) return Code::kNotFound;
-  const bool passing = SaysDemoted(error) || error.starts_with("LOADING") ||
-                       error.starts_with("BUSY ") || error.starts_with("NOREPLICAS");
-  return passing ? Code::kUnavailable : Code::kInternal;
+RedisValue ValueOrThrow(RedisReply reply) {
+  if (!reply.failed) return std::move(reply.value);
+  // ASK and TRYAGAIN last while a slot's keys are being moved, after which MOVED says where to.
+  constexpr std::array kPassing = {"ASK", "BUSY", "LOADING", "MOVED", "NOREPLICAS", "TRYAGAIN"};
+  const bool passing = SaysDemoted(reply) || std::ranges::any_of(kPassing, [&](const char* code) {
+                         return reply.Says(code);
+                       });
+  Fail(passing ? Code::kUnavailable : Code::kInternal, "Redis says: {}", reply.value.text);
+}
+
+// A node that leaves out a host, or does not know it, means the one by which it was reached.
+Endpoint ClusterNode(std::string_view host, std::string_view port, const Endpoint& speaker) {
+  return {std::string(host.empty() || host == "?" ? speaker.host : host),
+          ParseNumber<uint16_t>(port).value_or(speaker.port)};
+}
+
+// Of "MOVED SLOT HOST:PORT", in which an IPv6 address has no brackets.
+Endpoint MovedTo(std::string_view error, const Endpoint& speaker) {
+  const std::string_view place = error.substr(error.rfind(' ') + 1);
+  const size_t colon = place.rfind(':');
+  return ClusterNode(place.substr(0, colon), place.substr(colon + 1), speaker);
+}
+
+// CLUSTER SLOTS gives, for each range, its first and last slot and then its nodes.
+std::vector<Endpoint> WithClusterNodes(std::vector<Endpoint> nodes, const RedisValue& slots,
+                                       const Endpoint& speaker) {
+  for (const RedisValue& range : slots.elements) {
+    for (const RedisValue& entry : range.elements) {
+      if (entry.elements.size() < 2) continue;
+      Endpoint node = ClusterNode(entry.elements[0].text, entry.elements[1].text, speaker);
+      if (std::ranges::count(nodes, node.ToString(), &Endpoint::ToString) == 0) {
+        nodes.push_back(std::move(node));
+      }
+    }
+  }
+  return nodes;
+}
+
+// Hosted clusters name their nodes by address, and give them all the service's certificate.
+const std::string& CertifiedName(const Endpoint& node, const Endpoint& configured) {
+  using egress::Address;
+  return Address::Parse(node.host) && !Address::Parse(configured.host) ? configured.host
+                                                                       : node.host;
 }
 
 Config::Redis RedisAt(const std::string& url) {
@@ -82,33 +133,32 @@ std::shared_ptr<const TlsClient> RedisTls(const Config::Redis& config) {
 
 class Redis::Connection {
  public:
-  explicit Connection(std::unique_ptr<Stream> stream) : stream_(std::move(stream)) {
+  Connection(Endpoint node, std::unique_ptr<Stream> stream)
+      : node_(std::move(node)), stream_(std::move(stream)) {
     tasks_.Spawn(Run());
   }
 
-  Task<RedisValue> Call(const std::vector<std::string>& command) {
+  Task<RedisReply> Call(const std::vector<std::string>& command) {
     if (broken_) Fail(Code::kUnavailable, "the connection to Redis was lost");
-    const auto reply = awaited_.emplace_back(std::make_shared<Promise<RedisValue>>());
+    const auto reply = awaited_.emplace_back(std::make_shared<Promise<RedisReply>>());
     outgoing_.Push(EncodeCommand(command));
     co_return co_await reply->Take();
   }
 
   // Redis runs commands in order, so a digest may follow its script without waiting for the reply.
-  Task<RedisValue> Eval(const Script& script, std::vector<std::string> words) {
+  Task<RedisReply> Eval(const Script& script, std::vector<std::string> words) {
     const auto& [text, digest] = script;
-    words.insert(words.begin(), {"EVALSHA", digest, "0"});
+    words.insert(words.begin(), {"EVALSHA", digest});
     if (!loaded_.insert(&script).second) {
-      try {
-        co_return co_await Call(words);
-      } catch (const Error& error) {
-        if (error.code() != Code::kNotFound) throw;  // Unless Redis has dropped the script.
-      }
+      RedisReply reply = co_await Call(words);
+      if (!reply.Says("NOSCRIPT")) co_return reply;  // Unless Redis has dropped the script.
     }
     words[0] = "EVAL";
     words[1] = text;
     co_return co_await Call(words);
   }
 
+  const Endpoint& node() const { return node_; }
   bool broken() const { return broken_; }
 
  private:
@@ -143,19 +193,17 @@ class Redis::Connection {
     }
   }
 
-  void Settle(Promise<RedisValue>& promise, const redisReply& reply) {
-    RedisValue value = CopyReply(reply);
-    if (reply.type != REDIS_REPLY_ERROR) return promise.Resolve(std::move(value));
-    // After a failover the name leads to another server, while this one stays up as a replica.
-    if (SaysDemoted(value.text)) broken_ = true;
-    const Error error(CodeForRedisError(value.text), "Redis says: " + value.text);
-    promise.Reject(std::make_exception_ptr(error));
+  void Settle(Promise<RedisReply>& promise, const redisReply& decoded) {
+    RedisReply reply{CopyReply(decoded), decoded.type == REDIS_REPLY_ERROR};
+    if (SaysDemoted(reply)) broken_ = true;
+    promise.Resolve(std::move(reply));
   }
 
+  const Endpoint node_;
   std::unique_ptr<Stream> stream_;
   std::set<const Script*> loaded_;
   Mailbox<std::string> outgoing_;
-  std::deque<std::shared_ptr<Promise<RedisValue>>> awaited_;
+  std::deque<std::shared_ptr<Promise<RedisReply>>> awaited_;
   bool broken_ = false;
   TaskSet tasks_;
 };
@@ -171,16 +219,19 @@ Task<RedisValue> Redis::Call(std::vector<std::string> command) {
   return Send(nullptr, std::move(command));
 }
 
-Task<RedisValue> Redis::Eval(std::string_view script, std::vector<std::string> arguments) {
+Task<RedisValue> Redis::Eval(std::string_view script, const std::vector<std::string>& keys,
+                             std::vector<std::string> arguments) {
   auto known = digests_.find(script);
   if (known == digests_.end()) known = digests_.emplace(script, ScriptDigest(script)).first;
+  arguments.insert(arguments.begin(), keys.begin(), keys.end());
+  arguments.insert(arguments.begin(), std::to_string(keys.size()));
   return Send(&*known, std::move(arguments));
 }
 
 Task<RedisValue> Redis::Send(const Script* script, std::vector<std::string> words) {
   try {
     RedisValue value =
-        co_await WithDeadline(2s, "a Redis command", ConnectAndSend(script, std::move(words)));
+        co_await WithDeadline(2s, "a Redis command", SendToOwner(script, std::move(words)));
     reachable_ = true;
     co_return value;
   } catch (const Error& error) {
@@ -190,24 +241,47 @@ Task<RedisValue> Redis::Send(const Script* script, std::vector<std::string> word
   }
 }
 
-Task<RedisValue> Redis::ConnectAndSend(const Script* script, std::vector<std::string> words) {
-  if (const auto turn = co_await connecting_.Acquire(); !connection_ || connection_->broken()) {
-    connection_ = co_await NewConnection();
+Task<RedisValue> Redis::SendToOwner(const Script* script, std::vector<std::string> words) {
+  constexpr int kMostRedirects = 5;  // Nodes may disagree for a moment about who has a slot.
+  for (int redirects = 0;; ++redirects) {
+    const std::shared_ptr<Connection> connection = co_await CurrentConnection();
+    RedisReply reply =
+        co_await (script ? connection->Eval(*script, words) : connection->Call(words));
+    if (!reply.Says("MOVED") || redirects == kMostRedirects)
+      co_return ValueOrThrow(std::move(reply));
+    // Of the calls that were under way together, the first to hear of it moves them all.
+    if (connection == connection_) {
+      redirect_ = MovedTo(reply.value.text, connection->node());
+      connection_.reset();
+    }
   }
-  const std::shared_ptr<Connection> connection = connection_;
-  if (script) co_return co_await connection->Eval(*script, std::move(words));
-  co_return co_await connection->Call(words);
 }
 
-Task<std::shared_ptr<Redis::Connection>> Redis::NewConnection() {
-  Fd socket = co_await Connect(url_.endpoint);
-  OpenSsl<SSL> session = tls_ ? tls_->NewSession(url_.endpoint.host, Alpn::kNone) : nullptr;
-  const auto fresh =
-      std::make_shared<Connection>(co_await OpenChannel(std::move(socket), std::move(session)));
-  if (!url_.password.empty()) {
-    co_await fresh->Call({"AUTH", url_.user.empty() ? "default" : url_.user, url_.password});
+Task<std::shared_ptr<Redis::Connection>> Redis::CurrentConnection() {
+  const auto permit = co_await connecting_.Acquire();
+  if (!connection_ || connection_->broken()) {
+    connection_.reset();
+    Endpoint node = redirect_ ? *redirect_ : nodes_[turn_++ % nodes_.size()];
+    redirect_.reset();
+    connection_ = co_await NewConnection(std::move(node));
   }
-  if (!url_.path.empty()) co_await fresh->Call({"SELECT", url_.path.substr(1)});
+  co_return connection_;
+}
+
+Task<std::shared_ptr<Redis::Connection>> Redis::NewConnection(Endpoint node) {
+  Fd socket = co_await Connect(node);
+  OpenSsl<SSL> session =
+      tls_ ? tls_->NewSession(CertifiedName(node, url_.endpoint), Alpn::kNone) : nullptr;
+  const auto fresh = std::make_shared<Connection>(
+      node, co_await OpenChannel(std::move(socket), std::move(session)));
+  if (!url_.password.empty()) {
+    ValueOrThrow(
+        co_await fresh->Call({"AUTH", url_.user.empty() ? "default" : url_.user, url_.password}));
+  }
+  if (!url_.path.empty()) ValueOrThrow(co_await fresh->Call({"SELECT", url_.path.substr(1)}));
+  // A server that is in no cluster refuses this, and so names no node.
+  const RedisReply slots = co_await fresh->Call({"CLUSTER", "SLOTS"});
+  nodes_ = WithClusterNodes({url_.endpoint}, slots.value, node);
   co_return fresh;
 }
 

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -20,7 +21,8 @@ struct RedisValue {
   std::vector<RedisValue> elements;
 };
 
-// Connects when it is first used, and again after any failure or a failover.
+// Connects when it is first used, and again after any failure or a failover. In a Redis Cluster it
+// keeps one connection, to the node that it was last sent to, so give all keys one hash tag.
 class Redis {
  public:
   explicit Redis(const Config::Redis& config);
@@ -29,8 +31,10 @@ class Redis {
 
   // An error reply is kInternal. Without a writable server it is kUnavailable or kTimedOut.
   Task<RedisValue> Call(std::vector<std::string> command);
-  // Runs a Lua script, which is atomic. Its text crosses each connection once.
-  Task<RedisValue> Eval(std::string_view script, std::vector<std::string> arguments);
+  // Runs a Lua script, which is atomic. Its text crosses each connection once. It may touch only
+  // `keys`, by which a cluster or a proxy routes it.
+  Task<RedisValue> Eval(std::string_view script, const std::vector<std::string>& keys,
+                        std::vector<std::string> arguments);
 
   // Whether the last call reached the server.
   bool reachable() const { return reachable_; }
@@ -40,10 +44,11 @@ class Redis {
   using Digests = std::map<std::string, std::string, std::less<>>;  // By script.
   using Script = Digests::value_type;
 
-  // `words` are a command, or else the arguments of the script.
+  // `words` are a command, or else what follows the script in EVAL.
   Task<RedisValue> Send(const Script* script, std::vector<std::string> words);
-  Task<RedisValue> ConnectAndSend(const Script* script, std::vector<std::string> words);
-  Task<std::shared_ptr<Connection>> NewConnection();
+  Task<RedisValue> SendToOwner(const Script* script, std::vector<std::string> words);
+  Task<std::shared_ptr<Connection>> CurrentConnection();
+  Task<std::shared_ptr<Connection>> NewConnection(Endpoint node);
 
   Url url_;
   std::shared_ptr<const TlsClient> tls_;
@@ -51,6 +56,10 @@ class Redis {
   bool reachable_ = false;
   Semaphore connecting_{1};
   std::shared_ptr<Connection> connection_;
+  std::optional<Endpoint> redirect_;  // Where the next connection must go.
+  // Tried in turn otherwise: the URL's server, and the rest of its cluster in case that is gone.
+  std::vector<Endpoint> nodes_{url_.endpoint};
+  size_t turn_ = 0;
 };
 
 }  // namespace bulkhead

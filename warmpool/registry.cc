@@ -48,18 +48,17 @@ Task<> Registry::Announce(const WorkerId& worker, const Offer& offer) {
     add("vms:" + tenant, usage.vms);
     add("mib:" + tenant, usage.memory_mib);
   }
-  co_await redis_.Eval(RegistryScript(), std::move(arguments));
+  co_await Run(std::move(arguments));
 }
 
 Task<> Registry::Withdraw(const WorkerId& worker) {
-  co_await redis_.Eval(RegistryScript(), {"withdraw", worker.name(), worker.instance()});
+  co_await Run({"withdraw", worker.name(), worker.instance()});
 }
 
 Task<std::variant<Claim, NoClaim>> Registry::TryClaim(const VmWanted& wanted, uint32_t spare) {
   using std::to_string;
   Claim claim{.id = RandomHex(8)};
-  const RedisValue reply = co_await redis_.Eval(
-      RegistryScript(),
+  const RedisValue reply = co_await Run(
       {"claim", claim.id, to_string(expiry_ / 1ms), to_string(spare), wanted.pinned_template,
        to_string(wanted.memory_mib), wanted.vmm, wanted.near, wanted.tenant,
        to_string(wanted.quota.max_vms()), to_string(wanted.quota.max_memory_mib())});
@@ -72,7 +71,7 @@ Task<std::variant<Claim, NoClaim>> Registry::TryClaim(const VmWanted& wanted, ui
 Task<PoolStatus> Registry::Status() {
   PoolStatus pool;
   std::map<std::string, TemplateStatus> totals;
-  for (const RedisValue& status : (co_await redis_.Eval(RegistryScript(), {"statuses"})).elements) {
+  for (const RedisValue& status : (co_await Run({"statuses"})).elements) {
     const WorkerStatus& worker = *pool.add_workers() = FromBinary<WorkerStatus>(status.text);
     for (const TemplateStatus& offered : worker.templates()) {
       TemplateStatus& total = totals[PinnedOf(offered)];
@@ -89,6 +88,14 @@ Task<PoolStatus> Registry::Status() {
             [](const auto* a, const auto* b) { return a->name() < b->name(); });
   for (auto& [name, total] : totals) *pool.add_templates() = std::move(total);
   co_return pool;
+}
+
+Task<RedisValue> Registry::Run(std::vector<std::string> arguments) {
+  // In the script's order. The tag in braces keeps them on one node of a cluster.
+  static const std::vector<std::string> kKeys = {
+      "bulkhead:{pool}:offers", "bulkhead:{pool}:statuses", "bulkhead:{pool}:expiries",
+      "bulkhead:{pool}:totals", "bulkhead:{pool}:index"};
+  return redis_.Eval(RegistryScript(), kKeys, std::move(arguments));
 }
 
 Task<> Registry::Ping() { co_await redis_.Call({"PING"}); }

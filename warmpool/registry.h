@@ -76,6 +76,9 @@ class Registry {
   Task<> Ping();
 
  private:
+  // An operation of registry.lua, and its arguments.
+  Task<RedisValue> Run(std::vector<std::string> arguments);
+
   Redis redis_;
   Duration expiry_;
 };

@@ -7,11 +7,14 @@
 --   has:T, ready:T          1 if it has the template; its slots
 --   vms:TENANT, mib:TENANT  what it runs for the tenant
 --
---   bulkhead:offers         hash of each worker's instance, claims, and figures net of those
---   bulkhead:statuses       hash of each worker's WorkerStatus
---   bulkhead:expiries       the workers, by when they expire
---   bulkhead:totals         hash of figures, summed over the fleet
---   bulkhead:index:FIGURE   the workers that have some of it and a free place, by their free places
+-- Redis Cluster and hosted services want every key declared, so there are always these five:
+--
+--   OFFERS     hash of each worker's instance, claims, and figures net of those
+--   STATUSES   hash of each worker's WorkerStatus
+--   EXPIRIES   the workers, by when they expire
+--   TOTALS     hash of figures, summed over the fleet
+--   INDEX      an entry for each figure of each worker that has some of it and a free place
+local OFFERS, STATUSES, EXPIRIES, TOTALS, INDEX = unpack(KEYS)
 local INDEXED = {any = true, vmm = true, has = true, ready = true}
 local SUMMED = {any = true, vmm = true, free = true, vms = true, mib = true}
 
@@ -19,7 +22,7 @@ local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 
 local function read(name)
-  local packed = redis.call('HGET', 'bulkhead:offers', name)
+  local packed = redis.call('HGET', OFFERS, name)
   return packed and cmsgpack.unpack(packed) or {figures = {}, claims = {}}
 end
 
@@ -30,22 +33,24 @@ local function add(figures, changes)
   return figures
 end
 
+-- Entries of equal score sort as text: by figure, and within one by free places.
+local function entry(figure, free, name)
+  return figure .. '\0' .. string.format('%010d', free) .. name
+end
+
 local function reindex(name, old, new)
   local function update(key)
     local kind, before, after = key:match('^%a+'), amount(old, key), amount(new, key)
     if SUMMED[kind] and after ~= before
-        and redis.call('HINCRBY', 'bulkhead:totals', key, after - before) == 0 then
-      redis.call('HDEL', 'bulkhead:totals', key)
+        and redis.call('HINCRBY', TOTALS, key, after - before) == 0 then
+      redis.call('HDEL', TOTALS, key)
     end
     if not INDEXED[kind] then return end
     local was = before > 0 and amount(old, 'free') or 0
     local is = after > 0 and amount(new, 'free') or 0
     if is == was then return end
-    if is > 0 then
-      redis.call('ZADD', 'bulkhead:index:' .. key, is, name)
-    else
-      redis.call('ZREM', 'bulkhead:index:' .. key, name)
-    end
+    if was > 0 then redis.call('ZREM', INDEX, entry(key, was, name)) end
+    if is > 0 then redis.call('ZADD', INDEX, 0, entry(key, is, name)) end
   end
   for key in pairs(new) do update(key) end
   for key in pairs(old) do
@@ -56,28 +61,31 @@ end
 local function write(name, worker, figures)
   reindex(name, worker.figures, figures)
   worker.figures = figures
-  redis.call('HSET', 'bulkhead:offers', name, cmsgpack.pack(worker))
+  redis.call('HSET', OFFERS, name, cmsgpack.pack(worker))
 end
 
 local function forget(name)
   reindex(name, read(name).figures, {})
-  redis.call('HDEL', 'bulkhead:offers', name)
-  redis.call('HDEL', 'bulkhead:statuses', name)
-  redis.call('ZREM', 'bulkhead:expiries', name)
+  redis.call('HDEL', OFFERS, name)
+  redis.call('HDEL', STATUSES, name)
+  redis.call('ZREM', EXPIRIES, name)
 end
 
 local function forget_the_expired()
-  for _, name in ipairs(redis.call('ZRANGEBYSCORE', 'bulkhead:expiries', '-inf', now)) do
+  for _, name in ipairs(redis.call('ZRANGEBYSCORE', EXPIRIES, '-inf', now)) do
     forget(name)
   end
 end
 
-local function freest(index, fits)
-  for rank = 0, math.huge do
-    local name = redis.call('ZREVRANGE', 'bulkhead:index:' .. index, rank, rank)[1]
-    if not name then return nil end
+local function freest(figure, fits)
+  local first, beyond = '[' .. figure .. '\0', '(' .. figure .. '\1'
+  while true do
+    local found = redis.call('ZREVRANGEBYLEX', INDEX, beyond, first, 'LIMIT', 0, 1)[1]
+    if not found then return nil end
+    local name = found:sub(#entry(figure, 0, '') + 1)
     local worker = read(name)
     if fits(worker.figures) then return name, worker end
+    beyond = '(' .. found
   end
 end
 
@@ -93,8 +101,8 @@ function operations.announce(name, instance, status, lifetime, seen, ...)
     if claim.expires > now then add(figures, claim.changes) else worker.claims[id] = nil end
   end
   write(name, worker, figures)
-  redis.call('HSET', 'bulkhead:statuses', name, status)
-  redis.call('ZADD', 'bulkhead:expiries', now + lifetime, name)
+  redis.call('HSET', STATUSES, name, status)
+  redis.call('ZADD', EXPIRIES, now + lifetime, name)
 end
 
 function operations.withdraw(name, instance)
@@ -106,8 +114,7 @@ function operations.claim(id, lifetime, spare, template, memory, vmm, near, tena
   forget_the_expired()
   memory, max_vms, max_mib = tonumber(memory), tonumber(max_vms), tonumber(max_mib)
   local required = vmm == '' and 'any' or 'vmm:' .. vmm
-  local totals = redis.call(
-    'HMGET', 'bulkhead:totals', 'any', required, 'free', 'vms:' .. tenant, 'mib:' .. tenant)
+  local totals = redis.call('HMGET', TOTALS, 'any', required, 'free', 'vms:' .. tenant, 'mib:' .. tenant)
   for i = 1, #totals do totals[i] = tonumber(totals[i]) or 0 end
   local workers, compatible, free, vms, mib = unpack(totals)
   if workers > 0 and compatible == 0 then return 'incompatible' end
@@ -142,7 +149,7 @@ end
 
 function operations.statuses()
   forget_the_expired()
-  return redis.call('HVALS', 'bulkhead:statuses')
+  return redis.call('HVALS', STATUSES)
 end
 
 return operations[ARGV[1]](unpack(ARGV, 2))

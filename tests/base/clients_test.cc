@@ -84,13 +84,13 @@ TEST(Redis, SpeaksTlsOnlyToTheServerThatWasMeant) {
 TEST(Redis, SendsAScriptOnceAndKeepsItsCallsInOrder) {
   const LocalServer server(LocalServer::kRedis);
   Redis redis(server.url());
-  constexpr std::string_view kAppend = "return redis.call('APPEND', 'log', ARGV[1])";
-  Await(All(redis.Eval(kAppend, {"a"}), redis.Call({"APPEND", "log", "b"}),
-            redis.Eval(kAppend, {"c"}), redis.Call({"APPEND", "log", "d"})));
+  constexpr std::string_view kAppend = "return redis.call('APPEND', KEYS[1], ARGV[1])";
+  Await(All(redis.Eval(kAppend, {"log"}, {"a"}), redis.Call({"APPEND", "log", "b"}),
+            redis.Eval(kAppend, {"log"}, {"c"}), redis.Call({"APPEND", "log", "d"})));
   EXPECT_THAT(Await(redis.Call({"INFO", "commandstats"})).text,
               AllOf(HasSubstr("cmdstat_eval:calls=1,"), HasSubstr("cmdstat_evalsha:calls=1,")));
   Await(redis.Call({"SCRIPT", "FLUSH"}));
-  Await(redis.Eval(kAppend, {"e"}));
+  Await(redis.Eval(kAppend, {"log"}, {"e"}));
   EXPECT_EQ(Await(redis.Call({"GET", "log"})).text, "abcde");
 }
 
@@ -99,7 +99,7 @@ TEST(Redis, LeavesAServerThatHasBecomeAReplica) {
   Redis redis(server.url());
   const std::string first = Await(redis.Call({"CLIENT", "ID"})).text;
   Await(redis.Call({"REPLICAOF", "127.0.0.1", std::to_string(FreePort())}));
-  EXPECT_THAT(ErrorOf(redis.Eval("return redis.call('SET', 'a', 1)", {})),
+  EXPECT_THAT(ErrorOf(redis.Eval("return redis.call('SET', KEYS[1], 1)", {"a"}, {})),
               StartsWith("UNAVAILABLE"));
   EXPECT_NE(Await(redis.Call({"CLIENT", "ID"})).text, first);
 }

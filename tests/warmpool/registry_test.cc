@@ -136,6 +136,37 @@ TEST_F(RegistryTest, ClaimsAndWorkersExpireAndLeaveNoKey) {
   EXPECT_EQ(Await(Redis(redis_.url()).Call({"DBSIZE"})).text, "0");
 }
 
+TEST_F(RegistryTest, TheFreestWorkerThatFitsIsChosenAmongThoseWithTheVeryTemplate) {
+  Offer cramped = Room(100);
+  cramped.status.set_free_memory_mib(256);
+  Offer similar = Room(200);
+  similar.status.mutable_templates(0)->set_name("base2");
+  Announce("cramped", cramped);
+  Announce("similar", similar);
+  Announce("nine", Room(9));
+  Announce("eleven", Room(11));
+  EXPECT_EQ(Place({"base", /*memory_mib=*/512}), "eleven");
+}
+
+// Serverless Redis and proxies refuse a script that touches any other, though Redis itself does
+// not.
+TEST_F(RegistryTest, TouchesOnlyTheKeysThatItDeclares) {
+  Redis admin(redis_.url());
+  Await(admin.Call({"CONFIG", "SET", "slowlog-log-slower-than", "0"}));
+  Announce("a", Room(2, 1));
+  ASSERT_EQ(Place(UnderQuota(1, 0)), "a");
+
+  std::vector<std::string> declared;
+  for (const RedisValue& entry : Await(admin.Call({"SLOWLOG", "GET", "-1"})).elements) {
+    const std::vector<RedisValue>& words = entry.elements.at(3).elements;
+    if (words[0].text != "EVAL") continue;
+    for (int i = 0; i < std::stoi(words[2].text); ++i) declared.push_back(words[3 + i].text);
+  }
+  std::vector<std::string> made;
+  for (const RedisValue& key : Await(admin.Call({"KEYS", "*"})).elements) made.push_back(key.text);
+  EXPECT_THAT(made, AllOf(Not(IsEmpty()), testing::IsSubsetOf(declared)));
+}
+
 TEST_F(RegistryTest, ReconnectsToARestartedRedis) {
   Announce("a", Room(1, 1));
   redis_.Restart();
