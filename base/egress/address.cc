@@ -106,6 +106,17 @@ bool IsPublic(const Address& address) {
   return kUnicast.Contain(real) && !kSpecial.Contain(real);
 }
 
+bool IsMetadataService(const Address& address) {
+  static const Ranges kServices = {
+      "169.254.169.254", "fd00:ec2::254",  // An instance's, at AWS and most others.
+      "169.254.170.23",  "fd00:ec2::23",   // EKS Pod Identity.
+      "169.254.170.2",                     // An ECS task's.
+      "fd20:ce::254",                      // Google's, over IPv6.
+      "100.100.100.200",                   // Alibaba's.
+      "168.63.129.16"};                    // Azure's host agent.
+  return kServices.Contain(address.Unwrapped());
+}
+
 bool IsLoopback(const Address& address) {
   static const Ranges kLoopback = {"0.0.0.0/8", "127.0.0.0/8", "::/127"};
   return kLoopback.Contain(address.Unwrapped());

@@ -47,6 +47,8 @@ class Cidr {
 
 // Whether it is routed on the internet, and is no cloud's metadata service.
 bool IsPublic(const Address& address);
+// Whether a cloud hands out the keys of this host or pod there.
+bool IsMetadataService(const Address& address);
 // Whether connecting to it reaches this host, whatever its interfaces are.
 bool IsLoopback(const Address& address);
 

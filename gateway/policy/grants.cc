@@ -56,6 +56,7 @@ Route Grants::Judge(const Address& address, uint16_t port, std::span<const Addre
 
 bool Grants::IsControlPlane(const Address& address, uint16_t port,
                             std::span<const Address> own) const {
+  if (IsMetadataService(address)) return true;  // It has the keys to every tenant's blobs.
   return std::ranges::any_of(control_plane_, [&](const Route& server) {
     return server.port == port && (server.address.Unwrapped() == address.Unwrapped() ||
                                    (IsThisHost(server.address, own) && IsThisHost(address, own)));

@@ -29,8 +29,8 @@ struct Route {
 
 class Grants {
  public:
-  // `control_plane` is where Bulkhead's own servers listen, which no grant opens. Throws
-  // kInvalidArgument for a malformed entry in the configuration.
+  // `control_plane` is where Bulkhead's own servers listen, which no grant opens, nor a cloud's
+  // metadata service. Throws kInvalidArgument for a malformed entry in the configuration.
   Grants(const Config::Gateway& config, std::vector<Route> control_plane);
 
   // Where the operator says that the name is, if they do. `own` are this host's addresses.
