@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "store/s3/client.h"
 #include "store/s3/packed_file.h"
+#include "store/s3/service.h"
 #include "store/s3/xml.h"
 
 namespace bulkhead::s3 {
@@ -173,7 +174,7 @@ class S3BlobStore final : public BlobStore {
       for (const Xml& item : page.children) {
         const std::string& object = item["Key"].text;
         if (item.name != "Contents" || !object.starts_with(prefix)) continue;
-        objects[object] = {object.substr(prefix_.size()), item["LastModified"].Time(),
+        objects[object] = {object.substr(prefix_.size()), ParseTime(item["LastModified"].text),
                            ParseNumber<uint64_t>(item["Size"].text).value_or(0)};
       }
       if (page["IsTruncated"].text != "true") co_return objects;

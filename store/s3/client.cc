@@ -6,6 +6,8 @@
 #include "base/crypto.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "store/s3/location.h"
+#include "store/s3/service.h"
 #include "store/s3/xml.h"
 
 namespace bulkhead::s3 {
@@ -13,17 +15,7 @@ namespace {
 
 constexpr int kTries = 6;
 constexpr Duration kPatience = 20s;  // No try begins after it.
-
-// AWS's certificate covers one label before its own name.
-bool BucketInPath(const Config::S3& config) {
-  return !config.endpoint().empty() || config.bucket().find('.') != std::string::npos;
-}
-
-std::string UrlOf(const Config::S3& config) {
-  if (!config.endpoint().empty()) return config.endpoint();
-  return Format("https://{}{}", BucketInPath(config) ? "" : config.bucket() + '.',
-                AwsHost("s3", config.region()));
-}
+constexpr int kMostCorrections = 2;  // Of the region, and of the style.
 
 Duration TimeAllowed(const Request& request) {
   if (request.method == "POST") return 120s;  // Joining an upload's parts can be slow.
@@ -40,6 +32,11 @@ std::optional<std::string> ErrorCodeOf(const Request& request, const HttpClient:
   return answer["Code"].text;
 }
 
+bool RefusesKeys(const Request& request, const HttpClient::Reply& reply) {
+  return reply.head.status == 401 || reply.head.status == 403 ||
+         ErrorCodeOf(request, reply).value_or("").ends_with("Token");
+}
+
 }  // namespace
 
 struct Client::Prepared {
@@ -49,12 +46,19 @@ struct Client::Prepared {
   std::string sha256;
 };
 
+struct Client::Site {
+  Site(const Config::S3& config, Location where)
+      : location(std::move(where)),
+        service(UrlOf(config, location), "s3.endpoint", config.tls_ca()) {}
+
+  const Location location;
+  Service service;
+};
+
 Client::Client(const Config::S3& config, Environment environment)
-    : bucket_(config.bucket()),
-      region_(config.region()),
-      bucket_in_path_(BucketInPath(config)),
-      service_(UrlOf(config), "s3.endpoint", config.tls_ca()),
-      identity_(config, std::move(environment)) {
+    : config_(config),
+      site_(std::make_shared<Site>(config, ConfiguredLocation(config, environment))),
+      identity_(config, site_->location.region, std::move(environment)) {
   fetched_.Add({}, 0);
   errors_.Add({}, 0);
 }
@@ -83,6 +87,7 @@ Task<HttpClient::Reply> Client::Call(Request request) {
 Task<HttpClient::Reply> Client::Attempt(const Prepared& prepared) {
   const Request& request = prepared.request;
   HttpClient::Reply reply = co_await Exchange(prepared);
+  if (RefusesKeys(request, reply) && identity_.NoteRefusal()) reply = co_await Exchange(prepared);
   // To a reader, a bucket that was there and is not is an outage: its blobs may be back.
   if (ErrorCodeOf(request, reply) == "NoSuchBucket" && (!bucket_seen_ || request.method != "GET")) {
     co_await CreateBucket();
@@ -97,33 +102,47 @@ Task<HttpClient::Reply> Client::Attempt(const Prepared& prepared) {
 }
 
 Task<HttpClient::Reply> Client::Exchange(const Prepared& prepared) {
-  const Request& request = prepared.request;
   const auto turn = co_await WithDeadline(kPatience, "waiting for S3", connections_.Acquire());
-  std::string path = bucket_in_path_ ? '/' + bucket_ : "";
+  for (int corrections = 0;; ++corrections) {
+    const std::shared_ptr<Site> site = site_;
+    HttpClient::Reply reply = co_await ExchangeAt(*site, prepared);
+    const std::optional<Location> better = CorrectedLocation(config_, site->location, reply);
+    if (!better || corrections == kMostCorrections) co_return reply;
+    if (site != site_) continue;  // Another request was told first.
+    site_ = std::make_shared<Site>(config_, *better);
+    LogInfo("S3 says where the bucket is",
+            {{"host", site_->service.host()}, {"region", better->region}});
+  }
+}
+
+Task<HttpClient::Reply> Client::ExchangeAt(Site& site, const Prepared& prepared) {
+  const Request& request = prepared.request;
+  std::string path = site.location.path_style ? '/' + config_.bucket() : "";
   if (path.empty() || !request.key.empty()) path += '/' + request.key;
   RequestHead head{.method = request.method, .target = EncodeTarget(path, request.query)};
-  head.headers.Add("Host", service_.host());
+  head.headers.Add("Host", site.service.host());
   if (const auto& range = request.range) {
     head.headers.Add("Range",
                      Format("bytes={}-{}", range->offset, range->offset + range->length - 1));
   }
   const Credentials credentials = co_await identity_.Current();
-  SignRequest(head, prepared.sha256, credentials, region_, WallNow());
-  co_return co_await service_.Fetch(std::move(head), request.body, TimeAllowed(request));
+  SignRequest(head, prepared.sha256, credentials, site.location.region, WallNow());
+  co_return co_await site.service.Fetch(std::move(head), request.body, TimeAllowed(request));
 }
 
 Task<> Client::CreateBucket() {
   Request request{.method = "PUT"};
-  if (region_ != "us-east-1") {  // Which may not be named.
+  if (const std::string& region = site_->location.region;
+      region != "us-east-1") {  // Which may not be named.
     request.body = Format(
         "<CreateBucketConfiguration><LocationConstraint>{}</LocationConstraint>"
         "</CreateBucketConfiguration>",
-        region_);
+        region);
   }
   const HttpClient::Reply reply = co_await Exchange(Prepared(request));
   const std::optional<std::string> code = ErrorCodeOf(request, reply);
   if (!code) {
-    LogInfo("made the S3 bucket", {{"bucket", bucket_}});
+    LogInfo("made the S3 bucket", {{"bucket", config_.bucket()}});
   } else if (!code->starts_with("BucketAlready")) {
     FailAsReplied(request, reply);
   }
@@ -136,17 +155,17 @@ void Client::FailAsReplied(const Request& request, const HttpClient::Reply& repl
   if (code == "NoSuchKey") Fail(Code::kNotFound, "there is no blob {}", Quote(request.key));
 
   const std::string what = Format("S3 answers {} {} to {} {}", status, Quote(code), request.method,
-                                  Quote(bucket_ + '/' + request.key));
+                                  Quote(config_.bucket() + '/' + request.key));
   // Any other 404 is from a proxy that has lost its server, or about an upload that has ended.
   if (IsPassing(status) || status == 200 || status == 404 || code == "RequestTimeout" ||
       code == "OperationAborted") {
     Fail(Code::kUnavailable, "{}", what);
   }
   if (code == "RequestTimeTooSkewed") Fail(Code::kInternal, "{}; set this host's clock", what);
-  if (status == 401 || status == 403 || code.ends_with("Token")) {
-    Fail(Code::kInternal, "{}; check s3.access_key and s3.secret_key, and what they may do", what);
+  if (RefusesKeys(request, reply)) {
+    Fail(Code::kInternal, "{}; check {}, and what they may do", what, identity_.origin());
   }
-  Fail(Code::kInternal, "{}; check s3.bucket, s3.region and s3.endpoint", what);
+  Fail(Code::kInternal, "{}; check s3.bucket, s3.region, s3.endpoint and s3.path_style", what);
 }
 
 }  // namespace bulkhead::s3

@@ -1,6 +1,7 @@
 // Requests to one bucket: signed, bounded in number and time, and tried again while S3 falters.
 #pragma once
 
+#include "base/http/client.h"
 #include "base/metrics.h"
 #include "store/s3/identity.h"
 
@@ -25,16 +26,16 @@ class Client {
 
  private:
   struct Prepared;
+  struct Site;
 
   Task<HttpClient::Reply> Attempt(const Prepared& prepared);
   Task<HttpClient::Reply> Exchange(const Prepared& prepared);
+  Task<HttpClient::Reply> ExchangeAt(Site& site, const Prepared& prepared);
   Task<> CreateBucket();
   [[noreturn]] void FailAsReplied(const Request& request, const HttpClient::Reply& reply) const;
 
-  const std::string bucket_;
-  const std::string region_;
-  const bool bucket_in_path_;
-  Service service_;
+  const Config::S3 config_;
+  std::shared_ptr<Site> site_;  // Replaced if S3 says that the bucket is elsewhere.
   Identity identity_;
   bool bucket_seen_ = false;
   Semaphore connections_{32};

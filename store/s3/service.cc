@@ -1,6 +1,10 @@
 #include "store/s3/service.h"
 
+#include <google/protobuf/util/time_util.h>
+
 #include "base/async/combinators.h"
+#include "base/messages.h"
+#include "base/text.h"
 #include "base/tls/context.h"
 
 namespace bulkhead::s3 {
@@ -39,5 +43,13 @@ std::string AwsHost(std::string_view service, std::string_view region) {
 }
 
 bool IsPassing(int status) { return status >= 500 || status == 408 || status == 429; }
+
+WallTime ParseTime(const std::string& text) {
+  google::protobuf::Timestamp time;
+  if (!google::protobuf::util::TimeUtil::FromString(text, &time)) {
+    Fail(Code::kUnavailable, "a reply has {} where a time should be", Quote(text));
+  }
+  return FromTimestamp(time);
+}
 
 }  // namespace bulkhead::s3

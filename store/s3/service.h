@@ -11,6 +11,7 @@ class Service {
   // `setting` is where the URL came from.
   Service(const std::string& url, std::string_view setting, const Path& more_authorities);
 
+  const Endpoint& server() const { return server_; }
   // For the Host header.
   const std::string& host() const { return host_; }
   // Whatever keeps a reply from coming is a transient error.
@@ -27,5 +28,7 @@ class Service {
 std::string AwsHost(std::string_view service, std::string_view region);
 // Whether a reply's status says to try again.
 bool IsPassing(int status);
+// A time in a reply, in RFC 3339; kUnavailable if it is none.
+WallTime ParseTime(const std::string& text);
 
 }  // namespace bulkhead::s3

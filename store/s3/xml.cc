@@ -1,12 +1,8 @@
 #include "store/s3/xml.h"
 
-#include <google/protobuf/util/time_util.h>
-
 #include <boost/property_tree/xml_parser.hpp>
 #include <sstream>
 
-#include "base/error.h"
-#include "base/messages.h"
 #include "base/text.h"
 
 namespace bulkhead::s3 {
@@ -36,14 +32,6 @@ const Xml& Xml::operator[](std::string_view child) const {
   static const Xml kAbsent;
   const auto found = std::ranges::find(children, child, &Xml::name);
   return found == children.end() ? kAbsent : *found;
-}
-
-WallTime Xml::Time() const {
-  google::protobuf::Timestamp time;
-  if (!google::protobuf::util::TimeUtil::FromString(text, &time)) {
-    Fail(Code::kUnavailable, "a reply has {} where a time should be", Quote(text));
-  }
-  return FromTimestamp(time);
 }
 
 }  // namespace bulkhead::s3

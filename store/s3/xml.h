@@ -5,8 +5,6 @@
 #include <string_view>
 #include <vector>
 
-#include "base/clock.h"
-
 namespace bulkhead::s3 {
 
 struct Xml {
@@ -15,8 +13,6 @@ struct Xml {
 
   // The first child of that name, or an empty element.
   const Xml& operator[](std::string_view child) const;
-  // The text as a time in RFC 3339; kUnavailable if it is none.
-  WallTime Time() const;
 
   std::string name;
   std::string text;
