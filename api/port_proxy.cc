@@ -85,10 +85,12 @@ uint16_t ParsePort(std::string_view text) {
   return port;
 }
 
-Task<HttpResponse> ProxyToPort(WorkerAnswer way, GuestPort port, HttpRequest& request,
-                               RequestHead head) {
+Task<HttpResponse> ProxyToPort(WorkerAnswer way, uint16_t port, PageOrigin origin,
+                               HttpRequest& request, RequestHead head) {
+  const bool tls = std::ranges::count(way.answer.sandbox().ports().tls_ports(), port) > 0;
+  ConfineRequest(head.headers, origin);
   guest::Request dial;
-  dial.set_dial(port.number);
+  dial.set_dial(port);
   const auto server =
       std::make_shared<GuestServer>(co_await AgentCall::Start(std::move(way), dial));
   co_await server->AwaitConnection();
@@ -96,10 +98,11 @@ Task<HttpResponse> ProxyToPort(WorkerAnswer way, GuestPort port, HttpRequest& re
   HttpResponse response;
   try {
     response.head =
-        co_await WithDeadline(10min, "it", Exchange(*server, port.tls, request, std::move(head)));
+        co_await WithDeadline(10min, "it", Exchange(*server, tls, request, std::move(head)));
   } catch (const Error& error) {
-    Fail(Code::kTimedOut, "the server on port {} gave no answer: {}", port.number, error.what());
+    Fail(Code::kTimedOut, "the server on port {} gave no answer: {}", port, error.what());
   }
+  ConfineReply(response.head.headers, origin);
   if (response.head.status == 101) {
     response.take_over = [server](BufferedReader& from_client, Stream& client) {
       return Splice(from_client, client, server->input(), server->stream());

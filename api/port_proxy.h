@@ -5,21 +5,17 @@
 #pragma once
 
 #include "api/agent_call.h"
+#include "api/guest_content.h"
 #include "base/http/server.h"
 
 namespace bulkhead {
-
-struct GuestPort {
-  uint16_t number;
-  bool tls = false;
-};
 
 // Throws kInvalidArgument unless it is a port's number.
 uint16_t ParsePort(std::string_view text);
 
 // Sends `head` and the request's body. Throws kNotFound if nothing listens on the port, and
 // kTimedOut if what does gives no answer.
-Task<HttpResponse> ProxyToPort(WorkerAnswer way, GuestPort port, HttpRequest& request,
-                               RequestHead head);
+Task<HttpResponse> ProxyToPort(WorkerAnswer way, uint16_t port, PageOrigin origin,
+                               HttpRequest& request, RequestHead head);
 
 }  // namespace bulkhead

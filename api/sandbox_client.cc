@@ -1,8 +1,9 @@
 #include "api/sandbox_client.h"
 
+#include <google/protobuf/util/message_differencer.h>
+
 #include "api/storage_quota.h"
 #include "base/async/offload.h"
-#include "base/crypto.h"
 #include "base/log.h"
 #include "store/quota.h"
 #include "store/sandbox_state.h"
@@ -42,24 +43,54 @@ bool Matches(const Sandbox& sandbox, const SandboxClient::Query& query) {
 
 Task<Sandbox> SandboxClient::Create(const Tenant& tenant, const SandboxSpec& spec) {
   CheckVariables(spec.env());
-  const SandboxKey key{tenant, SandboxId(spec.idempotency_key().empty()
-                                             ? RandomHex(8)
-                                             : Sha256Hex(spec.idempotency_key()).substr(0, 24))};
-  std::optional<SnapshotRecord> source;
+  const bool repeatable = !spec.idempotency_key().empty();
+  const SandboxKey key{tenant, repeatable
+                                   ? co_await directory_.IdFor(tenant, spec.idempotency_key())
+                                   : SandboxDirectory::RandomId()};
   SandboxRecord record = NewSandboxRecord(key, spec, config_, WallNow());
-  const PinnedTemplate pinned =
-      co_await TemplateCatalog(store_.jetstream).Resolve(tenant, spec.template_());
-  TakeTemplate(pinned, config_.worker(), *record.mutable_sandbox());
-  if (!spec.snapshot_id().empty()) {
-    source = co_await catalog_.Get(tenant, spec.snapshot_id());
-    TakeTemplateOf(source->needs(), *record.mutable_sandbox());
-    record.mutable_sandbox()->set_reboot_on_resume(source->snapshot().disk_only());
+  // A repeated request gets its sandbox even at the quota, or once its template has gone.
+  if (repeatable) {
+    if (const auto existing = co_await store_.sandboxes.Find(key))
+      co_return co_await Repeat(key, existing->value, record);
   }
-  // A request that is repeated adds nothing, so it gets its sandbox even at the limit.
-  const bool repeated =
-      !spec.idempotency_key().empty() && !co_await Failure(store_.sandboxes.Get(key));
-  if (!repeated) co_await RequireStorageRoom(store_, config_, tenant);
+  if (spec.reboot_after_expiry() && !spec.pause_on_expiry()) {
+    Fail(Code::kInvalidArgument,
+         R"("rebootAfterExpiry" needs "pauseOnExpiry", or the sandbox is deleted when it expires)");
+  }
+  const auto source = co_await TakeOrigin(tenant, spec, *record.mutable_sandbox());
+  co_await RequireStorageRoom(store_, config_, tenant);
   co_return co_await Establish(key, std::move(record), source ? &*source : nullptr);
+}
+
+// Gives the sandbox its template. Returns the snapshot that it starts from, if any.
+Task<std::optional<SnapshotRecord>> SandboxClient::TakeOrigin(const Tenant& tenant,
+                                                              const SandboxSpec& spec,
+                                                              Sandbox& sandbox) {
+  const PinnedTemplate named =
+      co_await TemplateCatalog(store_.jetstream).Resolve(tenant, spec.template_());
+  TakeTemplate(named, config_.worker(), sandbox);
+  if (spec.snapshot_id().empty()) co_return std::nullopt;
+  SnapshotRecord source = co_await catalog_.Get(tenant, spec.snapshot_id());
+  TakeTemplateOf(source.needs(), sandbox);
+  if (!spec.template_().empty() && named.reference.Pinned() != PinnedTemplateOf(sandbox)) {
+    Fail(Code::kInvalidArgument,
+         "snapshot {} brings its own template, {}, which is not {}; give the snapshot or the "
+         "template, but not both",
+         spec.snapshot_id(), PinnedTemplateOf(sandbox), named.reference.Pinned());
+  }
+  sandbox.set_reboot_on_resume(source.snapshot().disk_only());
+  co_return source;
+}
+
+// Finishes what the first request with this idempotency key may have left undone.
+Task<Sandbox> SandboxClient::Repeat(const SandboxKey& key, const SandboxRecord& existing,
+                                    const SandboxRecord& wanted) {
+  if (existing.digest() != wanted.digest()) {
+    Fail(Code::kConflict, "sandbox {} was created with this idempotency key and another spec",
+         key.id.str());
+  }
+  co_await directory_.Enter(key);
+  co_return existing.generation() == 0 ? co_await Resume(key) : existing.sandbox();
 }
 
 // Stores a new sandbox as a paused one, and resumes it.
@@ -67,14 +98,8 @@ Task<Sandbox> SandboxClient::Establish(const SandboxKey& key, SandboxRecord reco
                                        const SnapshotRecord* source) {
   for (;;) {
     const auto existing = co_await store_.sandboxes.records(key.tenant).Get(key.id.str());
-    if (existing && existing->value.sandbox().state() != Sandbox::DELETED) {
-      if (existing->value.digest() != record.digest()) {
-        Fail(Code::kConflict, "sandbox {} was created with this idempotency key and another spec",
-             key.id.str());
-      }
-      co_return existing->value.generation() == 0 ? co_await Resume(key)
-                                                  : existing->value.sandbox();
-    }
+    if (existing && existing->value.sandbox().state() != Sandbox::DELETED)
+      co_return co_await Repeat(key, existing->value, record);
     if (source) {
       record.mutable_sandbox()->set_snapshot_id(
           (co_await catalog_.Copy(key, *source, Snapshot::ORIGIN)).snapshot().id());
@@ -82,7 +107,8 @@ Task<Sandbox> SandboxClient::Establish(const SandboxKey& key, SandboxRecord reco
     if (co_await store_.sandboxes.Replace(key, existing ? existing->revision : 0, record)) break;
   }
   std::optional<Sandbox> sandbox;
-  if (const auto error = co_await Failure(StoreResult(Resume(key), sandbox))) {
+  if (const auto error =
+          co_await Failure(All(directory_.Enter(key), StoreResult(Resume(key), sandbox)))) {
     co_await Failure(Delete(key));
     throw Error(*error);
   }
@@ -122,7 +148,7 @@ Task<SandboxList> SandboxClient::Fork(const SandboxKey& key, const ForkRequest& 
   SandboxList forks;
   std::optional<Error> failure;
   const auto make_one = [&]() -> Task<> {
-    const SandboxKey child{key.tenant, SandboxId(RandomHex(8))};
+    const SandboxKey child{key.tenant, SandboxDirectory::RandomId()};
     SandboxRecord record = model;
     record.mutable_sandbox()->set_id(child.id.str());
     try {
@@ -149,7 +175,7 @@ Task<Sandbox> SandboxClient::Get(const SandboxKey& key) {
 // By id, because records change too often to page by anything else.
 Task<SandboxList> SandboxClient::List(const Tenant& tenant, const Query& query) {
   Bucket<SandboxRecord> records = store_.sandboxes.records(tenant);
-  std::vector<std::string> ids = co_await records.Keys();
+  std::vector<std::string> ids = co_await store_.sandboxes.Ids(tenant);
   std::ranges::sort(ids);
   SandboxList list;
   for (auto id = std::ranges::upper_bound(ids, query.after); id != ids.end(); ++id) {
@@ -164,7 +190,15 @@ Task<SandboxList> SandboxClient::List(const Tenant& tenant, const Query& query) 
   co_return list;
 }
 
-Task<Sandbox> SandboxClient::Update(const SandboxKey& key, const SandboxUpdate& update) {
+Task<Sandbox> SandboxClient::Update(const SandboxKey& key, SandboxUpdate update) {
+  if (!update.egress_fields().empty()) {
+    if (!google::protobuf::util::MessageDifferencer::Equivalent(UpdatedPolicy({}, update),
+                                                                update.egress()))
+      Fail(Code::kInvalidArgument, R"("egress" sets a field that "egressFields" does not list)");
+    // The fields are merged again as the record is written. A worker of 0.1 knows nothing of them,
+    // and takes this for the whole policy.
+    *update.mutable_egress() = UpdatedPolicy((co_await Get(key)).egress(), update);
+  }
   SandboxOrder order;
   *order.mutable_update() = update;
   const std::function<void(SandboxRecord&)> apply = [&](SandboxRecord& record) {
@@ -173,7 +207,9 @@ Task<Sandbox> SandboxClient::Update(const SandboxKey& key, const SandboxUpdate& 
   const auto rewrite = [&](const StoredSandbox& paused) {
     return Rewrite(key, paused, SandboxEvent::UPDATED, apply);
   };
-  co_return (co_await Route(key, order, rewrite)).answer.sandbox();
+  Sandbox updated = (co_await Route(key, order, rewrite)).answer.sandbox();
+  if (update.rotate_token()) co_await directory_.Enter(key);
+  co_return updated;
 }
 
 Task<Sandbox> SandboxClient::Delete(const SandboxKey& key) {
@@ -262,6 +298,12 @@ Task<Result> SandboxClient::Exec(const SandboxKey& key, JobSpec spec) {
     Fail(Code::kInvalidArgument,
          R"(an exec has no id, key or webhook; for those, submit a job with "sandboxId")");
   }
+  if (spec.max_attempts() > 1) {
+    Fail(Code::kInvalidArgument,
+         R"(an exec is tried once; for "maxAttempts", submit a job with "sandboxId")");
+  }
+  if (!spec.sandbox_id().empty() && spec.sandbox_id() != key.id.str())
+    Fail(Code::kInvalidArgument, R"("sandboxId" names another sandbox than the path does)");
   spec.set_sandbox_id(key.id.str());
   const size_t size = spec.ByteSizeLong();
   const CheckedSpec checked =

@@ -2,8 +2,10 @@
 //
 // A running sandbox is changed only by its worker, and a paused one by compare-and-set from here.
 // Each request reads the record, takes the way that it shows, and starts over if it was overtaken.
+// The sandboxes that it returns hold the seeds of their tokens; see sandbox_tokens.h.
 #pragma once
 
+#include "api/sandbox_directory.h"
 #include "api/worker_links.h"
 #include "schemas/guest.pb.h"
 #include "snapshots/catalog.h"
@@ -21,15 +23,20 @@ class SandboxClient {
     std::string after;  // An earlier page's token.
   };
 
-  SandboxClient(const Config& config, Store& store, SnapshotCatalog& catalog, Registry& registry)
-      : config_(config), store_(store), catalog_(catalog), registry_(registry) {}
+  SandboxClient(const Config& config, Store& store, SandboxDirectory& directory,
+                SnapshotCatalog& catalog, Registry& registry)
+      : config_(config),
+        store_(store),
+        directory_(directory),
+        catalog_(catalog),
+        registry_(registry) {}
 
   Task<Sandbox> Create(const Tenant& tenant, const SandboxSpec& spec);
   // All of them, or none.
   Task<SandboxList> Fork(const SandboxKey& key, const ForkRequest& request);
   Task<Sandbox> Get(const SandboxKey& key);
   Task<SandboxList> List(const Tenant& tenant, const Query& query);
-  Task<Sandbox> Update(const SandboxKey& key, const SandboxUpdate& update);
+  Task<Sandbox> Update(const SandboxKey& key, SandboxUpdate update);
   Task<Sandbox> Delete(const SandboxKey& key);
 
   Task<Sandbox> Pause(const SandboxKey& key);
@@ -58,11 +65,16 @@ class SandboxClient {
   Task<SandboxAnswer> Rewrite(const SandboxKey& key, const StoredSandbox& known,
                               SandboxEvent::Type event,
                               const std::function<void(SandboxRecord&)>& change);
+  Task<std::optional<SnapshotRecord>> TakeOrigin(const Tenant& tenant, const SandboxSpec& spec,
+                                                 Sandbox& sandbox);
   Task<Sandbox> Establish(const SandboxKey& key, SandboxRecord record,
                           const SnapshotRecord* source);
+  Task<Sandbox> Repeat(const SandboxKey& key, const SandboxRecord& existing,
+                       const SandboxRecord& wanted);
 
   const Config& config_;
   Store& store_;
+  SandboxDirectory& directory_;
   SnapshotCatalog& catalog_;
   Registry& registry_;
   WorkerLinks links_{store_.leases};

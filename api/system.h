@@ -2,18 +2,11 @@
 #pragma once
 
 #include "api/job_client.h"
+#include "api/revocations.h"
 #include "api/sandbox_client.h"
 #include "api/template_client.h"
 
 namespace bulkhead {
-
-// The tenant of the operator's own key, which always exists.
-inline Tenant DefaultTenant() { return Tenant("default"); }
-
-struct Caller {
-  Tenant tenant;
-  bool admin = false;
-};
 
 struct System {
   explicit System(const Config& settings)
@@ -23,15 +16,20 @@ struct System {
   Task<> AddTenant(const Tenant& tenant);
   // The same for the default tenant, and for those of an earlier release.
   Task<> EnsureTenants();
-  // kUnauthenticated unless the key is good at this moment.
-  Task<Caller> Authenticate(std::string_view key);
+  // kUnauthenticated unless the key is good at this moment. Serve the caller under `revocations`.
+  Task<Caller> Authenticate(std::string_view key) { return callers.Authenticate(key); }
+  // For a request that has yet to show its right to it, and whose `id` may be any text.
+  Task<std::optional<SandboxRecord>> FindSandbox(std::optional<Tenant> tenant, std::string_view id);
 
   const Config& config;
   Store store;
   Registry registry;
+  Callers callers{config, store.keys};
+  Revocations revocations{callers, store.keys, store.sandboxes};
   JobClient jobs{store, config};
   SnapshotCatalog snapshots{store.jetstream, *store.blobs};
-  SandboxClient sandboxes{config, store, snapshots, registry};
+  SandboxDirectory directory{store};
+  SandboxClient sandboxes{config, store, directory, snapshots, registry};
   TemplateClient templates{config, store};
   bool serving = false;
 };

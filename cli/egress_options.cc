@@ -46,6 +46,22 @@ void AttachSecret(const SecretInfo& secret, Egress& egress) {
   }
 }
 
+Task<> AttachSecrets(const std::vector<std::string>& names, Egress& egress) {
+  const auto known = co_await Ask<SecretList>("GET", "/v1/secrets");
+  for (const std::string& name : names) {
+    const auto secret = std::ranges::find(known.secrets(), name, &SecretInfo::name);
+    if (secret == known.secrets().end())
+      Fail(Code::kNotFound, "there is no secret named {}; see `bulkhead secret set`", Quote(name));
+    if (secret->hosts().empty()) {
+      Fail(Code::kInvalidArgument,
+           "the secret {} has no hosts, so only E2B's network rules can use it; see `bulkhead "
+           "secret set --host`",
+           Quote(name));
+    }
+    AttachSecret(*secret, egress);
+  }
+}
+
 // The server takes such a job, since the secret may be set before the job ends.
 Task<> WarnUnlessItSigns(std::string name) {
   std::optional<SecretList> known;
@@ -83,28 +99,37 @@ void EgressOptions::AddWebhookTo(Subcommand& command) {
       .Names(Referent::kSecret);
 }
 
+Task<std::vector<std::string>> EgressOptions::ApplyTo(Egress& egress) const {
+  std::vector<std::string> fields;
+  if (!allow.empty()) egress.clear_allow();
+  for (const std::string& word : allow)
+    *egress.add_allow() = egress::ParseShorthand(ToValidUtf8(word));
+  if (!secrets.empty()) co_await AttachSecrets(secrets, egress);
+  if (!allow.empty() || !secrets.empty()) fields.emplace_back("allow");
+  if (!deny.empty()) {
+    egress.clear_deny();
+    for (const std::string& word : deny)
+      (*egress.add_deny() = egress::ParseShorthand(ToValidUtf8(word))).clear_protocol();
+    fields.emplace_back("deny");
+  }
+  if (public_internet) {
+    egress.set_public_internet(true);
+    fields.emplace_back("publicInternet");
+  }
+  if (!policy.empty()) {
+    egress.set_policy(ToValidUtf8(policy));
+    fields.emplace_back("policy");
+  }
+  if (!tripwire.empty()) {
+    egress.mutable_tripwire()->set_action(TripwireAction(tripwire));
+    fields.emplace_back("tripwire.action");
+  }
+  co_return fields;
+}
+
 Task<> EgressOptions::ApplyTo(JobSpec& spec) const {
   Egress wanted;
-  for (const std::string& word : allow)
-    *wanted.add_allow() = egress::ParseShorthand(ToValidUtf8(word));
-  for (const std::string& word : deny) {
-    EgressRule& rule = *wanted.add_deny() = egress::ParseShorthand(ToValidUtf8(word));
-    rule.clear_protocol();
-  }
-  wanted.set_public_internet(public_internet);
-  wanted.set_policy(ToValidUtf8(policy));
-  if (!tripwire.empty()) wanted.mutable_tripwire()->set_action(TripwireAction(tripwire));
-  if (!secrets.empty()) {
-    const auto known = co_await Ask<SecretList>("GET", "/v1/secrets");
-    for (const std::string& name : secrets) {
-      const auto secret = std::ranges::find(known.secrets(), name, &SecretInfo::name);
-      if (secret == known.secrets().end()) {
-        Fail(Code::kNotFound, "there is no secret named {}; see `bulkhead secret set`",
-             Quote(name));
-      }
-      AttachSecret(*secret, wanted);
-    }
-  }
+  co_await ApplyTo(wanted);
   if (wanted.ByteSizeLong() > 0) *spec.mutable_egress() = std::move(wanted);
   if (webhook.empty() && webhook_secret.empty()) co_return;
   if (webhook.empty() || webhook_secret.empty()) {

@@ -14,6 +14,8 @@ struct EgressOptions {
   void AddWebhookTo(Subcommand& command);
   // Asks the service which hosts the secrets are for, if any are named.
   Task<> ApplyTo(JobSpec& spec) const;
+  // Replaces only the fields that the options name. Returns their names, as in `egressFields`.
+  Task<std::vector<std::string>> ApplyTo(Egress& egress) const;
 
   std::vector<std::string> allow;
   std::vector<std::string> deny;

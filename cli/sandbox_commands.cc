@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "base/egress/policy.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "base/utf8.h"
@@ -25,10 +26,13 @@ struct SandboxOptions {
   std::string state;
   std::vector<std::string> metadata;
   std::vector<std::string> variables;
+  std::vector<std::string> cleared;
   std::optional<double> ttl;
   std::optional<double> idle_timeout;
   std::optional<double> snapshot_interval;
   bool pause_on_expiry = false;
+  bool delete_on_expiry = false;
+  bool wake = false;
   bool no_wake = false;
   bool no_network = false;
   bool rotate_token = false;
@@ -37,22 +41,64 @@ struct SandboxOptions {
   EgressOptions egress;
 };
 
+void RefuseTogether(bool both_given, std::string_view options) {
+  if (both_given) Fail(Code::kInvalidArgument, "{} contradict each other", options);
+}
+
 // A spec and an update name these alike.
 template <class Settings>
-Task<> ApplySettings(const SandboxOptions& options, Settings& settings) {
+void ApplySettings(const SandboxOptions& options, Settings& settings) {
   SetPairs("--metadata", options.metadata, *settings.mutable_metadata());
   if (options.ttl) settings.set_ttl_ms(ToMilliseconds("--ttl", *options.ttl));
-  if (options.ttl || options.pause_on_expiry) settings.set_pause_on_expiry(options.pause_on_expiry);
+  RefuseTogether(options.pause_on_expiry && options.delete_on_expiry,
+                 "--pause-on-expiry and --delete-on-expiry");
+  if (options.pause_on_expiry || options.delete_on_expiry)
+    settings.set_pause_on_expiry(options.pause_on_expiry);
   if (options.idle_timeout)
     settings.set_idle_timeout_ms(ToMilliseconds("--idle-timeout", *options.idle_timeout));
   if (options.snapshot_interval)
     settings.set_snapshot_interval_ms(
         ToMilliseconds("--snapshot-interval", *options.snapshot_interval));
-  if (options.no_wake) settings.set_wake_on_use(false);
-  JobSpec as_job;
-  co_await options.egress.ApplyTo(as_job);
-  if (as_job.has_egress() || options.no_network)
-    *settings.mutable_egress() = options.no_network ? Egress() : as_job.egress();
+  RefuseTogether(options.wake && options.no_wake, "--wake and --no-wake");
+  if (options.wake || options.no_wake) settings.set_wake_on_use(options.wake);
+}
+
+// What `--clear` calls the fields of a policy.
+const std::map<std::string, std::string> kPolicyParts = {
+    {"allow", "allow"},      {"allow-public", "publicInternet"},
+    {"deny", "deny"},        {"headers", "headers"},
+    {"limits", "limits"},    {"policy", "policy"},
+    {"tripwire", "tripwire"}};
+
+std::vector<std::string> PolicyPartNames() {
+  std::vector<std::string> names;
+  names.reserve(kPolicyParts.size());
+  for (const auto& [name, field] : kPolicyParts) names.push_back(name);
+  return names;
+}
+
+Task<> ApplyNetworkChanges(const SandboxOptions& options, SandboxUpdate& update) {
+  const EgressOptions& given = options.egress;
+  Egress policy;
+  // By itself, a secret goes on the rules that are there.
+  if (!given.secrets.empty() && std::ranges::count(options.cleared, "allow") == 0)
+    *policy.mutable_allow() =
+        (co_await Ask<Sandbox>("GET", SandboxPath(options.id))).egress().allow();
+  std::vector<std::string> fields = co_await given.ApplyTo(policy);
+  for (const std::string& part : options.cleared) {
+    if (!kPolicyParts.contains(part)) {
+      Fail(Code::kInvalidArgument, "--clear takes one of {}, not {}", Join(PolicyPartNames(), ", "),
+           Quote(part));
+    }
+    fields.push_back(kPolicyParts.at(part));
+  }
+  if (options.no_network) {
+    RefuseTogether(egress::GrantsAnything(policy), "--no-network and an option that allows");
+    fields.insert(fields.end(), {"allow", "publicInternet", "policy"});
+  }
+  if (fields.empty()) co_return;
+  *update.mutable_egress() = std::move(policy);
+  update.mutable_egress_fields()->Add(fields.begin(), fields.end());
 }
 
 int Show(const SandboxOptions& options, const Message& message, const std::string& text) {
@@ -74,7 +120,9 @@ Task<int> CreateSandboxCommand(const SandboxOptions& options) {
   spec.set_snapshot_id(ToValidUtf8(options.snapshot));
   spec.set_idempotency_key(ToValidUtf8(options.idempotency_key));
   SetPairs("--env", options.variables, *spec.mutable_env());
-  co_await ApplySettings(options, spec);
+  ApplySettings(options, spec);
+  Egress policy;
+  if (!(co_await options.egress.ApplyTo(policy)).empty()) *spec.mutable_egress() = policy;
   const auto sandbox =
       co_await Ask<Sandbox>("POST", "/v1/sandboxes", ToJson(spec), "the sandbox to start");
   co_return Show(options, sandbox, sandbox.id() + '\n');
@@ -83,16 +131,17 @@ Task<int> CreateSandboxCommand(const SandboxOptions& options) {
 Task<int> UpdateSandboxCommand(const SandboxOptions& options) {
   SandboxUpdate update;
   update.set_rotate_token(options.rotate_token);
-  co_await ApplySettings(options, update);
+  ApplySettings(options, update);
+  co_await ApplyNetworkChanges(options, update);
   co_return co_await ChangeSandbox(options, "PATCH", "", ToJson(update), "the sandbox");
 }
 
 Task<int> ListSandboxesCommand(const SandboxOptions& options) {
   std::string filter = options.state.empty() ? "" : "&state=" + PercentEncode(options.state);
-  for (const std::string& pair : options.metadata) {
-    filter += Format("&metadata.{}={}", PercentEncode(Cut(pair, '=').first),
-                     PercentEncode(Cut(pair, '=').second));
-  }
+  google::protobuf::Map<std::string, std::string> labels;
+  SetPairs("--metadata", options.metadata, labels);
+  for (const auto& [name, value] : labels)
+    filter += Format("&metadata.{}={}", PercentEncode(name), PercentEncode(value));
   SandboxList list;
   do {
     const auto page = co_await Ask<SandboxList>(
@@ -197,9 +246,9 @@ Task<int> DiffCommand(const SandboxOptions& options) {
 
 void AddSettingOptions(Subcommand& command, SandboxOptions& options) {
   command.Option("-m,--metadata", options.metadata, "NAME=VALUE", "A label to find it by");
-  command.Option("--ttl", options.ttl, "SECONDS", "Delete it after this long; 0 for never");
+  command.Option("--ttl", options.ttl, "SECONDS", "Let it expire after this long; 0 for never");
   command.Flag("--pause-on-expiry", options.pause_on_expiry,
-               "Pause it then instead. Give this with each --ttl");
+               "Pause it when it expires, instead of deleting it");
   command.Option("--idle-timeout", options.idle_timeout, "SECONDS",
                  "Pause it when unused this long (default 900); 0 for never");
   command.Option("--snapshot-interval", options.snapshot_interval, "SECONDS",
@@ -243,13 +292,17 @@ void AddSandboxCommands(Subcommand root) {
       .Offers({"running", "paused"});
   add("inspect", "Print a sandbox as JSON", InspectSandboxCommand);
 
-  auto [update, changes] = add(
-      "update", "Change a sandbox's settings, or replace its egress policy", UpdateSandboxCommand);
+  auto [update, changes] =
+      add("update", "Change a sandbox's settings or its egress policy", UpdateSandboxCommand);
   AddSettingOptions(update, changes);
-  update.Flag("--no-network", changes.no_network, "Take all egress away");
-  update.Flag("--rotate-token", changes.rotate_token, "Replace its access token");
-  update.Note(
-      "What is not given stays as it is, but any network option replaces the whole policy.");
+  update.Flag("--delete-on-expiry", changes.delete_on_expiry, "Undo --pause-on-expiry");
+  update.Flag("--wake", changes.wake, "Undo --no-wake");
+  update.Flag("--rotate-token", changes.rotate_token, "Replace its tokens, for every key");
+  Subcommand network = update.Under("Network");
+  network.Flag("--no-network", changes.no_network, "Take away all that allows it to reach a host");
+  network.Option("--clear", changes.cleared, "PART", "Remove this part of its policy, such as deny")
+      .Offers(PolicyPartNames());
+  update.Note("Only what is named changes. --allow and --deny each replace their own list.");
   add("delete", "Delete a sandbox; snapshots taken by hand stay", DeleteSandboxCommand);
 
   add("pause", "Save a sandbox, and end its VM", PauseSandboxCommand);

@@ -43,10 +43,10 @@ Task<ApiKey> ApiKeys::Create(const Tenant& tenant, std::string name, bool admin)
   co_return key;
 }
 
-Task<std::optional<ApiKey>> ApiKeys::Authenticate(std::string_view text) {
+Task<std::optional<KeyRecord>> ApiKeys::Authenticate(std::string_view text) {
   const std::optional<KeyRecord> record = co_await FindLive(IdOfKey(text));
   if (!record || !EqualInConstantTime(record->sha256(), Sha256Hex(text))) co_return std::nullopt;
-  co_return record->key();
+  co_return record;
 }
 
 Task<std::vector<ApiKey>> ApiKeys::List() {
@@ -57,12 +57,28 @@ Task<std::vector<ApiKey>> ApiKeys::List() {
   co_return keys;
 }
 
+Task<std::vector<Versioned<KeyRecord>>> ApiKeys::ChangedAfter(uint64_t revision) {
+  co_return co_await bucket_.After(revision);
+}
+
 Task<ApiKey> ApiKeys::Revoke(const std::string& id) {
   std::optional<KeyRecord> record = co_await FindLive(id);
   if (!record) Fail(Code::kNotFound, "there is no such key; `bulkhead key list` shows their ids");
   record->set_revoked(true);
+  // In this order, a revocation that breaks off can be repeated.
+  co_await last_revoked_.Put(record->key().tenant(), *record);
   co_await bucket_.Put(id, *record);
   co_return record->key();
+}
+
+Task<bool> ApiKeys::AnyWasRevoked(const Tenant& tenant) {
+  co_return (co_await last_revoked_.Get(tenant.str())).has_value();
+}
+
+Nats::Subscription ApiKeys::WatchRevocations(std::function<void(const ApiKey&)> handler) {
+  return bucket_.Watch("*", [handler = std::move(handler)](const Versioned<KeyRecord>& record) {
+    if (record->revoked()) handler(record->key());
+  });
 }
 
 Task<std::optional<KeyRecord>> ApiKeys::FindLive(const std::string& id) {

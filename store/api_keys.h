@@ -16,21 +16,29 @@ std::string FromE2bKey(std::string_view text);
 
 class ApiKeys {
  public:
-  explicit ApiKeys(JetStream& jetstream) : bucket_(jetstream, "keys") {}
+  explicit ApiKeys(JetStream& jetstream)
+      : bucket_(jetstream, "keys"), last_revoked_(jetstream, "revocations") {}
 
-  Task<> Ensure() { return bucket_.Ensure(); }
+  Task<> Ensure() { return All(bucket_.Ensure(), last_revoked_.Ensure()); }
 
   // The only time that the key's text is known.
   Task<ApiKey> Create(const Tenant& tenant, std::string name, bool admin);
-  // Nothing if the key is unknown or revoked.
-  Task<std::optional<ApiKey>> Authenticate(std::string_view text);
+  // These two give nothing if the key is unknown or revoked.
+  Task<std::optional<KeyRecord>> Authenticate(std::string_view text);
+  Task<std::optional<KeyRecord>> FindLive(const std::string& id);
   Task<std::vector<ApiKey>> List();
+  // Revoked ones too, earliest first.
+  Task<std::vector<Versioned<KeyRecord>>> ChangedAfter(uint64_t revision);
+
   Task<ApiKey> Revoke(const std::string& id);
+  // Those that 0.1 revoked do not count.
+  Task<bool> AnyWasRevoked(const Tenant& tenant);
+  // Those made while NATS is out of reach are missed.
+  Nats::Subscription WatchRevocations(std::function<void(const ApiKey&)> handler);
 
  private:
-  Task<std::optional<KeyRecord>> FindLive(const std::string& id);
-
   Bucket<KeyRecord> bucket_;
+  Bucket<KeyRecord> last_revoked_;  // By tenant.
 };
 
 }  // namespace bulkhead

@@ -1,5 +1,7 @@
 #include "store/sandbox_state.h"
 
+#include <google/protobuf/util/field_mask_util.h>
+
 #include "base/crypto.h"
 #include "base/error.h"
 #include "base/messages.h"
@@ -26,8 +28,8 @@ void CheckPortAccess(const PortAccess& ports) {
     Fail(Code::kInvalidArgument, "{} cannot be a Host header", Quote(ports.host()));
 }
 
-// A token names its tenant, since it is all that a caller gives.
-std::string NewToken(const Tenant& tenant) { return Format("{}.{}", tenant.str(), RandomHex(20)); }
+// The api makes each key's tokens from it.
+std::string NewSeed(const Tenant& tenant) { return Format("{}.{}", tenant.str(), RandomHex(20)); }
 
 }  // namespace
 
@@ -72,7 +74,7 @@ void ApplyUpdate(SandboxRecord& record, const Tenant& tenant, const SandboxUpdat
   }
   if (update.has_egress()) {
     JobSpec as_job;
-    *as_job.mutable_egress() = *sandbox.mutable_egress() = update.egress();
+    *as_job.mutable_egress() = *sandbox.mutable_egress() = UpdatedPolicy(sandbox.egress(), update);
     CheckEgress(as_job, tenant, config.gateway());
     if (record.egress().has_alert()) record.clear_egress();  // A new policy resets the tripwire.
   }
@@ -88,12 +90,37 @@ void ApplyUpdate(SandboxRecord& record, const Tenant& tenant, const SandboxUpdat
       Fail(Code::kConflict, "sandbox {} is running; pause it first", sandbox.id());
     sandbox.set_reboot_on_resume(true);
   }
-  if (update.rotate_token()) sandbox.set_access_token(NewToken(tenant));
+  if (update.rotate_token()) sandbox.set_access_token(NewSeed(tenant));
   if (update.rotate_token() || sandbox.agent_token().empty())
-    sandbox.set_agent_token(NewToken(tenant));
+    sandbox.set_agent_token(NewSeed(tenant));
   if (sandbox.ByteSizeLong() > 128_KiB) {
     Fail(Code::kInvalidArgument, R"("metadata", "env" and "egress" are over 128 KiB together)");
   }
+}
+
+Egress UpdatedPolicy(const Egress& present, const SandboxUpdate& update) {
+  using google::protobuf::util::FieldMaskUtil;
+  if (update.egress_fields().empty()) return update.egress();
+  if (update.egress_fields_size() > 32)
+    Fail(Code::kInvalidArgument, R"("egressFields" lists at most 32)");
+  google::protobuf::FieldMask mask;
+  for (const std::string& field : update.egress_fields()) {
+    google::protobuf::FieldMask one;
+    if (field.size() > 64 || !FieldMaskUtil::FromJsonString(field, &one) || one.paths_size() != 1 ||
+        !FieldMaskUtil::IsValidFieldMask<Egress>(one)) {
+      Fail(
+          Code::kInvalidArgument,
+          R"({} in "egressFields" is not a field of a policy, such as "allow" or "tripwire.action")",
+          Quote(field));
+    }
+    FieldMaskUtil::Union(mask, one, &mask);
+  }
+  FieldMaskUtil::MergeOptions replacing;
+  replacing.set_replace_message_fields(true);
+  replacing.set_replace_repeated_fields(true);
+  Egress updated = present;
+  FieldMaskUtil::MergeMessageTo(update.egress(), mask, replacing, &updated);
+  return updated;
 }
 
 void MarkRunning(SandboxRecord& record, const WorkerId& worker, WallTime now) {

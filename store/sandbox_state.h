@@ -8,11 +8,14 @@
 
 namespace bulkhead {
 
-// A paused sandbox with no snapshot, and a new token. These two throw kInvalidArgument.
+// A paused sandbox with no snapshot, and new seeds for its tokens. These two throw
+// kInvalidArgument.
 SandboxRecord NewSandboxRecord(const SandboxKey& key, const SandboxSpec& spec, const Config& config,
                                WallTime now);
 void ApplyUpdate(SandboxRecord& record, const Tenant& tenant, const SandboxUpdate& update,
                  const Config& config, WallTime now);
+// The policy that results from an update that has `egress` or `egress_fields`.
+Egress UpdatedPolicy(const Egress& present, const SandboxUpdate& update);
 
 void MarkRunning(SandboxRecord& record, const WorkerId& worker, WallTime now = WallNow());
 void MarkPaused(SandboxRecord& record, const std::string& reason, WallTime now = WallNow());

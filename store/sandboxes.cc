@@ -4,10 +4,24 @@
 
 namespace bulkhead {
 
-Task<StoredSandbox> Sandboxes::Get(const SandboxKey& key) {
+Task<std::optional<StoredSandbox>> Sandboxes::Find(const SandboxKey& key) {
   auto found = co_await records(key.tenant).Get(key.id.str());
-  if (found && found->value.sandbox().state() != Sandbox::DELETED) co_return std::move(*found);
+  if (found && found->value.sandbox().state() == Sandbox::DELETED) co_return std::nullopt;
+  co_return found;
+}
+
+Task<StoredSandbox> Sandboxes::Get(const SandboxKey& key) {
+  if (auto found = co_await Find(key)) co_return std::move(*found);
   Fail(Code::kNotFound, "there is no sandbox {}", Quote(key.id.str()));
+}
+
+Task<std::vector<std::string>> Sandboxes::Ids(const Tenant& tenant) {
+  try {
+    co_return co_await records(tenant).Keys();
+  } catch (const Error& error) {
+    if (error.code() != Code::kNotFound) throw;
+  }
+  co_return std::vector<std::string>();
 }
 
 Task<std::optional<StoredSandbox>> Sandboxes::Replace(const SandboxKey& key, uint64_t known,

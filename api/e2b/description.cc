@@ -1,7 +1,7 @@
 #include "api/e2b/description.h"
 
 #include "api/e2b/network.h"
-#include "base/crypto.h"
+#include "api/sandbox_tokens.h"
 
 namespace bulkhead::e2b {
 namespace {
@@ -31,20 +31,15 @@ Shape Identify(const Sandbox& sandbox) {
 
 }  // namespace
 
-std::string TrafficToken(const Sandbox& sandbox) {
-  return Format("{}.{}", Cut(sandbox.agent_token(), '.').first,
-                Sha256Hex("traffic " + sandbox.agent_token()).substr(0, 40));
-}
-
 std::string TemplateIdOf(const Sandbox& sandbox) {
   const auto asked = sandbox.env().find(kTemplateVariable);
   return asked == sandbox.env().end() ? sandbox.template_() : asked->second;
 }
 
-Handle HandleOf(const Sandbox& sandbox, const Routes& routes) {
+Handle HandleOf(const Sandbox& sandbox, const Caller& caller, const Routes& routes) {
   auto handle = Identify<Handle>(sandbox);
-  handle.set_envd_access_token(sandbox.agent_token());
-  handle.set_traffic_access_token(TrafficToken(sandbox));
+  handle.set_envd_access_token(TokenOf(sandbox, TokenKind::kAgent, caller));
+  handle.set_traffic_access_token(TokenOf(sandbox, TokenKind::kTraffic, caller));
   handle.set_domain(DomainOf(routes));
   return handle;
 }
@@ -66,10 +61,10 @@ Description Summarize(const Sandbox& sandbox, const Config& config) {
   return summary;
 }
 
-Description DescribeFully(const Sandbox& sandbox, const Routes& routes) {
+Description DescribeFully(const Sandbox& sandbox, const Caller& caller, const Routes& routes) {
   Description full = Summarize(sandbox, routes.system().config);
   full.set_domain(DomainOf(routes));
-  full.set_envd_access_token(sandbox.agent_token());
+  full.set_envd_access_token(TokenOf(sandbox, TokenKind::kAgent, caller));
   full.set_allow_internet_access(sandbox.egress().public_internet());
   *full.mutable_network() = DescribeNetwork(sandbox);
   full.mutable_lifecycle()->set_on_timeout(sandbox.pause_on_expiry() ? "pause" : "kill");

@@ -11,13 +11,11 @@ constexpr const char* kEnvdVersion = "0.6.4";
 // The variable that keeps the template's name as it was asked for.
 constexpr const char* kTemplateVariable = "E2B_TEMPLATE_ID";
 
-// Opens the sandbox's ports and its interpreter's contexts, but runs nothing.
-std::string TrafficToken(const Sandbox& sandbox);
 std::string TemplateIdOf(const Sandbox& sandbox);
 
-Handle HandleOf(const Sandbox& sandbox, const Routes& routes);
+Handle HandleOf(const Sandbox& sandbox, const Caller& caller, const Routes& routes);
 Description Summarize(const Sandbox& sandbox, const Config& config);
-Description DescribeFully(const Sandbox& sandbox, const Routes& routes);
+Description DescribeFully(const Sandbox& sandbox, const Caller& caller, const Routes& routes);
 
 // Throws kInvalidArgument for more than a sandbox can be given at once.
 uint32_t TimeToLiveMs(uint32_t seconds);

@@ -4,6 +4,7 @@
 #include "base/base64.h"
 #include "base/crypto.h"
 #include "base/inflater.h"
+#include "base/sha256.h"
 #include "base/utf8.h"
 
 namespace bulkhead::e2b {
@@ -13,34 +14,53 @@ using guest::FileRequest;
 
 constexpr size_t kMostFilesAtOnce = 10'000;
 
-// `operation` is "read" or "write".
-Task<Visit> AdmitBySignature(Routes& routes, HttpRequest& request, std::string_view operation) {
-  auto& query = request.query;
-  const std::string& expiry = query["signature_expiration"];
-  if (!expiry.empty() &&
-      ParseNumber<int64_t>(expiry).value_or(0) < WallNow().time_since_epoch() / 1s) {
-    Fail(Code::kUnauthenticated, "signature is already expired");
-  }
+// The SHA-256 in it, in hexadecimal.
+std::string DigestInSignature(std::string_view signature) {
   // A "+" that a client did not escape has become a space.
-  const std::string given = ReplaceAll(query["signature"], " ", "+");
-  const std::string digest =
-      given.starts_with("v1_") ? Hex(FromBase64(given.substr(3) + '=').value_or("")) : "";
-  const auto signs = [&](const std::string& token) {
-    return EqualInConstantTime(
-        digest, Sha256Hex(Format("{}:{}:{}:{}{}{}", query["path"], operation, query["username"],
-                                 token, expiry.empty() ? "" : ":", expiry)));
-  };
-  const auto key = co_await routes.directory().FindByAgentToken(signs);
-  std::optional<SandboxRecord> record;
-  if (key) record = co_await FindRecord(routes.system(), key->tenant.str(), key->id.str());
-  if (!record || !signs(record->sandbox().agent_token()))
-    Fail(Code::kUnauthenticated, "invalid signature, or its sandbox is gone");
-  co_return Visit::Of(routes.system(), request, key->tenant, *record);
+  const std::string given = ReplaceAll(signature, " ", "+");
+  const auto digest = given.starts_with("v1_") ? FromBase64(given.substr(3) + '=') : std::nullopt;
+  if (!digest || digest->size() != crypto_hash_sha256_BYTES)
+    Fail(Code::kUnauthenticated, "invalid signature");
+  return Hex(*digest);
 }
 
-Task<Visit> AdmitToFiles(Routes& routes, HttpRequest& request, std::string_view operation) {
-  return request.query.contains("signature") ? AdmitBySignature(routes, request, operation)
-                                             : Visit::ByToken(routes.system(), request);
+Task<Visit> AdmitBySignature(Routes& routes, HttpRequest& request) {
+  System& system = routes.system();
+  auto& query = request.query;
+  const std::string digest = DigestInSignature(query["signature"]);
+  std::string suffix;
+  if (const std::string& text = query["signature_expiration"]; !text.empty()) {
+    const int64_t expiry = ParseNumber<int64_t>(text).value_or(0);
+    if (expiry < WallNow().time_since_epoch() / 1s)
+      Fail(Code::kUnauthenticated, "signature is already expired");
+    suffix = Format(":{}", expiry);
+  }
+  Sha256 prefix;  // Hashed once, so that a long path makes no try dearer.
+  prefix.Add(Format("{}:{}:{}:", query["path"], request.head.method == "POST" ? "write" : "read",
+                    query["username"]));
+  const Signers::Signs signs = [&](const std::string& token) {
+    Sha256 whole = prefix;
+    whole.Add(token + suffix);
+    return !token.empty() && EqualInConstantTime(digest, whole.Finish());
+  };
+  const std::optional<Address> address = Address::Of(request.head.headers, system.config);
+  if (const auto signer = co_await routes.signers().Find(
+          address ? std::optional(address->id) : std::nullopt, signs)) {
+    const Tenant& tenant = signer->sandbox.tenant;
+    const auto holder = co_await system.callers.Find(tenant, signer->key_id);
+    const auto record = co_await system.store.sandboxes.Find(signer->sandbox);
+    if (holder && record && signs(TokenOf(record->value.sandbox(), TokenKind::kAgent, *holder)))
+      co_return Visit::Of(system, request, tenant, record->value, holder);
+  }
+  Fail(Code::kUnauthenticated, "invalid signature, or its key was revoked or its sandbox is gone");
+}
+
+Task<HttpResponse> ServeEnvd(Routes& routes, HttpRequest& request,
+                             Task<HttpResponse> (*handler)(const Visit&)) {
+  const bool is_signed = request.path == "/files" && request.query.contains("signature");
+  const Visit visit = co_await (is_signed ? AdmitBySignature(routes, request)
+                                          : Visit::ByToken(routes.system(), request));
+  co_return co_await visit.Guard(handler(visit));
 }
 
 struct ByteRange {
@@ -59,8 +79,8 @@ std::optional<ByteRange> ParseRange(std::string_view header) {
 }
 
 // One that breaks off lacks its last chunk, so no client takes it for whole.
-Task<HttpResponse> Download(Routes& routes, HttpRequest& request) {
-  const Visit visit = co_await AdmitToFiles(routes, request, "read");
+Task<HttpResponse> Download(const Visit& visit) {
+  HttpRequest& request = visit.http;
   const auto range = ParseRange(request.head.headers.Get("Range").value_or(""));
   guest::Request read =
       FileRequestFor(FileRequest::READ, request.query["path"], request.query["username"]);
@@ -70,7 +90,7 @@ Task<HttpResponse> Download(Routes& routes, HttpRequest& request) {
   if (!first || first->entries().entries().empty())
     Fail(Code::kConflict, "the sandbox's agent sent no file");
 
-  HttpResponse response;
+  HttpResponse response{.head = {.headers = DownloadHeaders()}};
   uint64_t wanted = UINT64_MAX;
   if (range) {
     const double claimed = first->entries().entries(0).size();
@@ -81,9 +101,6 @@ Task<HttpResponse> Download(Routes& routes, HttpRequest& request) {
     response.head.status = 206;
     response.head.headers.Add("Content-Range", Format("bytes {}-{}/{}", range->first, last, size));
   }
-  // A browser must never run a guest's file as a page of ours.
-  response.head.headers.Add("Content-Type", "application/octet-stream");
-  response.head.headers.Add("X-Content-Type-Options", "nosniff");
   response.stream = [agent, wanted](const HttpResponse::Emit& emit) -> Task<> {
     for (uint64_t left = wanted; left > 0;) {
       const std::optional<guest::Event> event = co_await agent->NextSoon();
@@ -181,20 +198,17 @@ class Upload {
   bool writing_ = false;  // So what is exhausted is the guest's disk.
 };
 
-Task<HttpResponse> ReceiveUpload(Routes& routes, HttpRequest& request) {
-  const Visit visit = co_await AdmitToFiles(routes, request, "write");
+Task<HttpResponse> ReceiveUpload(const Visit& visit) {
   Upload upload(visit);
   co_return co_await upload.Receive();
 }
 
-Task<HttpResponse> CheckHealth(Routes& routes, HttpRequest& request) {
-  const Visit visit = co_await Visit::ByToken(routes.system(), request);
+Task<HttpResponse> CheckHealth(const Visit& visit) {
   co_await visit.ReachAgent();
   co_return NoContent();
 }
 
-Task<HttpResponse> ListVariables(Routes& routes, HttpRequest& request) {
-  const Visit visit = co_await Visit::ByToken(routes.system(), request);
+Task<HttpResponse> ListVariables(const Visit& visit) {
   google::protobuf::Map<std::string, std::string> variables;
   AddSandboxVariables(visit.sandbox, variables);
   co_return HttpResponse::Json(200, JsonObject(variables));
@@ -205,7 +219,7 @@ Task<HttpResponse> ListVariables(Routes& routes, HttpRequest& request) {
 void AddEnvdRoutes(Routes& routes) {
   const auto add = [&routes](const std::string& method, const std::string& path, auto handler) {
     routes.AddKeyless(method, path, [&routes, handler](HttpRequest& request) {
-      return AsProxy(handler(routes, request));
+      return AsProxy(ServeEnvd(routes, request, handler));
     });
   };
   add("GET", "/files", Download);

@@ -4,6 +4,7 @@
 #include "api/secret_keeping.h"
 #include "base/egress/header_rule.h"
 #include "base/egress/host.h"
+#include "base/egress/policy.h"
 
 namespace bulkhead::e2b {
 namespace {
@@ -19,6 +20,11 @@ bool Lists(const google::protobuf::RepeatedPtrField<std::string>& list, std::str
 
 auto& FieldsOf(google::protobuf::Value& object) {
   return *object.mutable_struct_value()->mutable_fields();
+}
+
+bool FitsDenyOut(const EgressRule& rule) {
+  return egress::Cidr::Parse(rule.host() + rule.cidr()) && rule.ports().empty() &&
+         rule.methods().empty() && rule.path_prefixes().empty();
 }
 
 EgressRule AllowRule(const std::string& entry, bool rest_is_denied) {
@@ -126,12 +132,26 @@ PortAccess ToPortAccess(const NetworkOptions& options) {
   return ports;
 }
 
+SandboxUpdate ToUpdate(const Egress& present, Egress wanted) {
+  SandboxUpdate update;
+  for (const char* field : {"allow", "deny", "publicInternet", "headers"})
+    update.add_egress_fields(field);
+  // Whoever closes the network means a named policy's hosts too.
+  if (!egress::GrantsAnything(wanted)) update.add_egress_fields("policy");
+  for (const EgressRule& rule : present.deny()) {
+    if (!FitsDenyOut(rule)) *wanted.add_deny() = rule;
+  }
+  *update.mutable_egress() = std::move(wanted);
+  return update;
+}
+
 NetworkOptions DescribeNetwork(const Sandbox& sandbox) {
   NetworkOptions options;
   const Egress& egress = sandbox.egress();
   for (const EgressRule& rule : egress.allow()) options.add_allow_out(rule.host() + rule.cidr());
   for (const EgressRule& rule : egress.deny()) {
-    if (rule.cidr() != kPublicIpv6) options.add_deny_out(rule.host() + rule.cidr());
+    if (FitsDenyOut(rule) && rule.cidr() != kPublicIpv6)
+      options.add_deny_out(rule.host() + rule.cidr());
   }
   if (!egress.public_internet()) options.add_deny_out(kEverywhere);
   for (const HeaderRule& sealed : egress.headers()) {

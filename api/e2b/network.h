@@ -18,6 +18,10 @@ Egress ToReach(const NetworkOptions& options, bool by_default);
 Egress ToEgress(const NetworkOptions& options, const Tenant& tenant, const Config& config);
 PortAccess ToPortAccess(const NetworkOptions& options);
 
+// As on E2B, `wanted` replaces all that the options can say. What they have no words for stays,
+// since an SDK cannot mean to remove it.
+SandboxUpdate ToUpdate(const Egress& present, Egress wanted);
+
 // With asterisks for the values of headers, which only a gateway can read.
 NetworkOptions DescribeNetwork(const Sandbox& sandbox);
 

@@ -146,12 +146,15 @@ Task<HttpResponse> GetLogs(Call& call) {
 }
 
 Task<HttpResponse> GetLogsV2(Call& call) {
+  const std::string direction = call.Text("direction").value_or("forward");
+  if (direction != "forward" && direction != "backward")
+    Fail(Code::kInvalidArgument, "`direction` is {}; it must be forward or backward",
+         Quote(direction));
   Chronicle chronicle;
   co_await chronicle.Gather(call);
   const auto cursor = call.Text("cursor") ? std::optional(call.Number("cursor", 0)) : std::nullopt;
   SandboxLogsV2 logs;
-  for (SandboxLogEntry& entry :
-       chronicle.Select(call, cursor, call.Text("direction") == "backward"))
+  for (SandboxLogEntry& entry : chronicle.Select(call, cursor, direction == "backward"))
     *logs.add_logs() = std::move(entry);
   co_return co_await Reply(200, std::move(logs));
 }

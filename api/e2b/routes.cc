@@ -38,7 +38,7 @@ void Routes::Add(const std::string& method, const std::string& pattern, Handler 
                  Fail(Code::kUnauthenticated, "send an API key, as the header X-API-Key");
                Call call{system_, request, co_await system_.Authenticate(key)};
                request.ChargeTo(call.caller.tenant.str());
-               co_return co_await handler(call);
+               co_return co_await system_.revocations.Guard(call.caller, handler(call));
              });
 }
 

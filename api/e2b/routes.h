@@ -1,7 +1,7 @@
 // E2B's protocol, as adapters over the native operations. docs/e2b.md says what is supported.
 #pragma once
 
-#include "api/e2b/directory.h"
+#include "api/e2b/signers.h"
 #include "api/native/routes.h"
 #include "base/text.h"
 
@@ -42,14 +42,14 @@ class Routes {
 
   Router& router() { return router_; }
   System& system() const { return system_; }
-  Directory& directory() { return directory_; }
+  Signers& signers() { return signers_; }
   uint16_t port() const { return port_; }
 
  private:
   Router& router_;
   System& system_;
   uint16_t port_;
-  Directory directory_{system_.store};
+  Signers signers_{system_};
   Counter requests_{"bulkhead_e2b_requests_total", "Requests in E2B's protocol."};
 };
 

@@ -76,7 +76,7 @@ Task<HttpResponse> ServeRpc(System& system, HttpRequest& request,
     admitted = true;
     if (!streams && MediaType(request) != "application/json")
       co_return ErrorResponse(415, "Bulkhead speaks the Connect protocol only in JSON");
-    co_return co_await handler(rpc);
+    co_return co_await rpc.Guard(handler(rpc));
   } catch (const Error& error) {
     if (error.code() == Code::kUnavailable) throw;
     co_return admitted&& streams

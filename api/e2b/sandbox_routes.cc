@@ -32,8 +32,13 @@ SandboxSpec ToSpec(NewSandbox wanted, uint32_t ttl_ms, const Call& call) {
   *spec.mutable_env() = wanted.env_vars();
   (*spec.mutable_env())["E2B_SANDBOX"] = "true";
   (*spec.mutable_env())[kTemplateVariable] = wanted.template_id();
-  if (wanted.has_allow_internet_access())
-    wanted.mutable_network()->set_allow_internet_access(wanted.allow_internet_access());
+  if (wanted.has_allow_internet_access()) {
+    NetworkOptions& network = *wanted.mutable_network();
+    if (network.has_allow_internet_access() &&
+        network.allow_internet_access() != wanted.allow_internet_access())
+      Fail(Code::kInvalidArgument, "allowInternetAccess is given twice, with different values");
+    network.set_allow_internet_access(wanted.allow_internet_access());
+  }
   *spec.mutable_egress() = ToEgress(wanted.network(), call.caller.tenant, call.system.config);
   *spec.mutable_ports() = ToPortAccess(wanted.network());
 
@@ -47,7 +52,7 @@ SandboxSpec ToSpec(NewSandbox wanted, uint32_t ttl_ms, const Call& call) {
   if (spec.reboot_after_expiry() && spec.wake_on_use())
     Fail(Code::kInvalidArgument, "a sandbox that pauses without its memory cannot auto-resume");
 
-  // The id comes from this, and is all that guards an open port, so it must not be guessable.
+  // Each API key has idempotency keys of its own.
   const Headers& headers = call.http.head.headers;
   if (const auto key = headers.Get("Idempotency-Key")) {
     spec.set_idempotency_key(
@@ -78,7 +83,7 @@ Task<HttpResponse> Create(Call& call, const Routes& routes) {
   co_await Failure(ReadUsage(call.system.sandboxes, key));  // So that metrics begin now.
   // A short life begins only now, or it could be over before the sandbox is ready.
   if (ttl_ms < spec.ttl_ms()) co_await SetTimeToLive(call, key, ttl_ms);
-  co_return co_await Reply(201, HandleOf(sandbox, routes));
+  co_return co_await Reply(201, HandleOf(sandbox, call.caller, routes));
 }
 
 bool EndsBefore(const Sandbox& sandbox, uint32_t ttl_ms) {
@@ -109,12 +114,13 @@ Task<HttpResponse> Reconnect(Call& call, const Routes& routes) {
   // Any update gives a token to a sandbox from before there were such.
   if (update.ByteSizeLong() > 0 || sandbox.agent_token().empty())
     sandbox = co_await call.system.sandboxes.Update(key, update);
-  co_return co_await Reply(paused ? 201 : 200, HandleOf(sandbox, routes));
+  co_return co_await Reply(paused ? 201 : 200, HandleOf(sandbox, call.caller, routes));
 }
 
 Task<HttpResponse> Describe(Call& call, const Routes& routes) {
   co_return co_await Reply(
-      200, DescribeFully(co_await call.system.sandboxes.Get(call.SandboxInPath()), routes));
+      200,
+      DescribeFully(co_await call.system.sandboxes.Get(call.SandboxInPath()), call.caller, routes));
 }
 
 // The SDKs encode each name and value, then the whole, and then the query.
@@ -232,12 +238,8 @@ Task<HttpResponse> SetNetwork(Call& call) {
   }
   const SandboxKey key = call.SandboxInPath();
   const Egress before = (co_await call.system.sandboxes.Get(key)).egress();
-  SandboxUpdate update;
-  Egress& egress = *update.mutable_egress() = ToEgress(wanted, key.tenant, call.system.config);
-  // E2B has no words for these, so its SDKs cannot mean to remove them.
-  if (before.has_limits()) *egress.mutable_limits() = before.limits();
-  if (before.has_tripwire()) *egress.mutable_tripwire() = before.tripwire();
-  co_await call.system.sandboxes.Update(key, update);
+  co_await call.system.sandboxes.Update(
+      key, ToUpdate(before, ToEgress(wanted, key.tenant, call.system.config)));
   co_return NoContent();
 }
 

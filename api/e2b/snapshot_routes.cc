@@ -51,7 +51,7 @@ Task<HttpResponse> Fork(Call& call, const Routes& routes) {
   const SandboxList forks = co_await call.system.sandboxes.Fork(call.SandboxInPath(), request);
   std::vector<Forked> results;
   for (const Sandbox& fork : forks.sandboxes())
-    *results.emplace_back().mutable_sandbox() = HandleOf(fork, routes);
+    *results.emplace_back().mutable_sandbox() = HandleOf(fork, call.caller, routes);
   co_return ArrayResponse(201, results);
 }
 

@@ -1,6 +1,5 @@
 #include "api/e2b/visit.h"
 
-#include "base/crypto.h"
 #include "base/utf8.h"
 #include "store/sandbox_state.h"
 
@@ -12,34 +11,44 @@ std::optional<Address> Address::Of(const Headers& headers, const Config& config)
   const auto [port, id] = Cut(label, '-');
   if (ParseNumber<uint32_t>(port) && !id.empty() &&
       EqualsIgnoringCase(domain, Cut(config.e2b().domain(), ':').first)) {
-    return Address{std::string(id), std::string(port)};
+    return Address{std::string(id), std::string(port), PageOrigin::kOwn};
   }
   const auto named = headers.Get(kSandboxIdHeader);
   if (!named) return std::nullopt;
   const std::string usual_port = std::to_string(kEnvdPort);
   return Address{std::string(*named),
-                 std::string(headers.Get(kSandboxPortHeader).value_or(usual_port))};
+                 std::string(headers.Get(kSandboxPortHeader).value_or(usual_port)),
+                 PageOrigin::kApi};
 }
 
-Task<Visit> Visit::ByToken(System& system, HttpRequest& request) {
-  const std::string_view token = request.head.headers.Get(kAgentTokenHeader).value_or("");
+Task<Visit> Visit::ByToken(System& system, HttpRequest& request, TokenKind kind) {
+  const std::string_view header =
+      kind == TokenKind::kAgent ? kAgentTokenHeader : kTrafficTokenHeader;
+  const std::string_view token = request.head.headers.Get(header).value_or("");
+  const std::optional<Tenant> tenant = TenantOfToken(token);
   const std::optional<Address> address = Address::Of(request.head.headers, system.config);
-  if (!address || token.find('.') == token.npos) {
+  if (!address || !tenant) {
     Fail(Code::kUnauthenticated, "name a sandbox in {}, and send its access token as {}",
-         kSandboxIdHeader, kAgentTokenHeader);
+         kSandboxIdHeader, header);
   }
-  const std::optional<SandboxRecord> record = co_await FindRecord(system, token, address->id);
+  const std::optional<SandboxRecord> record = co_await system.FindSandbox(tenant, address->id);
   if (!record) FailSandboxGone();
-  if (!IsToken(token, record->sandbox().agent_token()))
-    Fail(Code::kUnauthenticated, "that is not this sandbox's access token");
-  co_return Of(system, request, TenantOfToken(token), *record);
+  const auto holder = co_await FindHolder(system.callers, record->sandbox(), kind, token);
+  if (!holder)
+    Fail(Code::kUnauthenticated, "that is not this sandbox's access token, or it was revoked");
+  co_return Of(system, request, *tenant, *record, holder);
 }
 
 Visit Visit::Of(System& system, HttpRequest& request, const Tenant& tenant,
-                const SandboxRecord& record) {
+                const SandboxRecord& record, std::optional<Caller> holder) {
   if (record.sandbox().state() != Sandbox::RUNNING && !WakesOnUse(record)) FailSandboxGone();
   request.ChargeTo(tenant.str());
-  return {system, request, {tenant, SandboxId(record.sandbox().id())}, record.sandbox()};
+  const SandboxKey key{tenant, SandboxId(record.sandbox().id())};
+  return {system, request, key, record.sandbox(), std::move(holder)};
+}
+
+Task<HttpResponse> Visit::Guard(Task<HttpResponse> reply) const {
+  return holder ? system.revocations.Guard(*holder, sandbox, std::move(reply)) : std::move(reply);
 }
 
 Task<WorkerAnswer> Visit::ReachAgent() const {
@@ -58,23 +67,6 @@ Task<AgentCall> Visit::Ask(guest::Request request) const {
 }
 
 void FailSandboxGone() { Fail(Code::kUnavailable, "The sandbox was not found"); }
-
-Task<std::optional<SandboxRecord>> FindRecord(System& system, std::string_view token,
-                                              std::string_view id) {
-  if (!Tenant::IsValid(Cut(token, '.').first) || !SandboxId::IsValid(id)) co_return std::nullopt;
-  try {
-    co_return (co_await system.store.sandboxes.Get({TenantOfToken(token), SandboxId(id)})).value;
-  } catch (const Error& error) {
-    if (error.code() != Code::kNotFound) throw;
-  }
-  co_return std::nullopt;
-}
-
-Tenant TenantOfToken(std::string_view token) { return Tenant(Cut(token, '.').first); }
-
-bool IsToken(std::string_view given, std::string_view token) {
-  return !token.empty() && EqualInConstantTime(given, token);
-}
 
 Task<HttpResponse> AsProxy(Task<HttpResponse> reply) {
   try {

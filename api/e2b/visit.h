@@ -4,11 +4,14 @@
 
 #include "api/agent_call.h"
 #include "api/e2b/routes.h"
+#include "api/guest_content.h"
+#include "api/sandbox_tokens.h"
 
 namespace bulkhead::e2b {
 
 constexpr uint16_t kEnvdPort = 49983;
 constexpr std::string_view kAgentTokenHeader = "X-Access-Token";
+constexpr std::string_view kTrafficTokenHeader = "E2B-Traffic-Access-Token";
 constexpr std::string_view kSandboxIdHeader = "E2b-Sandbox-Id";
 constexpr std::string_view kSandboxPortHeader = "E2b-Sandbox-Port";
 
@@ -18,17 +21,21 @@ struct Address {
 
   std::string id;
   std::string port;
+  PageOrigin origin;
 };
 
 // An admitted request, for a sandbox that runs or may be woken.
 struct Visit {
-  // kUnauthenticated without the agent token. Like all below, these throw kUnavailable if the
+  // kUnauthenticated without a token of that kind. Like all below, these throw kUnavailable if the
   // sandbox is paused or gone, in the words that the SDKs look for.
-  static Task<Visit> ByToken(System& system, HttpRequest& request);
+  static Task<Visit> ByToken(System& system, HttpRequest& request,
+                             TokenKind kind = TokenKind::kAgent);
   // For a caller that has checked some credential against the record.
   static Visit Of(System& system, HttpRequest& request, const Tenant& tenant,
-                  const SandboxRecord& record);
+                  const SandboxRecord& record, std::optional<Caller> holder);
 
+  // The reply, which ends when the credential that admitted the request is revoked.
+  Task<HttpResponse> Guard(Task<HttpResponse> reply) const;
   Task<WorkerAnswer> ReachAgent() const;
   // A user that the image lacks is kUnauthenticated.
   Task<AgentCall> Ask(guest::Request request) const;
@@ -37,14 +44,10 @@ struct Visit {
   HttpRequest& http;
   SandboxKey key;
   Sandbox sandbox;
+  std::optional<Caller> holder;  // Nobody, at an open port.
 };
 
 [[noreturn]] void FailSandboxGone();
-// The record, among those of the tenant that the token names. The token is not checked.
-Task<std::optional<SandboxRecord>> FindRecord(System& system, std::string_view token,
-                                              std::string_view id);
-Tenant TenantOfToken(std::string_view token);
-bool IsToken(std::string_view given, std::string_view token);
 
 // The SDKs take only 502 to mean that a sandbox is out of reach.
 Task<HttpResponse> AsProxy(Task<HttpResponse> reply);

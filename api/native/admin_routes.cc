@@ -26,6 +26,8 @@ Task<HttpResponse> GetPool(Call& call) {
 Task<HttpResponse> CreateKey(Call& call) {
   call.RequireAdmin();
   const auto wanted = co_await call.Body<ApiKey>();
+  if (!wanted.id().empty() || !wanted.key().empty())
+    Fail(Code::kInvalidArgument, R"(a key's "id" and "key" are random, and cannot be chosen)");
   const Tenant tenant = wanted.tenant().empty() ? call.caller.tenant : Tenant(wanted.tenant());
   co_await call.system.AddTenant(tenant);
   ApiKey key = co_await call.system.store.keys.Create(tenant, wanted.name(), wanted.admin());

@@ -1,6 +1,7 @@
 #include "api/native/routes.h"
 #include "api/secret_keeping.h"
 #include "base/egress/secret.h"
+#include "base/text.h"
 
 namespace bulkhead {
 namespace {
@@ -44,11 +45,28 @@ Task<HttpResponse> RemoveSecret(Call& call) {
       200, co_await DiscardSecret(call.system, call.caller.tenant, call.http.captures.at("name")));
 }
 
+// Whether the tenant has a job, sandbox or build with this id, or the events of one that has gone.
+Task<bool> IsKnownToAudit(System& system, const Tenant& tenant, const JobId& id) {
+  co_return !(co_await system.store.audit.Read(tenant, {.sandbox = id})).events().empty() ||
+      co_await system.store.jobs.Find({tenant, id}) ||
+      co_await system.store.sandboxes.records(tenant).Get(id.str()) ||
+      co_await system.templates.builds().records(tenant).Get(id.str());
+}
+
 Task<HttpResponse> ReadAudit(Call& call) {
   AuditLogs::Query query{.denied_only = call.Flag("denied", false),
                          .from = call.Number("pageToken", 0)};
   if (const auto id = call.Text("id")) query.sandbox.emplace(*id);
-  co_return co_await Reply(200, co_await call.system.store.audit.Read(call.caller.tenant, query));
+  const Tenant& tenant = call.caller.tenant;
+  AuditLog page = co_await call.system.store.audit.Read(tenant, query);
+  // An empty page would say that it made no request.
+  if (query.sandbox && page.events().empty() &&
+      !co_await IsKnownToAudit(call.system, tenant, *query.sandbox)) {
+    Fail(Code::kNotFound, "there is no job, sandbox or build {} in the tenant {}{}",
+         Quote(query.sandbox->str()), tenant.str(),
+         call.caller.admin ? "; another tenant's events take one of its keys" : "");
+  }
+  co_return co_await Reply(200, std::move(page));
 }
 
 }  // namespace

@@ -50,8 +50,14 @@ Duration Call::Wait() const {
   return std::chrono::round<Duration>(std::min(*seconds, 3600.0) * 1s);
 }
 
-std::string Call::IdempotencyKey() const {
-  return ToValidUtf8(http.head.headers.Get("Idempotency-Key").value_or(""));
+std::string Call::IdempotencyKey(const std::string& in_body) const {
+  std::string in_header = ToValidUtf8(http.head.headers.Get("Idempotency-Key").value_or(""));
+  if (in_header.empty()) return in_body;
+  if (!in_body.empty() && in_body != in_header) {
+    Fail(Code::kInvalidArgument,
+         R"(the header Idempotency-Key and "idempotencyKey" differ; give one of them)");
+  }
+  return in_header;
 }
 
 void Call::RequireAdmin() const {
@@ -70,7 +76,7 @@ void NativeRoutes::Add(const std::string& method, const std::string& pattern, Ha
     try {
       Call call{system_, request, co_await system_.Authenticate(BearerKey(request))};
       request.ChargeTo(call.caller.tenant.str());
-      HttpResponse response = co_await handler(call);
+      HttpResponse response = co_await system_.revocations.Guard(call.caller, handler(call));
       requests_.Add(labels);
       co_return response;
     } catch (const Error& error) {

@@ -38,8 +38,8 @@ struct Call {
   // `wait`, in seconds.
   Duration Wait() const;
 
-  // The header, or nothing. A key in the body goes before it.
-  std::string IdempotencyKey() const;
+  // The body's, or the header's, or nothing. Throws kInvalidArgument if they differ.
+  std::string IdempotencyKey(const std::string& in_body = {}) const;
 
   void RequireAdmin() const;
   SandboxKey SandboxInPath() const;

@@ -1,15 +1,25 @@
 #include "api/file_diff.h"
 #include "api/native/routes.h"
+#include "api/sandbox_tokens.h"
 #include "api/workspace.h"
 #include "base/text.h"
 
 namespace bulkhead {
 namespace {
 
+Task<HttpResponse> Show(const Call& call, Sandbox stored) {
+  return Reply(200, AsSeenBy(call.caller, std::move(stored)));
+}
+
+Task<HttpResponse> Show(const Call& call, SandboxList list) {
+  for (Sandbox& each : *list.mutable_sandboxes()) each = AsSeenBy(call.caller, std::move(each));
+  return Reply(200, std::move(list));
+}
+
 Task<HttpResponse> CreateSandbox(Call& call) {
   auto spec = co_await call.OptionalBody<SandboxSpec>();
-  if (spec.idempotency_key().empty()) spec.set_idempotency_key(call.IdempotencyKey());
-  co_return co_await Reply(200, co_await call.system.sandboxes.Create(call.caller.tenant, spec));
+  spec.set_idempotency_key(call.IdempotencyKey(spec.idempotency_key()));
+  co_return co_await Show(call, co_await call.system.sandboxes.Create(call.caller.tenant, spec));
 }
 
 Task<HttpResponse> ListSandboxes(Call& call) {
@@ -19,28 +29,29 @@ Task<HttpResponse> ListSandboxes(Call& call) {
     if (const auto [kind, key] = Cut(name, '.'); kind == "metadata")
       query.metadata.emplace(key, value);
   }
-  if (const auto name = call.Text("state");
-      name && !Sandbox::State_Parse(ToUpper(*name), &query.state.emplace())) {
-    Fail(Code::kInvalidArgument, "unknown state {}; use RUNNING or PAUSED", Quote(*name));
+  if (const auto name = call.Text("state")) {
+    Sandbox::State_Parse(ToUpper(*name), &query.state.emplace());
+    if (query.state != Sandbox::RUNNING && query.state != Sandbox::PAUSED)
+      Fail(Code::kInvalidArgument, "unknown state {}; use RUNNING or PAUSED", Quote(*name));
   }
-  co_return co_await Reply(200, co_await call.system.sandboxes.List(call.caller.tenant, query));
+  co_return co_await Show(call, co_await call.system.sandboxes.List(call.caller.tenant, query));
 }
 
 template <Task<Sandbox> (SandboxClient::*kAction)(const SandboxKey&)>
 Task<HttpResponse> ActOnSandbox(Call& call) {
-  co_return co_await Reply(200, co_await (call.system.sandboxes.*kAction)(call.SandboxInPath()));
+  co_return co_await Show(call, co_await (call.system.sandboxes.*kAction)(call.SandboxInPath()));
 }
 
 Task<HttpResponse> UpdateSandbox(Call& call) {
   const auto update = co_await call.Body<SandboxUpdate>();
-  co_return co_await Reply(200,
-                           co_await call.system.sandboxes.Update(call.SandboxInPath(), update));
+  co_return co_await Show(call,
+                          co_await call.system.sandboxes.Update(call.SandboxInPath(), update));
 }
 
 Task<HttpResponse> ResumeSandbox(Call& call) {
   const auto request = co_await call.OptionalBody<ResumeRequest>();
-  co_return co_await Reply(
-      200, co_await call.system.sandboxes.Resume(call.SandboxInPath(), request.disk_only()));
+  co_return co_await Show(
+      call, co_await call.system.sandboxes.Resume(call.SandboxInPath(), request.disk_only()));
 }
 
 Task<HttpResponse> ExecInSandbox(Call& call) {
@@ -57,13 +68,13 @@ Task<HttpResponse> SnapshotSandbox(Call& call) {
 
 Task<HttpResponse> RollBackSandbox(Call& call) {
   const auto request = co_await call.Body<RollbackRequest>();
-  co_return co_await Reply(
-      200, co_await call.system.sandboxes.RollBack(call.SandboxInPath(), request.snapshot_id()));
+  co_return co_await Show(
+      call, co_await call.system.sandboxes.RollBack(call.SandboxInPath(), request.snapshot_id()));
 }
 
 Task<HttpResponse> ForkSandbox(Call& call) {
   const auto request = co_await call.OptionalBody<ForkRequest>();
-  co_return co_await Reply(200, co_await call.system.sandboxes.Fork(call.SandboxInPath(), request));
+  co_return co_await Show(call, co_await call.system.sandboxes.Fork(call.SandboxInPath(), request));
 }
 
 Task<HttpResponse> DiffSandbox(Call& call) {

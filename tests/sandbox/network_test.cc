@@ -50,6 +50,8 @@ TEST_F(SandboxNetwork, APolicyChangesLiveAndNoRollbackBringsAGrantBack) {
   EXPECT_EQ(sandbox.Sh(kAskApi), "200");
   EXPECT_EQ(sandbox.Fork()[0].Sh(kAskApi), "200");
 
+  sandbox.Update(R"({"egress": {"deny": [{"host": "other.test"}]}, "egressFields": ["deny"]})");
+  EXPECT_EQ(sandbox.Sh(kAskApi), "200");
   sandbox.Update(R"({"egress": {"allow": [{"host": "other.test"}]}})");
   EXPECT_EQ(sandbox.Sh(kAskApi), "403");
   sandbox.RollBack(while_allowed);
@@ -57,7 +59,7 @@ TEST_F(SandboxNetwork, APolicyChangesLiveAndNoRollbackBringsAGrantBack) {
   sandbox.Update(R"({"egress": {}})");
   sandbox.RollBack(while_allowed);
   EXPECT_NE(sandbox.Sh(kAskApi), "200");
-  EXPECT_EQ(origin_.requests.size(), 3);
+  EXPECT_EQ(origin_.requests.size(), 4);
 }
 
 TEST_F(SandboxNetwork, TheTripwireFreezesASandboxOrAJobForInspection) {
