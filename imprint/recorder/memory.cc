@@ -29,6 +29,11 @@ bool IsBlank(uint64_t page) {
   return memcmp(At(page), kBlank.data(), kPageBytes) == 0;
 }
 
+// From 2.42, glibc marks the guard page of a stack in a way that /proc/self/maps does not show.
+bool IsGuard(uint64_t page) {
+  return syscall(SYS_madvise, page, kPageBytes, MADV_POPULATE_READ) != 0 && errno == EFAULT;
+}
+
 class MemoryWriter {
  public:
   explicit MemoryWriter(Header& header) : header_(header) {}
@@ -57,7 +62,14 @@ class MemoryWriter {
     if (rights[3] == 's' && (protection & PROT_WRITE)) Refuse("record the memory", "it is shared");
     if (line.ends_with("[stack]") && end - start < kStackBytes)
       Note({end - kStackBytes, kStackBytes - (end - start), protection, Region::kZeros});
-    Copy(start, end, protection);
+    uint64_t run = start;
+    for (uint64_t page = start; page < end; page += kPageBytes) {
+      if (!IsGuard(page)) continue;
+      Copy(run, page, protection);
+      Note({page, kPageBytes, PROT_NONE, Region::kZeros});
+      run = page + kPageBytes;
+    }
+    Copy(run, end, protection);
   }
 
   void Finish() {

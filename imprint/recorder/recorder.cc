@@ -66,4 +66,12 @@ extern "C" [[gnu::visibility("default")]] int seccomp_load(void* filter) {
   return Next<int(void*)>("seccomp_load")(filter);
 }
 
+// Stands in for liburing's, because a ring's state is in the kernel. QEMU then polls instead.
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" [[gnu::visibility("default")]] int io_uring_queue_init(unsigned /*entries*/,
+                                                                  void* /*ring*/,
+                                                                  unsigned /*flags*/) {
+  return -ENOSYS;
+}
+
 }  // namespace bulkhead::imprint
