@@ -81,6 +81,14 @@ TEST_F(Jail, LeavesAVmmNoPrivilegeAndNoNetwork) {
   EXPECT_EQ(ReadFile(ProcOf(pid) / "environ").find("BULKHEAD"), std::string::npos);
 }
 
+TEST_F(Jail, OffersNoPageOfAGuestForMergingWithAnothers) {
+  stack_.Stop(SIGTERM);
+  stack_.Configure("worker.imprints = false");  // A copy of one maps its memory anew.
+  stack_.Start();
+  stack_.AwaitFullPool();
+  EXPECT_EQ(ReadFile(ProcOf(AnyVmm()) / "smaps").find(" mg "), std::string::npos);
+}
+
 TEST_F(Jail, HoldsOnlyItsVmsFilesAndNoWayToWriteTheTemplate) {
   const pid_t pid = AnyVmm();
   const Path root = ProcOf(pid) / "root";

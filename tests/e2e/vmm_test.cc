@@ -18,6 +18,7 @@ class VmmChoices : public testing::Test {
     Environment environment = CleanEnvironment();
     std::erase_if(environment,
                   [](const auto& entry) { return entry.first.starts_with("BULKHEAD"); });
+    environment["PATH"] = Format("{}:{}", folder_.path().native(), environment["PATH"]);
     const ProcessOutput output =
         Await(Capture({.argv = {BULKHEAD_BINARY, "doctor", "--config", folder_ / "config.toml"},
                        .environment = environment}));
@@ -51,6 +52,13 @@ TEST_F(VmmChoices, RequireKvmRefusesExactlyWhereVmsWouldBeEmulated) {
   const std::string report = Doctor("worker.require_kvm = true");
   EXPECT_EQ(ok_, !emulated);
   EXPECT_THAT(report, HasSubstr(emulated ? "require_kvm is set, but" : "KVM, because"));
+}
+
+TEST_F(VmmChoices, QemusFirmwareIsLookedForWhereQemuLooks) {
+  WriteFile(folder_ / "qemu-system-x86_64",
+            "#!/bin/sh\n[ $1 = -L ] && echo /absent || echo QEMU emulator version 10.0.0", 0700);
+  EXPECT_THAT(Doctor("worker.accelerator = 'tcg'"), HasSubstr("finds no qboot.rom"));
+  EXPECT_FALSE(ok_);
 }
 
 TEST(DiskRates, HoldAGuestsWritesBack) {

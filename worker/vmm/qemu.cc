@@ -17,6 +17,8 @@ namespace {
 // Raise this with any change to the devices, which snapshots depend on.
 constexpr int kDeviceLayout = 2;
 
+constexpr std::string_view kQemuFirmware = "qboot.rom";
+
 // Beyond the guest's memory and the translations: mostly the disks' page cache.
 constexpr uint64_t kQemuOverhead = 192_MiB;
 
@@ -44,6 +46,15 @@ Task<uint64_t> MeasureTscKhz() {
   const auto [ticks, time] = sample();
   co_return static_cast<uint64_t>(static_cast<double>(ticks - first_ticks) /
                                   Seconds(time - first_time) / 1e3);
+}
+
+Task<Path> FindFirmwareFolder(Path qemu) {
+  const ProcessOutput searched = co_await Capture({.argv = {qemu, "-L", "help"}});
+  for (const Path folder : Split(Trim(searched.out), '\n')) {
+    if (Exists(folder / kQemuFirmware)) co_return std::filesystem::canonical(folder);
+  }
+  Fail(Code::kNotFound, "{} finds no {}; install the package qemu-system-data", qemu.native(),
+       kQemuFirmware);
 }
 
 class Qemu final : public Vmm {
@@ -97,10 +108,10 @@ class Qemu final : public Vmm {
   Task<std::unique_ptr<Vm>> Restore(const VmSpec& spec, std::string_view devices,
                                     const MemoryPatch& patch) override {
     auto vm = std::make_unique<QemuVm>(spec);
-    co_await Explained(*vm, vm->StartEmpty(jailer_, Machine(spec, {.rates = rates_}), devices));
+    co_await Explained(*vm, vm->StartEmpty(jailer_, Machine(spec, {.rates = rates_})));
     // First, because devices read their queues from memory as they are loaded.
     if (patch) co_await patch(vm->Memory());
-    co_await Explained(*vm, vm->LoadDevices());
+    co_await Explained(*vm, vm->LoadDevices(devices));
     co_return vm;
   }
 
@@ -121,7 +132,11 @@ class Qemu final : public Vmm {
     };
     add("-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny");
     add("-L", "/firmware");
+    // Distributions differ in which one is the default, and in where they keep it.
+    add("-bios", Format("/firmware/{}", kQemuFirmware));
     add("-display", "none");
+    // Pages that the host merged would tell one guest what another holds.
+    add("-machine", "mem-merge=off");
     // The last option and the global let QEMU load a state that holds devices alone.
     add("-machine", "microvm,rtc=on,memory-backend=ram,dump-guest-core=off,suppress-vmdesc=on");
     add("-global", "migration.send-configuration=off");
@@ -134,10 +149,10 @@ class Qemu final : public Vmm {
                           spec.memory_mib, +kMemoryFd, shared_memory ? "on" : "off"));
     add("-serial", "stdio");
     add("-chardev", Format("socket,id=monitor,fd={}", +kMonitorFd));
-    add("-mon", "monitor,mode=control");
+    add("-qmp", "chardev:monitor");
     add("-drive", "id=root,file=/vm/root,format=raw,if=none,readonly=on,file.locking=off");
     add("-device", "virtio-blk-device,drive=root");
-    add("-drive", Format("id=disk,file=/vm/disk,format=raw,if=none,cache=unsafe,werror=report,"
+    add("-drive", Format("id=disk,file=/vm/disk,format=raw,if=none,cache=unsafe,werror=enospc,"
                          "throttling.bps-total={},throttling.iops-total={}",
                          rates.bytes_per_second, rates.operations_per_second));
     add("-device", "virtio-blk-device,drive=disk");
@@ -174,7 +189,7 @@ Task<QemuProgram> QemuProgram::Find() {
   if (!output.out.starts_with(kPrefix)) {
     Fail(Code::kInternal, "{} does not run: {}", path.native(), Trim(output.err));
   }
-  co_return QemuProgram{path, path.parent_path().parent_path() / "share/qemu",
+  co_return QemuProgram{path, co_await FindFirmwareFolder(path),
                         std::string(Cut(output.out, '\n').first.substr(kPrefix.size()))};
 }
 

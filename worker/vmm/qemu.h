@@ -13,7 +13,7 @@ struct QemuProgram {
   static Task<QemuProgram> Find();
 
   Path path;
-  Path firmware;
+  Path firmware;  // A folder.
   std::string version;
 };
 

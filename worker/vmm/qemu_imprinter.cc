@@ -6,6 +6,7 @@
 #include "base/async/offload.h"
 #include "base/bytes.h"
 #include "base/crypto.h"
+#include "base/text.h"
 #include "imprint/layout.h"
 #include "worker/vmm/memory_file.h"
 #include "worker/vmm/platform.h"
@@ -34,11 +35,13 @@ class QemuImprinter final : public Imprinter {
     WriteFile(reviver_, ReviverBinary(), 0755);
   }
 
-  // An imprint holds QEMU and its libraries whole, so their updates must outdate it. It also holds
-  // code that was chosen or written for this processor, and calls into this kernel's vDSO.
+  // An imprint holds QEMU, its options and its libraries whole, so their updates must outdate it.
+  // It also holds code that was chosen or written for this processor, and calls into this kernel's
+  // vDSO.
   std::string needs() const override {
-    return Format("imprint {} {} {}; {}; {}", Sha256Hex(RecorderBinary()), WrittenAt(qemu_),
-                  WrittenAt("/etc/ld.so.cache"), HostCpu("flags"), ReadFile("/proc/version"));
+    return Format("imprint {} {} {}; {}; {}; {}", Sha256Hex(RecorderBinary()), WrittenAt(qemu_),
+                  WrittenAt("/etc/ld.so.cache"), Join(machine_({}).argv, " "), HostCpu("flags"),
+                  ReadFile("/proc/version"));
   }
 
   Task<Recording> Record(const VmSpec& spec, std::string_view devices, Path folder) override {
@@ -48,10 +51,10 @@ class QemuImprinter final : public Imprinter {
     jail.mounts.push_back({recorder_, "/vm/recorder"});
     jail.environment["LD_PRELOAD"] = "/vm/recorder";
     auto vm = std::make_unique<QemuVm>(spec);
-    co_await Explained(*vm, vm->StartEmpty(jailer_, std::move(jail), devices));
+    co_await Explained(*vm, vm->StartEmpty(jailer_, std::move(jail)));
     // Now, while nothing of the guest's has had a chance to take QEMU over.
     WriteFile(folder / "filter", ReadAt(filter.get(), 0, 64_KiB));
-    co_await Explained(*vm, vm->LoadDevices());
+    co_await Explained(*vm, vm->LoadDevices(devices));
     QemuVm* const recorded = vm.get();
     co_return Recording{std::move(vm), [recorded] { return Finish(*recorded); }};
   }

@@ -6,6 +6,15 @@
 #include "worker/vmm/memory_file.h"
 
 namespace bulkhead {
+namespace {
+
+// The pipe is closed afterwards, so that a state that is cut short is not waited for.
+Task<> PourInto(Fd pipe, std::string_view bytes) {
+  FdStream stream(std::move(pipe));
+  co_await stream.Write(bytes);
+}
+
+}  // namespace
 
 QemuVm::QemuVm(const VmSpec& spec)
     : folder_(spec.folder),
@@ -29,6 +38,17 @@ Task<> QemuVm::Launch(Jailer& jailer, JailSpec jail) {
   qemu_ = co_await jailer.Start(std::move(jail));
   qmp_.emplace(std::move(monitor));
   console_.emplace(std::move(console.reader));
+  tasks_.Spawn(Discard(Failure(OutlastFullDisk())));
+}
+
+// A guest that was told of the host's full disk would drop what it was writing. So QEMU stops it
+// instead, and tries the write again whenever it goes on.
+Task<> QemuVm::OutlastFullDisk() {
+  for (;;) {
+    co_await qmp_->AwaitStopByDisk();
+    co_await Sleep(1s);
+    if (!paused_) co_await qmp_->Execute("cont");
+  }
 }
 
 Task<> QemuVm::Start(Jailer& jailer, JailSpec jail) {
@@ -36,18 +56,20 @@ Task<> QemuVm::Start(Jailer& jailer, JailSpec jail) {
   co_await qmp_->Execute("qmp_capabilities");
 }
 
-Task<> QemuVm::StartEmpty(Jailer& jailer, JailSpec jail, std::string_view devices) {
-  const Fd state = NewMemoryFile(devices);
-  jail.fds[kLoadFd] = state.get();
+Task<> QemuVm::StartEmpty(Jailer& jailer, JailSpec jail) {
+  Pipe state;  // From version 11, QEMU takes no file as "fd:", and before 8.2 it has no "file:".
+  to_load_ = std::move(state.writer);
+  jail.fds[kLoadFd] = state.reader.get();
   jail.argv.insert(jail.argv.end(), {"-incoming", "defer"});
   co_await Start(jailer, std::move(jail));
 }
 
-Task<> QemuVm::LoadDevices() {
+Task<> QemuVm::LoadDevices(std::string_view devices) {
   co_await qmp_->Execute("migrate-set-capabilities",
                          R"({"capabilities":[{"capability":"events","state":true}]})");
   co_await qmp_->Execute("migrate-incoming", Format(R"({{"uri":"fd:{}"}})", +kLoadFd));
-  co_await WithDeadline(30s, "loading a VM's devices", qmp_->AwaitMigration());
+  co_await WithDeadline(30s, "loading a VM's devices",
+                        All(PourInto(std::move(to_load_), devices), qmp_->AwaitMigration()));
 }
 
 Task<> QemuVm::LimitDisk(DiskRates rates) {
@@ -58,8 +80,14 @@ Task<> QemuVm::LimitDisk(DiskRates rates) {
 }
 
 Task<Vm::Channels> QemuVm::Resume() {
+  paused_ = false;
   co_await qmp_->Execute("cont");
   co_return Channels::kKept;
+}
+
+Task<> QemuVm::Pause() {
+  paused_ = true;
+  co_await qmp_->Execute("stop");
 }
 
 Task<std::string> QemuVm::SaveDevices() {

@@ -19,13 +19,13 @@ class QemuVm final : public Vm {
   Task<> Launch(Jailer& jailer, JailSpec jail);
   Task<> Start(Jailer& jailer, JailSpec jail);
   // A VM that waits for LoadDevices.
-  Task<> StartEmpty(Jailer& jailer, JailSpec jail, std::string_view devices);
-  Task<> LoadDevices();
+  Task<> StartEmpty(Jailer& jailer, JailSpec jail);
+  Task<> LoadDevices(std::string_view devices);
   Task<> LimitDisk(DiskRates rates);
   pid_t pid() { return qemu_->pid(); }
 
   Task<Channels> Resume() override;
-  Task<> Pause() override { return qmp_->Execute("stop"); }
+  Task<> Pause() override;
   Task<std::string> SaveDevices() override;
 
   GuestMemory Memory() override;
@@ -40,15 +40,19 @@ class QemuVm final : public Vm {
 
  private:
   Path SocketPath(Channel channel) const;
+  Task<> OutlastFullDisk();
 
   Path folder_;
   uint64_t memory_bytes_;
   ino_t memory_inode_;
+  Fd to_load_;
   Fd saved_;
   Fd first_control_;
   std::unique_ptr<Jailer::Prisoner> qemu_;
   std::optional<Qmp> qmp_;
   std::optional<Console> console_;
+  bool paused_ = true;  // By us.
+  TaskSet tasks_;
 };
 
 }  // namespace bulkhead

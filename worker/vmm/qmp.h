@@ -1,31 +1,43 @@
 // A client of QEMU's machine protocol. QEMU runs a hostile guest, so its replies are bounded too.
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "base/async/sync.h"
+#include "base/async/task_set.h"
+#include "base/error.h"
 #include "base/io/fd_stream.h"
 
 namespace bulkhead {
 
+// Each call throws once QEMU has exited.
 class Qmp {
  public:
-  explicit Qmp(Fd socket) : stream_(std::move(socket)) {}
+  explicit Qmp(Fd socket);
 
-  // `arguments` is a JSON object.
+  // `arguments` is a JSON object. Commands run in the order of their calls.
   Task<> Execute(std::string_view command, std::string_view arguments = "{}");
   // Until an incoming migration has completed. Its events must have been turned on.
   Task<> AwaitMigration();
+  // Until a disk's error has stopped the VM, since the last call.
+  Task<> AwaitStopByDisk();
 
  private:
-  // Reads one message. Returns whether it was the reply to the last command.
-  Task<bool> ReadMessage();
+  Task<> Listen();
+  void Note(std::string_view line);
+  Task<> NextMessage();
 
   FdStream stream_;
-  BufferedReader reader_{stream_};
   Semaphore turn_{1};
   uint64_t last_id_ = 0;
+  uint64_t answered_id_ = 0;
+  std::optional<std::string> refusal_;  // In that answer.
   std::string migration_status_;
+  bool stopped_by_disk_ = false;
+  std::optional<Error> ending_;
+  Signal heard_;
+  TaskSet listener_;
 };
 
 }  // namespace bulkhead
