@@ -108,6 +108,7 @@ Task<Checkpoints::Restored> Checkpoints::Restore(const Tenant& tenant,
   SetFileSize(OpenFile(spec.disk, O_WRONLY | O_CREAT), needs.disk_mib() * 1_MiB);
 
   Lineage lineage{needs, record.snapshot().id()};
+  lineage.needs.set_vmm(vmm->fingerprint());  // The record may have one of an earlier release.
   const Digest pages = Digest::From(record.memory());
   const Vmm::MemoryPatch patch = [&](GuestMemory memory) -> Task<> {
     lineage.memory =

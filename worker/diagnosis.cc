@@ -3,6 +3,7 @@
 #include "base/async/combinators.h"
 #include "warmpool/sizing.h"
 #include "worker/vmm/firecracker_program.h"
+#include "worker/vmm/host_checks.h"
 #include "worker/vmm_choice.h"
 
 namespace bulkhead {
@@ -66,6 +67,17 @@ Task<> CheckVmm(const Config& config, std::vector<Finding>& findings) {
   co_await CheckJail(choice, findings);
 }
 
+void CheckHost(std::vector<Finding>& findings) {
+  const std::vector<std::string> cautions = HostCautions();
+  for (const std::string& caution : cautions)
+    findings.push_back({Finding::kCaution, "host", caution});
+  if (cautions.empty()) {
+    findings.push_back({Finding::kGood, "host",
+                        "No SMT, samepage merging or swap to disk, and the kernel reports no "
+                        "unmitigated flaw of the processor."});
+  }
+}
+
 Finding CheckCapacity(const Config& config) {
   const Config::Worker worker = WithHostShare(config.worker(), ThisHost());
   const uint32_t jobs = JobLimit(worker);
@@ -80,6 +92,7 @@ Task<std::vector<Finding>> DiagnoseWorker(Config config) {
   std::vector<Finding> findings;
   if (const auto error = co_await Failure(CheckVmm(config, findings)))
     findings.push_back({Finding::kBroken, "vmm", error->what()});
+  CheckHost(findings);
   findings.push_back(CheckCapacity(config));
   co_return findings;
 }

@@ -37,5 +37,25 @@ TEST(UsedFilePages, TellsWrittenPagesFromReadOnesInFilesOfBothKinds) {
   }
 }
 
+TEST(CompleteDiff, TellsPagesThatWereZeroedFromThePaddingOfAHugePage) {
+  const TemporaryFolder folder;
+  WriteFile(folder / "guest-memory", std::string(16_KiB, 't'));
+  void* const mapped = mmap(nullptr, 16_KiB, PROT_READ | PROT_WRITE, MAP_PRIVATE,
+                            OpenFile(folder / "guest-memory", O_RDONLY).get(), 0);
+  ASSERT_NE(mapped, MAP_FAILED);
+  const Defer unmap([&] { munmap(mapped, 16_KiB); });
+  const std::string written = std::string(4_KiB, 'w') + std::string(4_KiB, '\0');
+  std::ranges::copy(written, static_cast<char*>(mapped) + 4_KiB);
+
+  // The first page only came along with the two that were written. The last is a hole.
+  const Fd diff = NewMemoryFile(std::string(4_KiB, '\0') + written);
+  SetFileSize(diff, 16_KiB);
+  const std::vector<Extent> pages = CompleteDiff(getpid(), "/guest-memory", diff.get());
+  ASSERT_EQ(pages.size(), 1);
+  EXPECT_GE(pages[0].length, 12_KiB);
+  EXPECT_TRUE(ReadAt(diff.get(), pages[0].offset, pages[0].length) ==
+              std::string_view(static_cast<char*>(mapped), pages[0].length));
+}
+
 }  // namespace
 }  // namespace bulkhead

@@ -1,8 +1,11 @@
 #include <list>
 #include <set>
 
+#include "base/config.h"
 #include "tests/support/async.h"
-#include "worker/vmm/firecracker_program.h"
+#include "worker/vmm/firecracker.h"
+#include "worker/vmm/host_checks.h"
+#include "worker/vmm/platform.h"
 #include "worker/vmm/vm_user.h"
 
 namespace bulkhead {
@@ -30,6 +33,31 @@ TEST(FirecrackerProgram, MustBeFirecrackerAndComeWithItsOwnJailer) {
   EXPECT_EQ(find("Firecracker v2.0.0", "Jailer v2.0.0"), "no error");
   EXPECT_THAT(find("Firecracker v1.17.0", "Jailer v1.16.1"), HasSubstr("not that of Firecracker"));
   EXPECT_THAT(find("Jailer v1.16.1", "Jailer v1.16.1"), HasSubstr("is not Firecracker"));
+}
+
+TEST(FirecrackerSnapshots, NeedTheirFormatAndHostKernelUnlessTheFirstReleaseMadeThem) {
+  const TemporaryFolder folder;
+  const auto jailer = Await(Jailer::Open(LoadConfig({}, {}).jail(), folder.path()));
+  const auto firecracker = [&](const char* version, const char* format) {
+    Config::Firecracker config;
+    config.set_binary(folder / "vmm");
+    config.set_jailer(folder / "jailer");
+    WriteFile(
+        config.binary(),
+        Format("#!/bin/sh\n[ $1 = --version ] && echo Firecracker {} || echo {}", version, format),
+        0700);
+    WriteFile(config.jailer(), Format("#!/bin/sh\necho Jailer {}", version), 0700);
+    return NewFirecracker(Await(FirecrackerProgram::Find(config)), {}, {}, *jailer);
+  };
+  const auto vmm = firecracker("v1.16.1", "v10.0.0");
+  EXPECT_THAT(vmm->fingerprint(), testing::EndsWith("host kernel " + HostKernelSeries()));
+  EXPECT_TRUE(firecracker("v1.16.2", "v10.0.0")->ThatRestores(vmm->fingerprint()));
+  EXPECT_FALSE(firecracker("v1.16.2", "v11.0.0")->ThatRestores(vmm->fingerprint()));
+
+  const std::string first = Format("firecracker 1.16; kvm on {}; layout 1", HostCpu("model name"));
+  EXPECT_TRUE(vmm->ThatRestores(first));
+  EXPECT_THAT(vmm->Restorable(), testing::UnorderedElementsAre(first, vmm->fingerprint()));
+  EXPECT_FALSE(firecracker("v1.17.0", "v11.0.0")->ThatRestores(first));
 }
 
 TEST(CpuTemplate, TakesThePlaceOfTheCpuModelInWhatASnapshotNeeds) {

@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/metrics.h"
 #include "worker/vmm/firecracker_vm.h"
+#include "worker/vmm/host_checks.h"
 #include "worker/vmm/memory_file.h"
 
 namespace bulkhead {
@@ -93,16 +94,25 @@ class Firecracker final : public Vmm {
   std::string name() const override { return "firecracker"; }
   std::string accelerator() const override { return "kvm"; }
   std::string fingerprint() const override {
-    // A patch release keeps the format of its snapshots.
-    return Format("firecracker {}.{}; kvm on {}; layout {}", program_.version.numbers[0],
-                  program_.version.numbers[1], cpu_.Fingerprint(), kFirecrackerLayout);
+    // Even a patch release may change the format. KVM's state may mean something else to another
+    // kernel.
+    return Format("{}; snapshot format {}; host kernel {}", ReleaseAndHardware(),
+                  program_.snapshot_format.ToString(), HostKernelSeries());
   }
+  // Those say too little to rule a host out. Firecracker itself refuses a format that it lacks.
+  std::vector<std::string> earlier_fingerprints() const override { return {ReleaseAndHardware()}; }
 
   Task<std::vector<std::string>> Gaps() override {
     std::vector<std::string> gaps = jailer_.gaps();
     if (!without_jailer_.empty()) {
       gaps.push_back(Format("Firecracker runs under bubblewrap without its jailer, because {}.",
                             without_jailer_));
+    }
+    for (const Path& trusted : {program_.path, program_.jailer}) {
+      if (const auto weak = geteuid() == 0 ? ReplaceableThrough(trusted) : std::nullopt) {
+        gaps.push_back(Format("Another user could replace {}. Let only root write to {}.",
+                              trusted.native(), weak->native()));
+      }
     }
     const auto process = co_await FirecrackerProcess::Start(jailer_, program_, {});
     co_await process->Call("GET", "/version", "");
@@ -152,6 +162,11 @@ class Firecracker final : public Vmm {
   }
 
  private:
+  std::string ReleaseAndHardware() const {
+    return Format("firecracker {}.{}; kvm on {}; layout {}", program_.version.numbers[0],
+                  program_.version.numbers[1], cpu_.Fingerprint(), kFirecrackerLayout);
+  }
+
   static FirecrackerProcess::Plan PlanFor(const VmSpec& spec) {
     return {spec.memory_mib, spec.vcpus, FirecrackerVm::Images(spec)};
   }

@@ -61,8 +61,7 @@ Task<std::unique_ptr<FirecrackerProcess>> FirecrackerProcess::Start(
       .fds = {{1, console.writer.get()}, {2, console.writer.get()}},
       // During a snapshot, each page that has changed is there twice.
       .limits = {2 * memory + kFirecrackerOverhead, plan.vcpus},
-      // In memory, because Firecracker syncs a snapshot while the guest is paused, and because
-      // only there are a file's holes sure to be exactly the pages that were not written.
+      // In memory, because Firecracker syncs a snapshot while the guest is paused.
       .scratch = JailSpec::Scratch{Path(kApiSocket).parent_path(), memory + kRoomForState},
       .firecracker_jailer = program.jailer};
   for (const JailSpec::Mount& mount : jail.mounts) MakeFolder(mount.host);

@@ -42,10 +42,19 @@ Task<FirecrackerVersion> AskVersion(Path program, std::string_view name) {
   co_return *version;
 }
 
+Task<FirecrackerVersion> AskSnapshotFormat(Path program) {
+  const ProcessOutput output = co_await WithDeadline(
+      60s, "asking for a version", Capture({.argv = {program, "--snapshot-version"}}));
+  if (const auto version = FirecrackerVersion::Parse(output.out)) co_return *version;
+  Fail(Code::kInvalidArgument, "{} does not name the format of its snapshots; {}",
+       Quote(program.native()), HowToGetFirecracker());
+}
+
 }  // namespace
 
 std::optional<FirecrackerVersion> FirecrackerVersion::Parse(std::string_view output) {
-  const std::string_view word = Trim(Cut(Cut(output, '\n').first, ' ').second);
+  const std::string_view line = Trim(Cut(output, '\n').first);
+  const std::string_view word = line.substr(line.rfind(' ') + 1);
   if (!word.starts_with('v')) return std::nullopt;
   const auto parts = Split(Cut(word.substr(1), '-').first, '.');
   FirecrackerVersion version{};
@@ -96,7 +105,8 @@ Task<FirecrackerProgram> FirecrackerProgram::Find(Config::Firecracker config) {
     Fail(Code::kInvalidArgument, "the jailer at {} is not that of Firecracker {}; {}",
          Quote(jailer->native()), version.ToString(), HowToGetFirecracker());
   }
-  co_return FirecrackerProgram{*path, jailer.value_or(""), version};
+  co_return FirecrackerProgram{*path, jailer.value_or(""), version,
+                               co_await AskSnapshotFormat(*path)};
 }
 
 }  // namespace bulkhead

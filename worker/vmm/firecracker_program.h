@@ -13,7 +13,8 @@
 namespace bulkhead {
 
 struct FirecrackerVersion {
-  // From what --version prints: "Firecracker v1.16.1", "Jailer v1.17.0-dev".
+  // From what --version prints: "Firecracker v1.16.1", "Jailer v1.17.0-dev". Or from
+  // what --snapshot-version does: "v10.0.0".
   static std::optional<FirecrackerVersion> Parse(std::string_view output);
   std::string ToString() const;
   auto operator<=>(const FirecrackerVersion&) const = default;
@@ -40,6 +41,7 @@ struct FirecrackerProgram {
   Path path;
   Path jailer;  // Empty if there is none.
   FirecrackerVersion version;
+  FirecrackerVersion snapshot_format;
 };
 
 }  // namespace bulkhead

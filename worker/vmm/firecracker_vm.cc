@@ -86,6 +86,8 @@ Task<> FirecrackerVm::Configure(const VmSpec& spec, const CpuTemplate& cpu,
 Task<> FirecrackerVm::Load(const VmSpec& spec, std::string_view devices, const DiskRates& rates) {
   process_->LinkFiles(spec.disk, spec.memory_fd);
   WriteAll(process_->NewFile(Paths::kState).get(), devices);
+  // Any VM may be asked for a snapshot, a job's by its tripwire, and tracking cannot start later.
+  // It adds no fault: the first write to a privately mapped page makes one anyway.
   const Json snapshot = {
       {"snapshot_path", Paths::kState},
       {"mem_backend", {{"backend_type", "File"}, {"backend_path", Paths::kMemory}}},
@@ -143,7 +145,9 @@ Task<std::string> FirecrackerVm::SaveDevices() {
 }
 
 GuestMemory FirecrackerVm::Memory() {
-  return {changes_, 0, [file = changes_] { return DataExtents(file->get()); }};
+  return {changes_, 0, [pid = process_->pid(), file = changes_] {
+            return CompleteDiff(pid, Paths::kMemory, file->get());
+          }};
 }
 
 void FirecrackerVm::ForgetChanges() {

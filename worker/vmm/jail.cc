@@ -15,6 +15,7 @@
 #include "base/async/offload.h"
 #include "base/bytes.h"
 #include "base/text.h"
+#include "worker/vmm/host_checks.h"
 
 namespace bulkhead {
 
@@ -201,10 +202,8 @@ Task<> Jailer::ChooseUsers() {
     co_return;
   }
   if (const auto error = co_await Failure(Try())) {
-    Fail(Code::kPermissionDenied,
-         "cannot make a jail: {}. Bubblewrap needs user namespaces: on Ubuntu, allow them for it "
-         "in AppArmor, and in a container, lift the default seccomp and /proc restrictions",
-         error->what());
+    Fail(Code::kPermissionDenied, "cannot make a jail: {}. Bubblewrap needs a user namespace. {}",
+         error->what(), WhyNoUserNamespace());
   }
 }
 

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <array>
 
 #include "base/bytes.h"
 #include "base/error.h"
@@ -84,6 +85,21 @@ std::vector<Extent> WrittenPages(int pagemap, uint64_t base, uint64_t size) {
   return std::move(pages.written);
 }
 
+std::vector<Extent> BlankPages(int file, const std::vector<Extent>& extents) {
+  static constexpr std::array<char, kHostPageBytes> kBlank{};
+  std::vector<Extent> blank;
+  for (const auto& [start, length] : extents) {
+    for (uint64_t done = 0; done < length; done += 256_KiB) {
+      const std::string pages = ReadAt(file, start + done, std::min(length - done, 256_KiB));
+      for (size_t at = 0; at < pages.size(); at += kHostPageBytes) {
+        if (pages.compare(at, kHostPageBytes, kBlank.data(), kBlank.size()) == 0)
+          AddPage(blank, start + done + at);
+      }
+    }
+  }
+  return blank;
+}
+
 }  // namespace
 
 Fd NewMemoryFile(std::string_view contents) {
@@ -148,6 +164,12 @@ void CopyMapped(pid_t process, std::string_view name, const std::vector<Extent>&
       WriteAt(to, offset, page);
     }
   }
+}
+
+std::vector<Extent> CompleteDiff(pid_t process, std::string_view name, int diff) {
+  std::vector<Extent> extents = DataExtents(diff);
+  CopyMapped(process, name, BlankPages(diff, extents), diff);
+  return extents;
 }
 
 }  // namespace bulkhead

@@ -120,6 +120,8 @@ class Vmm {
   virtual std::string accelerator() const = 0;
   // All that a snapshot depends on: the VMM's version, the CPU model and the device layout.
   virtual std::string fingerprint() const = 0;
+  // What earlier releases of Bulkhead wrote in the snapshots that they made with this VMM.
+  virtual std::vector<std::string> earlier_fingerprints() const { return {}; }
   // The layers of its isolation that are missing on this host, each with what to do about it.
   virtual Task<std::vector<std::string>> Gaps() = 0;
 
