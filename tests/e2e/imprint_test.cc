@@ -51,7 +51,10 @@ class Imprints : public StackTest {
   }
 
   void ExpectPlainVms() {
-    EXPECT_THAT(ImprintMappings(IdleVmm()), IsEmpty());
+    const pid_t vmm = IdleVmm();
+    EXPECT_THAT(ImprintMappings(vmm), IsEmpty());
+    EXPECT_EQ(ReadFile(Format("/proc/{}/smaps", vmm)).find(" mg "), std::string::npos)
+        << "its guest's pages may be merged with another's";
     const Result result = stack_.Run(Python("print(6 * 7)"));
     EXPECT_EQ(result.stdout(), "42\n");
     EXPECT_TRUE(result.timings().pool_hit());

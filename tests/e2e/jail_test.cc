@@ -79,14 +79,7 @@ TEST_F(Jail, LeavesAVmmNoPrivilegeAndNoNetwork) {
   const std::string interfaces = ReadFile(ProcOf(pid) / "net/dev");
   EXPECT_THAT(interfaces, AllOf(HasSubstr("lo:"), Not(HasSubstr("eth"))));
   EXPECT_EQ(ReadFile(ProcOf(pid) / "environ").find("BULKHEAD"), std::string::npos);
-}
-
-TEST_F(Jail, OffersNoPageOfAGuestForMergingWithAnothers) {
-  stack_.Stop(SIGTERM);
-  stack_.Configure("worker.imprints = false");  // A copy of one maps its memory anew.
-  stack_.Start();
-  stack_.AwaitFullPool();
-  EXPECT_EQ(ReadFile(ProcOf(AnyVmm()) / "smaps").find(" mg "), std::string::npos);
+  EXPECT_EQ(ReadFile(ProcOf(pid) / "smaps").find(" mg "), std::string::npos) << "it may be merged";
 }
 
 TEST_F(Jail, HoldsOnlyItsVmsFilesAndNoWayToWriteTheTemplate) {
