@@ -15,6 +15,7 @@
 #include "base/defer.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "base/tls/server_name.h"
 
 namespace bulkhead {
 namespace {
@@ -159,6 +160,7 @@ NatsOptions OptionsFor(const Config::Nats& config) {
   NatsOptions owner(options);
   SetServers(options, config);
   SetSecurity(options, config);
+  SendServerNames();  // NATS.c 3.4 does not.
   natsOptions_SetSendAsap(options, true);
   natsOptions_UseGlobalMessageDelivery(options, true);
   natsOptions_SetMaxReconnect(options, -1);
@@ -347,6 +349,10 @@ std::string Nats::NewInbox() const { return Format("{}.{}", inbox_prefix_, Rando
 
 Task<> Nats::WaitUntilConnected() {
   while (!connected()) co_await state_->changed.Wait();
+}
+
+Task<> Nats::WaitUntilLost(uint64_t generation) {
+  while (connected() && state_->generation == generation) co_await state_->changed.Wait();
 }
 
 void Nats::Publish(NatsMessage message) {

@@ -50,6 +50,7 @@ class Nats {
   Task<> WaitUntilConnected();
   // Counts connections made. What was delivered in an earlier generation may be stale.
   uint64_t generation() const;
+  Task<> WaitUntilLost(uint64_t generation);
   size_t max_payload() const;
   // This host's address on the latest connection.
   const std::string& own_host() const;
