@@ -3,6 +3,7 @@
 #include "api/caretaker.h"
 #include "api/e2b/routes.h"
 #include "api/native/routes.h"
+#include "api/stream_settings.h"
 #include "base/log.h"
 #include "base/tls/context.h"
 
@@ -24,7 +25,7 @@ Task<> Serve(System& system, Fd listener, Obstacle obstacle) {
                              .stall = config.stall_timeout_ms() * 1ms};
   const std::optional<TlsIdentity> identity = LoadIdentity(config);
   co_await system.store.Open();
-  co_await Retry([&] { return system.EnsureTenants(); }, 60s);
+  co_await Retry([&] { return system.Open(); }, 60s);
   system.serving = true;
 
   const Endpoint address = LocalEndpoint(listener);
@@ -32,7 +33,7 @@ Task<> Serve(System& system, Fd listener, Obstacle obstacle) {
   LogInfo("serving the API", {{"address", address.ToString()}});
   co_await All(
       ServeHttp(std::move(listener), front.router(), limits, identity ? &*identity : nullptr),
-      RunCaretaker(system));
+      system.store.Watch(), RunCaretaker(system), UpdateStreamSettings(system.store));
 }
 
 }  // namespace

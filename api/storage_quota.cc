@@ -30,6 +30,7 @@ Task<uint64_t> StoredBytes(Store& store, const Tenant& tenant) {
 }  // namespace
 
 Task<> RequireStorageRoom(Store& store, const Config& config, const Tenant& tenant) {
+  store.reserve.RequireForBlobs();
   const uint32_t limit_mib = QuotaOf(config, tenant).max_stored_mib();
   if (limit_mib == 0) co_return;
   if (const uint64_t stored_mib = co_await StoredBytes(store, tenant) / 1_MiB;

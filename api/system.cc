@@ -2,17 +2,8 @@
 
 namespace bulkhead {
 
-Task<> System::AddTenant(const Tenant& tenant) {
-  co_await store.sandboxes.records(tenant).Ensure();
-  co_await snapshots.AddTenant(tenant);
-  co_await templates.AddTenant(tenant);
-  co_await store.jobs.AddTenant(tenant);
-}
-
-Task<> System::EnsureTenants() {
-  co_await AddTenant(DefaultTenant());
-  for (const Tenant& tenant : co_await store.jobs.queue().Tenants())
-    co_await templates.AddTenant(tenant);
+Task<> System::Open() {
+  co_await store.jobs.AddTenant(DefaultTenant());
   co_await directory.Open();
 }
 

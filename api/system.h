@@ -12,10 +12,8 @@ struct System {
   explicit System(const Config& settings)
       : config(settings), store(settings), registry(settings.redis()) {}
 
-  // Makes its streams, or brings them up to date.
-  Task<> AddTenant(const Tenant& tenant);
-  // The same for the default tenant, and for those of an earlier release.
-  Task<> EnsureTenants();
+  // Once the store is open, and before any request.
+  Task<> Open();
   // kUnauthenticated unless the key is good at this moment. Serve the caller under `revocations`.
   Task<Caller> Authenticate(std::string_view key) { return callers.Authenticate(key); }
   // For a request that has yet to show its right to it, and whose `id` may be any text.

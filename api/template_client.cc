@@ -12,11 +12,6 @@
 
 namespace bulkhead {
 
-Task<> TemplateClient::AddTenant(const Tenant& tenant) {
-  return All(catalog_.AddTenant(tenant, std::max(config_.templates().cache_hours(), 1U) * 1h),
-             builds_.AddTenant(tenant));
-}
-
 Task<TemplateBuild> TemplateClient::Build(const Tenant& tenant, const std::string& name,
                                           const TemplateBuildSpec& spec) {
   Recipe recipe = recipe::MakeRecipe(spec);

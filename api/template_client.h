@@ -14,8 +14,6 @@ class TemplateClient {
 
   TemplateClient(const Config& config, Store& store) : config_(config), store_(store) {}
 
-  Task<> AddTenant(const Tenant& tenant);
-
   // `name` may have a tag. A spec that describes nothing prepares a built-in template.
   Task<TemplateBuild> Build(const Tenant& tenant, const std::string& name,
                             const TemplateBuildSpec& spec);

@@ -11,10 +11,10 @@ void AddMonitorRoutes(Router& router, Obstacle obstacle) {
   });
   router.Add("GET", "/healthz",
              [](HttpRequest&) -> Task<HttpResponse> { co_return HttpResponse::Text(200, "ok\n"); });
-  router.Add("GET", "/readyz", [obstacle](HttpRequest&) -> Task<HttpResponse> {
+  router.Add("GET", "/readyz", [obstacle](HttpRequest& request) -> Task<HttpResponse> {
     const std::string reason = obstacle();
-    co_return reason.empty() ? HttpResponse::Text(200, "ready\n")
-                             : HttpResponse::Text(503, reason + '\n');
+    const bool ready = reason.empty() || reason.starts_with(request.query["exclude"] + ':');
+    co_return ready ? HttpResponse::Text(200, "ready\n") : HttpResponse::Text(503, reason + '\n');
   });
 }
 

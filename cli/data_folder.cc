@@ -4,6 +4,7 @@
 
 #include "base/async/combinators.h"
 #include "base/crypto.h"
+#include "base/io/disk.h"
 #include "base/io/socket.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -25,7 +26,7 @@ bool IsFreePort(uint32_t port) {
 }  // namespace
 
 void MakePrivateFolder(const Path& path) {
-  MakeFolder(path);
+  MakeFolderDurably(path);
   struct stat status{};
   Checked(stat(path.c_str(), &status), "inspect " + Quote(path.native()));
   if (!(status.st_mode & (S_IRWXG | S_IRWXO))) return;

@@ -15,6 +15,7 @@ class DataFolder {
 
   const Path& path() const { return path_; }
   Path env_file() const { return path_ / "env"; }
+  Path jetstream() const { return path_ / "jetstream"; }
 
   // Makes the folder, and takes it for as long as the descriptor is open.
   Task<Fd> Lock() const;

@@ -8,14 +8,17 @@
 namespace bulkhead {
 
 Task<int> WithPrivateStack(bool gateways, StopSignals& signals,
-                           std::function<Task<int>(const ApiAccess&)> use) {
-  const TemporaryFolder folder;
-  Stack stack({.overrides = {{ConfigVariable("storage.data_dir"), folder.path()},
-                             {ConfigVariable("api.listen"), "127.0.0.1:0"},
-                             {ConfigVariable("pool.max_ready"), "0"},
-                             {ConfigVariable("log.level"), "error"}},
-               .pool = 0,
-               .gateways = gateways});
+                           std::function<Task<int>(const ApiAccess&)> use, const Path& kept) {
+  Environment overrides = {{ConfigVariable("storage.data_dir"), kept},
+                           {ConfigVariable("api.listen"), "127.0.0.1:0"},
+                           {ConfigVariable("pool.max_ready"), "0"},
+                           {ConfigVariable("log.level"), "error"}};
+  std::optional<TemporaryFolder> scratch;
+  if (kept.empty()) {
+    overrides[ConfigVariable("storage.data_dir")] = scratch.emplace().path();
+    overrides[ConfigVariable("nats.sync")] = "false";
+  }
+  Stack stack({.overrides = std::move(overrides), .pool = 0, .gateways = gateways});
   std::optional<int> code;
   const auto run = [&]() -> Task<> {
     std::optional<int> signal;

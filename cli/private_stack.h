@@ -7,7 +7,8 @@
 namespace bulkhead {
 
 // Returns the exit code of `use`, or that of a signal which comes while the stack starts.
+// With `kept`, its state is in that folder, and is there again the next time.
 Task<int> WithPrivateStack(bool gateways, StopSignals& signals,
-                           std::function<Task<int>(const ApiAccess&)> use);
+                           std::function<Task<int>(const ApiAccess&)> use, const Path& kept = {});
 
 }  // namespace bulkhead

@@ -6,7 +6,8 @@
 namespace bulkhead {
 
 // Each writes the server's configuration into the folder. They throw if it is not installed.
-Command NatsCommand(const DataFolder& folder, const Installation& installation);
+// With `sync`, NATS acknowledges a write only once the disk has it.
+Task<Command> NatsCommand(const DataFolder& folder, const Installation& installation, bool sync);
 Command RedisCommand(const DataFolder& folder, const Installation& installation);
 
 std::string NatsUrl(const Installation& installation);

@@ -7,12 +7,18 @@
 
 namespace bulkhead {
 
-Task<> Service::KeepRunning(std::function<void()> started) {
+Task<> Service::KeepRunning(std::function<void()> started, Watchdog watchdog) {
   for (Duration pause = 0ms;; co_await Sleep(pause)) {
     const Stopwatch lifetime;
     try {
       process_.emplace(command_);
       started();
+      std::optional<std::string> fault;
+      if (watchdog) co_await Race(process_->Wait(), StoreResult(watchdog(), fault));
+      if (fault) {
+        LogWarning("killing a process", {{"process", name_}, {"because", *fault}});
+        process_->KillGroup(SIGKILL);
+      }
       last_exit_ = co_await process_->Wait();
       LogWarning("restarting a process",
                  {{"process", name_}, {"ended_with", last_exit_->ToString()}});

@@ -1,4 +1,4 @@
-// One process of a stack, restarted whenever it exits.
+// One process of a stack, restarted whenever it exits or its watchdog finds fault with it.
 #pragma once
 
 #include <functional>
@@ -10,6 +10,9 @@ namespace bulkhead {
 
 class Service {
  public:
+  // Runs beside each start of the process. It ends, with the reason, to have the process killed.
+  using Watchdog = std::function<Task<std::string>()>;
+
   // `inherited` are kept open for the command, which names them in its `fds`.
   Service(std::string name, Command command, std::vector<Fd> inherited = {},
           std::string monitor_url = {})
@@ -19,7 +22,7 @@ class Service {
         monitor_url_(std::move(monitor_url)) {}
 
   // Until it is cancelled, which leaves the process running. `started` is called for each start.
-  Task<> KeepRunning(std::function<void()> started);
+  Task<> KeepRunning(std::function<void()> started, Watchdog watchdog);
   // Asks first, and kills after `grace`.
   Task<> Stop(Duration grace);
 

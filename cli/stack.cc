@@ -5,8 +5,10 @@
 
 #include "base/async/combinators.h"
 #include "base/config.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "cli/servers.h"
+#include "cli/watchdogs.h"
 #include "gateway/gateway.h"
 #include "warmpool/sizing.h"
 #include "worker/vmm/cgroups.h"
@@ -69,7 +71,7 @@ Task<> Stack::Start() {
           config_.api().admin_key().empty() ? installation_.api_key() : config_.api().admin_key()};
 
   if (plan_.gateways) gateway::EnsureKeys(config_.gateway());
-  StartServers();
+  co_await StartServers();
   co_await PrepareBaseTemplate(config_);
   StartRoles(std::move(api_listener));
   for (const Service& role : roles_)
@@ -90,16 +92,19 @@ Task<> Stack::Stop(Duration grace) {
 }
 
 // Unless the config names servers that are run elsewhere.
-void Stack::StartServers() {
+Task<> Stack::StartServers() {
   client_variables_["NATS_URL"] =
       config_.nats().has_url() ? config_.nats().url() : NatsClientUrl(installation_);
   if (!config_.nats().has_url()) {
     plan_.overrides[ConfigVariable("nats.url")] = NatsUrl(installation_);
-    Supervise(servers_.emplace_back("nats", NatsCommand(folder_, installation_)));
+    Command command = co_await NatsCommand(folder_, installation_, config_.nats().sync());
+    Supervise(servers_.emplace_back("nats", std::move(command)),
+              [this] { return WatchNats(NatsUrl(installation_), folder_.jetstream()); });
   }
   if (!config_.redis().has_url()) {
     plan_.overrides[ConfigVariable("redis.url")] = RedisUrl(installation_);
-    Supervise(servers_.emplace_back("redis", RedisCommand(folder_, installation_)));
+    Supervise(servers_.emplace_back("redis", RedisCommand(folder_, installation_)),
+              [this] { return WatchRedis(RedisUrl(installation_)); });
   }
 }
 
@@ -177,8 +182,8 @@ void Stack::StartRole(const std::string& role, const std::string& name, Environm
   Supervise(roles_.emplace_back(name, std::move(command), std::move(listeners), monitor_url));
 }
 
-void Stack::Supervise(Service& service) {
-  supervisors_.Spawn(service.KeepRunning([this] { WriteProcessList(); }));
+void Stack::Supervise(Service& service, Service::Watchdog watchdog) {
+  supervisors_.Spawn(service.KeepRunning([this] { WriteProcessList(); }, std::move(watchdog)));
 }
 
 void Stack::WriteProcessList() const {
@@ -188,8 +193,12 @@ void Stack::WriteProcessList() const {
       list += Format("{}\t{}\t{}\n", service.name(), service.pid(), service.monitor_url());
     }
   }
-  WriteFile(folder_.path() / "processes.new", list);
-  std::filesystem::rename(folder_.path() / "processes.new", folder_.path() / "processes");
+  try {
+    WriteFile(folder_.path() / "processes.new", list);
+    std::filesystem::rename(folder_.path() / "processes.new", folder_.path() / "processes");
+  } catch (const std::exception& error) {  // A full disk is no reason to start the process again.
+    LogWarning("cannot list the stack's processes", {{"error", error.what()}});
+  }
 }
 
 Task<> Stack::AwaitReady(const Service& role) const {
@@ -203,7 +212,9 @@ Task<> Stack::AwaitReady(const Service& role) const {
       }
     }
     std::optional<HttpClient::Reply> reply;
-    co_await Failure(Within(200ms, StoreResult(monitor.Fetch({"GET", "/readyz"}), reply)));
+    // With a disk that is nearly full it must start too, so that things can be deleted.
+    co_await Failure(
+        Within(200ms, StoreResult(monitor.Fetch({"GET", "/readyz?exclude=storage"}), reply)));
     if (reply && reply->head.status == 200) co_return;
   }
 }

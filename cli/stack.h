@@ -34,13 +34,13 @@ class Stack {
   const DataFolder& folder() const { return folder_; }
 
  private:
-  void StartServers();
+  Task<> StartServers();
   void StartRoles(Fd api_listener);
   void StartGateways();
   Path GatewaySocket(uint32_t worker) const;
   void StartRole(const std::string& role, const std::string& name, Environment settings,
                  Fd listener = {}, Fd monitor = {});
-  void Supervise(Service& service);
+  void Supervise(Service& service, Service::Watchdog watchdog = {});
   void WriteProcessList() const;
   Task<> AwaitReady(const Service& role) const;
 

@@ -34,12 +34,22 @@ string(CONFIGURE [[
 ]] install_image @ONLY)
 install(CODE "${install_image}")
 
+# cli/servers.cc looks for it here.
+string(CONFIGURE [[
+  execute_process(COMMAND "@PROJECT_SOURCE_DIR@/tools/nats_server.sh" "@BULKHEAD_CACHE@"
+                  OUTPUT_VARIABLE nats OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+  file(INSTALL "${nats}/nats-server" DESTINATION "${CMAKE_INSTALL_PREFIX}/lib/bulkhead" TYPE PROGRAM)
+  file(INSTALL "${nats}/copyright" DESTINATION "${CMAKE_INSTALL_PREFIX}/share/doc/bulkhead"
+       RENAME copyright.nats-server)
+]] install_nats_server @ONLY)
+install(CODE "${install_nats_server}")
+
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "Bulkhead <bulkhead@example.com>" CACHE STRING "The .deb's maintainer")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "runs untrusted code in microVMs")
 set(CPACK_PACKAGE_DESCRIPTION
     "Every job gets a fresh VM that was booted ahead of time and has no network card.
-This package has every role, the guest kernel and the image of the base template.")
+This package has every role, nats-server, the guest kernel and the image of the base template.")
 set(CPACK_STRIP_FILES ON)
 set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
     OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
@@ -48,8 +58,8 @@ set(CPACK_DEBIAN_COMPRESSION_TYPE zstd)
 set(CPACK_DEBIAN_PACKAGE_SECTION admin)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "bubblewrap, ca-certificates, e2fsprogs, erofs-utils, qemu-system-x86")
-# `bulkhead up` and `bulkhead run` start these. The hosts of a fleet do not.
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "nats-server (>= 2.9), redis-server")
+# `bulkhead up` and `bulkhead run` start it. The hosts of a fleet do not.
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS redis-server)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${PROJECT_SOURCE_DIR}/packaging/debian/postinst
                                        ${PROJECT_SOURCE_DIR}/packaging/debian/prerm)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)

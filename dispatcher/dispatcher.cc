@@ -19,30 +19,30 @@ class Dispatcher {
 
   Task<> Run() {
     co_await store_.Open();
-    co_await All(FollowTenants(), placement_.Run(),
+    co_await All(store_.Watch(), FollowTenants(), placement_.Run(),
                  KeepSurveying(store_, registry_, config_, tenants_), RemoveExpiredBlobs(),
                  KeepSweepingSnapshots(store_, config_));
   }
 
   std::string Obstacle() const {
-    if (std::string obstacle = store_.Obstacle(); !obstacle.empty()) return obstacle;
-    return registry_.reachable() ? "" : "Redis is not reachable";
+    return store_.opened && !registry_.reachable() ? "Redis is not reachable" : store_.Obstacle();
   }
 
  private:
   Task<> FollowTenants() {
-    Mailbox<NatsMessage> news;
-    const auto subscription = store_.nats.Subscribe(
-        JobQueue::kTenantsChanged, [&](NatsMessage message) { news.Push(std::move(message)); });
     TaskSet readers;
-    for (;; co_await Within(5s, news.Pop())) {
-      for (const Tenant& tenant :
-           co_await Retry([this] { return store_.jobs.queue().Tenants(); })) {
-        if (!tenants_.insert(tenant).second) continue;
-        placement_.AddTenant(tenant);
-        readers.Spawn(RunIntake(store_, config_, tenant));
-        readers.Spawn(ReadQueue(tenant));
-      }
+    const auto follow = [&](const Tenant& tenant) {
+      if (!tenants_.insert(tenant).second) return;
+      placement_.AddTenant(tenant);
+      readers.Spawn(RunIntake(store_, config_, tenant));
+      readers.Spawn(ReadQueue(tenant));
+    };
+    const auto subscription = store_.nats.Subscribe(JobQueue::kTenantAdded, [&](NatsMessage news) {
+      if (Tenant::IsValid(news.data)) follow(Tenant(news.data));
+    });
+    for (;; co_await Sleep(5s)) {  // News can be missed.
+      std::ranges::for_each(co_await Retry([this] { return store_.jobs.queue().Tenants(); }),
+                            follow);
     }
   }
 

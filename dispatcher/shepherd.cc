@@ -140,15 +140,16 @@ class Shepherd {
     if (!share_) share_ = placement_.Count(key_.tenant);
     co_await WorkerLetsGo(job->worker());
 
-    // A worker records its result before it lets go. So if this applies, there will be none.
+    // A worker records its result before it lets go, and writes the record again if it comes back
+    // from a lapse of its lease. So if the record is as it was, the attempt is over for good.
     const uint32_t attempt = job->job().attempts();
-    const StoredJob after = co_await store_.jobs.Update(
-        key_, job, [&](JobRecord& record) { return AbandonAttempt(record, attempt, WallNow()); });
-    if (after->job().state() == Job::QUEUED || after->job().result().outcome() == Result::LOST) {
-      LogWarning("an attempt was lost",
-                 {{"job", key_.id.str()}, {"worker", job->worker().name()}, {"attempt", attempt}});
-      metrics().abandoned.Add();
-    }
+    JobRecord abandoned = job.value;
+    AbandonAttempt(abandoned, attempt, WallNow());
+    if (!co_await store_.jobs.records(key_.tenant).TryPut(key_.id.str(), abandoned, job.revision))
+      co_return;
+    LogWarning("an attempt was lost",
+               {{"job", key_.id.str()}, {"worker", job->worker().name()}, {"attempt", attempt}});
+    metrics().abandoned.Add();
   }
 
   // Waits until the worker says that it does not run the job, or has lost the right to.

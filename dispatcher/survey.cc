@@ -15,37 +15,32 @@ class QueueSurvey {
   QueueSurvey(Store& store, const Config& config) : store_(store), config_(config) {}
 
   // The jobs that could be running if there were room. A queue that cannot be read counts as it
-  // last did. If none can, that is an outage, and there is no figure.
-  Task<std::optional<uint64_t>> Runnable(const std::set<Tenant>& tenants) {
+  // last did.
+  Task<uint64_t> Runnable(const std::set<Tenant>& tenants) {
+    const std::set<Tenant> known = tenants;  // One that is added meanwhile may not be counted yet.
+    const std::map<Tenant, uint64_t> counts = co_await store_.jobs.queue().CountUnfinished();
     uint64_t runnable = 0;
-    bool any_read = tenants.empty();
-    for (const Tenant& tenant : tenants) {
-      if (!store_.Obstacle().empty()) co_return std::nullopt;
+    for (const Tenant& tenant : known) {
       Reading& reading = readings_[tenant];
-      const auto error = co_await Failure(Read(tenant, reading));
-      if (error && !reading.stale) {
+      if (counts.contains(tenant)) {
+        unfinished_.Set(static_cast<double>(counts.at(tenant)), {{"tenant", tenant.str()}});
+        // More workers do not help a tenant that is over its quota.
+        reading = {std::min<uint64_t>(counts.at(tenant),
+                                      MostVms(QuotaOf(config_, tenant), config_.worker()))};
+      } else if (!std::exchange(reading.stale, true)) {
         LogWarning("cannot measure a tenant's queue, and will count it as it last was",
-                   {{"tenant", tenant.str()}, {"error", error->what()}});
+                   {{"tenant", tenant.str()}});
       }
-      reading.stale = error.has_value();
-      any_read |= !reading.stale;
       runnable += reading.runnable;
     }
-    co_return any_read ? std::optional(runnable) : std::nullopt;
+    co_return runnable;
   }
 
  private:
   struct Reading {
-    uint32_t runnable = 0;
+    uint64_t runnable = 0;
     bool stale = false;
   };
-
-  Task<> Read(const Tenant& tenant, Reading& reading) {
-    const uint32_t jobs = (co_await store_.jobs.queue().Status(tenant)).unfinished();
-    unfinished_.Set(jobs, {{"tenant", tenant.str()}});
-    // More workers do not help a tenant that is over its quota.
-    reading.runnable = std::min(jobs, MostVms(QuotaOf(config_, tenant), config_.worker()));
-  }
 
   Store& store_;
   const Config& config_;
@@ -78,8 +73,8 @@ Task<> KeepSurveying(Store& store, Registry& registry, const Config& config,
   // Through an outage the last figures stand, so that no autoscaler takes it for a lull.
   for (;; co_await Sleep(registry.reachable() ? 2s : 50ms)) {
     if (co_await Failure(registry.Ping())) continue;
-    const std::optional<uint64_t> runnable = co_await queues.Runnable(tenants);
-    if (!runnable) continue;
+    std::optional<uint64_t> runnable;
+    if (co_await Failure(StoreResult(queues.Runnable(tenants), runnable))) continue;
     if (const auto error = co_await Failure(SurveyFleet(registry, config, *runnable)))
       LogWarning("cannot measure the fleet", {{"error", error->what()}});
   }

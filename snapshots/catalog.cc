@@ -30,9 +30,9 @@ void FillInTemplate(SnapshotRecord& record) {
 
 }  // namespace
 
-Task<> SnapshotCatalog::AddTenant(const Tenant& tenant) {
-  co_await records(tenant).Ensure();
-  co_await ledger(tenant).Ensure();
+Task<> SnapshotCatalog::EnsureIfPresent(const Tenant& tenant) {
+  co_await records(tenant).EnsureIfPresent();
+  co_await ledger(tenant).EnsureIfPresent();
 }
 
 ChunkStore& SnapshotCatalog::chunks(const Tenant& tenant) {

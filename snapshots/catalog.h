@@ -27,7 +27,8 @@ class SnapshotCatalog {
 
   SnapshotCatalog(JetStream& jetstream, BlobStore& blobs) : jetstream_(jetstream), blobs_(blobs) {}
 
-  Task<> AddTenant(const Tenant& tenant);
+  // Brings the settings of a tenant's streams up to date.
+  Task<> EnsureIfPresent(const Tenant& tenant);
   ChunkStore& chunks(const Tenant& tenant);
   Bucket<PackLedger> ledger(const Tenant& tenant) { return {jetstream_, "packs_" + tenant.str()}; }
 

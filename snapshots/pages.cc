@@ -6,6 +6,7 @@
 #include "base/async/offload.h"
 #include "base/crypto.h"
 #include "base/error.h"
+#include "store/reserve.h"
 
 namespace bulkhead {
 namespace {
@@ -62,6 +63,8 @@ PageScan ScanPages(const PageFile& source, const std::vector<Extent>& extents, S
         scan.pages.push_back({{static_cast<uint32_t>(number)}, hash});
         changed += page;
       }
+      if (changed.empty()) continue;
+      RequireDiskSpace(scratch, changed.size());
       WriteAll(scan.copies->get(), changed);
     }
   }

@@ -18,18 +18,23 @@ std::string AuditSubject(const Tenant& tenant, const std::optional<JobId>& sandb
 
 }  // namespace
 
+StreamSpec AuditLogs::Spec(const Tenant& tenant) const {
+  return {.name = AuditStream(tenant),
+          .subjects = AuditSubject(tenant, std::nullopt),
+          .log_bytes = kAuditBytesPerTenant,
+          .max_age = retention_};
+}
+
 Task<> AuditLogs::Append(const Tenant& tenant, const AuditLog& log, const std::string& batch_id) {
-  if (!ensured_.contains(tenant)) {
-    co_await jetstream_.Ensure({.name = AuditStream(tenant),
-                                .subjects = AuditSubject(tenant, std::nullopt),
-                                .log_bytes = kAuditBytesPerTenant,
-                                .max_age = retention_});
-    ensured_.insert(tenant);
+  if (!created_.contains(tenant)) {
+    co_await jetstream_.Create(Spec(tenant));
+    created_.insert(tenant);
   }
   // Of two messages that are joined, Protobuf reads the sum; this spares copying the events.
-  co_await jetstream_.Publish({.subject = AuditSubject(tenant, JobId(log.events(0).sandbox())),
-                               .data = log.SerializeAsString() + ToStored(AuditLog()),
-                               .headers = {{"Nats-Msg-Id", batch_id}}});
+  co_await jetstream_.Append(Spec(tenant),
+                             {.subject = AuditSubject(tenant, JobId(log.events(0).sandbox())),
+                              .data = log.SerializeAsString() + ToStored(AuditLog()),
+                              .headers = {{"Nats-Msg-Id", batch_id}}});
 }
 
 void AuditLogs::Announce(const Tenant& tenant, const Alert& alert) {

@@ -20,6 +20,10 @@ class AuditLogs {
   AuditLogs(JetStream& jetstream, Duration retention)
       : jetstream_(jetstream), retention_(retention) {}
 
+  Task<> EnsureIfPresent(const Tenant& tenant) {
+    co_await jetstream_.EnsureIfPresent(Spec(tenant));
+  }
+
   // The events are one sandbox's. Appending the same `batch_id` again adds nothing.
   Task<> Append(const Tenant& tenant, const AuditLog& log, const std::string& batch_id);
   void Announce(const Tenant& tenant, const Alert& alert);
@@ -27,9 +31,11 @@ class AuditLogs {
   Task<AuditLog> Read(const Tenant& tenant, const Query& query);
 
  private:
+  StreamSpec Spec(const Tenant& tenant) const;
+
   JetStream& jetstream_;
   Duration retention_;
-  std::set<Tenant> ensured_;
+  std::set<Tenant> created_;
 };
 
 }  // namespace bulkhead

@@ -5,7 +5,9 @@
 
 #include "base/async/offload.h"
 #include "base/error.h"
+#include "base/io/disk.h"
 #include "base/text.h"
+#include "store/reserve.h"
 
 namespace bulkhead {
 namespace {
@@ -15,11 +17,14 @@ void LinkOrCopy(const Fd& from, const Path& to) {
   const Path source = Format("/proc/self/fd/{}", from.get());
   if (linkat(AT_FDCWD, source.c_str(), AT_FDCWD, (draft / "file").c_str(), AT_SYMLINK_FOLLOW) !=
       0) {
+    struct stat status{};
+    Checked(fstat(from.get(), &status), "inspect a file");
+    RequireDiskSpace(to.parent_path(), status.st_blocks * S_BLKSIZE);
     CopySparse(from.get(), OpenFile(draft / "file", O_WRONLY | O_CREAT).get());
   }
-  Checked(fsync(OpenFile(draft / "file", O_RDONLY).get()), "sync a file");
+  Sync(draft / "file");
   Checked(rename((draft / "file").c_str(), to.c_str()), "rename a file");
-  Checked(fsync(OpenFile(to.parent_path(), O_RDONLY).get()), "sync a folder");
+  Sync(to.parent_path());
 }
 
 class DirectoryBlobStore final : public BlobStore {
@@ -28,7 +33,8 @@ class DirectoryBlobStore final : public BlobStore {
 
   Task<> Put(std::string key, std::string bytes) override {
     return Offload([path = PathOf(key), bytes = std::move(bytes)] {
-      MakeFolder(path.parent_path());
+      MakeFolderDurably(path.parent_path());
+      RequireDiskSpace(path.parent_path(), bytes.size());
       WriteFileDurably(path, bytes);
     });
   }
@@ -44,6 +50,7 @@ class DirectoryBlobStore final : public BlobStore {
 
   Task<> PutFile(std::string key, SharedFd file) override {
     return Offload([path = PathOf(key), file] {
+      MakeFolderDurably(path.parent_path());
       if (!Exists(path)) LinkOrCopy(*file, path);
       utimensat(AT_FDCWD, path.c_str(), nullptr, 0);
     });

@@ -12,11 +12,11 @@ std::string RawBucket::ChangeSubject(std::string_view key) const {
   return Format("_bulkhead.changes.{}.{}", name_, key);
 }
 
-Task<> RawBucket::Ensure(Duration max_age) {
-  co_await jetstream_.Ensure({.name = stream_,
-                              .subjects = Subject(">"),
-                              .max_age = max_age,
-                              .republish_to = ChangeSubject(">")});
+StreamSpec RawBucket::Spec() const {
+  return {.name = stream_,
+          .subjects = Subject(">"),
+          .max_age = max_age_,
+          .republish_to = ChangeSubject(">")};
 }
 
 Task<std::vector<std::string>> RawBucket::Keys() {
@@ -31,9 +31,18 @@ Task<std::optional<StoredMessage>> RawBucket::Read(const std::string& key) {
 
 Task<uint64_t> RawBucket::Write(const std::string& key, std::string bytes,
                                 std::optional<uint64_t> expected) {
-  NatsMessage message{.subject = Subject(key), .data = std::move(bytes)};
-  if (expected) return jetstream_.PublishAfter(*expected, std::move(message));
-  return jetstream_.Publish(std::move(message));
+  const NatsMessage message{.subject = Subject(key), .data = std::move(bytes)};
+  const auto publish = [&] {
+    return expected ? jetstream_.PublishAfter(*expected, message) : jetstream_.Publish(message);
+  };
+  try {
+    co_return co_await publish();
+  } catch (const Error& error) {
+    // Only a key's first value can find no stream.
+    if (error.code() != Code::kUnavailable || expected.value_or(0) != 0) throw;
+  }
+  co_await jetstream_.Create(Spec());
+  co_return co_await publish();
 }
 
 Task<std::vector<StoredMessage>> RawBucket::ReadBefore(uint64_t revision, size_t limit) {

@@ -1,4 +1,6 @@
 // Typed records by key, in a JetStream stream that keeps each key's last value.
+//
+// The first write makes the stream, so a bucket that is never used costs nothing.
 #pragma once
 
 #include <functional>
@@ -23,11 +25,13 @@ struct Versioned {
 // The bytes beneath a Bucket. Keys are NATS subject tokens; see names.h.
 class RawBucket {
  public:
-  RawBucket(JetStream& jetstream, const std::string& name)
-      : jetstream_(jetstream), name_(name), stream_("bulkhead_" + name) {}
-
   // Records that have not been written for `max_age` vanish, unless it is zero.
-  Task<> Ensure(Duration max_age = {});
+  RawBucket(JetStream& jetstream, const std::string& name, Duration max_age = {})
+      : jetstream_(jetstream), name_(name), stream_("bulkhead_" + name), max_age_(max_age) {}
+
+  // As JetStream's. Only these change the settings of a stream that exists.
+  Task<> Ensure() { co_await jetstream_.Ensure(Spec()); }
+  Task<> EnsureIfPresent() { co_await jetstream_.EnsureIfPresent(Spec()); }
   Task<std::vector<std::string>> Keys();
   // Removes a record, unless it has been written again since.
   Task<> Erase(uint64_t revision) { return jetstream_.Remove(stream_, revision); }
@@ -40,12 +44,14 @@ class RawBucket {
   Nats::Subscription Subscribe(const std::string& key, std::function<void(StoredMessage)> handler);
 
  private:
+  StreamSpec Spec() const;
   std::string Subject(std::string_view key) const;
   std::string ChangeSubject(std::string_view key) const;
 
   JetStream& jetstream_;
   std::string name_;
   std::string stream_;
+  Duration max_age_;
 };
 
 template <class T>
@@ -63,6 +69,16 @@ class Bucket : public RawBucket {
   Task<uint64_t> Put(const std::string& key, const T& value,
                      std::optional<uint64_t> expected = {}) {
     return Write(key, ToStored(value), expected);
+  }
+
+  // The same, but nothing in place of kConflict.
+  Task<std::optional<uint64_t>> TryPut(const std::string& key, const T& value, uint64_t expected) {
+    try {
+      co_return co_await Put(key, value, expected);
+    } catch (const Error& error) {
+      if (error.code() != Code::kConflict) throw;
+    }
+    co_return std::nullopt;
   }
 
   // Stores `value` unless the key has one. Returns the one it has now.
@@ -125,15 +141,6 @@ class Bucket : public RawBucket {
  private:
   static Versioned<T> Decode(const StoredMessage& stored) {
     return {FromStored<T>(stored.data), stored.sequence};
-  }
-
-  Task<std::optional<uint64_t>> TryPut(const std::string& key, const T& value, uint64_t expected) {
-    try {
-      co_return co_await Put(key, value, expected);
-    } catch (const Error& error) {
-      if (error.code() != Code::kConflict) throw;
-    }
-    co_return std::nullopt;
   }
 };
 

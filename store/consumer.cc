@@ -1,5 +1,7 @@
 #include "store/consumer.h"
 
+#include <nlohmann/json.hpp>
+
 #include "base/async/combinators.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -9,7 +11,10 @@ namespace {
 
 constexpr const char* kConsumerName = "dispatchers";
 constexpr Duration kAckWait = 5s;
-constexpr Duration kPullLifetime = 1s;
+// A request for messages dies unnoticed with the node that holds it, so one is made anew this
+// often. Less so for a queue that stays idle, or a thousand of those would keep the server busy.
+constexpr Duration kShortestPull = 1s;
+constexpr Duration kLongestPull = 16s;
 
 }  // namespace
 
@@ -18,8 +23,7 @@ Consumer::Delivery::Delivery(Consumer& consumer, NatsMessage message)
   // $JS.ACK.[domain.account.]stream.consumer.deliveries.sequence.consumer_sequence.time.pending
   const auto tokens = Split(message_.reply_to, '.');
   const size_t sequence = tokens.size() > 9 ? 7 : 5;
-  sequence_ = tokens.at(sequence);
-  identity_ = Format("{}.{}", sequence_, tokens.at(sequence + 2));
+  identity_ = Format("{}.{}", tokens.at(sequence), tokens.at(sequence + 2));
   stored_at_ = WallTime(ParseNumber<int64_t>(tokens.at(sequence + 2)).value_or(0) * 1ns);
 }
 
@@ -28,17 +32,10 @@ Consumer::Delivery::~Delivery() {
   if (entry != consumer_.held_.end() && entry->second == this) consumer_.held_.erase(entry);
 }
 
-void Consumer::Delivery::Ack() {
-  Answer("+ACK");
-  if (!consumer_.jetstream_.replicated() || generation_ != consumer_.nats_.generation()) return;
-  // Each replica of 2.9 removes a message as it sees the acknowledgement. One that was down then
-  // keeps it for good, and counts it once it leads. A deletion is in the stream's own log.
-  consumer_.nats_.Publish({.subject = "$JS.API.STREAM.MSG.DELETE." + consumer_.stream_,
-                           .data = Format(R"({{"seq":{},"no_erase":true}})", sequence_)});
-}
+void Consumer::Delivery::Ack() { Answer("+ACK"); }
 
 void Consumer::Delivery::RetryAfter(Duration pause) {
-  Answer(Format(R"(-NAK {{"delay":{}}})", pause.count()));
+  Answer("-NAK " + nlohmann::json{{"delay", pause.count()}}.dump());
 }
 
 void Consumer::Delivery::Answer(const std::string& verdict) const {
@@ -52,6 +49,7 @@ Consumer::Consumer(JetStream& jetstream, std::string stream)
       nats_(jetstream.nats()),
       stream_(std::move(stream)),
       inbox_(nats_.NewInbox()),
+      idle_since_(Now()),
       subscription_(nats_.Subscribe(
           inbox_, [this](NatsMessage message) { arrivals_.Push(std::move(message)); })) {
   tasks_.Spawn(KeepHeldMessages());
@@ -82,16 +80,23 @@ Task<std::optional<NatsMessage>> Consumer::Pull(size_t appetite) {
     on_order_ = 0;
   }
   if (arrivals_.size() == 0 && on_order_ == 0) {
+    const Duration lifetime = std::clamp((Now() - idle_since_) / 4, kShortestPull, kLongestPull);
+    const nlohmann::json order = {{"batch", appetite}, {"expires", lifetime.count()}};
+    nats_.Publish({.subject = Format("$JS.API.CONSUMER.MSG.NEXT.{}.{}", stream_, kConsumerName),
+                   .data = order.dump(),
+                   .reply_to = inbox_});
     on_order_ = appetite;
-    nats_.Publish(
-        {.subject = Format("$JS.API.CONSUMER.MSG.NEXT.{}.{}", stream_, kConsumerName),
-         .data = Format(R"({{"batch":{},"expires":{}}})", appetite, kPullLifetime.count()),
-         .reply_to = inbox_});
+    order_ends_ = Now() + lifetime;
   }
-  std::optional<NatsMessage> message = co_await Within(2 * kPullLifetime, arrivals_.Pop());
+  std::optional<NatsMessage> message;
+  co_await Race(StoreResult(arrivals_.Pop(), message), nats_.WaitUntilLost(ensured_generation_),
+                Sleep(std::max<Duration>(order_ends_ - Now(), 0s) + 1s));
   const bool delivered = message && message->reply_to.starts_with("$JS.ACK.");
   on_order_ = delivered && on_order_ > 0 ? on_order_ - 1 : 0;
-  if (delivered) co_return message;
+  if (delivered) {
+    idle_since_ = Now();
+    co_return message;
+  }
   if (!message || message->headers["Status"] != "408") {  // Anything but an idle queue.
     ensured_generation_ = 0;
     co_await Sleep(50ms);

@@ -31,7 +31,6 @@ class Consumer {
     Consumer& consumer_;
     NatsMessage message_;
     uint64_t generation_;
-    std::string sequence_;
     std::string identity_;
     WallTime stored_at_;
   };
@@ -52,6 +51,8 @@ class Consumer {
   std::string inbox_;
   uint64_t ensured_generation_ = 0;
   size_t on_order_ = 0;
+  Time order_ends_;
+  Time idle_since_;
   std::map<std::string, Delivery*> held_;
   Mailbox<NatsMessage> arrivals_;
   Nats::Subscription subscription_;

@@ -21,12 +21,12 @@ Code CodeForJetStreamError(int number) {
     case 10071:  // Wrong last sequence,
     case 10164:  // or another write is on its way to the replicas.
       return Code::kConflict;
-    case 10002:  // Out of storage.
-    case 10023:
-    case 10028:
-    case 10047:
-    case 10077:  // The store refused the message: a limit was reached.
+    case 10026:  // The account may have no more consumers,
+    case 10027:  // or streams.
       return Code::kExhausted;
+    case 10049:  // The store failed to make a stream,
+    case 10077:  // or to take a message.
+    case 10167:  // Too many messages wait for it.
     case 0:      // Raft refused the write, because this node no longer leads.
     case 10004:  // Some nodes did not answer,
     case 10005:  // or too few are up to hold the replicas.
@@ -51,10 +51,18 @@ Code CodeForJetStreamError(int number) {
   if (number == 10074) {
     Fail(Code::kInvalidArgument, "nats.replicas is over 1, but the NATS server is in no cluster");
   }
-  // A node that is shutting down reports that as it would a full stream.
-  const bool closing = description.ends_with("store is closed");
-  Fail(closing ? Code::kUnavailable : CodeForJetStreamError(number), "JetStream says: {}{}",
-       description, number == 10005 ? "; see nats.replicas" : "");
+  // One number stands for every failure of the store, so only the words tell these apart.
+  if (description == "maximum messages exceeded") Fail(Code::kExhausted, "the stream is full");
+  if (description.ends_with("no space left on device") || description.ends_with("quota exceeded"))
+    Fail(Code::kUnavailable, "the disk of the NATS server is full; free some of it");
+  if (number == 10002 || number == 10023 || number == 10028 || number == 10047) {
+    Fail(Code::kUnavailable,
+         "the NATS server's storage is used up ({}); raise its max_file_store, or the account's "
+         "limit",
+         description);
+  }
+  Fail(CodeForJetStreamError(number), "JetStream says: {}{}", description,
+       number == 10005 ? "; see nats.replicas" : "");
 }
 
 Task<Json> RequestJson(Nats& nats, NatsMessage request) {
@@ -71,54 +79,74 @@ Task<Json> CallApi(Nats& nats, const std::string& operation, const Json& body = 
   return RequestJson(nats, {.subject = "$JS.API." + operation, .data = body.dump()});
 }
 
-Task<Json> CreateOrUpdate(Nats& nats, std::string stream, Json config) {
+// Nothing if the stream, or the message, is not there.
+Task<std::optional<Json>> LookUp(Nats& nats, std::string operation, Json query = Json::object()) {
   try {
-    co_return co_await CallApi(nats, "STREAM.CREATE." + stream, config);
+    co_return std::optional<Json>(co_await CallApi(nats, operation, query));
   } catch (const Error& error) {
-    if (error.code() != Code::kConflict) throw;
+    if (error.code() != Code::kNotFound) throw;
   }
-  // Otherwise one role that was started without nats.replicas would throw the copies away.
-  const Json present = (co_await CallApi(nats, "STREAM.INFO." + stream)).at("config");
-  config["num_replicas"] =
-      std::max(config.value("num_replicas", 1), present.value("num_replicas", 1));
-  co_return co_await CallApi(nats, "STREAM.UPDATE." + stream, config);
+  co_return std::nullopt;
 }
 
 Task<std::optional<StoredMessage>> GetMessage(Nats& nats, std::string stream, Json query) {
-  Json reply;
-  try {
-    reply = co_await CallApi(nats, "STREAM.MSG.GET." + stream, query);
-  } catch (const Error& error) {
-    if (error.code() == Code::kNotFound) co_return std::nullopt;
-    throw;
-  }
-  const Json& found = reply.at("message");
+  const std::optional<Json> reply = co_await LookUp(nats, "STREAM.MSG.GET." + stream, query);
+  if (!reply) co_return std::nullopt;
+  const Json& found = reply->at("message");
   StoredMessage message{.subject = found.at("subject"), .sequence = found.at("seq")};
   google::protobuf::Base64Unescape(found.value("data", ""), &message.data);
   co_return message;
 }
 
-}  // namespace
-
-Task<> JetStream::Ensure(const StreamSpec& spec) {
-  Json config = {{"name", spec.name},
-                 {"subjects", {spec.subjects}},
-                 {"storage", "file"},
-                 {"num_replicas", replicas_},
-                 {"max_age", spec.max_age.count()}};
+Json StreamConfig(const StreamSpec& spec, uint32_t replicas) {
+  Json config = {{"name", spec.name}, {"subjects", {spec.subjects}},
+                 {"storage", "file"}, {"num_replicas", replicas},
+                 {"max_bytes", -1},   {"max_age", spec.max_age.count()}};
   if (spec.queue_limit) {
     config.update(
         {{"retention", "workqueue"}, {"discard", "new"}, {"max_msgs", *spec.queue_limit}});
-  } else if (spec.log_bytes) {
-    config["max_bytes"] = *spec.log_bytes;
-  } else {
+  } else if (!spec.log_bytes) {
     config["max_msgs_per_subject"] = 1;
   }
   if (!spec.republish_to.empty()) {
     config["republish"] = {{"src", spec.subjects}, {"dest", spec.republish_to}};
   }
-  const Json made = co_await CreateOrUpdate(nats_, spec.name, std::move(config));
-  before_2_10_ = !made.at("config").contains("compression");
+  return config;
+}
+
+// Whether the stream exists. The server rewrites its settings in place, which a power cut or a full
+// disk could tear, so they are sent only if they differ.
+Task<bool> UpdateStream(Nats& nats, const StreamSpec& spec, uint32_t replicas) {
+  const std::optional<Json> info = co_await LookUp(nats, "STREAM.INFO." + spec.name);
+  if (!info) co_return false;
+  const Json& present = info->at("config");
+  // Otherwise one role that was started without nats.replicas would throw the copies away.
+  const Json wanted = StreamConfig(spec, std::max(replicas, present.value("num_replicas", 1U)));
+  Json merged = present;
+  merged.update(wanted);
+  if (merged != present) co_await CallApi(nats, "STREAM.UPDATE." + spec.name, wanted);
+  co_return true;
+}
+
+StreamState StateIn(const Json& info) {
+  const Json& state = info.at("state");
+  return {state.at("messages"), state.at("first_seq"), state.at("last_seq"), state.at("bytes")};
+}
+
+}  // namespace
+
+Task<> JetStream::Ensure(const StreamSpec& spec) {
+  if (!co_await UpdateStream(nats_, spec, replicas_)) co_await Create(spec);
+}
+
+Task<> JetStream::EnsureIfPresent(const StreamSpec& spec) {
+  co_await UpdateStream(nats_, spec, replicas_);
+}
+
+Task<> JetStream::Create(const StreamSpec& spec) {
+  const auto error =
+      co_await Failure(CallApi(nats_, "STREAM.CREATE." + spec.name, StreamConfig(spec, replicas_)));
+  if (error && error->code() != Code::kConflict) throw Error(*error);
 }
 
 Task<std::vector<std::string>> JetStream::StreamsListeningOn(const std::string& subjects) {
@@ -132,19 +160,39 @@ Task<std::vector<std::string>> JetStream::StreamsListeningOn(const std::string& 
   }
 }
 
+Task<std::map<std::string, StreamState>> JetStream::StatesOfStreamsListeningOn(
+    const std::string& subjects) {
+  std::map<std::string, StreamState> states;
+  for (size_t offset = 0;;) {
+    const Json query = {{"subject", subjects}, {"offset", offset}};
+    const Json page = co_await CallApi(nats_, "STREAM.LIST", query);
+    for (const Json& info : page.at("streams")) states[info["config"]["name"]] = StateIn(info);
+    offset += page.at("limit").get<size_t>();
+    if (offset >= page.at("total") || page.at("limit") == 0) co_return states;
+  }
+}
+
+Task<StorageUse> JetStream::Storage() {
+  const Json account = co_await CallApi(nats_, "INFO");
+  const int64_t limit = account.at("limits").value("max_storage", int64_t{-1});
+  co_return StorageUse{account.at("storage").get<uint64_t>() / replicas_,
+                       limit > 0 ? std::optional<uint64_t>(limit / replicas_) : std::nullopt};
+}
+
 Task<StreamState> JetStream::State(const std::string& stream) {
-  const Json state = (co_await CallApi(nats_, "STREAM.INFO." + stream)).at("state");
-  co_return StreamState{state.at("messages"), state.at("first_seq"), state.at("last_seq")};
+  const std::optional<Json> info = co_await LookUp(nats_, "STREAM.INFO." + stream);
+  co_return info ? StateIn(*info) : StreamState();
 }
 
 Task<std::vector<std::string>> JetStream::Subjects(const std::string& stream) {
   std::vector<std::string> subjects;
   for (;;) {
     const Json query = {{"subjects_filter", ">"}, {"offset", subjects.size()}};
-    const Json page = co_await CallApi(nats_, "STREAM.INFO." + stream, query);
-    const Json found = page.at("state").value("subjects", Json::object());
+    const std::optional<Json> page = co_await LookUp(nats_, "STREAM.INFO." + stream, query);
+    if (!page) co_return subjects;
+    const Json found = page->at("state").value("subjects", Json::object());
     for (const auto& entry : found.items()) subjects.push_back(entry.key());
-    if (found.empty() || subjects.size() >= page.value("total", size_t{0})) co_return subjects;
+    if (found.empty() || subjects.size() >= page->value("total", size_t{0})) co_return subjects;
   }
 }
 
@@ -154,15 +202,20 @@ Task<uint64_t> JetStream::Publish(NatsMessage message) {
 
 Task<uint64_t> JetStream::PublishAfter(uint64_t sequence, NatsMessage message) {
   message.headers["Nats-Expected-Last-Subject-Sequence"] = std::to_string(sequence);
-  // A cluster of 2.9.10 checks a sequence other than 0 only before it replicates the write, so
-  // racing writers all pass. It checks ids afterwards, so they share one. Later servers need no
-  // such help, and 2.10 would go on refusing the id of a write that a change of leader dropped.
-  if (replicated() && before_2_10_ && sequence != 0) {
-    message.headers["Nats-Msg-Id"] = Format("after-{}", sequence);
-  }
-  const Json reply = co_await RequestJson(nats_, std::move(message));
-  if (reply.value("duplicate", false)) Fail(Code::kConflict, "another write came first");
-  co_return reply.at("seq").get<uint64_t>();
+  return Publish(std::move(message));
+}
+
+Task<> JetStream::Append(const StreamSpec& log, NatsMessage message) {
+  constexpr uint64_t kAppendsBetweenChecks = 16;
+  if (co_await Publish(std::move(message)) % kAppendsBetweenChecks != 0) co_return;
+  const auto trim = [&]() -> Task<> {
+    const StreamState state = co_await State(log.name);
+    if (state.bytes <= *log.log_bytes) co_return;
+    // Somewhat more than is needed, so that the next few appends need not.
+    const uint64_t keep = state.messages * (*log.log_bytes / 16 * 15) / state.bytes;
+    co_await CallApi(nats_, "STREAM.PURGE." + log.name, {{"keep", std::max<uint64_t>(keep, 1)}});
+  };
+  co_await Failure(trim());  // The message is stored, whatever becomes of this.
 }
 
 Task<std::optional<StoredMessage>> JetStream::Last(const std::string& stream,
@@ -191,6 +244,7 @@ Task<> JetStream::EnsureConsumer(const std::string& stream, const std::string& n
                        {"mem_storage", true},  {"ack_wait", ack_wait.count()},
                        {"max_waiting", 4096},  {"max_ack_pending", 1'000'000}};
   const Json request = {{"stream_name", stream}, {"config", config}};
+  const auto turn = co_await consumer_requests_.Acquire();
   co_await CallApi(nats_, Format("CONSUMER.DURABLE.CREATE.{}.{}", stream, name), request);
 }
 

@@ -8,6 +8,11 @@ namespace bulkhead {
 namespace {
 
 std::string QueueSubject(std::string_view tenant) { return Format("_bulkhead.queue.{}", tenant); }
+std::string InboxSubject(std::string_view tenant) { return Format("bulkhead.jobs.{}", tenant); }
+
+Tenant TenantOfQueue(std::string_view stream) {
+  return Tenant(stream.substr(JobQueue::QueueStream(Tenant("x")).size() - 1));
+}
 
 }  // namespace
 
@@ -17,20 +22,19 @@ uint32_t JobQueue::LimitOf(const Tenant& tenant) const {
 
 Task<> JobQueue::AddTenant(const Tenant& tenant) {
   co_await jetstream_.Ensure({.name = InboxStream(tenant),
-                              .subjects = "bulkhead.jobs." + tenant.str(),
+                              .subjects = InboxSubject(tenant.str()),
                               .queue_limit = LimitOf(tenant)});
   // Last, because this is the stream that makes the tenant exist.
   co_await jetstream_.Ensure({.name = QueueStream(tenant),
                               .subjects = QueueSubject(tenant.str()),
                               .queue_limit = LimitOf(tenant)});
-  jetstream_.nats().Publish({.subject = kTenantsChanged});
+  jetstream_.nats().Publish({.subject = kTenantAdded, .data = tenant.str()});
 }
 
 Task<std::vector<Tenant>> JobQueue::Tenants() {
-  const size_t prefix = QueueStream(Tenant("x")).size() - 1;
   std::vector<Tenant> tenants;
   for (const std::string& stream : co_await jetstream_.StreamsListeningOn(QueueSubject("*"))) {
-    tenants.emplace_back(stream.substr(prefix));
+    tenants.push_back(TenantOfQueue(stream));
   }
   co_return tenants;
 }
@@ -42,8 +46,8 @@ Task<> JobQueue::Push(const Tenant& tenant, const QueuedJob& job) {
       jetstream_.Publish({.subject = QueueSubject(tenant.str()), .data = ToStored(job)}));
   if (!error) co_return;
   if (error->code() != Code::kExhausted) throw Error(*error);
-  Fail(Code::kExhausted, "the queue is full (its limit is {} jobs; {}); try again later",
-       LimitOf(tenant), error->what());
+  Fail(Code::kExhausted, "the queue is full (its limit is {} jobs); try again later",
+       LimitOf(tenant));
 }
 
 Task<QueueStatus> JobQueue::Status(const Tenant& tenant) {
@@ -54,6 +58,18 @@ Task<QueueStatus> JobQueue::Status(const Tenant& tenant) {
   status.set_unfinished(inbox.messages + queue.messages);
   status.set_limit(LimitOf(tenant));
   co_return status;
+}
+
+Task<std::map<Tenant, uint64_t>> JobQueue::CountUnfinished() {
+  const auto inboxes = co_await jetstream_.StatesOfStreamsListeningOn(InboxSubject("*"));
+  std::map<Tenant, uint64_t> counts;
+  for (const auto& [name, queue] :
+       co_await jetstream_.StatesOfStreamsListeningOn(QueueSubject("*"))) {
+    const Tenant tenant = TenantOfQueue(name);
+    if (const auto inbox = inboxes.find(InboxStream(tenant)); inbox != inboxes.end())
+      counts[tenant] = inbox->second.messages + queue.messages;
+  }
+  co_return counts;
 }
 
 }  // namespace bulkhead

@@ -17,8 +17,8 @@ namespace bulkhead {
 
 class JobQueue {
  public:
-  // Published whenever a tenant may have been added.
-  static constexpr const char* kTenantsChanged = "_bulkhead.tenants";
+  // Published, with its name, whenever a tenant may have been added.
+  static constexpr const char* kTenantAdded = "_bulkhead.tenants";
 
   JobQueue(JetStream& jetstream, Config config)
       : jetstream_(jetstream), config_(std::move(config)) {}
@@ -29,6 +29,8 @@ class JobQueue {
   // Ends once the job is stored. kExhausted if the queue is full.
   Task<> Push(const Tenant& tenant, const QueuedJob& job);
   Task<QueueStatus> Status(const Tenant& tenant);
+  // Of every tenant whose streams can be read, in a few requests.
+  Task<std::map<Tenant, uint64_t>> CountUnfinished();
 
   static std::string InboxStream(const Tenant& tenant) { return "bulkhead_inbox_" + tenant.str(); }
   static std::string QueueStream(const Tenant& tenant) { return "bulkhead_queue_" + tenant.str(); }

@@ -2,7 +2,9 @@
 
 #include "base/async/offload.h"
 #include "base/crypto.h"
+#include "base/log.h"
 #include "base/text.h"
+#include "base/utf8.h"
 
 namespace bulkhead {
 namespace {
@@ -53,14 +55,15 @@ Job WithoutOutput(Job job) {
   return job;
 }
 
-Jobs::Jobs(JetStream& jetstream, BlobStore& blobs, const Config& config)
+Jobs::Jobs(JetStream& jetstream, BlobStore& blobs, const Reserve& reserve, const Config& config)
     : jetstream_(jetstream),
       blobs_(blobs),
+      reserve_(reserve),
       queue_(jetstream, config),
       retention_(std::min<int64_t>(config.jobs().retention_hours(), 1'000'000) * 1h) {}
 
 Task<> Jobs::AddTenant(const Tenant& tenant) {
-  co_await records(tenant).Ensure(retention_);
+  co_await records(tenant).Ensure();
   co_await queue_.AddTenant(tenant);
 }
 
@@ -71,6 +74,7 @@ Task<StoredJob> Jobs::Submit(const Submission& submission, CheckedSpec checked) 
       co_return IfSameSpec(std::move(*existing), checked.digest);
     }
   }
+  reserve_.RequireForRecords();
   QueuedJob queued;
   JobRecord& record = *queued.mutable_record() = NewRecord(submission);
   record.set_digest(checked.digest);
@@ -114,9 +118,12 @@ Task<StoredJob> Jobs::Finish(const JobKey& key, StoredJob running, Result result
   std::string blob;
   if (size > kInlineResultBytes) {
     blob = NewBlobKey(key.tenant);
-    const std::string bytes =
-        co_await Offload([output = TakeOutput(result)] { return output.SerializeAsString(); });
-    co_await Retry([&] { return blobs_.Put(blob, bytes); });
+    if (const auto error = co_await Failure(StoreOutput(key, running, blob, TakeOutput(result)))) {
+      blob.clear();
+      result.set_outcome(Result::CANCELLED);
+      result.set_error(ToValidUtf8(
+          Format("the job was cancelled while its output could not be stored: {}", error->what())));
+    }
   }
   const auto finish = [&](JobRecord& record) {
     if (!IsRunning(record, running->job().attempts(), running->worker())) return false;
@@ -126,6 +133,27 @@ Task<StoredJob> Jobs::Finish(const JobKey& key, StoredJob running, Result result
   };
   co_return co_await Retry(
       [&]() -> Task<StoredJob> { co_return co_await Update(key, running, finish); });
+}
+
+// A full folder or a revoked key is the operator's to mend, and no reason to run the job again.
+Task<> Jobs::StoreOutput(const JobKey& key, const StoredJob& running, const std::string& blob,
+                         Result output) {
+  const std::string bytes =
+      co_await Offload([output = std::move(output)] { return output.SerializeAsString(); });
+  std::string logged;
+  for (Duration pause = 100ms;; pause = std::min<Duration>(pause * 2, 2s)) {
+    const auto error = co_await Failure(blobs_.Put(blob, bytes));
+    if (!error) co_return;
+    if (std::exchange(logged, CodeName(error->code())) != CodeName(error->code())) {
+      LogWarning("cannot store a job's output, and will keep trying",
+                 {{"job", key.id.str()}, {"error", error->what()}});
+    }
+    const std::optional<StoredJob> job = co_await Retry([&] { return Find(key); });
+    const bool wanted = job && !job->value.job().cancel_requested() &&
+                        IsRunning(job->value, running->job().attempts(), running->worker());
+    if (!wanted) throw Error(*error);
+    co_await Sleep(pause);
+  }
 }
 
 Task<Payload> Jobs::StoreSpec(const Tenant& tenant, JobSpec spec) {

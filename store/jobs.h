@@ -10,6 +10,7 @@
 #include "store/job_queue.h"
 #include "store/job_spec.h"
 #include "store/job_state.h"
+#include "store/reserve.h"
 
 namespace bulkhead {
 
@@ -24,14 +25,17 @@ class Jobs {
     bool may_exist = true;  // False for a random id, which spares a lookup.
   };
 
-  Jobs(JetStream& jetstream, BlobStore& blobs, const Config& config);
+  Jobs(JetStream& jetstream, BlobStore& blobs, const Reserve& reserve, const Config& config);
 
   Task<> AddTenant(const Tenant& tenant);
   JobQueue& queue() { return queue_; }
   Duration retention() const { return retention_; }
-  Bucket<JobRecord> records(const Tenant& tenant) { return {jetstream_, "jobs_" + tenant.str()}; }
+  Bucket<JobRecord> records(const Tenant& tenant) {
+    return {jetstream_, "jobs_" + tenant.str(), retention_};
+  }
 
-  // Queues the job, or returns it if it exists. kConflict if that job has another spec.
+  // Queues the job, or returns it if it exists. kConflict if that job has another spec, and
+  // kExhausted if the queue is full or the disk nearly so.
   Task<StoredJob> Submit(const Submission& submission, CheckedSpec checked);
   // Records that a message could not become a job, unless its id is taken. Returns what is there.
   Task<StoredJob> Reject(const Submission& submission, std::string why);
@@ -41,7 +45,8 @@ class Jobs {
   Task<StoredJob> Get(const JobKey& key);
   Task<StoredJob> Update(const JobKey& key, StoredJob known,
                          const std::function<bool(JobRecord&)>& change);
-  // Records an attempt's result, unless the attempt was given up meanwhile. Waits through outages.
+  // Records an attempt's result, unless the attempt was given up meanwhile. Waits through outages,
+  // and for as long as the blob store refuses the output, unless the job is cancelled.
   Task<StoredJob> Finish(const JobKey& key, StoredJob running, Result result);
 
   Task<JobSpec> LoadSpec(const Payload& payload);
@@ -55,9 +60,12 @@ class Jobs {
 
  private:
   Task<Payload> StoreSpec(const Tenant& tenant, JobSpec spec);
+  Task<> StoreOutput(const JobKey& key, const StoredJob& running, const std::string& blob,
+                     Result output);
 
   JetStream& jetstream_;
   BlobStore& blobs_;
+  const Reserve& reserve_;
   JobQueue queue_;
   Duration retention_;
 };

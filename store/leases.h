@@ -1,5 +1,7 @@
-// A worker owns its VMs only while it holds its lease. Leases are in JetStream, so they outlast a
+// A worker runs its VMs only while it holds its lease. Leases are in JetStream, so they outlast a
 // restart of NATS and the loss of Redis, and expire by the servers' clocks alone.
+//
+// This is how they look to others; held_lease.h is the worker's side.
 #pragma once
 
 #include "schemas/store.pb.h"
@@ -10,31 +12,39 @@ namespace bulkhead {
 class Leases {
  public:
   static constexpr Duration kTerm = 15s;
+  static constexpr Duration kRenewalInterval = 2s;
 
   explicit Leases(JetStream& jetstream)
-      : bucket_(jetstream, "leases"), replicated_(jetstream.replicated()) {}
+      : bucket_(jetstream, "leases", kTerm), replicated_(jetstream.replicated()) {}
 
-  Task<> Ensure() { return bucket_.Ensure(kTerm); }
+  Task<> Ensure() { return bucket_.Ensure(); }
 
-  // Takes the lease of the worker's name from any earlier instance.
-  Task<> Acquire(const WorkerId& worker, WorkerLease lease = {});
-  // Renews it until it is lost, and ends then: before anyone else can see that it has expired.
-  Task<> Hold(const WorkerId& worker);
-  // So that nobody waits for it to expire.
-  Task<> Release(const WorkerId& worker);
-  // Nothing unless this instance holds it.
+  // Nothing unless this instance holds it now.
   Task<std::optional<WorkerLease>> Find(const WorkerId& worker);
-  Task<bool> IsHeld(const WorkerId& worker) { co_return (co_await Find(worker)).has_value(); }
-  // Until when the lease that was acquired here may be relied on, if it is not renewed.
-  Time trusted_until() const { return trusted_until_; }
+  // False only once its work may be given to others. While NATS is out, every lease expires, so an
+  // expired one counts as held until we have been able to write for long enough to renew it.
+  Task<bool> IsHeld(const WorkerId& worker);
+
+  // Writes as often as a worker would, which IsHeld needs of a process that holds no lease. Until
+  // it is cancelled.
+  Task<> KeepProbing();
+  // Why the last probe or renewal failed, or nothing.
+  const std::string& write_failure() const { return write_failure_; }
 
  private:
+  friend class HeldLease;
+
   Task<std::optional<Versioned<WorkerLease>>> Read(const WorkerId& worker);
-  Task<> Renew(const WorkerId& worker, Event& lost);
+  Task<uint64_t> Write(const std::string& key, const WorkerLease& lease,
+                       std::optional<uint64_t> expected = {});
+  bool InOutage() const;
+  bool WorkersHaveHadTime() const;
 
   Bucket<WorkerLease> bucket_;
   bool replicated_;
-  Time trusted_until_;
+  WallTime last_write_;  // By the clock that leases expire by: it runs on while the host sleeps.
+  Time writable_since_;
+  std::string write_failure_;
 };
 
 }  // namespace bulkhead

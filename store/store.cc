@@ -3,6 +3,7 @@
 #include "base/bytes.h"
 #include "base/log.h"
 #include "store/blob_cache.h"
+#include "store/nats_version.h"
 #include "store/s3/blob_store.h"
 
 namespace bulkhead {
@@ -20,18 +21,18 @@ std::unique_ptr<BlobStore> OpenBlobStore(const Config& config) {
 
 }  // namespace
 
-Store::Store(const Config& config)
-    : nats(config.nats()),
+Store::Store(const Config& settings)
+    : config(settings),
+      nats(config.nats()),
       jetstream(nats, config.nats().replicas()),
-      blobs(OpenBlobStore(config)),
-      jobs(jetstream, *blobs, config),
-      audit(jetstream, jobs.retention()) {}
+      blobs(OpenBlobStore(config)) {}
 
 Task<> Store::Open() {
   while (!co_await Within(5s, nats.WaitUntilConnected())) {
     LogWarning("still waiting for NATS; check nats.url, its credentials and nats.tls_ca",
                {{"error", Obstacle()}});
   }
+  co_await Retry([this] { return RequireSupportedServer(nats); }, 60s);
   co_await Retry(
       [this] { return All(keys.Ensure(), leases.Ensure(), secrets.Ensure(), webhooks.Ensure()); },
       60s);
@@ -41,7 +42,10 @@ Task<> Store::Open() {
 std::string Store::Obstacle() const {
   if (!nats.refusal().empty()) return "cannot connect to NATS: " + nats.refusal();
   if (!nats.connected()) return "NATS is not reachable";
-  return opened ? "" : "JetStream is not ready";
+  if (!opened) return "JetStream is not ready";
+  if (!leases.write_failure().empty()) return "NATS takes no writes: " + leases.write_failure();
+  const std::string shortage = reserve.ShortageForRecords();
+  return shortage.empty() ? "" : "storage: " + shortage;
 }
 
 }  // namespace bulkhead

@@ -12,23 +12,28 @@
 namespace bulkhead {
 
 struct Store {
-  explicit Store(const Config& config);
+  explicit Store(const Config& settings);
 
-  // Waits for NATS, and makes the streams that are not a tenant's.
+  // Waits for NATS, refuses one that is too old, and makes the streams that are not a tenant's.
   Task<> Open();
+  // For a role that takes work in, or judges leases: keeps track of whether NATS can be written to,
+  // and of how much room it has. Until it is cancelled.
+  Task<> Watch() { return All(leases.KeepProbing(), reserve.KeepMeasuring()); }
   // Why it cannot be used now, or nothing.
   std::string Obstacle() const;
 
+  const Config config;
   Nats nats;
   JetStream jetstream;
   std::unique_ptr<BlobStore> blobs;
-  Jobs jobs;
+  Reserve reserve{jetstream, config};
+  Jobs jobs{jetstream, *blobs, reserve, config};
   ApiKeys keys{jetstream};
   Leases leases{jetstream};
   Sandboxes sandboxes{jetstream};
   Secrets secrets{jetstream};
   WebhookQueue webhooks{jetstream};
-  AuditLogs audit;
+  AuditLogs audit{jetstream, jobs.retention()};
   bool opened = false;
 };
 

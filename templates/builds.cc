@@ -3,6 +3,7 @@
 #include "base/crypto.h"
 #include "base/text.h"
 #include "templates/built_in.h"
+#include "templates/catalog.h"
 
 namespace bulkhead {
 namespace {
@@ -39,14 +40,22 @@ Task<> Builds::EnsureQueue() {
       {.name = kQueueStream, .subjects = kBuildQueueSubject, .queue_limit = 10'000});
 }
 
-Task<> Builds::AddTenant(const Tenant& tenant) {
-  co_await EnsureQueue();
-  co_await tickets_.Ensure(2h);
-  co_await records(tenant).Ensure(store_.jobs.retention());
-  co_await store_.jetstream.Ensure({.name = BuildLogStream(tenant),
-                                    .subjects = BuildLogSubject(tenant, "*"),
-                                    .log_bytes = 64_MiB,
-                                    .max_age = store_.jobs.retention()});
+Task<> Builds::EnsureIfPresent(const Tenant& tenant) {
+  co_await records(tenant).EnsureIfPresent();
+  co_await imports(tenant).EnsureIfPresent();
+  co_await store_.jetstream.EnsureIfPresent(LogSpec(tenant));
+}
+
+StreamSpec Builds::LogSpec(const Tenant& tenant) const {
+  return {.name = BuildLogStream(tenant),
+          .subjects = BuildLogSubject(tenant, "*"),
+          .log_bytes = 64_MiB,
+          .max_age = store_.jobs.retention()};
+}
+
+Bucket<ImportRecord> Builds::imports(const Tenant& tenant) {
+  const Duration life = std::max(store_.config.templates().cache_hours(), 1U) * 1h;
+  return TemplateCatalog(store_.jetstream).imports(tenant, life);
 }
 
 Task<TemplateBuild> Builds::Create(const Tenant& tenant, std::string_view name,
@@ -64,6 +73,10 @@ Task<TemplateBuild> Builds::Create(const Tenant& tenant, std::string_view name,
   build.set_name(reference.name.str());
   for (const std::string& tag : tags) build.add_tags(TemplateReference::CheckedTag(tag));
   *build.mutable_created_at() = ToTimestamp(WallNow());
+  // Here, so that it is the api's settings that they get, and not some worker's.
+  co_await EnsureQueue();
+  co_await imports(tenant).Ensure();
+  co_await store_.jetstream.Ensure(LogSpec(tenant));
   co_await records(tenant).Put(build.id(), record);
   co_return build;
 }
@@ -129,7 +142,8 @@ Task<UploadTicket> Builds::RedeemTicket(const std::string& ticket) {
 }
 
 Task<> Builds::AppendLog(const BuildKey& key, const BuildNewsBatch& batch) {
-  co_await store_.jetstream.Publish(
+  co_await store_.jetstream.Append(
+      LogSpec(key.tenant),
       {.subject = BuildLogSubject(key.tenant, key.id.str()), .data = ToStored(batch)});
 }
 

@@ -42,7 +42,8 @@ class Builds {
   explicit Builds(Store& store) : store_(store) {}
 
   Task<> EnsureQueue();
-  Task<> AddTenant(const Tenant& tenant);
+  // Brings the settings of a tenant's streams up to date. Its first build makes them.
+  Task<> EnsureIfPresent(const Tenant& tenant);
 
   // A build that waits for its recipe.
   Task<TemplateBuild> Create(const Tenant& tenant, std::string_view name,
@@ -63,12 +64,15 @@ class Builds {
   Task<LogPage> ReadLog(const BuildKey& key, uint64_t position);
 
   Bucket<BuildRecord> records(const Tenant& tenant) {
-    return {store_.jetstream, "builds_" + tenant.str()};
+    return {store_.jetstream, "builds_" + tenant.str(), store_.jobs.retention()};
   }
 
  private:
+  StreamSpec LogSpec(const Tenant& tenant) const;
+  Bucket<ImportRecord> imports(const Tenant& tenant);
+
   Store& store_;
-  Bucket<UploadTicket> tickets_{store_.jetstream, "tickets"};
+  Bucket<UploadTicket> tickets_{store_.jetstream, "tickets", 2h};
 };
 
 }  // namespace bulkhead

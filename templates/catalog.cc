@@ -44,12 +44,6 @@ std::string PinnedName(const TemplateDefinition& definition) {
   return IsBuiltIn(name) ? name : Format("{}@{}", name, VersionOf(definition));
 }
 
-Task<> TemplateCatalog::AddTenant(const Tenant& tenant, Duration import_life) {
-  co_await names(tenant).Ensure();
-  co_await versions(tenant).Ensure();
-  co_await imports(tenant).Ensure(import_life);
-}
-
 Task<PinnedTemplate> TemplateCatalog::Resolve(const Tenant& tenant, std::string_view text) {
   if (text.empty()) text = "base";
   // Whatever cannot be a name is unknown like any other.

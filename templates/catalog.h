@@ -21,9 +21,6 @@ class TemplateCatalog {
  public:
   explicit TemplateCatalog(JetStream& jetstream) : jetstream_(jetstream) {}
 
-  // An image that was pulled is pulled again after `import_life`.
-  Task<> AddTenant(const Tenant& tenant, Duration import_life);
-
   // kInvalidArgument, with what there is instead, if there is no such thing.
   Task<PinnedTemplate> Resolve(const Tenant& tenant, std::string_view reference);
   Task<bool> Has(const Tenant& tenant, std::string_view reference);
@@ -48,8 +45,9 @@ class TemplateCatalog {
   Bucket<VersionRecord> versions(const Tenant& tenant) {
     return {jetstream_, "versions_" + tenant.str()};
   }
-  Bucket<ImportRecord> imports(const Tenant& tenant) {
-    return {jetstream_, "imports_" + tenant.str()};
+  // An image that was pulled is pulled again after `life`, as given by whoever ensures the bucket.
+  Bucket<ImportRecord> imports(const Tenant& tenant, Duration life = {}) {
+    return {jetstream_, "imports_" + tenant.str(), life};
   }
 
  private:

@@ -111,7 +111,7 @@ Task<> Attempt::FindMachine() {
   }
   if (!egress::GrantsAnything(spec_.egress())) co_return;
   co_await place_.machine->AttachEgress(
-      means_.GatewayTerms(key_.tenant, key_.id.str(), number_, spec_.egress()));
+      means_.GatewayTerms(key_.tenant, key_.id.str(), number_, spec_.egress(), &ownership_));
 }
 
 // It has nothing to run yet. If it cannot be woken, the execution finds that out.
@@ -131,7 +131,10 @@ Task<Result> Attempt::Execute() {
     if (alert.action() == Tripwire::FREEZE) co_await Freeze();
     if (alert.action() >= Tripwire::FREEZE) execution_.Cancel();
   });
+  TaskSet guard;
+  guard.Spawn(SitOutLapses(machine));
   Result result = co_await execution_.Run(machine, purpose);
+  guard.Cancel();
   const EgressReport& report = *result.mutable_egress() = co_await machine.egress()->Detach();
   if (report.alert().action() == Tripwire::FREEZE) co_await Within(5min, tripwire.Join());
   result.set_snapshot_id(frozen_as_);
@@ -169,13 +172,32 @@ Task<bool> Attempt::Begin() {
 Task<> Attempt::CancelOnRequest() {
   co_await Sleep(50ms);  // Most jobs are over by then, and need not pay for a subscription.
   const auto check = [this](const StoredJob& job) {
-    if (job->job().cancel_requested()) execution_.Cancel();
+    const bool given_up = job.revision > job_.revision && !IsRunning(job.value, number_, worker_);
+    if (given_up || job->job().cancel_requested()) execution_.Cancel();
   };
   const auto subscription = jobs_.records(key_.tenant).Watch(key_.id.str(), check);
   for (;; co_await Sleep(2s)) {
     std::optional<StoredJob> job;
     co_await Failure(StoreResult(jobs_.Get(key_), job));
     if (job) check(*job);
+  }
+}
+
+// A job without a network can do no harm, so it runs on, and its record decides whether that
+// counts.
+Task<> Attempt::SitOutLapses(Machine& machine) {
+  const std::function<bool(JobRecord&)> is_ours = [this](JobRecord& record) {
+    return IsRunning(record, number_, worker_);
+  };
+  const auto rewrite = [&]() -> Task<> { job_ = co_await jobs_.Update(key_, job_, is_ours); };
+  for (;;) {
+    co_await ownership_.WaitForLapse();
+    co_await machine.Suspend();
+    while (!ownership_.valid()) {
+      if (co_await Failure(ownership_.Prove(rewrite()))) co_await Sleep(250ms);
+    }
+    if (!is_ours(job_.value)) co_return execution_.Cancel();
+    co_await machine.EndSuspension();
   }
 }
 

@@ -33,6 +33,7 @@ class Attempt {
   Task<> Freeze();
   Task<bool> Begin();
   Task<> CancelOnRequest();
+  Task<> SitOutLapses(Machine& machine);
   Task<> Record(Result result);
 
   Jobs& jobs_;
@@ -44,6 +45,7 @@ class Attempt {
   StoredJob job_;
   const uint32_t number_;
   const Stopwatch age_;
+  Ownership ownership_{means_.lease};
   Room::Reservation memory_;
 
   JobSpec spec_;

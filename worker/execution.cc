@@ -52,8 +52,8 @@ Task<Result> Execution::Run(Machine& machine, Purpose purpose) {
     program_ended_.Set();
   });
   constexpr std::array kEnds = {Result::OUTCOME_UNSPECIFIED, Result::TIMED_OUT, Result::CANCELLED};
-  const Result::Outcome interruption = kEnds.at(
-      co_await Race(program_ended_.Wait(), Sleep(spec_.timeout_ms() * 1ms), cancelled_.Wait()));
+  const Result::Outcome interruption = kEnds.at(co_await Race(
+      program_ended_.Wait(), machine.LetRunFor(spec_.timeout_ms() * 1ms), cancelled_.Wait()));
   if (interruption) co_await Within(kTimeToStop, Stop(machine));
   result_.mutable_timings()->set_run_ms(Milliseconds(stopwatch.Lap()));
 

@@ -31,17 +31,44 @@ Task<> Machine::UseChannel() {
 }
 
 Task<> Machine::Resume() {
-  if (!std::exchange(paused_, false)) co_return;
+  paused_ = false;
+  co_await RunOrStop();
+}
+
+Task<> Machine::Pause() {
+  paused_ = true;
+  co_await RunOrStop();
+}
+
+Task<> Machine::Suspend() {
+  if (!suspended_at_) suspended_at_ = Now();
+  if (co_await Failure(RunOrStop())) vm_->Kill();
+}
+
+Task<> Machine::EndSuspension() {
+  if (!suspended_at_) co_return;
+  time_suspended_ += Now() - *std::exchange(suspended_at_, std::nullopt);
+  if (co_await Failure(RunOrStop())) vm_->Kill();
+  SetClockSoon();
+}
+
+Task<> Machine::LetRunFor(Duration span) const {
+  const auto clock = [this] { return suspended_at_.value_or(Now()) - time_suspended_; };
+  for (const Time end = clock() + span; clock() < end;)
+    co_await Sleep(std::max<Duration>(end - clock(), suspended_at_ ? 100ms : 0ms));
+}
+
+Task<> Machine::RunOrStop() {
+  const auto turn = co_await switching_.Acquire();
+  const bool run = !paused_ && !suspended_at_;
+  if (std::exchange(running_, run) == run) co_return;
+  if (!run) co_return co_await vm_->Pause();
   const bool dropped = co_await vm_->Resume() == Vm::Channels::kDropped;
   const bool started = std::exchange(started_, true);
   if (started && !dropped) co_return;
   carrier_.Cancel();
   carrier_.Spawn(CarryLink());
   if (dropped && egress_) egress_->ReopenChannelSoon();
-}
-
-Task<> Machine::Pause() {
-  if (!std::exchange(paused_, true)) co_await vm_->Pause();
 }
 
 Task<> Machine::Prepare() {

@@ -21,6 +21,11 @@ class Machine {
   // Both do nothing if the VM is in that state already.
   Task<> Resume();
   Task<> Pause();
+  // Keeps the VM from running, whoever resumes it meanwhile.
+  Task<> Suspend();
+  Task<> EndSuspension();
+  // Like Sleep, but time in suspension does not count.
+  Task<> LetRunFor(Duration span) const;
 
   // Gives the guest fresh randomness, and the time. Needed after every restore.
   Task<> Prepare();
@@ -48,13 +53,18 @@ class Machine {
   const std::optional<ExitStatus>& exit_status() const { return exit_status_; }
 
  private:
+  Task<> RunOrStop();
   Task<> CarryLink();
   Task<> UseChannel();
 
   TemporaryFolder folder_;
   std::unique_ptr<Vm> vm_;
   bool paused_ = true;
+  std::optional<Time> suspended_at_;
+  Duration time_suspended_{};  // Before that.
+  bool running_ = false;
   bool started_ = false;
+  Semaphore switching_{1};
   std::optional<ExitStatus> exit_status_;
   Link link_{Link::Side::kInitiator, /*max_streams=*/0};
   std::unique_ptr<egress::Attachment> egress_;

@@ -3,16 +3,22 @@
 
 #include "store/store.h"
 #include "worker/checkpoints.h"
+#include "worker/ownership.h"
 #include "worker/pools.h"
 #include "worker/room.h"
 
 namespace bulkhead {
 
 struct WorkerMeans {
-  // For a VM with this identity and policy.
+  // For a VM with this identity and policy. `ownership` must outlast its attachment. Without one,
+  // the VM must not outlast the lease's term.
   egress::Attachment::Terms GatewayTerms(const Tenant& tenant, const std::string& id,
-                                         uint64_t generation, const Egress& policy) const {
-    egress::Attachment::Terms terms = gateway;
+                                         uint64_t generation, const Egress& policy,
+                                         const Ownership* ownership = nullptr) const {
+    egress::Attachment::Terms terms{.gateway_socket = config.gateway().socket(),
+                                    .lease_end = [&held = lease, ownership] {
+                                      return ownership ? ownership->until() : held.trusted_until();
+                                    }};
     terms.attach.set_tenant(tenant.str());
     terms.attach.set_sandbox(id);
     terms.attach.set_generation(generation);
@@ -27,7 +33,7 @@ struct WorkerMeans {
   Checkpoints& checkpoints;
   Pools& pools;
   Room& room;
-  egress::Attachment::Terms gateway;
+  HeldLease& lease;
   Signal& changed;  // Notified when a pool or the room changes.
 };
 

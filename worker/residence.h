@@ -1,4 +1,4 @@
-// The sandboxes that a worker runs under one lease. Destroying it kills them all.
+// The sandboxes that a worker runs. Destroying it kills them all.
 #pragma once
 
 #include "worker/resident.h"

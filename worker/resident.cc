@@ -41,7 +41,7 @@ Task<> Resident::MoveIn(const SandboxOrder::Adopt& how) {
   if (sandbox().state() != Sandbox::PAUSED)
     Fail(Code::kUnavailable, "sandbox {} runs elsewhere", key_.id.str());
   if (!how.by_request()) RequireWakeOnUse(record_.value);
-  if (!means_.room.Fits(sandbox().memory_mib()))
+  if (!means_.lease.valid() || !means_.room.Fits(sandbox().memory_mib()))
     Fail(Code::kUnavailable, "the worker {} has no room", worker_.name());
   memory_ = means_.room.Reserve(key_.tenant, sandbox().memory_mib());
   const bool was_frozen = sandbox().frozen();
@@ -93,13 +93,31 @@ Task<> Resident::ConnectNetwork() {
   const bool cut_off =
       record_->egress().has_alert() && record_->egress().alert().action() != Tripwire::ALERT;
   if (!egress::GrantsAnything(sandbox().egress()) || cut_off) co_return;
-  auto terms =
-      means_.GatewayTerms(key_.tenant, key_.id.str(), record_->generation(), sandbox().egress());
+  auto terms = means_.GatewayTerms(key_.tenant, key_.id.str(), record_->generation(),
+                                   sandbox().egress(), &ownership_);
   *terms.attach.mutable_report() = record_->egress();
   co_await machine_->AttachEgress(std::move(terms));
 }
 
-Task<> Resident::Tend() {
+// The gateway cuts it off by itself.
+Task<> Resident::SitOutLapses() {
+  for (;;) {
+    co_await ownership_.WaitForLapse();
+    if (const auto machine = machine_) co_await machine->Suspend();
+    const auto turn = co_await turns_.Acquire();
+    if (!machine_) co_return;
+    if (ownership_.valid()) continue;  // Whoever had the turn has written the record.
+    co_await machine_->Suspend();      // It may be another VM by now.
+    if (const auto error = co_await Failure(Record([](SandboxRecord&) {}))) {
+      LogWarning("cannot take a sandbox up again",
+                 {{"sandbox", key_.id.str()}, {"error", error->what()}});
+      if (machine_) co_await Sleep(1s);
+    }
+    activity_->last = Now();
+  }
+}
+
+Task<> Resident::KeepTimers() {
   for (Duration pause = 100ms;; co_await Within(pause, left_)) {
     const auto turn = co_await turns_.Acquire();
     if (!machine_) co_return;
@@ -136,6 +154,7 @@ Task<> Resident::AttendToWhatIsDue() {
   } else if (activity_->visits == 0 && HasPassed(sandbox().idle_timeout_ms(), activity_->last)) {
     co_await SaveAndLeave(Snapshot::PAUSE, "it was idle");
   } else if (HasPassed(sandbox().snapshot_interval_ms(), last_snapshot_)) {
+    means_.store.reserve.RequireForBlobs();
     co_await SaveAndRunOn(LabelOf(Snapshot::ROLLING));
     co_await means_.catalog.Thin(key_, sandbox().snapshot_id(), WallNow());
   }
@@ -231,8 +250,7 @@ Task<SnapshotRecord> Resident::Save(Snapshot label, Checkpoints::Afterwards afte
     sync.set_sync(true);
     co_await Within(5s, Failure(machine_->Call(sync)));
   }
-  if (Now() >= means_.store.leases.trusted_until())
-    Fail(Code::kUnavailable, "this worker's lease has lapsed");
+  if (!ownership_.valid()) Fail(Code::kUnavailable, "this worker's lease has lapsed");
   co_return co_await means_.checkpoints.Save(*machine_, lineage_, key_, std::move(label),
                                              afterwards);
 }
@@ -274,20 +292,30 @@ Task<> Resident::Leave(SandboxEvent::Type event, const std::string& reason, cons
   if (event == SandboxEvent::DELETED) co_await Failure(means_.catalog.Abandon(key_, WallNow()));
 }
 
-// Waits through an outage: the lease's end cancels it.
+// Waits through an outage. After one, this is what lets the VM run again.
 Task<> Resident::Record(const Change& change) {
   SandboxRecord changed = record_.value;
   if (machine_ && machine_->egress()) *changed.mutable_egress() = machine_->egress()->report();
   change(changed);
+  co_await ownership_.Prove(Write(changed));
+  if (changed.sandbox().state() != Sandbox::RUNNING) co_return;
+  while (!ownership_.valid()) co_await ownership_.Prove(Write(changed));
+  if (machine_) co_await machine_->EndSuspension();
+}
+
+Task<> Resident::Write(SandboxRecord record) {
   auto stored = co_await Retry(
-      [&] { return means_.store.sandboxes.Replace(key_, record_.revision, changed); });
+      [&] { return means_.store.sandboxes.Replace(key_, record_.revision, record); });
   if (!stored) {
-    if (const auto machine = std::exchange(machine_, nullptr))
-      machine->Kill("another worker has the sandbox");
-    left_.Notify();
+    Abandon("another worker has the sandbox");
     Fail(Code::kUnavailable, "sandbox {} was changed elsewhere", key_.id.str());
   }
   record_ = std::move(*stored);
+}
+
+void Resident::Abandon(const std::string& reason) {
+  if (const auto machine = std::exchange(machine_, nullptr)) machine->Kill(reason);
+  left_.Notify();
 }
 
 }  // namespace bulkhead

@@ -23,11 +23,12 @@ class Resident {
 
   Resident(const WorkerMeans& means, WorkerId worker, SandboxKey key)
       : means_(means), worker_(std::move(worker)), key_(std::move(key)) {}
+  ~Resident() { Abandon("its worker stopped"); }
 
   // The first call. If it fails, the sandbox stays paused.
   Task<> MoveIn(const SandboxOrder::Adopt& how);
-  // Keeps its timers and watches its VM, until it has left.
-  Task<> Tend();
+  // Keeps its timers, and watches its VM and the lease, until it has left.
+  Task<> Tend() { co_await Race(KeepTimers(), SitOutLapses()); }
 
   // A drain waits for a visit that runs a program to its end. Others may last for ever.
   enum class Errand { kProgram, kOther };
@@ -52,6 +53,9 @@ class Resident {
   };
   using Change = std::function<void(SandboxRecord&)>;
 
+  Task<> KeepTimers();
+  Task<> SitOutLapses();
+
   // All of these need the turn.
   Task<Semaphore::Permit> Turn();
   Task<> StartVm(bool disk_only);
@@ -61,11 +65,14 @@ class Resident {
   Task<> SaveAndLeave(Snapshot::Kind kind, const std::string& reason, bool resume_wanted = false);
   Task<> Leave(SandboxEvent::Type event, const std::string& reason, const Change& change);
   Task<> Record(const Change& change);
+  Task<> Write(SandboxRecord record);
   Task<> AttendToWhatIsDue();
+  void Abandon(const std::string& reason);
 
   const WorkerMeans& means_;
   const WorkerId worker_;
   const SandboxKey key_;
+  Ownership ownership_{means_.lease};
   Semaphore turns_{1};
   StoredSandbox record_;
   Room::Reservation memory_;

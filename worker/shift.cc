@@ -64,9 +64,13 @@ Task<> Shift::Run(Fd listener) {
   co_await Race(KeepAnnouncing(), desk_.Serve(std::move(listener)), BuildUntilDrained());
 }
 
-// An interrupted build begins again elsewhere, from its cached steps.
+// An interrupted build begins again, here or elsewhere, from its cached steps.
 Task<> Shift::BuildUntilDrained() {
-  co_await Race(RunBuilds(means_, id_), draining_.Wait());
+  while (!draining_.is_set()) {
+    co_await means_.lease.WaitUntilValid();
+    co_await Race(RunBuilds(means_, id_), draining_.Wait(),
+                  means_.lease.WaitForEndOf(means_.lease.term()));
+  }
   co_await Forever();
 }
 
@@ -141,7 +145,7 @@ void Shift::NoteClaim(const std::string& claim) {
 }
 
 uint32_t Shift::FreePlaces() const {
-  if (draining_.is_set()) return 0;
+  if (draining_.is_set() || !means_.lease.valid()) return 0;
   return bulkhead::FreePlaces(means_.config.worker(), attempts_.size(), means_.room.used_mib());
 }
 

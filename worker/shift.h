@@ -1,4 +1,4 @@
-// A worker's work under one lease: it announces its room, and answers requests to run jobs and
+// A worker's work as one instance: it announces its room, and answers requests to run jobs and
 // sandboxes, and builds templates. Destroying it kills every VM that does one of those.
 #pragma once
 

@@ -51,16 +51,8 @@ class Worker {
     SnapshotCatalog catalog(store_.jetstream, *store_.blobs);
     Checkpoints checkpoints(shelf, catalog, id_.name(), folder / "vms");
     Room room(config_.worker(), changed);
-    const WorkerMeans means{config_,
-                            store_,
-                            catalog,
-                            shelf,
-                            checkpoints,
-                            pools,
-                            room,
-                            {.gateway_socket = config_.gateway().socket(),
-                             .lease_end = [this] { return store_.leases.trusted_until(); }},
-                            changed};
+    const WorkerMeans means{config_, store_, catalog, shelf,  checkpoints,
+                            pools,   room,   lease_,  changed};
     co_await store_.Open();
     co_await All(pools.Tend(), WorkShifts(means, *choice.vmm));
   }
@@ -74,13 +66,13 @@ class Worker {
   // So that dispatchers need not wait for the lease to expire.
   Task<> Resign() {
     if (id_.instance().empty()) co_return;
-    co_await All(Failure(registry_.Withdraw(id_)), Failure(store_.leases.Release(id_)));
+    co_await All(Failure(registry_.Withdraw(id_)), Failure(lease_.Release()));
   }
 
   std::string Obstacle() const {
     if (id_.instance().empty()) return "the base template is being prepared";
     if (stopping_.is_set()) return "the worker is draining";
-    if (!on_shift_) return "the worker has no lease";
+    if (!on_shift_ || !lease_.valid()) return "the worker has no lease";
     return registry_.reachable() ? store_.Obstacle() : "Redis is not reachable";
   }
 
@@ -90,27 +82,47 @@ class Worker {
     while (!stopping_.is_set()) {
       id_.set_instance(RandomHex(8));
       const Entrance entrance(config_.worker(), LocalEndpoint(listener), store_.nats.own_host());
-      co_await Retry([&] { return store_.leases.Acquire(id_, entrance.lease); });
+      co_await Retry([&] { return lease_.Acquire(id_, entrance.lease); });
 
       on_shift_ = true;
       Shift shift(means, registry_, vmm, id_, entrance.door);
       const auto wind_down = [&]() -> Task<> {
         co_await stopping_.Wait();
-        co_await shift.Drain();
+        co_await Race(shift.Drain(), LosePatienceWithNats());
       };
-      const bool lapsed =
-          co_await Race(store_.leases.Hold(id_), shift.Run(Duplicate(listener)), wind_down()) == 0;
+      const bool superseded = co_await Race(lease_.Keep(), ReportLapses(means.changed),
+                                            shift.Run(Duplicate(listener)), wind_down()) == 0;
       on_shift_ = false;
-      if (lapsed) {
-        LogWarning(
-            "lost the lease and stopped its VMs; NATS was away, or another worker has the name",
-            {{"worker", id_.name()}});
+      if (superseded) {
+        LogWarning("lost the lease and stopped its VMs; another worker has the name",
+                   {{"worker", id_.name()}});
       }
     }
   }
 
+  Task<> ReportLapses(Signal& changed) {
+    for (;;) {
+      co_await lease_.WaitForEndOf(lease_.term());
+      LogWarning("cannot renew the lease, so sandboxes and jobs with egress are suspended",
+                 {{"worker", id_.name()}, {"error", store_.leases.write_failure()}});
+      changed.Notify();
+      co_await lease_.WaitUntilValid();
+      LogInfo("holds the lease again", {{"worker", id_.name()}});
+      changed.Notify();
+    }
+  }
+
+  // Without NATS, a worker that stops can save nothing.
+  Task<> LosePatienceWithNats() {
+    do {
+      co_await lease_.WaitForEndOf(lease_.term());
+    } while (co_await Within(std::max<Duration>(config_.worker().drain_timeout_ms() * 1ms, 10s),
+                             lease_.WaitUntilValid()));
+  }
+
   const Config& config_;
   Store store_;
+  HeldLease lease_{store_.leases};
   Registry registry_;
   WorkerId id_;
   bool on_shift_ = false;

@@ -29,7 +29,7 @@ Task<HttpResponse> CreateKey(Call& call) {
   if (!wanted.id().empty() || !wanted.key().empty())
     Fail(Code::kInvalidArgument, R"(a key's "id" and "key" are random, and cannot be chosen)");
   const Tenant tenant = wanted.tenant().empty() ? call.caller.tenant : Tenant(wanted.tenant());
-  co_await call.system.AddTenant(tenant);
+  co_await call.system.store.jobs.AddTenant(tenant);
   ApiKey key = co_await call.system.store.keys.Create(tenant, wanted.name(), wanted.admin());
   LogInfo("created a key", {{"tenant", tenant.str()}, {"key_id", key.id()}});
   co_return co_await Reply(200, std::move(key));

@@ -16,10 +16,7 @@ using Contents = std::map<uint32_t, std::string>;  // By page.
 
 class Snapshots : public testing::Test {
  protected:
-  Snapshots() {
-    Await(nats_.WaitUntilConnected());
-    Await(catalog_.AddTenant(owner_.tenant));
-  }
+  Snapshots() { Await(nats_.WaitUntilConnected()); }
 
   // `meanwhile` runs once, when the content is stored and the record is not.
   Task<SnapshotRecord> Save(Contents contents, std::function<Task<>()> meanwhile = {}) {

@@ -6,7 +6,7 @@
 #include "base/http/client.h"
 #include "base/text.h"
 #include "store/consumer.h"
-#include "store/leases.h"
+#include "store/held_lease.h"
 #include "tests/support/async.h"
 #include "tests/support/isolation.h"
 #include "tests/support/local_servers.h"
@@ -113,21 +113,21 @@ TEST_F(Replicas, KeepALeaseWhenTheLeaderThatItUsesGoesSilent) {
   Nats nats(victim.url());  // It learns of the others from this one.
   JetStream jetstream(nats, 3);
   Leases leases(jetstream);
+  HeldLease lease(leases);
   WorkerId worker;
   worker.set_name("w");
   worker.set_instance("1");
-  Await(Retry([&] { return leases.Acquire(worker); }));
-  const Time acquired_until = leases.trusted_until();
+  Await(Retry([&] { return lease.Acquire(worker); }));
+  const Time acquired_until = lease.trusted_until();
   victim.Kill(SIGSTOP);
   TaskSet holding;
-  holding.Spawn(leases.Hold(worker));
-  ASSERT_TRUE(
-      Eventually([&] { return holding.empty() || leases.trusted_until() > acquired_until; }));
-  EXPECT_FALSE(holding.empty());
+  holding.Spawn(lease.Keep());
+  ASSERT_TRUE(Eventually([&] { return lease.trusted_until() > acquired_until; }));
+  EXPECT_EQ(lease.term(), 1);
   EXPECT_EQ(nats.generation(), 2);
 
   holding.Cancel();
-  Await(Retry([&] { return leases.Release(worker); }));
+  Await(Retry([&] { return lease.Release(); }));
   EXPECT_FALSE(Await(Retry([&] { return observer.IsHeld(worker); })));
 }
 

@@ -1,6 +1,7 @@
 #include "store/store.h"
 
 #include "store/consumer.h"
+#include "store/held_lease.h"
 #include "tests/support/async.h"
 #include "tests/support/local_servers.h"
 
@@ -75,7 +76,7 @@ TEST_F(StoreTest, RecordsAndBlobsAreKeptForSevenDays) {
 TEST_F(StoreTest, AChangedLimitAppliesToAnExistingTenant) {
   Config roomier;
   roomier.mutable_jobs()->set_retention_hours(1);
-  Await(Jobs(store_.jetstream, *store_.blobs, roomier).AddTenant(tenant_));
+  Await(Jobs(store_.jetstream, *store_.blobs, store_.reserve, roomier).AddTenant(tenant_));
   EXPECT_EQ(ErrorOf(All(Submit("a"), Submit("b"), Submit("c"))), "no error");
 }
 
@@ -106,13 +107,16 @@ TEST_F(StoreTest, ALeaseOutlastsNatsButNotASuccessor) {
   first.set_instance("1");
   WorkerId second = first;
   second.set_instance("2");
-  Await(store_.leases.Acquire(first));
+  HeldLease earlier(store_.leases);
+  HeldLease later(store_.leases);
+  Await(earlier.Acquire(first));
   RestartNats();
   EXPECT_TRUE(Await(store_.leases.IsHeld(first)));
 
-  Await(store_.leases.Acquire(second));
-  Await(store_.leases.Hold(first));
-  Await(store_.leases.Release(first));
+  Await(later.Acquire(second));
+  Await(earlier.Keep());
+  EXPECT_FALSE(earlier.valid());
+  Await(earlier.Release());
   EXPECT_FALSE(Await(store_.leases.IsHeld(first)));
   EXPECT_TRUE(Await(store_.leases.IsHeld(second)));
 }

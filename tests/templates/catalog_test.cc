@@ -12,13 +12,7 @@ using testing::UnorderedElementsAre;
 
 class Templates : public testing::Test {
  protected:
-  Templates() {
-    Await(store_.Open());
-    for (const Tenant& tenant : {tenant_, stranger_}) {
-      Await(All(catalog_.AddTenant(tenant, 1h), snapshots_.AddTenant(tenant),
-                store_.sandboxes.records(tenant).Ensure()));
-    }
-  }
+  Templates() { Await(store_.Open()); }
 
   Config Settings() const {
     Config config;

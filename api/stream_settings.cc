@@ -1,0 +1,38 @@
+#include "api/stream_settings.h"
+
+#include "base/log.h"
+#include "snapshots/catalog.h"
+#include "templates/builds.h"
+#include "templates/catalog.h"
+
+namespace bulkhead {
+namespace {
+
+Task<> UpdateStreamsOf(Store& store, const Tenant& tenant) {
+  TemplateCatalog templates(store.jetstream);
+  co_await store.jobs.AddTenant(tenant);
+  co_await store.audit.EnsureIfPresent(tenant);
+  co_await store.sandboxes.records(tenant).EnsureIfPresent();
+  co_await SnapshotCatalog(store.jetstream, *store.blobs).EnsureIfPresent(tenant);
+  co_await templates.names(tenant).EnsureIfPresent();
+  co_await templates.versions(tenant).EnsureIfPresent();
+  co_await Builds(store).EnsureIfPresent(tenant);
+}
+
+}  // namespace
+
+Task<> UpdateStreamSettings(Store& store) {
+  std::vector<Tenant> due = co_await Retry([&] { return store.jobs.queue().Tenants(); });
+  for (; !due.empty(); co_await Sleep(10s)) {
+    for (const Tenant& tenant : std::exchange(due, {})) {
+      const auto update = [&] { return UpdateStreamsOf(store, tenant); };
+      if (const auto error = co_await Failure(Retry(update, 10s))) {
+        LogWarning("cannot update the settings of a tenant's streams",
+                   {{"tenant", tenant.str()}, {"error", error->what()}});
+        due.push_back(tenant);
+      }
+    }
+  }
+}
+
+}  // namespace bulkhead
