@@ -10,7 +10,8 @@ namespace bulkhead::gateway {
 namespace {
 
 constexpr int kBatchEvents = 500;  // Of under 2 KiB each, so that a batch fits a NATS message.
-constexpr size_t kMaxBatches = 20;
+// At the default rate, more than a VM can cause before it is suspended for want of NATS.
+constexpr size_t kMaxBatches = 32;
 constexpr Duration kBatchDelay = 100ms;
 
 struct AuditMetrics {
@@ -60,16 +61,17 @@ AuditTrail::AuditTrail(AuditStore& store, std::string tenant)
 void AuditTrail::Record(AuditEvent event) {
   const bool last_is_open = batches_.size() > (writing_first_ ? 1 : 0);
   if (last_is_open) {
-    AuditEvent& last = *batches_.back().mutable_events()->rbegin();
+    AuditEvent& last = *batches_.back().log.mutable_events()->rbegin();
     if (RepeatsDenial(last, event)) return last.set_count(last.count() + 1);
   }
-  if (!last_is_open || batches_.back().events_size() == kBatchEvents) {
+  if (!last_is_open || batches_.back().log.events_size() == kBatchEvents) {
     if (batches_.size() == kMaxBatches) return TheAuditMetrics().dropped.Add();
     if (last_is_open) hurry_.Notify();
-    batches_.emplace_back();
+    batches_.push_back({.id = RandomHex(12)});
   }
   event.set_count(1);
-  batches_.back().mutable_events()->Add(std::move(event));
+  store_.Note(tenant_, event, batches_.back().id);
+  batches_.back().log.mutable_events()->Add(std::move(event));
   if (writer_.empty()) writer_.Spawn(WriteBatches());
 }
 
@@ -98,13 +100,12 @@ Task<> AuditTrail::WriteBatches() {
 
 Task<> AuditTrail::WriteBatch() {
   writing_first_ = true;
-  const AuditLog& batch = batches_.front();
-  CountInMetrics(batch);
-  const std::string id = RandomHex(12);
+  const Batch& batch = batches_.front();
+  CountInMetrics(batch.log);
   if (const auto error =
-          co_await Failure(Retry([&] { return store_.Append(tenant_, batch, id); }))) {
+          co_await Failure(Retry([&] { return store_.Append(tenant_, batch.log, batch.id); }))) {
     LogError("cannot store audit events", {{"tenant", tenant_}, {"error", error->what()}});
-    TheAuditMetrics().dropped.Add({}, batch.events_size());
+    TheAuditMetrics().dropped.Add({}, batch.log.events_size());
   }
   batches_.pop_front();
   writing_first_ = false;

@@ -12,6 +12,9 @@ namespace bulkhead::gateway {
 class AuditStore {
  public:
   virtual ~AuditStore() = default;
+  // Hears of each event at once, before it waits in its batch.
+  virtual void Note(const std::string& /*tenant*/, const AuditEvent& /*event*/,
+                    const std::string& /*batch_id*/) {}
   // Tried again, with the same `batch_id`, while it fails with a transient error.
   virtual Task<> Append(const std::string& tenant, const AuditLog& log,
                         const std::string& batch_id) = 0;
@@ -29,12 +32,17 @@ class AuditTrail {
   Task<> Flush();
 
  private:
+  struct Batch {
+    std::string id;
+    AuditLog log;
+  };
+
   Task<> WriteBatches();
   Task<> WriteBatch();
 
   AuditStore& store_;
   const std::string tenant_;
-  std::deque<AuditLog> batches_;
+  std::deque<Batch> batches_;
   bool writing_first_ = false;
   int flushers_ = 0;
   Signal hurry_;

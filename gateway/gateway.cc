@@ -4,34 +4,20 @@
 #include <sys/prctl.h>
 
 #include "base/egress/secret.h"
+#include "base/io/disk.h"
 #include "base/io/socket.h"
 #include "base/monitor.h"
 #include "base/text.h"
 #include "gateway/net/control_plane.h"
 #include "gateway/orders.h"
 #include "gateway/secrets/stored_vault.h"
+#include "gateway/stored_audit.h"
 #include "gateway/webhooks.h"
 
 namespace bulkhead::gateway {
 namespace {
 
 constexpr size_t kMaxSandboxes = 100'000;
-
-class StoredAudit final : public AuditStore {
- public:
-  explicit StoredAudit(AuditLogs& logs) : logs_(logs) {}
-
-  Task<> Append(const std::string& tenant, const AuditLog& log, const std::string& id) override {
-    co_await logs_.Append(Tenant(tenant), log, id);
-  }
-  void Announce(const std::string& tenant, const Alert& alert) override {
-    if (Tenant::IsValid(tenant) && JobId::IsValid(alert.sandbox()))
-      logs_.Announce(Tenant(tenant), alert);
-  }
-
- private:
-  AuditLogs& logs_;
-};
 
 std::string ReadKey(const Path& file) {
   if (Exists(file)) return ReadFile(file, 1_MiB);
@@ -42,8 +28,8 @@ std::string ReadKey(const Path& file) {
 // The private half is written last, so that a pair which a crash left unfinished is made again.
 void WriteKeyPair(const Path& public_file, std::string_view public_half, const Path& private_file,
                   std::string_view private_half) {
-  MakeFolder(public_file.parent_path());
-  MakeFolder(private_file.parent_path());
+  MakeFolderDurably(public_file.parent_path());
+  MakeFolderDurably(private_file.parent_path());
   WriteFileDurably(public_file, public_half, 0644);
   WriteFileDurably(private_file, private_half);
 }
@@ -63,22 +49,21 @@ Task<> RunGateway(Config config) {
   const Dialer dialer(settings, co_await FindControlPlane(config));
   Store store(config);
   StoredVault vault(settings, store.secrets, ReadKey(settings.sealing_private_key()));
-  StoredAudit audit(store.audit);
-  const Services services{settings, authority, dialer, vault, audit};
 
   MakeFolder(Path(settings.socket()).parent_path());
   const std::optional<Fd> lock = TryLock(settings.socket() + ".lock");
   if (!lock) Fail(Code::kConflict, "a gateway serves {} already", Quote(settings.socket()));
-  const auto deliver_webhooks = [&]() -> Task<> {
+  StoredAudit audit(store.audit, settings.socket() + ".audit");
+  const Services services{settings, authority, dialer, vault, audit};
+  const auto use_store = [&]() -> Task<> {
     co_await store.Open();
-    co_await DeliverWebhooks(services, store);
+    co_await All(audit.StoreLeftovers(), DeliverWebhooks(services, store));
   };
   // Guests do not wait for the store: their audit events do.
   co_await Race(
       ServeConnections(ListenUnix(settings.socket()), kMaxSandboxes,
                        [&](Fd worker) { return ServeOrders(services, std::move(worker)); }),
-      deliver_webhooks(),
-      ServeMonitor(config.monitor().listen(), [&] { return store.Obstacle(); }));
+      use_store(), ServeMonitor(config.monitor().listen(), [&] { return store.Obstacle(); }));
 }
 
 void EnsureKeys(const Config::Gateway& config) {

@@ -12,7 +12,6 @@ namespace {
 
 constexpr Duration kReportInterval = 250ms;
 constexpr Duration kPromptFlush = 1s;
-constexpr Duration kPatientFlush = 5min;
 
 class OrderDesk {
  public:
@@ -26,7 +25,7 @@ class OrderDesk {
     worker_.stream().CloseWrite();
     if (!sandbox_) co_return;
     sandbox_->Disconnect();
-    co_await Within(kPatientFlush, sandbox_->warden().audit().Flush());
+    co_await sandbox_->warden().audit().Flush();
   }
 
  private:
