@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 from growth import KIB, Measure
-from stack import wait_for
+from up import wait_for
 
 _BLOCK = 4 * KIB
 _BYTES_IN_REDIS = """

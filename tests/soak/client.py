@@ -4,7 +4,7 @@ import base64
 import time
 
 from clients import Refused
-from stack import PATIENCE
+from up import PATIENCE
 
 _INLINE_RESULT_BYTES = 64 << 10  # A larger result is a blob.
 _TOMBSTONE_SECONDS = 10 * 60 + 5  # A deleted sandbox's record stays for ten minutes.

@@ -3,7 +3,7 @@
 import base64
 
 from client import bash, expect, expect_result, python
-from stack import wait_for
+from up import wait_for
 
 
 def python_with_input(client, word):

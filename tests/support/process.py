@@ -54,9 +54,17 @@ class Process:
     def crashed(self):
         return not self._doomed and self.exit_code() is not None
 
+    def descendants(self):
+        return _descendants(self.pid)
+
     def vmms(self):
         """The process ids of the VMMs below it."""
-        return {pid for pid in _descendants(self.pid) if is_vmm(pid)}
+        return {pid for pid in self.descendants() if is_vmm(pid)}
+
+
+def state_of(pid):
+    """The letter that `ps` shows, or nothing if the process has gone."""
+    return _read(f"/proc/{pid}/stat").rpartition(")")[2].strip()[:1]
 
 
 def is_vmm(pid):

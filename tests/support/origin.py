@@ -1,5 +1,6 @@
 """The mock that guests may reach, over HTTP or HTTPS. It answers a POST with its own body."""
 
+import collections
 import http.server
 import ssl
 import subprocess
@@ -11,6 +12,7 @@ class Origin(http.server.ThreadingHTTPServer):
         """With `certificate`, it speaks TLS, and writes the one that it signs for itself there."""
         super().__init__(("127.0.0.1", 0), _Echo)
         self.name = name
+        self.bodies = collections.Counter()
         self.url = f"{'https' if certificate else 'http'}://{name}/"
         self.route = f"{name}=127.0.0.1:{self.server_port}"
         if certificate:
@@ -23,6 +25,7 @@ class _Echo(http.server.BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
+        self.server.bodies[body.decode()] += 1
         self.send_response_only(200)
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
