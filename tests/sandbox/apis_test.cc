@@ -20,7 +20,7 @@ class Apis : public testing::Test {
   Apis() { Await(system_.store.Open()); }
 
   std::string NewKey(const std::string& tenant) {
-    Await(system_.AddTenant(Tenant(tenant)));
+    Await(system_.store.jobs.AddTenant(Tenant(tenant)));
     return Await(system_.store.keys.Create(Tenant(tenant), "", /*admin=*/false)).key();
   }
 
