@@ -45,7 +45,7 @@ logfile_max_num: 2
 jetstream {{
   store_dir: "."
   max_file_store: {}
-  sync_interval: {}
+  sync_interval: "{}"
 }}
 authorization {{
   users: [

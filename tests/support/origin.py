@@ -13,6 +13,7 @@ class Origin(http.server.ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Echo)
         self.name = name
         self.bodies = collections.Counter()
+        self.credentials = []  # The Authorization of each request.
         self.url = f"{'https' if certificate else 'http'}://{name}/"
         self.route = f"{name}=127.0.0.1:{self.server_port}"
         if certificate:
@@ -26,6 +27,7 @@ class _Echo(http.server.BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
         self.server.bodies[body.decode()] += 1
+        self.server.credentials.append(self.headers["Authorization"])
         self.send_response_only(200)
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
