@@ -14,8 +14,8 @@ packages_for() {
       libprotobuf-dev libuv1-dev libnats-dev libhiredis-dev prometheus-cpp-dev libcli11-dev \
       libtomlplusplus-dev libfmt-dev libsodium-dev libarchive-dev nlohmann-json3-dev \
       zlib1g-dev libssl-dev libnghttp2-dev libc-ares-dev ca-certificates \
-      nats-server redis-server qemu-system-x86 bubblewrap e2fsprogs \
-      mmdebstrap erofs-utils kmod xz-utils lz4 zstd \
+      redis-server qemu-system-x86 bubblewrap e2fsprogs \
+      mmdebstrap debian-archive-keyring gpg erofs-utils kmod xz-utils lz4 zstd \
       libzstd-dev libxxhash-dev
     ;;
   test)
@@ -25,6 +25,7 @@ packages_for() {
     command -v npm >/dev/null || echo nodejs npm
     ;;
   package) echo dpkg-dev file ;;
+  outages) echo xfsprogs ;;
   kvm) echo busybox-static cpio ;;
   lint) echo "clang-format-$clang" "clang-tidy-$clang" shellcheck python3-venv git ;;
   bench) echo runsc python3-pandas nginx-light ;;
@@ -58,11 +59,23 @@ install_packages() {
   as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -q --no-install-recommends \
     -o Acquire::Retries=3 -o DPkg::Lock::Timeout=300 "${missing[@]}" >&2
   # Bulkhead starts its own servers, so those that were installed just now need not run as services.
-  for server in nats-server redis-server docker-registry; do
+  for server in redis-server docker-registry; do
     if [[ -d /run/systemd/system && " ${missing[*]} " == *" $server "* ]]; then
       as_root systemctl disable --now "$server" >&2 || true
     fi
   done
+}
+
+# allow_user_namespaces CHECKOUT: succeeds if that took a new AppArmor profile, which only programs
+# that start from now on have.
+allow_user_namespaces() {
+  local script=$1/packaging/allow_user_namespaces.sh name pattern
+  name=bulkhead-dev-$(sha256sum <<<"$1" | cut -c1-8)
+  # shellcheck disable=SC2001 # It escapes what AppArmor would take for a glob.
+  pattern="$(sed 's/[][\\"*?{},^@]/\\&/g' <<<"$1")/{dev,build/**}"
+  if ((EUID == 0)) || "$script" --done "$name" "$pattern"; then return 1; fi
+  say "Allowing this checkout's programs user namespaces, in /etc/apparmor.d/$name"
+  as_root "$script" "$name" "$pattern" || exit
 }
 
 # install_python_linters FOLDER

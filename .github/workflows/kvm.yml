@@ -31,12 +31,11 @@ jobs:
         with:
           persist-credentials: false
 
-      - name: Allow KVM and user namespaces
+      - name: Allow KVM
         run: |
           echo 'KERNEL=="kvm", GROUP="kvm", MODE="0666"' | sudo tee /etc/udev/rules.d/99-kvm.rules
           sudo udevadm control --reload-rules
           sudo udevadm trigger --settle --name-match=kvm
-          sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
 
       - name: Install Firecracker
         working-directory: ${{ runner.temp }}
@@ -52,11 +51,7 @@ jobs:
           done
 
       - name: Build, and run the suite on the default VMM
-        run: |
-          # Ubuntu builds the guests' Debian image only with Debian's keys.
-          sudo apt-get update -qq
-          sudo apt-get install -y debian-archive-keyring
-          sudo --set-home --user "$TEST_USER" ./dev test
+        run: sudo --set-home --user "$TEST_USER" ./dev test
 
       - name: Run the end-to-end tests on each VMM, in a delegated cgroup
         run: |
