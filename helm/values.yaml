@@ -43,10 +43,11 @@ dispatcher:
 
 worker:
   replicas: 2 # Unless autoscaling is enabled.
-  # unprivileged  Not root, with no capability, in a user namespace. Needs Kubernetes 1.33.
-  # capabilities  Root with twelve capabilities, so that each VM gets a user id of its own.
+  # capabilities  Root with thirteen capabilities, so that each VM gets a user id of its own.
+  # unprivileged  Not root, with no capability. Needs Kubernetes 1.33, and nodes that allow user
+  #               namespaces and whose /dev/kvm is open to all. Not Bottlerocket or Ubuntu.
   # privileged    All of root's rights. It needs no device plugin.
-  privilege: unprivileged
+  privilege: capabilities
   # The runtime's default profiles forbid making a jail. A Localhost profile that allows it will do.
   seccompProfile: {type: Unconfined}
   appArmorProfile: {type: Unconfined}
@@ -76,9 +77,6 @@ kvm:
     enabled: true
     image: squat/generic-device-plugin:0.1.0
     kubeletFolder: /var/lib/kubelet
-    # Sets /dev/kvm to mode 0666 on those nodes, which an unprivileged worker needs: in its user
-    # namespace it can have none of the node's groups.
-    openDevice: true
 
 # Workers follow bulkhead_workers_wanted. It needs KEDA, and monitoring.serviceMonitor.
 autoscaling:
@@ -96,7 +94,11 @@ nats:
     secret: ""
     files: []
   bundled:
-    image: nats:2.9.25-alpine
+    # Its probe needs wget. Before 2.12.9, a server whose disk fills erases its list of streams.
+    image: nats:2.12.15-alpine
+    # Syncs each write before it is acknowledged. Without that, a power cut loses the latest.
+    sync: true
+    # JetStream keeps to four fifths of it.
     storage: {size: 20Gi, className: ""}
     resources:
       requests: {cpu: 200m, memory: 512Mi}
@@ -121,11 +123,17 @@ s3:
   external:
     secret: ""
     files: []
-    endpoint: ""
-    region: us-east-1
+    endpoint: "" # By default, AWS.
+    region: "" # By default, the bucket's.
+    # Instead of keys, use the IAM role of the service account RELEASE-roles, or else the node's.
+    iamRole:
+      enabled: false
+      serviceAccountAnnotations: {}
   # One SeaweedFS server, so snapshots are only as safe as its volume.
   bundled:
     image: chrislusf/seaweedfs:4.18
+    # As for NATS. It needs a volume with ext4, XFS or Btrfs.
+    sync: true
     storage: {size: 100Gi, className: ""}
     resources:
       requests: {cpu: 200m, memory: 512Mi}
@@ -139,8 +147,11 @@ networkPolicy:
     - namespaceSelector: {}
     - ipBlock: {cidr: 0.0.0.0/0}
   natsClients: []
+  # Metrics name tenants, and ask for no key.
   scrapers:
-    - namespaceSelector: {}
+    - podSelector: {}
+    - namespaceSelector:
+        matchLabels: {kubernetes.io/metadata.name: monitoring}
   # Where external servers are, for the api and the dispatcher.
   externalServers:
     - namespaceSelector: {}

@@ -16,6 +16,12 @@
 {{ .Values.existingSecrets.credentials | default (printf "%s-credentials" (include "bulkhead.name" .)) }}
 {{- end -}}
 
+{{/* (root, server): not empty if the chart runs that server itself. */}}
+{{- define "bulkhead.bundles" -}}
+{{- $external := (index (first .).Values (index . 1)).external -}}
+{{- if not (or $external.secret (dig "iamRole" "enabled" false $external)) }}true{{ end -}}
+{{- end -}}
+
 {{/* The labels of this release's series in Prometheus. */}}
 {{- define "bulkhead.series" -}}
 namespace="{{ .Release.Namespace }}",job="{{ include "bulkhead.name" . }}-monitor"

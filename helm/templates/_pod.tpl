@@ -1,6 +1,9 @@
 {{/* (root, component, scheduling): what every pod's spec has. */}}
 {{- define "bulkhead.pod" -}}
 automountServiceAccountToken: {{ eq (index . 1) "secrets" }}
+{{- if and (first .).Values.s3.external.iamRole.enabled (has (index . 1) (list "api" "dispatcher" "worker")) }}
+serviceAccountName: {{ include "bulkhead.name" (first .) }}-roles
+{{- end }}
 # Their variables would begin with BULKHEAD_, like settings.
 enableServiceLinks: false
 securityContext:
@@ -38,6 +41,11 @@ capabilities: {drop: [ALL]}
 - name: {{ index . 0 }}
   valueFrom:
     secretKeyRef: {name: {{ index . 1 | quote }}, key: {{ index . 2 }}}
+{{- end -}}
+
+{{/* A size such as 20Gi, in MiB. */}}
+{{- define "bulkhead.mib" -}}
+{{ mul (regexFind "[0-9]+" .) (get (dict "Mi" 1 "Gi" 1024 "Ti" 1048576) (regexFind "[MGT]i" .)) }}
 {{- end -}}
 
 {{/* Of a `storage` value: a StatefulSet's claim, named `data`. */}}

@@ -8,7 +8,8 @@ metadata: {{- include "bulkhead.metadata" (list $ .) | nindent 2 }}
 spec:
   # A percentage is rounded up, so it is at least one.
   maxUnavailable: {{ ternary "10%" "1" (eq . "worker") }}
-  unhealthyPodEvictionPolicy: AlwaysAllow
+  # A worker that is not ready may hold frozen sandboxes, and a NATS server a part of a quorum.
+  unhealthyPodEvictionPolicy: {{ ternary "IfHealthyBudget" "AlwaysAllow" (has . (list "worker" "nats")) }}
   selector:
     matchLabels: {{- include "bulkhead.selector" (list $ .) | nindent 6 }}
 {{- end }}

@@ -17,19 +17,9 @@ spec:
       {{- toYaml . | nindent 6 }}
       {{- end }}
       securityContext:
-        # Root owns the device and the kubelet's socket, so it needs no capability for either.
+        # Root owns the kubelet's socket, so it needs no capability.
         runAsUser: 0
         seccompProfile: {type: RuntimeDefault}
-      {{- if and $values.openDevice (eq .Values.worker.privilege "unprivileged") }}
-      initContainers:
-        - name: open-device
-          image: {{ include "bulkhead.image" . | quote }}
-          imagePullPolicy: {{ .Values.image.pullPolicy }}
-          command: [sh, -c, "test ! -e /node/dev/kvm || chmod 0666 /node/dev/kvm"]
-          securityContext: {{- include "bulkhead.confined" . | nindent 12 }}
-          volumeMounts:
-            - {name: devices, mountPath: /node/dev}
-      {{- end }}
       containers:
         - name: plugin
           image: {{ quote $values.image }}

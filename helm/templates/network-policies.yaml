@@ -45,12 +45,17 @@ spec:
   egress:
     {{- include "bulkhead.dnsRule" $ | nindent 4 }}
     {{- range $server, $port := $serverPorts }}
-    {{- if not (index $.Values $server).external.secret }}
+    {{- if include "bulkhead.bundles" (list $ $server) }}
     - {to: {{ include "bulkhead.peers" (list $ $server) }}, ports: [{port: {{ $port }}}]}
     {{- end }}
     {{- end }}
-    {{- if and $values.externalServers (or $.Values.nats.external.secret $.Values.redis.external.secret $.Values.s3.external.secret) }}
+    {{- if and $values.externalServers (or $.Values.nats.external.secret $.Values.redis.external.secret (not (include "bulkhead.bundles" (list $ "s3")))) }}
     - {to: {{ toJson $values.externalServers }}}
+    {{- end }}
+    {{- if $.Values.s3.external.iamRole.enabled }}
+    # Pod Identity's agent, and the node's metadata. A gateway opens neither to a guest.
+    - to: [{ipBlock: {cidr: 169.254.170.23/32}}, {ipBlock: {cidr: 169.254.169.254/32}}]
+      ports: [{port: 80}]
     {{- end }}
     {{- if eq $role "api" }}
     - {to: {{ include "bulkhead.peers" (list $ "worker") }}, ports: [{port: 7421}]}
@@ -60,7 +65,7 @@ spec:
 {{- end }}
 
 {{- range $server, $port := $serverPorts }}
-{{- if not (index $.Values $server).external.secret }}
+{{- if include "bulkhead.bundles" (list $ $server) }}
 ---
 {{ include "bulkhead.policy" (list $ $server) }}
   ingress:

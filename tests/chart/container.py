@@ -11,6 +11,13 @@ from harness import BINARY, CACHE
 from release import volumes_of
 
 
+class NamedKeys(dict):
+    """A Secret in which any key has its own name for a value."""
+
+    def __missing__(self, key):
+        return key
+
+
 class Runtime:
     """For the containers of one pod. `secrets` has each Secret's keys and values."""
 

@@ -1,16 +1,35 @@
 """Stands in for a cluster: each pod is a network namespace on a bridge, and a Service a name."""
 
+import os
+import signal
 import socket
 import subprocess
 import urllib.request
+from pathlib import Path
 
 from container import Runtime
-from harness import CACHE, run, wait_for
-from namespaces import NetworkNamespace, add_bridge
-from release import containers_of, selects
+from harness import CACHE, attempt, run, wait_for
+from namespaces import NetworkNamespace, add_bridge, ip
+from release import containers_of, runs_to_completion, selects
 
 # Making the base template's snapshot would take longer than all the rest.
 _SNAPSHOTS = (CACHE / "snapshots", "/var/lib/bulkhead/cache/snapshots")
+
+
+def without_user_namespaces():
+    """What goes before a command to run it as root on a node that, like Bottlerocket, allows none.
+
+    The limit belongs to a user namespace, so the node is one in which every id stands for itself.
+    """
+    holder = subprocess.Popen(
+        ["unshare", "--user", "sh", "-c", "echo; exec sleep infinity"], stdout=subprocess.PIPE
+    )
+    holder.stdout.readline()
+    for ids in ("uid_map", "gid_map"):
+        Path(f"/proc/{holder.pid}/{ids}").write_text("0 0 4294967295")
+    enter = ["nsenter", f"--user=/proc/{holder.pid}/ns/user"]
+    run(*enter, "tee", "/proc/sys/user/max_user_namespaces", input="0")
+    return enter
 
 
 class Pod(NetworkNamespace):
@@ -19,9 +38,13 @@ class Pod(NetworkNamespace):
         self.workload = workload
         self.name = f"{workload['metadata']['name']}-{ordinal}"
         self.address = f"10.66.0.{number}"
-        self.plug_into("pods", f"pod{number}", self.address)
+        self.cable = f"pod{number}"
+        self.plug_into("pods", self.cable, self.address)
 
     def passes(self, probe):
+        if "exec" in probe:  # Only the servers have these, and their images are Alpine.
+            limited = ["timeout", probe["timeoutSeconds"], "busybox", *probe["exec"]["command"]]
+            return attempt(*self.enter, *limited).returncode == 0
         try:
             if get := probe.get("httpGet"):
                 return self.get(get["port"], get["path"]) is not None
@@ -48,19 +71,58 @@ class Pod(NetworkNamespace):
 
 
 class Node:
-    """Starts every pod at once, as a cluster does, but restarts nothing."""
+    """Starts every pod at once, as a cluster does, but restarts nothing by itself.
 
-    def __init__(self, release, secrets, folder):
+    A pod's volumes are in `folder`/POD. `around_worker` goes before a worker's command.
+    """
+
+    def __init__(self, release, secrets, folder, workloads=None, around_worker=()):
         add_bridge("pods", "10.66.0.1")
         self.pods = []
-        for workload in release.workloads:
+        for workload in workloads or release.workloads:
             for ordinal in range(workload["spec"].get("replicas", 0)):
                 self.pods.append(Pod(workload, ordinal, 2 + len(self.pods)))
+        self._release = release
+        self._secrets = secrets
         self._folder = folder
+        self._around_worker = list(around_worker)
         self._processes = {}
         (folder / "hosts").write_text("".join(self._host_lines(release)))
         for pod in self.pods:
-            self._start(pod, release, secrets)
+            self.start(pod)
+
+    def close(self):
+        for pod in self.pods:
+            self.kill(pod)
+            ip(f"link delete {pod.cable}")
+        ip("link delete pods")
+
+    def start(self, pod):
+        folder = self._folder / pod.name
+        folder.mkdir(exist_ok=True)
+        fields = {"metadata.name": pod.name, "status.podIP": pod.address}
+        runtime = Runtime(self._release, pod.workload, self._secrets, folder, fields)
+        for container in containers_of(pod.workload):
+            enter, mounts = pod.enter, [(self._folder / "hosts", "/etc/hosts")]
+            if container["name"] == "worker":
+                enter, mounts = enter + self._around_worker, [*mounts, _SNAPSHOTS]
+            command = enter + runtime.command(container, mounts)
+            if runs_to_completion(pod.workload, container):
+                run(*command)
+                continue
+            log = folder / f"{container['name']}.log"
+            with log.open("a") as output:
+                self._processes[log] = subprocess.Popen(
+                    command, stdout=output, stderr=output, start_new_session=True
+                )
+
+    def kill(self, pod):
+        for log in [log for log in self._processes if log.parent.name == pod.name]:
+            process = self._processes.pop(log)
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+        wait_for(lambda: not run(*pod.enter, "ss", "-Htl"), lambda: f"{pod.name} still listens")
 
     def await_probes(self):
         for pod in self.pods:
@@ -91,18 +153,3 @@ class Node:
                     yield f"{pod.address} {name}\n"
                     if pod.workload["spec"].get("serviceName") == name:
                         yield f"{pod.address} {pod.name}.{name}\n"
-
-    def _start(self, pod, release, secrets):
-        folder = self._folder / pod.name
-        folder.mkdir()
-        fields = {"metadata.name": pod.name, "status.podIP": pod.address}
-        runtime = Runtime(release, pod.workload, secrets, folder, fields)
-        for container in containers_of(pod.workload):
-            mounts = [(self._folder / "hosts", "/etc/hosts")]
-            if container["name"] == "worker":
-                mounts.append(_SNAPSHOTS)
-            log = folder / f"{container['name']}.log"
-            with log.open("w") as output:
-                self._processes[log] = subprocess.Popen(
-                    pod.enter + runtime.command(container, mounts), stdout=output, stderr=output
-                )

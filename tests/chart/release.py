@@ -25,6 +25,11 @@ def containers_of(workload):
     return spec.get("initContainers", []) + spec["containers"]
 
 
+def runs_to_completion(workload, container):
+    first = workload["spec"]["template"]["spec"].get("initContainers", [])
+    return container in first and "restartPolicy" not in container
+
+
 def volumes_of(workload):
     return {each["name"]: each for each in workload["spec"]["template"]["spec"].get("volumes", [])}
 
@@ -74,7 +79,7 @@ class Release:
     def _rules_admit(self, workload, direction, peers, other, port):
         def is_other(peer):
             return "namespaceSelector" in peer or (
-                "podSelector" in peer and selects(peer["podSelector"]["matchLabels"], other)
+                "podSelector" in peer and selects(peer["podSelector"].get("matchLabels", {}), other)
             )
 
         specs = [policy["spec"] for policy in self.all("NetworkPolicy")]

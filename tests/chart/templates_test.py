@@ -4,8 +4,9 @@ import re
 import unittest
 
 import harness
+import tomllib
 from harness import ROOT, attempt, run
-from release import CHART, VARIANTS, containers_of, render, values_of
+from release import CHART, VARIANTS, containers_of, render, values_of, volumes_of
 
 # Each with the words by which the refusal names it.
 BAD_VALUES = {
@@ -17,13 +18,17 @@ BAD_VALUES = {
     "worker.resources.limits.memory=8G": "/worker/resources/limits/memory",
     "worker.seccompProfile.type=RuntimeDefault": "/worker/seccompProfile/type",
     "autoscaling.enabled=true": "/autoscaling/prometheusUrl",
-    "s3.external.secret=s3": "/s3/external/endpoint",
+    "s3.external.endpoint=https://s3.example.com": "/s3/external/endpoint",
     "nats.external.files={ca.crt}": "/nats/external/files",
     "config.pol.min_ready=1": "'pol'",
-    "config.nats.url=nats://user:password@nats.example.com": "'nats'",
+    "config.nats.url=nats://user:password@nats.example.com": "'url'",
     "config.api.admin_key=key": "'admin_key'",
     "config.s3.secret_key=key": "'secret_key'",
 }
+
+
+def config_of(release):
+    return tomllib.loads(release.get("ConfigMap", "bulkhead-config")["data"]["bulkhead.toml"])
 
 
 class Templates(unittest.TestCase):
@@ -44,7 +49,8 @@ class Templates(unittest.TestCase):
                 self.assertRegex(self.refusal("--set", setting), f"(?s)schema.*{name}")
 
     def test_contradictions_are_refused(self):
-        self.assertIn("worker.privilege=capabilities", self.refusal("--kube-version=1.32.0"))
+        too_old = ["--kube-version=1.32.0", "--set=worker.privilege=unprivileged"]
+        self.assertIn("worker.privilege=capabilities", self.refusal(*too_old))
         too_many = [*values_of("external"), "--set=autoscaling.minWorkers=21"]
         self.assertIn("above autoscaling.maxWorkers", self.refusal(*too_many))
 
@@ -98,6 +104,64 @@ class Templates(unittest.TestCase):
         self.assertEqual(devices("external"), ({"example.com/kvm"}, 0))
         self.assertEqual(devices("closed"), (set(), 0))
         self.assertEqual(devices("emulated"), (set(), 0))
+
+    def test_nothing_but_the_plugin_sees_the_nodes_devices_and_it_only_offers_kvm(self):
+        for settings in ([], ["worker.privilege=unprivileged"]):
+            seeing = [
+                (container["name"], container.get("command"))
+                for workload in render("default", *settings).workloads
+                for container in containers_of(workload)
+                for mount in container.get("volumeMounts", [])
+                if volumes_of(workload).get(mount["name"], {}).get("hostPath", {}).get("path")
+                == "/dev"
+            ]
+            self.assertEqual(seeing, [("plugin", None)])
+
+    def test_worker_that_waits_for_nats_is_neither_restarted_nor_evicted(self):
+        release = render("default")
+        for container in containers_of(release.workload("worker")):
+            self.assertEqual(container["livenessProbe"]["httpGet"]["path"], "/healthz")
+            self.assertNotIn("startupProbe", container)
+        budget = release.get("PodDisruptionBudget", "bulkhead-worker")
+        self.assertEqual(budget["spec"]["unhealthyPodEvictionPolicy"], "IfHealthyBudget")
+
+    def test_certificates_are_mounted_so_that_renewals_arrive(self):
+        release = render("external")
+        (api,) = containers_of(release.workload("api"))
+        mounts = {mount["mountPath"]: mount for mount in api["volumeMounts"]}
+        folder, _ = config_of(release)["api"]["tls_certificate"].rsplit("/", 1)
+        volume = volumes_of(release.workload("api"))[mounts[folder]["name"]]
+        self.assertEqual(volume["secret"]["secretName"], "own-tls")
+        self.assertNotIn("subPath:", release.text)
+
+    def test_roles_and_nats_agree_on_a_limit_below_the_volumes_size(self):
+        for size, mib in {"500Mi": 400, "20Gi": 16384, "5Ti": 4194304}.items():
+            release = render("default", f"nats.bundled.storage.size={size}")
+            self.assertEqual(config_of(release)["nats"]["max_storage_mib"], mib)
+            self.assertIn(f"max_file_store: {mib}MB", release.text)
+        self.assertNotIn("sync_interval", render("default", "nats.bundled.sync=false").text)
+
+    def test_iam_role_takes_the_place_of_keys_and_of_the_bundled_server(self):
+        release = render("eks")
+        self.assertEqual(config_of(release)["s3"], {"bucket": "bulkhead"})
+        self.assertNotIn("BULKHEAD_S3__", release.text)
+        self.assertNotIn("bulkhead-s3", release.text)
+        account = release.get("ServiceAccount", "bulkhead-roles")
+        self.assertIn("eks.amazonaws.com/role-arn", account["metadata"]["annotations"])
+        for role in ("api", "dispatcher", "worker"):
+            pod = release.workload(role)["spec"]["template"]["spec"]
+            self.assertEqual(pod["serviceAccountName"], "bulkhead-roles")
+            self.assertIn(
+                "169.254.170.23/32", str(release.get("NetworkPolicy", f"bulkhead-{role}"))
+            )
+        self.assertEqual(release.text.count("serviceAccountName: bulkhead-roles"), 3)
+        self.assertNotIn("169.254.170.23", render("external").text)
+
+    def test_metrics_are_not_open_to_every_namespace(self):
+        for role in ("api", "dispatcher", "worker"):
+            rules = render("default").get("NetworkPolicy", f"bulkhead-{role}")["spec"]["ingress"]
+            (scraping,) = (rule for rule in rules if {"port": 9090} in rule["ports"])
+            self.assertNotIn({"namespaceSelector": {}}, scraping["from"])
 
     def test_only_apis_reach_a_worker_and_only_roles_reach_a_server(self):
         release = render("default")

@@ -31,16 +31,22 @@ storage:
   cache_dir: /var/lib/bulkhead/cache
 nats:
   replicas: {{ .Values.nats.replicas }}
+  {{- if include "bulkhead.bundles" (list . "nats") }}
+  max_storage_mib: {{ include "bulkhead.natsStorageMib" . }}
+  {{- end }}
   {{- include "bulkhead.serverFiles" (list . "nats") | indent 2 }}
 redis:
   {{- include "bulkhead.serverFiles" (list . "redis") | indent 2 }}
 s3:
   bucket: {{ quote .Values.s3.bucket }}
-  {{- if .Values.s3.external.secret }}
-  endpoint: {{ quote .Values.s3.external.endpoint }}
-  region: {{ quote .Values.s3.external.region }}
-  {{- else }}
+  {{- if include "bulkhead.bundles" (list . "s3") }}
   endpoint: http://{{ include "bulkhead.name" . }}-s3:8333
+  {{- else }}
+  {{- range $key, $value := pick .Values.s3.external "endpoint" "region" }}
+  {{- if $value }}
+  {{ $key }}: {{ quote $value }}
+  {{- end }}
+  {{- end }}
   {{- end }}
   {{- include "bulkhead.serverFiles" (list . "s3") | indent 2 }}
 api:
@@ -53,9 +59,7 @@ worker:
   listen: 0.0.0.0:7421
   accelerator: {{ ternary "kvm" "tcg" .Values.kvm.enabled }}
   drain_timeout_ms: {{ mul .Values.worker.drainSeconds 1000 }}
-  {{- $limit := .Values.worker.resources.limits.memory }}
-  {{- $mib := mul (regexFind "[0-9]+" $limit) (ternary 1024 1 (hasSuffix "Gi" $limit)) }}
-  memory_mib: {{ div (mul $mib 3) 4 }}
+  memory_mib: {{ div (mul (include "bulkhead.mib" .Values.worker.resources.limits.memory) 3) 4 }}
 gateway:
   socket: /run/gateway/socket
   ca_certificate: /etc/bulkhead/keys/ca.crt

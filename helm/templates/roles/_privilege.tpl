@@ -1,6 +1,7 @@
 {{/*
 The worker's security context: what bubblewrap needs to build a jail. It must make namespaces and
-mounts, which the default seccomp and AppArmor profiles forbid. Without CAP_SYS_ADMIN it must also
+mounts, which the default seccomp and AppArmor profiles forbid. With CAP_SYS_ADMIN it needs no user
+namespace, which Bottlerocket allows to nobody and Ubuntu to nobody else. Without it, it must also
 see all of /proc, or the kernel refuses it one of its own, and Kubernetes grants that only to a pod
 in a user namespace.
 */}}
@@ -41,6 +42,8 @@ capabilities:
     - FOWNER
     - KILL
     - SYS_PTRACE
+    # To be root in a user namespace, where there are any, as the `data` template is installed.
+    - SETFCAP
 {{- end }}
 {{- end }}
 {{- end -}}

@@ -14,12 +14,14 @@ imagePullPolicy: {{ $root.Values.image.pullPolicy }}
 command: [bulkhead]
 args: [{{ $role }}, --config, /etc/bulkhead/config/bulkhead.toml]
 terminationMessagePolicy: FallbackToLogsOnError
+# It asks nothing of the servers: a worker that waits for NATS holds its sandboxes frozen.
 livenessProbe:
   httpGet: {path: /healthz, port: {{ $port }}}
   timeoutSeconds: 5
   failureThreshold: 6
+# With storage full, users must still be able to read and delete, and a rollout to go on.
 readinessProbe:
-  httpGet: {path: /readyz, port: {{ $port }}}
+  httpGet: {path: "/readyz?exclude=storage", port: {{ $port }}}
   periodSeconds: 5
   timeoutSeconds: 5
 {{- end -}}
@@ -44,10 +46,12 @@ readinessProbe:
 - name: BULKHEAD_REDIS__URL
   value: redis://:$(REDIS_PASSWORD)@{{ $name }}-redis:6379
 {{- end }}
+{{- if not $root.Values.s3.external.iamRole.enabled }}
 {{- $secret := $root.Values.s3.external.secret | default $credentials }}
 {{- $prefix := ternary "s3-" "" (empty $root.Values.s3.external.secret) }}
 {{ include "bulkhead.secretVariable" (list "BULKHEAD_S3__ACCESS_KEY" $secret (print $prefix "access-key")) }}
 {{ include "bulkhead.secretVariable" (list "BULKHEAD_S3__SECRET_KEY" $secret (print $prefix "secret-key")) }}
+{{- end }}
 {{- end -}}
 
 {{/* (root, role). A worker and its gateway share a pod, but not their folders. */}}

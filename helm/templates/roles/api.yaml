@@ -28,6 +28,7 @@ spec:
             {{- include "bulkhead.roleMounts" $api | nindent 12 }}
             - {name: public-key, mountPath: /etc/bulkhead/keys, readOnly: true}
             {{- if .Values.api.tlsSecret }}
+            # The whole volume: a file that is mounted by subPath is never renewed.
             - {name: tls, mountPath: /etc/bulkhead/api, readOnly: true}
             {{- end }}
       volumes:

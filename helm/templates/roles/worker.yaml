@@ -59,6 +59,7 @@ spec:
             {{- end }}
       volumes:
         {{- include "bulkhead.roleVolumes" (list . "worker" "gateway") | nindent 8 }}
+        # It also has the audit events that the gateway has not yet sent, and outlasts its restart.
         - {name: socket, emptyDir: {}}
         - name: keys
           secret: {secretName: {{ include "bulkhead.keysSecret" . | quote }}, defaultMode: 0440}

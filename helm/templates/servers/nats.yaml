@@ -6,11 +6,23 @@
 {{- end -}}
 {{- end -}}
 
+{{- /* The rest is for the file system, and for what JetStream does not count, such as its Raft logs. */ -}}
+{{- define "bulkhead.natsStorageMib" -}}
+{{ div (mul (include "bulkhead.mib" .Values.nats.bundled.storage.size) 4) 5 }}
+{{- end -}}
+
 {{- define "bulkhead.natsConfig" -}}
 server_name: $POD_NAME
 port: 4222
 http_port: 8222
-jetstream { store_dir: /data }
+jetstream {
+  store_dir: /data
+  # Left out, it would be a share of what is free at each start, and so shrink as the disk fills.
+  max_file_store: {{ include "bulkhead.natsStorageMib" . }}MB
+  {{- if .Values.nats.bundled.sync }}
+  sync_interval: always
+  {{- end }}
+}
 authorization {
   users: [
     { user: bulkhead, password: $NATS_PASSWORD }
@@ -88,16 +100,29 @@ spec:
             {{- include "bulkhead.secretVariable" (list "NATS_CLIENT_PASSWORD" $credentials "nats-client-password") | nindent 12 }}
             - name: NATS_ROUTES
               value: {{ include "bulkhead.natsUrls" (list . 6222) | splitList "," | toJson | quote }}
-          # It passes once every stream has caught up, so an update takes one copy away at a time.
+          # The port opens once the streams have been read from disk.
           startupProbe:
+            tcpSocket: {port: 4222}
+            periodSeconds: 5
+            failureThreshold: 360
+          # It passes once every stream has caught up, so an update takes one copy away at a time.
+          readinessProbe:
             httpGet: {path: /healthz, port: 8222}
             periodSeconds: 5
             timeoutSeconds: 5
-            failureThreshold: 360
+          # The first fails once JetStream has stopped itself, as it does on a full disk. The second
+          # takes every stream's lock, and so hangs if one does. Neither needs the other servers.
           livenessProbe:
-            httpGet: {path: /varz, port: 8222}
+            exec:
+              command:
+                - wget
+                - -q
+                - -O/dev/null
+                - http://127.0.0.1:8222/healthz?js-enabled-only=true
+                - http://127.0.0.1:8222/jsz
+            periodSeconds: 5
             timeoutSeconds: 5
-            failureThreshold: 6
+            failureThreshold: 4
           resources: {{ toJson $values.resources }}
           securityContext: {{- include "bulkhead.confined" . | nindent 12 }}
           volumeMounts:

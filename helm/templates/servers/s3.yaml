@@ -1,4 +1,4 @@
-{{- if not .Values.s3.external.secret -}}
+{{- if include "bulkhead.bundles" (list . "s3") -}}
 {{- $s3 := list . "s3" -}}
 {{- $values := .Values.s3.bundled -}}
 {{- $credentials := include "bulkhead.credentialsSecret" . -}}
@@ -23,13 +23,28 @@ spec:
       labels: {{- include "bulkhead.selector" $s3 | nindent 8 }}
     spec:
       {{- include "bulkhead.pod" (append $s3 $values.scheduling) | nindent 6 }}
+      initContainers:
+        - name: prepare
+          image: {{ include "bulkhead.image" . | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          command:
+            - bash
+            - -c
+            - | {{- .Files.Get "files/prepare_s3.sh" | trim | nindent 14 }}
+          env:
+            - {name: SYNC, value: {{ quote $values.sync }}}
+          terminationMessagePolicy: FallbackToLogsOnError
+          resources: {{ toJson $values.resources }}
+          securityContext: {{- include "bulkhead.confined" . | nindent 12 }}
+          volumeMounts:
+            - {name: data, mountPath: /data}
       containers:
         - name: s3
           image: {{ quote $values.image }}
           command:
             - weed
             - server
-            - -dir=/data
+            - -dir=/data/store
             # Its other parts ask for no credentials, so they listen on loopback.
             - -ip=127.0.0.1
             - -master.peers=none

@@ -2,6 +2,8 @@
 image: {repository: example.com/bulkhead, pullSecrets: [{name: pull}]}
 existingSecrets: {keys: own-keys, credentials: own-credentials}
 config:
+  nats: {max_storage_mib: 100000}
+  s3: {path_style: false}
   pool: {templates: {data: {min_ready: 1}}}
   quotas: {interns: {max_vms: 10, max_stored_mib: 2000000}}
   gateway:
@@ -15,7 +17,7 @@ api:
   service: {type: LoadBalancer, annotations: {example.com/internal: "true"}}
   tlsSecret: own-tls
 worker:
-  privilege: capabilities
+  privilege: unprivileged
   seccompProfile: {type: Localhost, localhostProfile: bulkhead.json}
   scheduling:
     nodeSelector: {example.com/kvm: "true"}
