@@ -7,6 +7,8 @@ COPY tools/packages.sh tools/
 RUN bash -ec 'say() { echo "$*"; }; source tools/packages.sh; install_packages build package'
 COPY templates/base_image.sh templates/
 RUN templates/base_image.sh /root/.cache/bulkhead
+COPY tools/nats_server.sh tools/
+RUN tools/nats_server.sh /root/.cache/bulkhead
 COPY . .
 RUN ./dev package
 

@@ -2,6 +2,8 @@
 
 # The binary has the guest agent, and makes the initramfs from that and the image's modules.
 install(TARGETS bulkhead DESTINATION bin)
+install(PROGRAMS packaging/allow_user_namespaces.sh DESTINATION lib/bulkhead
+        RENAME allow-user-namespaces)
 install(DIRECTORY packaging/systemd/ DESTINATION lib/systemd/system)
 install(FILES cli/shells/bash.sh DESTINATION share/bash-completion/completions RENAME bulkhead)
 install(FILES cli/shells/fish.fish DESTINATION share/fish/vendor_completions.d RENAME bulkhead.fish)

@@ -1,41 +1,41 @@
 #!/usr/bin/env bash
-# Unpacks Debian 13's nats-server, unless it is cached, and prints the folder that has the program
-# and its copyright file. Debian 12's and Ubuntu 24.04's are too old, and this one runs there too.
+# Installs the nats-server that Bulkhead brings, unless it is cached, and prints the folder that has
+# the program and its licences.
 #
-# Usage: nats_server.sh CACHE_FOLDER [SUITE]
+# No stable distribution's will do. Debian 12's and Ubuntu 24.04's cannot sync, and Debian 13's
+# 2.10.27 loses acknowledged messages once its disk has been full. So it is a Go module here.
+#
+# Usage: nats_server.sh CACHE_FOLDER
 set -euo pipefail
 
-readonly suite=${2:-trixie}
-readonly folder=${1:?Usage: tools/nats_server.sh CACHE_FOLDER [SUITE]}/nats-server-$suite
+readonly version=2.12.15 # As in the chart.
+readonly go_version=1.25.12
+readonly folder=${1:?Usage: tools/nats_server.sh CACHE_FOLDER}/nats-server-$version
 
-# The Debian mirror that this machine uses. Elsewhere there is none, and mmdebstrap chooses.
-debian_source() {
-  # shellcheck disable=SC2016 # apt expands it.
-  apt-get indextargets --format "deb \$(REPO_URI) $suite main" \
-    'Origin: Debian' 'Label: Debian' 'Identifier: Packages' | sed -n 1p
-}
-
-unpack() {
-  local work sources
+install_server() {
+  local work toolchain=golang.org/toolchain@v0.0.1-go$go_version.linux-amd64
   work=$(mktemp -d "$folder.XXXXXX")
   # shellcheck disable=SC2064 # The variable is gone when the trap runs.
   trap "rm -rf ${work@Q}" EXIT
-  mapfile -t sources < <(debian_source)
-  # This variant runs no package's scripts, so it needs neither root nor a chroot.
-  mmdebstrap --quiet --mode=chrootless --skip=check/chrootless --variant=extract \
-    --include=nats-server --aptopt='Acquire::Check-Valid-Until "false"' \
-    --aptopt='Acquire::Retries "3"' "$suite" "$work/root" "${sources[@]}"
-  mkdir "$work/server"
-  mv "$work"/root/usr/{sbin/nats-server,share/doc/nats-server/copyright} "$work/server"
-  "$work/server/nats-server" --version
-  sync --file-system "$work"
-  mv "$work/server" "$folder"
+  cd "$work"
+  export GOPATH=$work GOMODCACHE=$work/modules GOCACHE=$work/cache GOBIN=$work/server
+  export GOFLAGS=-modcacherw GOTOOLCHAIN=local CGO_ENABLED=0
+  # Any Go can fetch a newer one and check its digest, but Debian 12's does not do so by itself.
+  go mod download "$toolchain"
+  export GOROOT=$GOMODCACHE/$toolchain
+  chmod -R +x "$GOROOT/bin" "$GOROOT/pkg/tool"
+  "$GOROOT/bin/go" install -trimpath -ldflags='-s -w' "github.com/nats-io/nats-server/v2@v$version"
+  (cd "$GOMODCACHE" && find . -path '*@*/*/*' -prune -o -name LICENSE -print | sort | xargs tail -n +1) \
+    >server/copyright
+  server/nats-server --version
+  sync server/*
+  mv server "$folder"
 }
 
 mkdir -p "$1"
 if [[ ! -d $folder ]]; then
   exec 9>"$folder.lock"
   flock 9 # Checkouts share the folder.
-  [[ -d $folder ]] || unpack >&2
+  [[ -d $folder ]] || install_server >&2
 fi
 echo "$folder"

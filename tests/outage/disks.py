@@ -24,9 +24,9 @@ class Disk:
 
     def fill(self, leave_mib=0):
         with self._filler.open("ab", buffering=0) as filler:
-            if (room := shutil.disk_usage(self.folder).free - leave_mib * MIB) > 0:
-                os.posix_fallocate(filler.fileno(), filler.tell(), room)
             try:
+                if (room := shutil.disk_usage(self.folder).free - max(leave_mib, 1) * MIB) > 0:
+                    os.posix_fallocate(filler.fileno(), filler.tell(), room)
                 while leave_mib == 0:
                     filler.write(bytes(4096))
             except OSError as error:

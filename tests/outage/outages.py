@@ -65,6 +65,7 @@ def fill_jetstream(site):
         expect(bool(obstacle()), True, "whether /readyz tells of the full disk")
         time.sleep(1)
     expect(accepted, [], "the jobs that were accepted on a full disk")
+    expect("lease" in site.up.process.log.read_text(), True, "whether the lease suffered")
     disk.free()
     wait_for("service", lambda: not obstacle(), RECOVERY_SECONDS)
     site.expect_one_attempt(site.submit(bash("echo again")), "again\n")

@@ -34,7 +34,7 @@ while read -r -u 3 commit suite; do
   {
     [[ -d $folder ]] || unpack_sources "$commit" "$folder"
     [[ -x $folder/build/bulkhead ]] || compile "$folder"
-    servers=$("$here/../../tools/nats_server.sh" "$cache" "$suite")
+    servers=$("$here/debian_nats_server.sh" "$cache" "$suite")
     ln -sfn "$servers" "$folder/servers"
     "$folder/templates/base_image.sh" "$cache" >/dev/null
     "$folder/build/bulkhead" prepare
