@@ -17,6 +17,7 @@ packages_for() {
       redis-server qemu-system-x86 bubblewrap e2fsprogs \
       mmdebstrap debian-archive-keyring gpg erofs-utils kmod xz-utils lz4 zstd \
       libzstd-dev libxxhash-dev
+    command -v go >/dev/null || echo golang-go # For nats-server.
     ;;
   test)
     echo libgtest-dev libgmock-dev librapidcheck-dev "libclang-rt-$clang-dev" curl git \

@@ -27,6 +27,8 @@ bootstrap() {
     --customize-hook='chroot "$1" useradd --create-home tester' "$codename" "$root.draft"
   rm -rf "$root.keys"
   echo 'tester ALL=(ALL) NOPASSWD: ALL' >"$root.draft/etc/sudoers.d/tester"
+  # A proxy between this machine and its mirrors may need them.
+  cp -r /usr/local/share/ca-certificates "$root.draft/usr/local/share" 2>/dev/null || true
   # Packages are to start no services, which would share this machine's network.
   install <(printf '#!/bin/sh\nexit 101\n') "$root.draft/usr/sbin/policy-rc.d"
   chroot --userspec=tester:tester "$root.draft" mkdir "$home/bulkhead" "$home/build"
