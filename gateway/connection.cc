@@ -109,7 +109,8 @@ class Connection {
     std::optional<Proxy> proxy;
     co_await Converse([&](Inbound& request, Event& stop) {
       if (!proxy) {
-        proxy.emplace(sandbox_.warden, sandbox_.keyring, sandbox_.services.dialer, to_, alpn_);
+        proxy.emplace(sandbox_.warden, sandbox_.keyring, sandbox_.registry_tokens,
+                      sandbox_.services.dialer, to_, alpn_);
       }
       return proxy->Serve(request, stop);
     });

@@ -3,6 +3,7 @@
 
 #include "gateway/net/dialer.h"
 #include "gateway/secrets/keyring.h"
+#include "gateway/secrets/registry_tokens.h"
 #include "gateway/tls/authority.h"
 #include "gateway/warden.h"
 
@@ -27,6 +28,7 @@ struct SandboxContext {
   Services services;
   Warden warden;
   Keyring keyring;
+  RegistryTokens registry_tokens;
   TokenBucket new_certificates;
 };
 

@@ -201,6 +201,8 @@ RequestLine InspectRequest(RequestHead& head, bool has_body, const Destination& 
   return {head.method, std::string(Cut(head.target, '?').first), websocket};
 }
 
+bool IsCredentialHeader(std::string_view name) { return IsAmong(name, kCredentialHeaders); }
+
 void Disarm(RequestHead& head, const Credentials& credentials) {
   RemoveOwnCredentials(head);
   AskForClearReply(head.headers);
@@ -209,7 +211,7 @@ void Disarm(RequestHead& head, const Credentials& credentials) {
 
 void MakeWayFor(RequestHead& head, const Credentials& headers) {
   for (const auto& header : headers) {
-    if (IsAmong(header->header_name(), kCredentialHeaders)) RemoveOwnCredentials(head);
+    if (IsCredentialHeader(header->header_name())) RemoveOwnCredentials(head);
     if (!header->spellings().empty()) AskForClearReply(head.headers);
   }
   for (const auto& header : headers) RemoveHeaderOf(*header, head.headers);

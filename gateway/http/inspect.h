@@ -16,6 +16,8 @@ using Credentials = std::vector<std::shared_ptr<const Credential>>;
 // must name that destination everywhere, and leave no doubt about where its body ends.
 RequestLine InspectRequest(RequestHead& head, bool has_body, const Destination& to, bool tls);
 
+bool IsCredentialHeader(std::string_view name);
+
 // For a host that has secrets. Removes whatever would make the request someone else's, and asks
 // for a reply in which an echo can be seen.
 void Disarm(RequestHead& head, const Credentials& credentials);

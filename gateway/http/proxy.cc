@@ -1,6 +1,7 @@
 #include "gateway/http/proxy.h"
 
 #include "base/async/combinators.h"
+#include "base/bytes.h"
 #include "base/text.h"
 #include "gateway/secrets/scrubber.h"
 
@@ -76,9 +77,12 @@ class Proxy::Transaction {
       }
       if (name == injected) chosen = credentials_.back().get();
     }
+    const std::optional<std::string> issued =
+        proxy_.registry_tokens_.IssuedAuthorization({proxy_.to_, injected}, request_.headers);
     Disarm(request_, credentials_);
     if (!chosen) co_return;
-    chosen->InjectInto(request_.headers);
+    issued ? request_.headers.Add("Authorization", *issued) : chosen->InjectInto(request_.headers);
+    injected_ = injected;
     flow_.NoteSecret(injected);
   }
 
@@ -149,15 +153,33 @@ class Proxy::Transaction {
     std::optional<Scrubber> scrubber;
     if (!credentials_.empty()) scrubber.emplace(credentials_, head, *origin_);
     Bodies& source = scrubber ? *scrubber : origin_->bodies();
+    const std::string read_ahead = co_await FollowRegistryLogin(head, source);
 
     const bool upgraded = head.status == 101;
     responded_ = true;
     co_await guest_.Respond(std::move(head), origin_->has_body);
+    if (!read_ahead.empty()) co_await guest_.bodies().Write(read_ahead);
     if (upgraded) {
       co_await Race(Upload(), Download(source));
     } else if (origin_->has_body) {
       co_await Download(source);
     }
+  }
+
+  // Returns what it has read of the body: a token has to be known before the guest can use it.
+  Task<std::string> FollowRegistryLogin(const ResponseHead& head, Bodies& source) {
+    std::string body;
+    if (injected_.empty() || guest_.has_body) co_return body;
+    RegistryTokens& tokens = proxy_.registry_tokens_;
+    tokens.NoteChallenge({proxy_.to_, injected_}, request_, head);
+    const auto logins = tokens.LoginsFor(proxy_.to_, injected_, request_);
+    if (logins.empty() || head.status != 200 || !origin_->has_body) co_return body;
+    for (std::string bytes; body.size() < 64_KiB && !(bytes = co_await source.Read()).empty();) {
+      flow_.CountReceived(bytes.size());
+      body += bytes;
+    }
+    tokens.NoteAnswer(logins, body);
+    co_return body;
   }
 
   Task<> Download(Bodies& source) {
@@ -173,15 +195,17 @@ class Proxy::Transaction {
   RequestHead& request_;
   Flow& flow_;
   Credentials credentials_;
+  std::string injected_;  // The name of the secret that the request carries.
   std::unique_ptr<Outbound> origin_;
   bool websocket_ = false;
   bool responded_ = false;
 };
 
-Proxy::Proxy(Warden& warden, Keyring& keyring, const Dialer& dialer, Destination to,
-             std::optional<Alpn> tls)
+Proxy::Proxy(Warden& warden, Keyring& keyring, RegistryTokens& registry_tokens,
+             const Dialer& dialer, Destination to, std::optional<Alpn> tls)
     : warden_(warden),
       keyring_(keyring),
+      registry_tokens_(registry_tokens),
       to_(std::move(to)),
       tls_(tls.has_value()),
       origin_(dialer, to_, tls) {}

@@ -5,6 +5,7 @@
 #include "gateway/http/inspect.h"
 #include "gateway/http/origin.h"
 #include "gateway/secrets/keyring.h"
+#include "gateway/secrets/registry_tokens.h"
 #include "gateway/warden.h"
 
 namespace bulkhead::gateway {
@@ -12,8 +13,8 @@ namespace bulkhead::gateway {
 class Proxy {
  public:
   // The origin is spoken to as the guest speaks: `tls` is nothing for plain HTTP.
-  Proxy(Warden& warden, Keyring& keyring, const Dialer& dialer, Destination to,
-        std::optional<Alpn> tls);
+  Proxy(Warden& warden, Keyring& keyring, RegistryTokens& registry_tokens, const Dialer& dialer,
+        Destination to, std::optional<Alpn> tls);
 
   // Must be cancelled once `stop` is set. Throws if the response had to be broken off.
   Task<> Serve(Inbound& guest, Event& stop);
@@ -23,6 +24,7 @@ class Proxy {
 
   Warden& warden_;
   Keyring& keyring_;
+  RegistryTokens& registry_tokens_;
   const Destination to_;
   const bool tls_;
   Origin origin_;

@@ -49,13 +49,13 @@ Credential::Credential(SecretContents contents) : contents_(std::move(contents))
   }
 }
 
-void Credential::AppendText(std::string_view text) {
+void Credential::AppendText(std::string_view text, bool surely_secret) {
   header_value_ += text;
   // Of "Bearer TOKEN", a server may echo the token alone.
   const std::string_view whole = Trim(text);
   const auto [scheme, token] = Cut(whole, ' ');
   const std::string_view hidden = IsAuthorizationScheme(scheme) ? Trim(token) : whole;
-  if (hidden.size() >= kShortestConcealed && !IsDescriptive(header_name_))
+  if (hidden.size() >= (surely_secret ? 1 : kShortestConcealed) && !IsDescriptive(header_name_))
     Conceal(std::string(hidden));
 }
 

@@ -16,7 +16,7 @@ class Credential {
   explicit Credential(SecretContents contents);
   // One header of a rule. Its value is built with the two calls below.
   explicit Credential(std::string header_name) : header_name_(std::move(header_name)) {}
-  void AppendText(std::string_view text);
+  void AppendText(std::string_view text, bool surely_secret);
   void AppendSecret(const Credential& secret);
 
   bool IsBoundTo(const egress::Host& host) const;

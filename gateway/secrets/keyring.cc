@@ -3,6 +3,7 @@
 #include "base/egress/header_rule.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "gateway/http/inspect.h"
 #include "gateway/policy/refusal.h"
 
 namespace bulkhead::gateway {
@@ -36,7 +37,7 @@ Task<std::vector<std::shared_ptr<const Credential>>> Keyring::GetHeaders(HeaderR
     const auto header = std::make_shared<Credential>(name);
     for (const egress::ValuePiece& piece : egress::SplitHeaderValue(value)) {
       if (!piece.names_secret) {
-        header->AppendText(piece.text);
+        header->AppendText(piece.text, piece.text == value && IsCredentialHeader(name));
         continue;
       }
       const std::shared_ptr<const Credential> secret = co_await Open(piece.text);

@@ -7,7 +7,7 @@
 #include "base/egress/secret.h"
 #include "base/io/files.h"
 #include "base/text.h"
-#include "base/utf8.h"
+#include "base/text_file.h"
 
 namespace bulkhead::gateway {
 
@@ -36,7 +36,7 @@ Task<SecretContents> StoredVault::Open(const std::string& tenant, const std::str
   *contents.mutable_info() = egress::DescribeSecretFile(name, *entry);
   const std::string text = co_await Offload([file = entry->file()] {
     if (!Exists(file)) Fail(Code::kUnavailable, "{} is missing", Quote(file));
-    return DecodeTextFile(ReadFile(file, 64_KiB));
+    return ReadTextFile(file, 64_KiB);
   });
   contents.set_value(std::string(Trim(text)));
   co_return contents;

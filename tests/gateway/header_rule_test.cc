@@ -49,6 +49,13 @@ TEST_F(HeaderRules, MaskEchoesOfValuesButNotOfCommonWords) {
   EXPECT_EQ(Seen("X-Api-Key"), "(none)");
 }
 
+TEST_F(HeaderRules, MaskAShortValueInAHeaderForCredentials) {
+  Add("api.test", {{"X-Api-Key", "k3y9"}});
+  Start();
+  origin_.AnswerWith(MockOrigin::Response("<k3y9>"));
+  EXPECT_EQ(Get("api.test").body, "<****>");
+}
+
 TEST_F(HeaderRules, FillInSecretsButKeepThemToTheirHosts) {
   SetSecret("bound");
   SecretInfo& free = SetSecret("free", "free");
