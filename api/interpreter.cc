@@ -3,6 +3,7 @@
 #include "base/async/offload.h"
 #include "base/crypto.h"
 #include "base/text.h"
+#include "base/text_file.h"
 #include "base/utf8.h"
 
 namespace bulkhead {
@@ -165,7 +166,7 @@ Task<std::shared_ptr<RunningCell>> Interpreter::Start(const Cell& cell) {
   request.set_kind(ContextRequest::EXECUTE);
   request.mutable_context()->set_id(cell.context_id());
   request.mutable_context()->set_language(LanguageNamed(cell.language()));
-  request.set_code(ReplaceAll(DecodeTextFile(cell.code()), "\r\n", "\n"));
+  request.set_code(AsUnixText(cell.code()));
   *request.mutable_cell_env() = cell.env();
   AgentCall agent = co_await Ask(std::move(request));
   if (!co_await agent.NextSoon()) Fail(Code::kConflict, "the sandbox's agent took no cell");

@@ -8,7 +8,7 @@
 #include "base/bytes.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "base/utf8.h"
+#include "base/text_file.h"
 
 namespace bulkhead {
 namespace {
@@ -167,7 +167,7 @@ Config ParseConfig(std::string_view toml, std::string_view file_name,
   Config config;
   const TomlReader reader(file_name);
   try {
-    reader.ReadTable(toml::parse(DecodeTextFile(toml)), config);
+    reader.ReadTable(toml::parse(toml), config);
   } catch (const toml::parse_error& error) {
     Fail(Code::kInvalidArgument, "{}: {}", reader.Where(error.source()), error.description());
   }
@@ -196,7 +196,7 @@ Config LoadConfig(const Path& file, Environment overrides) {
   Environment environment = std::move(overrides);
   environment.merge(CurrentEnvironment());
   Config config =
-      ParseConfig(file.empty() ? "" : ReadFile(file, 16_MiB), file.native(), environment);
+      ParseConfig(file.empty() ? "" : ReadTextFile(file, 16_MiB), file.native(), environment);
   Config::Storage& storage = *config.mutable_storage();
   storage.set_data_dir(storage.data_dir().empty()
                            ? XdgFolder(environment, "XDG_DATA_HOME", ".local/share")

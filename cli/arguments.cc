@@ -7,10 +7,24 @@
 #include "base/error.h"
 #include "base/io/files.h"
 #include "base/text.h"
+#include "base/text_file.h"
 #include "base/utf8.h"
 #include "cli/terminal.h"
 
 namespace bulkhead {
+namespace {
+
+int AnnouncedInput() {
+  if (isatty(STDIN_FILENO)) Remark("reading from the keyboard; end with Ctrl-D");
+  return STDIN_FILENO;
+}
+
+}  // namespace
+
+std::string TextArgument(std::string_view text) {
+  if (!IsUtf8(text)) Fail(Code::kInvalidArgument, "{} is not UTF-8", Quote(text));
+  return std::string(text);
+}
 
 void SetPairs(std::string_view option, const std::vector<std::string>& pairs,
               google::protobuf::Map<std::string, std::string>& map) {
@@ -36,12 +50,16 @@ uint32_t TimeoutMilliseconds(double seconds) {
 
 std::string ReadInput(const std::string& name, size_t limit) {
   if (name != "-") return ReadFile(name, limit);
-  if (isatty(STDIN_FILENO)) Remark("reading from the keyboard; end with Ctrl-D");
   try {
-    return ReadAll(STDIN_FILENO, limit);
+    return ReadAll(AnnouncedInput(), limit);
   } catch (const Error& error) {
     Fail(error.code(), "standard input: {}", error.what());
   }
+}
+
+std::string ReadTextInput(const std::string& name, size_t limit) {
+  if (name != "-") return ReadTextFile(name, limit);
+  return ReadText(AnnouncedInput(), "standard input", limit);
 }
 
 }  // namespace bulkhead

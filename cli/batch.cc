@@ -3,7 +3,7 @@
 #include "base/async/combinators.h"
 #include "base/crypto.h"
 #include "base/text.h"
-#include "base/utf8.h"
+#include "base/text_file.h"
 #include "cli/terminal.h"
 #include "store/job_spec.h"
 
@@ -12,7 +12,6 @@ namespace {
 
 // Finds what any server would refuse. Its templates and limits are the server's to judge.
 JobSpec ParseLine(std::string_view line, std::map<JobId, std::string>& digests) {
-  if (!IsUtf8(line)) Fail(Code::kInvalidArgument, "it is not UTF-8; save the file as UTF-8");
   auto spec = FromJson<JobSpec>(line);
   Config::Jobs no_limits;
   no_limits.set_max_timeout_ms(UINT32_MAX);
@@ -37,15 +36,15 @@ Task<Job> SubmitWhenThereIsRoom(ApiClient& api, JobSpec spec, bool& said_so) {
 
 }  // namespace
 
-std::vector<BatchLine> ParseBatch(std::string_view bytes, std::string_view file_name) {
+std::vector<BatchLine> ParseBatch(std::string_view text, std::string_view file_name) {
   constexpr size_t kMostProblemsShown = 20;
   // JSON holds no raw line end within a value, so every kind can be made one.
-  const std::string text = ReplaceAll(ReplaceAll(DecodeTextFile(bytes), "\r\n", "\n"), "\r", "\n");
+  const std::string unix_text = ReplaceAll(AsUnixText(text), "\r", "\n");
   std::vector<BatchLine> lines;
   std::vector<std::string> problems;
   std::map<JobId, std::string> digests;
   size_t number = 0;
-  for (const std::string_view line : Split(text, '\n')) {
+  for (const std::string_view line : Split(unix_text, '\n')) {
     ++number;
     if (Trim(line).empty()) continue;
     try {

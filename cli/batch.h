@@ -12,9 +12,9 @@ struct BatchLine {
   JobSpec spec;
 };
 
-// Takes the file as people save it. If any line is bad, this throws, naming each by number, so that
-// nothing is submitted until all of it can be.
-std::vector<BatchLine> ParseBatch(std::string_view bytes, std::string_view file_name);
+// Takes any line ends, and blank lines. If any line is bad, this throws, naming each by number, so
+// that nothing is submitted until all of it can be.
+std::vector<BatchLine> ParseBatch(std::string_view text, std::string_view file_name);
 
 struct BatchOutput {
   bool wait = false;  // Print each finished job as JSON, not its id.

@@ -6,6 +6,7 @@
 #include "base/egress/secret.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "base/text_file.h"
 #include "base/utf8.h"
 #include "cli/api_client.h"
 #include "cli/commands.h"
@@ -38,7 +39,8 @@ std::string SecretPath(const std::string& name) {
 // All of standard input, or on a terminal one line, unseen.
 std::string ReadSecretValue() {
   termios normal{};
-  if (tcgetattr(STDIN_FILENO, &normal) != 0) return DecodeTextFile(ReadAll(STDIN_FILENO, 64_KiB));
+  if (tcgetattr(STDIN_FILENO, &normal) != 0)
+    return ReadText(STDIN_FILENO, "standard input", 64_KiB);
   termios hidden = normal;
   // Ctrl-C only ends the line, so that the terminal echoes again before we die of it.
   hidden.c_lflag = (hidden.c_lflag & ~(ECHO | ISIG)) | ECHONL;

@@ -141,7 +141,7 @@ Task<int> SubmitCommand(const SubmitOptions& options) {
       Fail(Code::kInvalidArgument,
            "with --batch, each line describes its job; leave out the other options");
     }
-    auto lines = ParseBatch(ReadInput(*options.batch, SIZE_MAX), *options.batch);
+    auto lines = ParseBatch(ReadTextInput(*options.batch, SIZE_MAX), *options.batch);
     ApiClient api(RequireApi());
     co_return co_await SubmitBatch(api, std::move(lines), *options.batch, options.output) ? 0 : 1;
   }

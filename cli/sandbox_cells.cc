@@ -28,10 +28,8 @@ struct EvalOptions {
 };
 
 Cell CellFrom(const EvalOptions& options) {
-  const std::string code = options.code ? *options.code : DecodeTextFile(ReadInput("-", 1_MiB));
-  if (!IsUtf8(code)) Fail(Code::kInvalidArgument, "the code is not UTF-8");
   Cell cell;
-  cell.set_code(code);
+  cell.set_code(options.code ? TextArgument(*options.code) : ReadTextInput("-", 1_MiB));
   cell.set_language(ToValidUtf8(options.language));
   cell.set_context_id(ToValidUtf8(options.context));
   SetPairs("--env", options.variables, *cell.mutable_env());

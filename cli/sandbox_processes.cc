@@ -6,8 +6,8 @@
 #include "base/defer.h"
 #include "base/io/stop_signals.h"
 #include "base/text.h"
-#include "base/utf8.h"
 #include "cli/api_client.h"
+#include "cli/arguments.h"
 #include "cli/job_output.h"
 #include "cli/sandbox_commands.h"
 #include "cli/standard_input.h"
@@ -47,15 +47,12 @@ Task<ProcessInfo> Spawn(ApiClient& api, const ProcessOptions& options, bool on_t
          "there is nothing to run; give a COMMAND, or use `bulkhead sandbox shell`");
   }
   ProcessSpec spec;
-  for (const std::string& word : options.words) spec.add_command(ToValidUtf8(word));
+  for (const std::string& word : options.words) spec.add_command(TextArgument(word));
   if (on_terminal && options.words.empty()) {
     for (const char* word : {"bash", "--login"}) spec.add_command(word);
   }
-  for (const std::string& variable : options.variables) {
-    const auto [name, value] = Cut(variable, '=');
-    (*spec.mutable_env())[ToValidUtf8(name)] = ToValidUtf8(value);
-  }
-  spec.set_cwd(ToValidUtf8(options.cwd));
+  SetPairs("--env", options.variables, *spec.mutable_env());
+  spec.set_cwd(TextArgument(options.cwd));
   if (on_terminal) *spec.mutable_pty() = OurTerminalSize();
   return WaitFor("the sandbox", api.Call<ProcessInfo>(
                                     "POST", SandboxPath(options.id) + "/processes", ToJson(spec)));
@@ -160,7 +157,7 @@ Task<int> PsCommand(const ProcessOptions& options) {
 
 Task<int> KillCommand(const ProcessOptions& options) {
   SignalRequest request;
-  request.set_signal(ToValidUtf8(options.signal));
+  request.set_signal(TextArgument(options.signal));
   request.set_tree(true);
   co_await Ask<ProcessInfo>("POST", ProcessPath(options.id, options.process) + "/signal",
                             ToJson(request), "the sandbox");

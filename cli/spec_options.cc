@@ -9,19 +9,12 @@
 #include "base/io/files.h"
 #include "base/io/relative_path.h"
 #include "base/text.h"
-#include "base/utf8.h"
 #include "cli/arguments.h"
 #include "cli/terminal.h"
 #include "store/job_spec.h"
-#include "store/program.h"
 
 namespace bulkhead {
 namespace {
-
-std::string TextArgument(std::string_view text) {
-  if (!IsUtf8(text)) Fail(Code::kInvalidArgument, "{} is not UTF-8", Quote(text));
-  return std::string(text);
-}
 
 std::string GuessLanguage(const Path& file, std::string_view text) {
   const std::string extension = ToLower(file.extension().native());
@@ -44,19 +37,13 @@ void SetScript(JobSpec& spec, const Path& file, const std::string& language) {
     Fail(Code::kNotFound, "there is no file {}; for code add -c, and for a command, --exec",
          Quote(file.native()));
   }
-  const std::string text = DecodeTextFile(ReadInput(file, kMaxRequestBytes));
-  spec.set_language(language.empty() ? GuessLanguage(file, text) : language);
-  const bool is_module = spec.language() == "javascript" && file.extension() == ".mjs";
-  if (IsUtf8(text) && !is_module) return spec.set_code(text);
-
-  // `code` cannot say this, so the script goes as a file, for its interpreter to judge.
-  std::vector<std::string> command = ProgramWords(spec);
-  if (is_module) command.back() = "main.mjs";
-  File& script = *spec.add_files();
-  script.set_path(command.back());
-  script.set_base64(ReplaceAll(text, "\r\n", "\n"));
-  spec.clear_language();
-  spec.mutable_command()->Assign(command.begin(), command.end());
+  const std::string text = ReadTextInput(file, kMaxRequestBytes);
+  // A shell would take lines that end in CR alone for one, and after a "#!" run none of them.
+  spec.set_code(text.find('\n') == std::string::npos ? ReplaceAll(text, "\r", "\n") : text);
+  spec.set_language(language.empty() ? GuessLanguage(file, spec.code()) : language);
+  // The name does not travel with the code. This says the same to Node, and does nothing.
+  if (spec.language() == "javascript" && file.extension() == ".mjs")
+    *spec.mutable_code() += "\nexport {};\n";
 }
 
 void AddInputFile(JobSpec& spec, const Path& local, const Path& remote) {

@@ -5,6 +5,7 @@
 #include "base/bytes.h"
 #include "base/sha256.h"
 #include "base/text.h"
+#include "base/text_file.h"
 #include "base/utf8.h"
 #include "cli/arguments.h"
 #include "cli/terminal.h"
@@ -40,7 +41,7 @@ void AddListed(const std::vector<std::string>& values, Words& words) {
 
 void SetShellCommand(const std::string& script, Words& words) {
   if (script.empty()) return;
-  for (const std::string& word : {std::string("/bin/sh"), std::string("-c"), ToValidUtf8(script)})
+  for (const std::string& word : {std::string("/bin/sh"), std::string("-c"), TextArgument(script)})
     words.Add(std::string(word));
 }
 
@@ -50,8 +51,7 @@ TemplateSettings SettingsOf(const TemplateOptions& options) {
   settings.set_memory_mib(options.memory_mib);
   settings.set_disk_mib(options.disk_mib);
   AddListed(options.preload, *settings.mutable_preload());
-  if (!options.rehearsal.empty())
-    settings.set_rehearsal(ToValidUtf8(DecodeTextFile(ReadFile(options.rehearsal, 1_MiB))));
+  if (!options.rehearsal.empty()) settings.set_rehearsal(ReadTextFile(options.rehearsal, 1_MiB));
   SetShellCommand(options.start, *settings.mutable_start_command());
   SetShellCommand(options.ready, *settings.mutable_ready_command());
   if (const auto seconds = options.ready_timeout) {
@@ -148,9 +148,8 @@ Task<TemplateBuildSpec> TemplateOptions::ToSpec(const std::string& name, ApiClie
   AddListed(npm, *spec.mutable_npm());
   const bool described = spec.ByteSizeLong() > 0 || IsBuiltIn(name);
   if (const std::optional<Path> file = FindDockerfile(*this, described)) {
-    const std::string text = DecodeTextFile(ReadFile(*file, 1_MiB));
-    recipe::ParseDockerfile(text);  // Before bytes that are not text are lost on the way.
-    spec.set_dockerfile(ToValidUtf8(text));
+    spec.set_dockerfile(ReadTextFile(*file, 1_MiB));
+    recipe::ParseDockerfile(spec.dockerfile());  // An empty one would be taken for none.
   }
   *spec.mutable_settings() = SettingsOf(*this);
   SetPairs("--build-arg", build_args, *spec.mutable_build_args());

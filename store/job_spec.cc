@@ -10,6 +10,7 @@
 #include "base/io/relative_path.h"
 #include "base/messages.h"
 #include "base/text.h"
+#include "schemas/template.pb.h"
 #include "store/program.h"
 
 namespace bulkhead {
@@ -55,27 +56,40 @@ void CheckProgram(const JobSpec& spec) {
   CheckArgumentsAndEnvironment(spec);
 }
 
+// `folder` is where relative paths begin, or empty if that is not known. What only the guest can
+// tell, such as where a link leads, its agent refuses.
+void CheckFilesDiffer(const JobSpec& spec, const Path& folder) {
+  std::set<Path> paths;
+  const auto is_new = [&](const Path& path) {
+    return paths.insert((folder / path).lexically_normal()).second;
+  };
+  if (spec.command().empty() && !MayBeModule(spec)) is_new(ScriptName(spec, ScriptKind::kPlain));
+  for (const File& file : spec.files()) {
+    Require(is_new(file.path()), R"(the file {} is given twice, or is where "code" goes)",
+            Quote(file.path()));
+  }
+}
+
 void CheckFiles(const JobSpec& spec) {
   Require(spec.files_size() <= 10'000, "a job takes at most 10,000 files; send an archive");
-  std::set<Path> paths;
-  if (spec.command().empty()) paths.insert(ScriptName(spec));
   for (const File& file : spec.files()) {
     const std::string_view path = file.path();
     Require(IsContainedPath(path.substr(path.starts_with('/'))),
             R"(invalid file path {}; it must name a file, without "..")", Quote(path));
-    Require(paths.insert(Path(path).lexically_normal()).second,
-            R"(the file {} is given twice, or is where "code" goes)", Quote(path));
   }
+  CheckFilesDiffer(spec, {});
   Require(spec.collect_size() <= 100, R"("collect" takes at most 100 patterns)");
   for (std::string_view pattern : spec.collect()) {
     if (pattern.ends_with('/')) pattern.remove_suffix(1);
     Require(IsContainedPath(pattern),
-            R"(invalid pattern {} in "collect"; it must be relative to /home/user, without "..")",
+            R"(invalid pattern {} in "collect"; it must be relative, without "..")",
             Quote(pattern));
   }
 }
 
 void CheckPlace(const JobSpec& spec) {
+  Require(spec.template_().empty() || (spec.sandbox_id().empty() && spec.snapshot_id().empty()),
+          R"(a sandbox or a snapshot has its own template; leave out "template")");
   if (spec.sandbox_id().empty()) return;
   std::ignore = SandboxId(spec.sandbox_id());
   Require(spec.snapshot_id().empty(), R"(give "sandboxId" or "snapshotId", but not both)");
@@ -106,17 +120,23 @@ void CheckVariables(const google::protobuf::Map<std::string, std::string>& varia
 
 CheckedSpec CheckSpec(JobSpec spec, const Config::Jobs& limits) {
   std::string digest = Sha256Hex(ToCanonicalBinary(spec));
+  CheckPlace(spec);
   FillDefaults(spec, limits);
   ChosenId(spec);
   CheckProgram(spec);
   CheckFiles(spec);
-  CheckPlace(spec);
   Require(spec.timeout_ms() <= limits.max_timeout_ms(), "\"timeoutMs\" is over the limit of {}",
           limits.max_timeout_ms());
   Require(spec.max_output_bytes() <= kMaxOutputBytes, "\"maxOutputBytes\" is over the limit of {}",
           kMaxOutputBytes);
   Require(spec.max_attempts() <= 100, R"("maxAttempts" is over the limit of 100)");
   return {std::move(spec), std::move(digest)};
+}
+
+void CheckFilePlaces(const JobSpec& spec, const TemplateSettings& settings) {
+  if (!spec.sandbox_id().empty() || !spec.snapshot_id().empty()) return;  // Those have their own.
+  const bool as_in_base = settings.workdir().empty() && settings.user().empty();
+  CheckFilesDiffer(spec, as_in_base ? "/home/user" : settings.workdir());
 }
 
 void CheckEgress(const JobSpec& spec, const Tenant& tenant, const Config::Gateway& config) {

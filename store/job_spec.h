@@ -11,6 +11,8 @@
 
 namespace bulkhead {
 
+class TemplateSettings;
+
 constexpr size_t kMaxRequestBytes = 64_MiB;
 
 // A spec that passed every check, with its defaults filled in.
@@ -25,6 +27,8 @@ CheckedSpec CheckSpec(JobSpec spec, const Config::Jobs& limits);
 // The same for what any process is to be started with.
 void CheckVariables(const google::protobuf::Map<std::string, std::string>& variables);
 
+// The same for the spec's `files`, once its template is known, and so its working folder.
+void CheckFilePlaces(const JobSpec& spec, const TemplateSettings& settings);
 // The same for the spec's `egress` and `webhook`.
 void CheckEgress(const JobSpec& spec, const Tenant& tenant, const Config::Gateway& config);
 

@@ -74,6 +74,7 @@ Task<bool> TemplateCatalog::Has(const Tenant& tenant, std::string_view reference
 
 Task<> TemplateCatalog::Pin(const Tenant& tenant, CheckedSpec& job) {
   const PinnedTemplate pinned = co_await Resolve(tenant, job.spec.template_());
+  CheckFilePlaces(job.spec, pinned.definition.settings());
   job.spec.set_template_(pinned.reference.Pinned());
   job.memory_mib = pinned.definition.settings().memory_mib();
 }

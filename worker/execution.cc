@@ -6,7 +6,6 @@
 #include "base/io/relative_path.h"
 #include "base/text.h"
 #include "base/utf8.h"
-#include "store/program.h"
 
 namespace bulkhead {
 namespace {
@@ -81,9 +80,16 @@ Task<Result> Execution::Run(Machine& machine, Purpose purpose) {
   co_return std::move(result_);
 }
 
+Task<ScriptKind> Execution::AskForScriptKind(Machine& machine) const {
+  if (!MayBeModule(spec_)) co_return ScriptKind::kPlain;
+  const JobSpec check = ModuleCheck(spec_);
+  const Result result = co_await Execution(check).Run(machine, purpose_);
+  co_return result.exit_code() == 1 ? ScriptKind::kEcmaScriptModule : ScriptKind::kPlain;
+}
+
 // On a visit the code must overwrite nothing, yet lie beside the files that it imports.
 std::string Execution::ScriptPath() const {
-  const std::string name = ScriptName(spec_);
+  const std::string name = ScriptName(spec_, script_kind_);
   return purpose_ == Purpose::kVisit ? Format(".bulkhead-{:08x}-{}", handle_, name) : name;
 }
 
@@ -92,9 +98,9 @@ guest::Request Execution::MakeRequest() const {
   guest::Run& run = *request.mutable_run();
   run.set_handle(handle_);
   run.set_unix_nanos(WallNow().time_since_epoch() / 1ns);
-  for (std::string& word : ProgramWords(spec_)) run.add_argv(std::move(word));
+  for (std::string& word : ProgramWords(spec_, script_kind_)) run.add_argv(std::move(word));
   run.set_lasting(purpose_ == Purpose::kVisit);
-  if (run.lasting() && spec_.command().empty()) {
+  if (spec_.command().empty()) {
     run.set_script(ScriptPath());
     run.set_argv(run.argv_size() - spec_.args_size() - 1, ScriptPath());
   }
@@ -107,6 +113,8 @@ guest::Request Execution::MakeRequest() const {
 
 Task<> Execution::Converse(Machine& machine) {
   if (purpose_ != Purpose::kVisit) co_await machine.Resume();  // Its keeper may have it paused.
+  script_kind_ = co_await AskForScriptKind(machine);
+  if (stopping_) co_return;
   const auto guest = co_await machine.Open(MakeRequest());
   TaskSet sender;  // A program need not read its input.
   sender.Spawn(Discard(Failure(SendInput(*guest))));
@@ -191,6 +199,7 @@ bool Execution::AddFilePiece(const guest::FilePiece& piece) {
 }
 
 Task<> Execution::Stop(Machine& machine) {
+  stopping_ = true;
   guest::Request request;
   request.mutable_kill()->set_handle(handle_);
   co_await Failure(machine.Call(request));

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "schemas/job.pb.h"
+#include "store/program.h"
 #include "worker/machine.h"
 
 namespace bulkhead {
@@ -27,6 +28,7 @@ class Execution {
   Signal& output_grew() { return output_grew_; }
 
  private:
+  Task<ScriptKind> AskForScriptKind(Machine& machine) const;
   std::string ScriptPath() const;
   guest::Request MakeRequest() const;
   Task<> Converse(Machine& machine);
@@ -41,7 +43,9 @@ class Execution {
   const JobSpec& spec_;
   Purpose purpose_ = Purpose::kJob;
   const uint32_t handle_ = static_cast<uint32_t>(Now().time_since_epoch().count());
+  ScriptKind script_kind_ = ScriptKind::kPlain;
   Event cancelled_;
+  bool stopping_ = false;
 
   std::string out_;
   std::string err_;

@@ -12,6 +12,7 @@
 #include "base/crypto.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "base/text_file.h"
 #include "templates/recipe/ignore.h"
 
 namespace bulkhead::recipe {
@@ -45,7 +46,7 @@ class ContextWriter {
   ContextWriter(const Path& top, const std::vector<std::string>& sources, const Fd& output)
       : top_(top),
         sources_(sources),
-        ignored_(Exists(top / ".dockerignore") ? ReadFile(top / ".dockerignore", 1_MiB) : "") {
+        ignored_(Exists(top / ".dockerignore") ? ReadTextFile(top / ".dockerignore", 1_MiB) : "") {
     Check(archive_write_set_format_gnutar(tar_.get()));
     Check(archive_write_open_fd(tar_.get(), output.get()));
     AddFolder({});

@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "base/messages.h"
 #include "base/text.h"
-#include "base/utf8.h"
+#include "base/text_file.h"
 #include "templates/recipe/words.h"
 
 namespace bulkhead::recipe {
@@ -96,7 +96,10 @@ class InstructionParser {
     rest_ = rest;
     if (keyword_ == "COPY" && name == "--chown") return result_.set_user(std::string(value));
     if (keyword_ == "COPY" && name == "--chmod") return result_.set_mode(std::string(value));
-    if (keyword_ == "FROM" && flag == "--platform=linux/amd64") return;
+    if (keyword_ == "FROM" && name == "--platform") {
+      platform_ = value;
+      return;
+    }
     Refuse(Format("does not support {}", Quote(flag)));
   }
 
@@ -105,7 +108,9 @@ class InstructionParser {
     switch (result_.kind()) {
       case Instruction::FROM:
         if (words.size() == 3 && EqualsIgnoringCase(words[1], "AS")) words.resize(1);
-        [[fallthrough]];
+        if (words.size() != 1) Refuse("takes one word");
+        if (platform_) words.push_back(*platform_);
+        return words;
       case Instruction::USER:
         if (words.size() != 1) Refuse("takes one word");
         return words;
@@ -152,6 +157,7 @@ class InstructionParser {
   char escape_;
   std::string keyword_;
   std::string_view rest_;
+  std::optional<std::string> platform_;
   Instruction result_;
 };
 
@@ -169,16 +175,15 @@ void CheckInstruction(const Instruction& instruction, bool after_from) {
 }  // namespace
 
 std::vector<Instruction> ParseDockerfile(std::string_view text) {
-  const std::string decoded =
-      ReplaceAll(ReplaceAll(DecodeTextFile(text), "\r\n", "\n"), "\r", "\n");
-  const std::vector<std::string_view> lines = Split(decoded, '\n');
+  const std::string unix_text = ReplaceAll(AsUnixText(text), "\r", "\n");
+  const std::vector<std::string_view> lines = Split(unix_text, '\n');
   const char escape = EscapeCharacter(lines);
   std::vector<Instruction> instructions;
   bool after_from = false;
   for (const LogicalLine& line : JoinLines(lines, escape)) {
     try {
-      if (line.text.find('\0') != std::string::npos || !IsUtf8(line.text))
-        Fail(Code::kInvalidArgument, "this is not text in UTF-8");
+      if (line.text.find('\0') != std::string::npos)
+        Fail(Code::kInvalidArgument, "it holds a NUL character");
       if (instructions.size() == kMostInstructions)
         Fail(Code::kInvalidArgument, "a recipe has at most {} instructions", kMostInstructions);
       Instruction& instruction =

@@ -6,7 +6,6 @@
 #include <span>
 
 #include "base/text.h"
-#include "base/utf8.h"
 
 namespace bulkhead::recipe {
 namespace {
@@ -23,8 +22,8 @@ bool MatchesBeginning(std::span<const Path> pattern, std::span<const Path> path)
 }  // namespace
 
 IgnoreRules::IgnoreRules(std::string_view text) {
-  const std::string decoded = ReplaceAll(DecodeTextFile(text), "\r", "\n");
-  for (std::string_view line : Split(decoded, '\n')) {
+  const std::string unix_text = ReplaceAll(text, "\r", "\n");
+  for (std::string_view line : Split(unix_text, '\n')) {
     line = Trim(line);
     if (line.starts_with('#')) continue;
     Rule rule{.exception = line.starts_with('!')};

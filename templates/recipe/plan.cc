@@ -12,10 +12,41 @@ namespace {
 // What `ENV PATH=/opt/bin:$PATH` adds to, where the origin sets none.
 constexpr const char* kUsualPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
+constexpr std::string_view kPlatform = "linux/amd64";
+
+// What Docker declares ahead of every Dockerfile. Steps run on the platform that they build for.
+Variables PlatformArguments() {
+  const auto [system, architecture] = Cut(kPlatform, '/');
+  Variables arguments;
+  for (const std::string side : {"BUILD", "TARGET"}) {
+    arguments[side + "PLATFORM"] = kPlatform;
+    arguments[side + "OS"] = system;
+    arguments[side + "OSVERSION"] = "";
+    arguments[side + "ARCH"] = architecture;
+    arguments[side + "VARIANT"] = "";
+  }
+  return arguments;
+}
+
+void CheckPlatform(const std::string& platform) {
+  const std::string name = ReplaceAll(ToLower(platform), "x86_64", "amd64");
+  if (name != kPlatform && name != "amd64" && name != "linux" && name != "linux/amd64/v1")
+    Fail(Code::kInvalidArgument, "templates are for {}, not {}", kPlatform, Quote(platform));
+}
+
+// Beside a digest, a tag is only a comment: Docker ignores it, and skopeo refuses it.
+std::string WithoutIdleTag(const std::string& image) {
+  const auto [name, digest] = Cut(image, '@');
+  const size_t tag = name.find(':', name.rfind('/') + 1);
+  if (tag == name.npos || digest.find(':') == digest.npos) return image;
+  return Format("{}@{}", name.substr(0, tag), digest);
+}
+
 class Planner {
  public:
   Planner(const Recipe& recipe, const TemplateSettings& inherited)
       : recipe_(recipe), plan_{.settings = inherited} {
+    for (const auto& [name, value] : PlatformArguments()) Declare(Format("{}={}", name, value));
     for (const Instruction& instruction : recipe.instructions()) {
       try {
         Follow(instruction);
@@ -32,10 +63,13 @@ class Planner {
   void Follow(const Instruction& instruction) {
     TemplateSettings& settings = plan_.settings;
     switch (instruction.kind()) {
-      case Instruction::FROM:
-        origin_ = Origin{.location = Expanded(instruction).at(0), .instruction = instruction};
+      case Instruction::FROM: {
+        const std::vector<std::string> words = Expanded(instruction);  // And then its --platform.
+        if (words.size() > 1) CheckPlatform(words[1]);
+        origin_ = Origin{.location = words[0], .instruction = instruction};
         before_from_ = std::exchange(arguments_, {});
         return;
+      }
       case Instruction::ARG:
         for (const std::string& word : Expanded(instruction)) Declare(word);
         return;
@@ -183,6 +217,7 @@ Origin FindOrigin(const Recipe& recipe) {
     origin.location = Cut(rest, ':').first;
     origin.image = Cut(rest, ':').second;
   }
+  if (!origin.is_local()) origin.location = WithoutIdleTag(origin.location);
   if (origin.location.empty())
     Fail(Code::kInvalidArgument, "{}: FROM names nothing", Whereabouts(origin.instruction));
   return origin;

@@ -3,6 +3,7 @@
 #include "base/io/process.h"
 #include "base/io/relative_path.h"
 #include "base/log.h"
+#include "base/text_file.h"
 #include "base/utf8.h"
 #include "tests/support/async.h"
 #include "tests/support/property.h"
@@ -30,11 +31,22 @@ TEST(Utf8, TextCutAnywhereAndHeldBackDecodesAsItDoesWhole) {
   });
 }
 
-TEST(DecodeTextFile, FollowsTheByteOrderMark) {
-  EXPECT_EQ(DecodeTextFile("\xEF\xBB\xBFé"), "é");
-  EXPECT_EQ(DecodeTextFile({"\xFF\xFE\xE9\0", 4}), "é");
-  EXPECT_EQ(DecodeTextFile({"\xFE\xFF\0\xE9", 4}), "é");
-  EXPECT_THAT(ErrorOf([] { DecodeTextFile("\xFF\xFEx"); }), HasSubstr("UTF-16"));
+TEST(Utf8, WhatFollowsABrokenSequenceIsKept) {
+  EXPECT_EQ(ToValidUtf8("\xF0\x9Fz\xC3é\xFF\xE2\x82"), "\uFFFDz\uFFFDé\uFFFD\uFFFD");
+}
+
+TEST(ReadTextFile, TakesUtf8AndNamesTheLineOfAnythingElse) {
+  using namespace std::string_view_literals;
+  const TemporaryFolder folder;
+  const auto read = [&](std::string_view bytes) {
+    WriteFile(folder / "f", bytes);
+    return ReadTextFile(folder / "f", 10);
+  };
+  EXPECT_EQ(read("\uFEFFé\r\n"), "é\r\n");
+  EXPECT_THAT(ErrorOf([&] { read("a\n\xE9"); }), HasSubstr("/f\", line 2: this is not text in"));
+  for (const std::string_view utf16 : {"\xFF\xFEz\0"sv, "\xFE\xFF\0z"sv, "z\0"sv})
+    EXPECT_THAT(ErrorOf([&] { read(utf16); }), HasSubstr("line 1: this is not text in UTF-8"));
+  EXPECT_THAT(ErrorOf([&] { read("eleven byte"); }), HasSubstr("/f\": it holds more than 10"));
 }
 
 TEST(ShellQuote, SurvivesARealShell) {

@@ -105,21 +105,21 @@ TEST_F(Cli, RunsScriptsAsPeopleSaveThem) {
   const std::vector<std::pair<std::string, std::string>> scripts = {
       {"crlf.py", "x = 'é'\r\nif x:\r\n    print(x)\r\n"},
       {"crlf.sh", "x=é\r\nif true; then\r\n  echo $x\r\nfi\r\n"},
+      {"cr.sh", "#!/bin/bash\recho é\r"},
       {"bom.py", "\uFEFFprint('é')"},
       {"bom.sh", "\uFEFF#!/bin/bash\necho é"},
       {"bom.js", "\uFEFF#!/usr/bin/env node\r\nconsole.log('é')"},
       {"mon résumé (1).PY", "print('é')"},
       {"shebang", "#!/usr/bin/env python3\r\nprint('é')"},
-      {"latin1.py", "# coding: latin-1\nprint('\xe9')"},
-      {"utf16.sh", std::string("\xff\xfe"
-                               "e\0c\0h\0o\0 \0\xe9\0\r\0\n\0",
-                               18)}};
+      {"module.mjs", "console.log(this ?? 'é')"}};
   for (const auto& [name, text] : scripts) {
     Save(name, text);
     const auto run = stack_.Cli({"run", name});
     EXPECT_EQ(run.out, "é\n") << name << run.err;
     EXPECT_TRUE(run.status.ok()) << name;
   }
+  Save("latin1.js", "\nconsole.log('\xe9')");
+  EXPECT_THAT(stack_.Cli({"run", "latin1.js"}).err, HasSubstr("line 2: this is not text in UTF-8"));
 }
 
 TEST_F(Cli, CopiesFilesInAndCollectedFilesOutButNeverThroughALink) {

@@ -1,7 +1,7 @@
 #include "store/job_spec.h"
 
 #include "base/messages.h"
-#include "store/program.h"
+#include "schemas/template.pb.h"
 #include "tests/support/async.h"
 #include "tests/support/property.h"
 
@@ -33,6 +33,7 @@ TEST(CheckSpec, NamesWhatCannotBeRun) {
            {R"("command": ["ls"], "files": [{"text": "nameless"}])", "invalid file path"},
            {R"("command": ["ls"], "files": [{"path": "a"}, {"path": "./a"}])", "given twice"},
            {R"("language": "python", "files": [{"path": "main.py"}])", R"(where "code" goes)"},
+           {R"("command": ["ls"], "snapshotId": "s", "template": "data")", "its own template"},
            {R"("command": ["ls"], "collect": ["/etc/*"])", "invalid pattern"},
            {R"("command": ["ls"], "timeoutMs": 4000000000)", "over the limit of 86400000"},
            {R"("command": ["ls"], "maxOutputBytes": 4000000000)", "maxOutputBytes"}}) {
@@ -66,17 +67,18 @@ TEST(LooksLikeJson, NoBinarySpecDoes) {
   });
 }
 
-TEST(Program, JavaScriptIsAModuleOnlyIfItNeedsToBe) {
-  const auto name = [](const std::string& code) {
-    JobSpec spec;
-    spec.set_language("javascript");
-    spec.set_code(code);
-    return ScriptName(spec);
+TEST(CheckFilePlaces, KnowsTheWorkingFolderOfEachTemplate) {
+  const auto check = [](const std::string& path, std::string_view settings) {
+    JobSpec spec = CheckJson(R"({"language": "python", "files": [{"path": "a"}]})").spec;
+    spec.add_files()->set_path(path);
+    return ErrorOf([&] { CheckFilePlaces(spec, FromJson<TemplateSettings>(settings)); });
   };
-  EXPECT_EQ(name("import fs from 'fs'"), "main.mjs");
-  EXPECT_EQ(name("const r = await f()"), "main.mjs");
-  EXPECT_EQ(name("async function f() {\n  await g()\n}"), "main.js");
-  EXPECT_EQ(name("require('fs').writeFileSync('a.py', `\nimport os\n`)"), "main.js");
+  for (const char* path : {"/home/user/main.py", "/home//./user/main.py", "/home/user/a"}) {
+    EXPECT_THAT(check(path, "{}"), HasSubstr(R"(given twice, or is where "code" goes)"));
+    EXPECT_EQ(check(path, R"({"workdir": "/app"})"), "no error");
+  }
+  EXPECT_THAT(check("/app/main.py", R"({"workdir": "/app"})"), HasSubstr("given twice"));
+  EXPECT_THAT(check("/main.py", R"({"workdir": "/"})"), HasSubstr("given twice"));
 }
 
 }  // namespace

@@ -83,6 +83,11 @@ TEST_F(Context, DockerignoreLeavesFilesOut) {
   EXPECT_FALSE(IgnoreRules("node_modules/").Covers("web/node_modules"));
 }
 
+TEST_F(Context, ADockerignoreThatCannotBeReadLetsNothingThrough) {
+  Write(".dockerignore", std::string("s\0r\0c\0", 6));
+  EXPECT_THAT([&] { Names({"."}); }, ThrowsMessage<Error>(HasSubstr("not text in UTF-8")));
+}
+
 TEST_F(Context, WhatIsNotATarFileIsRefused) {
   EXPECT_THAT([&] { ContextReader(folder_ / "a.py", {"."}).Next(); },
               ThrowsMessage<Error>(HasSubstr("not a tar file")));

@@ -50,13 +50,10 @@ Variables VariablesAfter(const std::string& lines) {
 TEST(Dockerfile, MeansTheSameHoweverItWasSaved) {
   const std::string clean = "FROM base\nENV A=1 B=2\nRUN echo one two\nCMD [\"serve\", \"é\"]\n";
   const std::string expected = Summary(PlanOf(clean));
-  std::string utf16 = "\xFF\xFE";
-  for (const char c : ReplaceAll(clean, "é", "\xE9")) utf16 += {c, '\0'};
   for (const std::string& variant : {
            ReplaceAll(clean, "\n", "\r\n"),
            ReplaceAll(clean, "\n", "\r"),
            "\uFEFF" + clean,
-           utf16,
            std::string(Trim(clean)),
            std::string("# syntax=docker/dockerfile:1\n\n  from base as only\nenv\tA=1 \\  \r\n  # "
                        "why\n\n  B=2\n"
@@ -83,7 +80,7 @@ TEST(Dockerfile, RefusesWhatItDoesNotDoByLineNumber) {
            {"ENV A=1 B", "line 2: ENV needs NAME=VALUE"},
            {"ENV A=${B%c}", "line 2"},
            {"RUN", "line 2: RUN needs an argument"},
-           {"RUN caf\xE9", "line 2: this is not text in UTF-8"},
+           {std::string("RUN a\0", 6), "line 2: it holds a NUL"},
        }) {
     EXPECT_THAT(Refusal("FROM base\n" + lines), HasSubstr(message));
   }
@@ -121,6 +118,22 @@ TEST(Dockerfile, AnArgumentReachesTheStepsAfterItAndNoJob) {
   EXPECT_THAT(plan.steps.at(0).variables, testing::IsEmpty());
   EXPECT_THAT(plan.steps.at(1).variables, ElementsAre(Pair("OWN", "2"), Pair("TAG", "new")));
   EXPECT_TRUE(plan.settings.env().empty());
+}
+
+TEST(Dockerfile, HasDockersPlatformArguments) {
+  const std::string dockerfile =
+      "ARG TARGETOS\nFROM --platform=$BUILDPLATFORM image:$TARGETOS-$BUILDARCH\nRUN a\n"
+      "ARG TARGETARCH TARGETPLATFORM TARGETVARIANT BUILDOS=own\nRUN b";
+  EXPECT_EQ(FindOrigin(RecipeOf(dockerfile)).location, "image:linux-amd64");
+  const Plan plan = PlanOf(dockerfile);
+  EXPECT_THAT(plan.steps.at(0).variables, testing::IsEmpty());
+  EXPECT_THAT(plan.steps.at(1).variables,
+              ElementsAre(Pair("BUILDOS", "own"), Pair("TARGETARCH", "amd64"),
+                          Pair("TARGETPLATFORM", "linux/amd64"), Pair("TARGETVARIANT", "")));
+  const Plan told = PlanOf(dockerfile, R"({"buildArgs": {"TARGETARCH": "x64"}})");
+  EXPECT_EQ(told.steps.at(1).variables.at("TARGETARCH"), "x64");
+  EXPECT_THAT(Refusal("FROM --platform=linux/arm64 base"),
+              HasSubstr("line 1: templates are for linux/amd64, not \"linux/arm64\""));
 }
 
 TEST(Dockerfile, StepsFollowTheUserAndTheFolder) {
@@ -165,6 +178,9 @@ TEST(Recipe, FromNamesATemplateARegistryOrAFile) {
     return Format("{}|{}|{}", found.transport, found.location, found.image);
   };
   EXPECT_EQ(origin("registry.test:5000/a/b:1"), "|registry.test:5000/a/b:1|");
+  EXPECT_EQ(origin("registry.test:5000/a:1@sha256:ab"), "|registry.test:5000/a@sha256:ab|");
+  EXPECT_EQ(origin("registry.test:5000/a@sha256:ab"), "|registry.test:5000/a@sha256:ab|");
+  EXPECT_EQ(origin("docker://a:1@sha256:ab"), "docker|a@sha256:ab|");
   EXPECT_EQ(origin("docker://base"), "docker|base|");
   EXPECT_EQ(origin("oci:layout:v1"), "oci|layout|v1");
   EXPECT_EQ(origin("docker-archive:'my image.tar'"), "docker-archive|my image.tar|");
