@@ -5,8 +5,8 @@
 #include "base/error.h"
 #include "base/io/relative_path.h"
 #include "base/text.h"
-#include "base/utf8.h"
 #include "cli/api_client.h"
+#include "cli/arguments.h"
 #include "cli/sandbox_commands.h"
 #include "cli/terminal.h"
 #include "cli/waiting.h"
@@ -23,6 +23,22 @@ struct FileOptions {
   bool recursive = false;
   bool json = false;
 };
+
+FileInfo::Type TypeAtEnd(const FileInfo& info) {
+  return info.has_resolved() ? info.resolved().type() : info.type();
+}
+
+// We have to be able to fill it.
+mode_t FolderMode(const FileInfo& folder) { return (folder.mode() & 0777) | S_IRWXU; }
+
+// Like `ls` and `cp`, a command does what it can and then fails.
+void RequireWhole(const FileList& list) {
+  std::vector<std::string> errors;
+  for (const FileInfo& entry : list.entries()) {
+    if (entry.has_error()) errors.push_back(Printable(entry.error()));
+  }
+  if (!errors.empty()) Fail(Code::kPermissionDenied, "{}", Join(errors, "\n"));
+}
 
 class RemoteFiles {
  public:
@@ -46,17 +62,17 @@ class RemoteFiles {
   Task<> Upload(const Path& local, const Path& remote) {
     namespace fs = std::filesystem;
     const fs::file_status status = fs::symlink_status(local);
+    const auto mode = static_cast<unsigned>(status.permissions() & fs::perms::all);
     if (fs::is_directory(status)) {
-      co_await api_.Call<FileInfo>("POST", Target("/mkdir", remote));
+      co_await api_.Call<FileInfo>(
+          "POST", Format("{}&mode={:o}", Target("/mkdir", remote), mode | S_IRWXU));
       for (const auto& entry : fs::directory_iterator(local))
         co_await Upload(entry, remote / entry.path().filename());
     } else if (fs::is_symlink(status)) {
       co_await api_.Call<FileInfo>("POST", Target("/symlink", remote) + "&target=" +
                                                PercentEncode(fs::read_symlink(local).native()));
     } else if (fs::is_regular_file(status)) {
-      const auto mode = static_cast<unsigned>(status.permissions() & fs::perms::all);
-      co_await api_.Upload(Format("{}&mode={:o}", Target("", remote), mode),
-                           OpenFile(local, O_RDONLY));
+      co_await UploadFile(local, remote, mode);
     } else {
       Complain(Format("skipped {}: it is not a file, folder or link", Quote(local.native())));
     }
@@ -65,6 +81,9 @@ class RemoteFiles {
   // The names come from the guest, so each is written below `folder` and through no link.
   Task<> Download(const FileInfo& remote, const Path& folder, const Path& name) {
     if (remote.type() == FileInfo::DIRECTORY) {
+      const Fd parent = name.has_parent_path() ? OpenFolderBelow(folder, name.parent_path())
+                                               : OpenFile(folder, O_PATH);
+      mkdirat(parent.get(), name.filename().c_str(), FolderMode(remote));
       OpenFolderBelow(folder, name);
     } else if (remote.type() == FileInfo::SYMLINK) {
       LinkBelow(folder, name.native(), remote.target());
@@ -79,6 +98,17 @@ class RemoteFiles {
   }
 
  private:
+  Task<> UploadFile(const Path& local, const Path& remote, unsigned mode) {
+    try {
+      co_return co_await api_.Upload(Format("{}&mode={:o}", Target("", remote), mode),
+                                     OpenFile(local, O_RDONLY));
+    } catch (const Error& error) {
+      if (error.code() != Code::kPermissionDenied) throw;
+    }
+    // Someone else's file may be ours to write, though its mode is not ours to change.
+    co_await api_.Upload(Target("", remote), OpenFile(local, O_RDONLY));
+  }
+
   std::string sandbox_;
   ApiClient api_{RequireApi()};
 };
@@ -95,16 +125,17 @@ Task<> CopyIn(const Path& given, const std::string& id, Path remote) {
   RemoteFiles files(id);
   const Path local = std::filesystem::canonical(given);
   const std::optional<FileInfo> there = co_await files.Find(remote);
-  const bool into_folder =
-      !remote.has_filename() || (there && there->type() == FileInfo::DIRECTORY);
-  if (into_folder) remote /= given.has_filename() ? given.filename() : local.filename();
+  if (!remote.has_filename() || (there && TypeAtEnd(*there) == FileInfo::DIRECTORY))
+    remote /= given.has_filename() ? given.filename() : local.filename();
   co_await files.Upload(local, remote);
 }
 
 Task<> CopyOut(const std::string& id, const Path& remote, Path local) {
   RemoteFiles files(id);
   auto top = co_await files.api().Call<FileInfo>("GET", files.Target("/stat", remote));
-  if (top.type() == FileInfo::SYMLINK) top.set_type(FileInfo::FILE);
+  if (top.has_resolved()) top.set_mode(top.resolved().mode());
+  if (top.type() == FileInfo::SYMLINK)
+    top.set_type(TypeAtEnd(top) == FileInfo::DIRECTORY ? FileInfo::DIRECTORY : FileInfo::FILE);
   // Named as the user wrote it, not as the guest says.
   const Path named = remote.has_filename() ? remote.filename() : remote.parent_path().filename();
   if (!local.has_filename() || std::filesystem::is_directory(local))
@@ -113,11 +144,12 @@ Task<> CopyOut(const std::string& id, const Path& remote, Path local) {
     co_return co_await files.Download(top, std::filesystem::absolute(local).parent_path(),
                                       local.filename());
   }
-  MakeFolder(local, 0777);
+  MakeFolder(local, FolderMode(top));
   const auto list =
       co_await files.api().Call<FileList>("GET", files.Target("/list", remote) + "&recursive=true");
   for (const FileInfo& entry : list.entries())
     co_await files.Download(entry, local, Path(entry.path()).lexically_relative(top.path()));
+  RequireWhole(list);
 }
 
 Task<int> CopyCommand(const FileOptions& options) {
@@ -146,13 +178,14 @@ Task<int> LsCommand(const FileOptions& options) {
         {Format("{:04o}", entry.mode()), Format("{:.0f}", entry.size()), entry.path() + suffix});
   }
   Print(options.json ? ToJson(list) + '\n' : Table(rows));
+  RequireWhole(list);
   co_return 0;
 }
 
 Task<int> MoveCommand(const FileOptions& options) {
   MoveRequest request;
-  request.set_from(ToValidUtf8(options.path));
-  request.set_to(ToValidUtf8(options.other));
+  request.set_from(TextArgument(options.path));
+  request.set_to(TextArgument(options.other));
   co_await Ask<FileInfo>("POST", SandboxPath(options.id) + "/files/move", ToJson(request),
                          "the sandbox");
   co_return 0;
@@ -208,7 +241,7 @@ void AddSandboxFileCommands(Subcommand sandbox) {
   }
   auto [move, places] = add("mv", "Move a file or folder within a sandbox", MoveCommand);
   move.Required("FROM", places.path, "Its path");
-  move.Required("TO", places.other, "Its new path");
+  move.Required("TO", places.other, "Its new path, or a folder to move it into");
   auto [unlink, unwanted] = add("unlink", "Remove a file or folder in a sandbox", UnlinkCommand);
   unlink.Required("PATH", unwanted.path, "Its path");
   unlink.Flag("-r,--recursive", unwanted.recursive, "With all that is in it");

@@ -15,5 +15,8 @@ set(archives bulkhead_guest bulkhead_base bulkhead_schemas)
 set_target_properties(bulkhead_guest bulkhead_base PROPERTIES UNITY_BUILD ${BULKHEAD_SANITIZE})
 add_dependencies(bulkhead-agent ${archives})
 list(TRANSFORM archives REPLACE "(.+)" "$<TARGET_FILE:\\1>")
-target_link_libraries(bulkhead-agent PRIVATE ${archives} -static -s -lprotobuf -luv_a -lsodium)
+# Debian 12 has the first name, and later releases the second.
+find_library(STATIC_LIBUV NAMES libuv_a.a libuv.a REQUIRED)
+target_link_libraries(bulkhead-agent PRIVATE ${archives} -static -s -lprotobuf ${STATIC_LIBUV}
+                      -lsodium)
 set_target_properties(bulkhead-agent PROPERTIES EXCLUDE_FROM_ALL ${BULKHEAD_SANITIZE})

@@ -1,17 +1,12 @@
 // On whose behalf a request uses files.
 #pragma once
 
-#include <map>
-
 #include "base/error.h"
 #include "base/text.h"
 #include "guest/user.h"
 #include "schemas/workspace.pb.h"
 
 namespace bulkhead::guest {
-
-// The extended attributes that are a file's metadata. E2B's programs know them by this name.
-constexpr std::string_view kMetadataPrefix = "user.e2b.";
 
 // As FindUser, but a name that the image lacks is kUnauthenticated, to tell it from a bad path.
 User RequestedUser(std::string_view name);
@@ -22,7 +17,12 @@ class Actor {
   Actor(std::string_view user, bool privileged)
       : user_(RequestedUser(user)), privileged_(privileged) {}
 
-  Path Resolve(std::string_view path) const { return UserPath(path, user_); }
+  // Absolute, and without "." or "..". As for the kernel, ".." after a link leads up from the
+  // link's end, and a slash at the end asks for a folder.
+  Path Resolve(std::string_view path) const;
+  bool MayChangeModeOf(uid_t owner) const {
+    return privileged_ || user_.account.uid == 0 || user_.account.uid == owner;
+  }
 
   // `action` must not wait. `path` is for the message if it fails.
   template <class Action>
@@ -37,10 +37,9 @@ class Actor {
   }
 
   FileInfo Inspect(const Path& path);
+  std::optional<FileInfo> InspectIfThere(const Path& path);
 
  private:
-  using Names = std::map<uint32_t, std::string>;
-
   static void RegainRights();
 
   User user_;

@@ -18,6 +18,7 @@
 #include "guest/processes.h"
 #include "guest/run.h"
 #include "guest/survey.h"
+#include "guest/unused_blocks.h"
 
 namespace bulkhead::guest {
 namespace {
@@ -60,7 +61,7 @@ class Agent {
         SetClock(request.run().unix_nanos());
         AddNetworkVariables(*request.mutable_run()->mutable_env());
         if (request.run().lasting()) parked_.Dismiss();
-        ProgramRun run(request.run(), host);
+        ProgramRun run(*request.mutable_run(), host);
         runs_[request.run().handle()] = &run;
         const Defer forget([&] { runs_.erase(request.run().handle()); });
         co_return co_await run.Carry(parked_);
@@ -84,7 +85,7 @@ class Agent {
         co_return co_await processes_.Serve(request.process(), host);
       case Request::kFile:
         parked_.Dismiss();
-        co_return co_await ServeFileRequest(request.file(), host);
+        co_return co_await ServeFileRequest(request.file(), layers_, host);
       case Request::kContext:
         parked_.Dismiss();
         AddNetworkVariables(*request.mutable_context()->mutable_env());
@@ -101,7 +102,8 @@ class Agent {
         FurnishRoot();
         co_return SetDefaults(request.settle());
       case Request::kSeal:
-        co_return co_await EndAllProcesses();
+        co_await EndAllProcesses();
+        co_return co_await SendUnusedBlocks(layers_.own_device, host);
       case Request::kCopy:
         co_return co_await ReceiveCopy(host);
       default:

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/ioctl.h>
+#include <termios.h>
 
 #include <csignal>
 
@@ -17,6 +18,15 @@ namespace bulkhead::guest {
 namespace {
 
 constexpr size_t kBacklogBytes = 2_MiB;
+
+// What the kernel's defaults lack of `stty sane iutf8`. Without IUTF8, erasing takes back one byte
+// of a character.
+void SetLoginModes(const Fd& terminal) {
+  termios modes{};
+  Checked(tcgetattr(terminal.get(), &modes), "set up a terminal");
+  modes.c_iflag |= BRKINT | IMAXBEL | IUTF8;
+  Checked(tcsetattr(terminal.get(), TCSANOW, &modes), "set up a terminal");
+}
 
 }  // namespace
 
@@ -71,6 +81,7 @@ void Background::StartOnTerminal(Command command, const TerminalSize& size) {
     terminal = Fd(Checked(ioctl(master.get(), TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC),
                           "open a terminal"));
   }
+  SetLoginModes(terminal);
   const winsize window{static_cast<uint16_t>(size.rows() ? size.rows() : 24),
                        static_cast<uint16_t>(size.columns() ? size.columns() : 80)};
   ioctl(master.get(), TIOCSWINSZ, &window);

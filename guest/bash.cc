@@ -25,7 +25,7 @@ constexpr const char* kPark = R"({
 Task<> ParkedBash::Start() {
   Command probe{.argv = {"bash", "-c", kIsParkable},
                 .environment = UserEnvironment(),
-                .account = defaults().user.account};
+                .account = FindUser().account};
   std::optional<ProcessOutput> probed;
   co_await Failure(StoreResult(Capture(std::move(probe)), probed));
   if (!probed || !probed->status.ok()) co_return;

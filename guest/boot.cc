@@ -65,7 +65,9 @@ Layers EnterRoot() {
     top_first.push_front(MountImage(FindDisk(fingerprint), Format("/image{}", top_first.size())));
     layers.images.push_back(OpenFile(top_first.front(), O_PATH));
   }
-  Mount(FindDisk(""), "/disk", "ext4", MS_NOATIME, "noinit_itable");
+  const Path own_device = FindDisk("");
+  layers.own_device = OpenFile(own_device, O_RDONLY);
+  Mount(own_device, "/disk", "ext4", MS_NOATIME, "noinit_itable");
   MakeFolder("/disk/upper", 0755);
   MakeFolder("/disk/work");
   const std::string options = Format(
@@ -105,6 +107,8 @@ void SetLimits() {
   const rlimit files{8192, 65536};
   Checked(setrlimit(RLIMIT_NPROC, &processes), "limit processes");
   Checked(setrlimit(RLIMIT_NOFILE, &files), "limit open files");
+  // By default it goes by memory, and one node_modules can have more folders.
+  WriteFile("/proc/sys/fs/inotify/max_user_watches", "524288");
 }
 
 }  // namespace

@@ -11,6 +11,7 @@ namespace bulkhead::guest {
 struct Layers {
   std::vector<Fd> images;
   Fd own;
+  Fd own_device;
 };
 
 // Loads the modules, and moves into the root image with the VM's own disk laid over it.

@@ -2,16 +2,16 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
-#include <sys/xattr.h>
 
-#include <deque>
 #include <set>
 
 #include "base/async/combinators.h"
-#include "base/defer.h"
 #include "base/text.h"
+#include "base/utf8.h"
 #include "guest/actor.h"
+#include "guest/move.h"
 #include "guest/observers.h"
+#include "guest/upload.h"
 #include "guest/watch.h"
 
 namespace bulkhead::guest {
@@ -21,8 +21,9 @@ namespace fs = std::filesystem;
 
 class FileServant {
  public:
-  FileServant(const FileRequest& request, MessageStream& host)
+  FileServant(const FileRequest& request, const Layers& layers, MessageStream& host)
       : request_(request),
+        layers_(layers),
         host_(host),
         actor_(request.user(), request.privileged()),
         path_(actor_.Resolve(request.path())) {}
@@ -40,14 +41,19 @@ class FileServant {
         co_await ReceiveContents();
         break;
       case FileRequest::MAKE_FOLDER:
-        actor_.Do(path_, [&] { fs::create_directories(path_); });
+        actor_.Do(path_, [&] { MakeFolders(); });
         break;
       case FileRequest::LINK:
         actor_.Do(path_, [&] { MakeLink(); });
         break;
-      case FileRequest::MOVE:
-        co_return co_await SendInfo(actor_.Do(path_, [&] { return Move(); }));
+      case FileRequest::MOVE: {
+        RefuseDots("move");
+        const Path destination = actor_.Resolve(request_.target());
+        actor_.Do(path_, [&] { Move(path_, destination); });
+        co_return co_await SendInfo(destination);
+      }
       case FileRequest::REMOVE:
+        RefuseDots("remove");
         co_return actor_.Do(path_, [&] { Remove(); });
       case FileRequest::WATCH: {
         FolderWatch watch(actor_, path_, request_.recursive());
@@ -78,27 +84,41 @@ class FileServant {
   }
 
   Task<> SendListing() {
-    Event event;
-    for (std::deque<std::pair<Path, uint32_t>> folders = {{path_, 1}}; !folders.empty();
-         folders.pop_front()) {
-      const Path& folder = folders.front().first;
-      const uint32_t depth = folders.front().second;
-      const bool descend = request_.recursive() && depth != request_.depth();
-      for (const Path& path :
-           actor_.Do(folder, [&] { return std::set<Path>(fs::directory_iterator(folder), {}); })) {
-        if (std::error_code gone; !fs::exists(fs::symlink_status(path, gone))) continue;
-        const FileInfo& info = *event.mutable_entries()->add_entries() = actor_.Inspect(path);
-        if (descend && info.type() == FileInfo::DIRECTORY) folders.emplace_back(path, depth + 1);
-        if (event.entries().entries_size() < 48) continue;
-        co_await host_.Send(event);
-        event.Clear();
+    Event batch;
+    co_await List(ReadFolder(path_), 1, batch);
+    if (batch.has_entries()) co_await host_.Send(batch);
+  }
+
+  // Like `ls -R`, it goes on past a folder that is closed to the user.
+  Task<> List(std::set<Path> paths, uint32_t depth, Event& batch) {
+    const bool descend = request_.recursive() && depth != request_.depth();
+    for (const Path& path : paths) {
+      std::optional<FileInfo> info = actor_.InspectIfThere(path);
+      if (!info) continue;
+      std::set<Path> inner;
+      try {
+        if (descend && info->type() == FileInfo::DIRECTORY) inner = ReadFolder(path);
+      } catch (const Error& error) {
+        info->set_error(ToValidUtf8(error.what()));
       }
+      *batch.mutable_entries()->add_entries() = std::move(*info);
+      if (batch.entries().entries_size() == 48) co_await host_.Send(std::exchange(batch, {}));
+      if (!inner.empty()) co_await List(std::move(inner), depth + 1, batch);
     }
-    if (event.has_entries()) co_await host_.Send(event);
+  }
+
+  std::set<Path> ReadFolder(const Path& folder) const {
+    return actor_.Do(folder, [&] {
+      std::set<Path> paths(fs::directory_iterator(folder), {});
+      const std::string action = "enter " + Quote(folder.native());
+      Checked(faccessat(AT_FDCWD, folder.c_str(), X_OK, AT_EACCESS), action);
+      return paths;
+    });
   }
 
   Task<> SendContents() {
-    FdStream file(actor_.Do(path_, [&] { return OpenFile(path_, O_RDONLY | O_NONBLOCK); }));
+    FdStream file(
+        actor_.Do(path_, [&] { return OpenFile(path_, O_RDONLY | O_NONBLOCK | O_NOCTTY); }));
     if (!fs::is_regular_file(path_))
       Fail(Code::kInvalidArgument, "{} is not a regular file", Quote(path_.native()));
     lseek(file.fd(), static_cast<off_t>(request_.offset()), SEEK_SET);
@@ -108,55 +128,41 @@ class FileServant {
     }
   }
 
-  // Beside the file and then over it, so that an upload that breaks off changes nothing.
   Task<> ReceiveContents() {
-    const Path path = actor_.Do(path_, [&] { return fs::weakly_canonical(path_); });
-    std::string draft;
-    const Defer discard([&] { unlink(draft.c_str()); });
-    const Fd file = actor_.Do(path, [&] { return MakeDraft(path, draft); });
+    Upload upload(request_, actor_, path_, layers_.own);
     for (Input input; (input = co_await host_.Expect<Input>()).has_file();)
-      WriteAll(file.get(), input.file().data());
-    actor_.Do(path, [&] { fs::rename(draft, path); });
+      upload.Append(input.file().data());
+    co_await upload.Commit();
   }
 
-  Fd MakeDraft(const Path& path, std::string& draft) const {
-    const std::string action = "write " + Quote(path.native());
-    MakeFolder(path.parent_path(), 0755);
-    struct stat old{.st_mode = S_IFREG | 0644};
-    const bool replaces = stat(path.c_str(), &old) == 0;
-    if (replaces) Checked(faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS), action);
-    if (!S_ISREG(old.st_mode))
-      Fail(Code::kInvalidArgument, "{} is not a regular file", Quote(path.native()));
-    draft = path.parent_path() / Format("{}XXXXXX", replaces ? kRevisionPrefix : kDraftPrefix);
-    Fd made(Checked(mkostemp(draft.data(), O_CLOEXEC), action));
-    for (const auto& [key, value] : request_.metadata()) {
-      const std::string name = Format("{}{}", kMetadataPrefix, key);
-      if (fsetxattr(made.get(), name.c_str(), value.data(), value.size(), 0) != 0)
-        Fail(Code::kInvalidArgument, "the metadata {} does not fit the file", Quote(key));
-    }
-    fchmod(made.get(), (request_.has_mode() ? request_.mode() : old.st_mode) & 07777);
-    return made;
+  void MakeFolders() const {
+    if (!fs::create_directories(WithoutLastSlash(path_)) || !request_.has_mode()) return;
+    const fs::perms inherited = fs::status(path_).permissions() & fs::perms::set_gid;
+    fs::permissions(path_, static_cast<fs::perms>(request_.mode()) | inherited);
   }
 
   void MakeLink() const {
-    fs::create_directories(path_.parent_path());
+    fs::create_directories(WithoutLastSlash(path_).parent_path());
     if (fs::is_symlink(path_)) fs::remove(path_);
     fs::create_symlink(request_.target(), path_);
   }
 
-  Path Move() const {
-    Path destination = actor_.Resolve(request_.target());
-    fs::create_directories(destination.parent_path());
-    fs::rename(path_, destination);
-    return destination;
+  // As `rm` and `mv` do, since such a path is more likely a slip than meant.
+  void RefuseDots(std::string_view verb) const {
+    if (const Path last = WithoutLastSlash(request_.path()).filename(); last == "." || last == "..")
+      Fail(Code::kInvalidArgument, "cannot {} {}; give its name", verb, Quote(request_.path()));
   }
 
+  // Nothing within a folder goes unless the folder itself can.
   void Remove() const {
-    if (request_.recursive() ? fs::remove_all(path_) == 0 : !fs::remove(path_))
-      FailWithErrno("remove " + Quote(path_.native()), ENOENT);
+    const std::string action = "remove " + Quote(path_.native());
+    if (std::remove(path_.c_str()) == 0) return;
+    if (errno != ENOTEMPTY || !request_.recursive()) FailWithErrno(action);
+    fs::remove_all(path_);
   }
 
   const FileRequest& request_;
+  const Layers& layers_;
   MessageStream& host_;
   Actor actor_;
   const Path path_;
@@ -164,8 +170,8 @@ class FileServant {
 
 }  // namespace
 
-Task<> ServeFileRequest(const FileRequest& request, MessageStream& host) {
-  FileServant servant(request, host);
+Task<> ServeFileRequest(const FileRequest& request, const Layers& layers, MessageStream& host) {
+  FileServant servant(request, layers, host);
   co_await servant.Serve();
 }
 

@@ -2,15 +2,11 @@
 #pragma once
 
 #include "base/link/message_stream.h"
+#include "guest/boot.h"
 #include "schemas/guest.pb.h"
 
 namespace bulkhead::guest {
 
-// The agent's own temporary files begin with this,
-constexpr std::string_view kDraftPrefix = ".bulkhead-";
-// and with this if they are to replace a file.
-constexpr std::string_view kRevisionPrefix = ".bulkhead-over-";
-
-Task<> ServeFileRequest(const FileRequest& request, MessageStream& host);
+Task<> ServeFileRequest(const FileRequest& request, const Layers& layers, MessageStream& host);
 
 }  // namespace bulkhead::guest

@@ -14,7 +14,7 @@ constexpr size_t kMostKeptObservers = 100;
 
 Observer::Observer(const FileRequest& request)
     : actor_(request.user(), request.privileged()),
-      folder_(actor_.Resolve(request.path())),
+      folder_(WithoutLastSlash(actor_.Resolve(request.path()))),
       with_entries_(request.with_entries()),
       watch_(actor_, folder_, request.recursive()) {
   if (!std::filesystem::is_directory(folder_))
@@ -26,11 +26,10 @@ Observer::Observer(const FileRequest& request)
 }
 
 Task<> Observer::Collect() {
-  using enum FolderWatch::Change::Upload;
   for (;;) {
     for (const FolderWatch::Change& change : co_await watch_.Next()) {
-      if (change.upload != kReplacing) Note(change.path, change.kind);
-      if (change.upload != kNone) Note(change.path, Notice::WRITTEN);
+      Note(change.path, change.kind);
+      if (change.filled) Note(change.path, Notice::WRITTEN);
     }
     changed_.Notify();
   }

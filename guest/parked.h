@@ -9,6 +9,7 @@ namespace bulkhead::guest {
 class Parked {
  public:
   Task<> Start(const Warm& warm) {
+    account_ = FindUser().account;
     co_await bash_.Start();
     co_await pythons_.Start(warm);
   }
@@ -21,15 +22,21 @@ class Parked {
     co_return run.rehearsal() ? nullptr : bash_.Release(run);
   }
 
+  // A template's own rehearsal may have changed the user's groups.
+  void EndRehearsal() {
+    if (FindUser().account != account_) Dismiss();
+    pythons_.PrepareBlankScript();
+  }
+  std::unique_ptr<BlankScript> TakeBlankScript() { return pythons_.TakeBlankScript(); }
+
   // In a VM that lasts, they would only linger.
   void Dismiss() {
     bash_.Dismiss();
     pythons_.Dismiss();
   }
 
-  ParkedPythons& pythons() { return pythons_; }
-
  private:
+  Account account_{};
   ParkedBash bash_;
   ParkedPythons pythons_;
   bool touched_ = false;  // User code has run, and may have changed what they start from.

@@ -19,17 +19,15 @@ std::string_view PythonHook();
 namespace bulkhead::guest {
 namespace {
 
-constexpr std::array<std::string_view, 3> kPythonCommand = {"python3", "-u", "main.py"};
-
 constexpr const char* kExitNotices = "/run/bulkhead/python-exit";
 
 // The user's site-packages is looked for at start-up.
 bool IsInUserSite(const Path& file) { return file.native().find(".local/") != std::string::npos; }
 
 // "R", and then the number of arguments, those, and the variables, each ended by NUL.
-std::string Orders(const Run& run) {
-  std::string orders = Format("R{}{}", run.argv_size() - kPythonCommand.size(), '\0');
-  for (int i = kPythonCommand.size(); i < run.argv_size(); ++i) orders += run.argv(i) + '\0';
+std::string Orders(const Run& run, int command_size) {
+  std::string orders = Format("R{}{}", run.argv_size() - command_size, '\0');
+  for (int i = command_size; i < run.argv_size(); ++i) orders += run.argv(i) + '\0';
   for (const auto& [name, value] : run.env()) orders += Format("{}={}{}", name, value, '\0');
   return orders;
 }
@@ -40,7 +38,7 @@ Task<std::string> HookModule() {
                          "import site, sys; assert sys.version_info >= (3, 10); "
                          "print('user' if site.ENABLE_USER_SITE else 'site', end='customize')"},
                 .environment = UserEnvironment(),
-                .account = defaults().user.account};
+                .account = FindUser().account};
   std::optional<ProcessOutput> output;
   co_await Failure(StoreResult(Capture(std::move(probe)), output));
   co_return output && output->status.ok() ? output->out : "";
@@ -55,24 +53,11 @@ bool AffectsStartUp(std::string_view variable) {
          std::ranges::any_of(kPrefixes, [&](auto prefix) { return variable.starts_with(prefix); });
 }
 
-bool SuitsParkedPython(const Run& run, const std::vector<Path>& input_files) {
-  return std::ranges::mismatch(kPythonCommand, run.argv()).in1 == kPythonCommand.end() &&
+bool ParkedPythons::Suits(const Run& run, const std::vector<Path>& input_files) const {
+  return std::ranges::mismatch(command_, run.argv()).in1 == command_.end() &&
          std::ranges::none_of(run.env(),
                               [](const auto& entry) { return AffectsStartUp(entry.first); }) &&
          std::ranges::none_of(input_files, IsInUserSite);
-}
-
-BlankScript::BlankScript() {
-  const FilesAsUser as_user;
-  file_ = Fd(open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644));
-}
-
-BlankScript::~BlankScript() {
-  if (file_) unlink(path_.c_str());
-}
-
-Fd BlankScript::TakeIfAt(const Path& path) {
-  return path.native() == path_.native() ? std::move(file_) : Fd();
 }
 
 Task<> ParkedPythons::Start(const Warm& warm) {
@@ -86,14 +71,13 @@ Task<> ParkedPythons::Start(const Warm& warm) {
   WriteFile(hook_folder / (hook + ".py"), PythonHook(), 0644);
 
   Checked(mkfifo(kExitNotices, 0600), "make a pipe");
-  const Account& account = defaults().user.account;
+  const Account account = FindUser().account;
   Checked(chown(kExitNotices, account.uid, account.gid), "make a pipe");
 
+  command_ = {"python3", "-u", FreeScriptName(kPythonScript)};
   for (Waiting* parked : {&for_rehearsal_, &for_job_}) {
     auto [ours, theirs] = SocketPair();
-    Command command{.argv = {kPythonCommand.begin(), kPythonCommand.end()},
-                    .environment = UserEnvironment(),
-                    .fds = {{3, theirs.get()}}};
+    Command command{.argv = command_, .environment = UserEnvironment(), .fds = {{3, theirs.get()}}};
     std::string& path = command.environment["PYTHONPATH"];
     path.insert(0, hook_folder.native() + (path.empty() ? "" : ":"));
     command.environment["BULKHEAD_PRELOAD"] = Join(warm.preload(), " ");
@@ -110,12 +94,12 @@ Task<> ParkedPythons::Start(const Warm& warm) {
 Task<std::unique_ptr<UserProcess>> ParkedPythons::Release(const Run& run,
                                                           const std::vector<Path>& input_files) {
   Waiting& parked = run.rehearsal() ? for_rehearsal_ : for_job_;
-  if (!parked.python || !SuitsParkedPython(run, input_files)) co_return nullptr;
+  if (!parked.python || !Suits(run, input_files)) co_return nullptr;
   if (run.rehearsal() && for_job_.python) {
     co_await for_job_.control->Write("L");  // Limber up.
     co_await for_job_.control->Read();
   }
-  co_await parked.control->Write(Orders(run));
+  co_await parked.control->Write(Orders(run, static_cast<int>(command_.size())));
   parked.control.reset();
   co_return std::move(parked.python);
 }

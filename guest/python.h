@@ -7,6 +7,7 @@
 
 #include <vector>
 
+#include "guest/script.h"
 #include "guest/user.h"
 #include "schemas/guest.pb.h"
 
@@ -14,23 +15,6 @@ namespace bulkhead::guest {
 
 // Whether it is read by the loader, the C library or the interpreter as that starts.
 bool AffectsStartUp(std::string_view variable);
-// Whether a Python that is already running can behave as one started for `run` would.
-bool SuitsParkedPython(const Run& run, const std::vector<Path>& input_files);
-
-// An empty main.py that is made ahead, because making a file is a fifth of a short job. It is
-// removed unless it is taken. One that the template has is left alone.
-class BlankScript {
- public:
-  BlankScript();
-  BlankScript(const BlankScript&) = delete;
-  ~BlankScript();
-
-  Fd TakeIfAt(const Path& path);
-
- private:
-  Path path_ = defaults().folder / "main.py";
-  Fd file_;
-};
 
 class ParkedPythons {
  public:
@@ -56,6 +40,10 @@ class ParkedPythons {
     std::unique_ptr<FdStream> control;
   };
 
+  // Whether a Python that is already running can behave as one started for `run` would.
+  bool Suits(const Run& run, const std::vector<Path>& input_files) const;
+
+  std::vector<std::string> command_;
   Waiting for_rehearsal_;
   Waiting for_job_;
   std::unique_ptr<BlankScript> blank_;

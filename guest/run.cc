@@ -10,6 +10,7 @@
 #include "base/async/task_set.h"
 #include "base/bytes.h"
 #include "guest/collect.h"
+#include "guest/input_files.h"
 #include "guest/kernel.h"
 
 namespace bulkhead::guest {
@@ -19,32 +20,8 @@ namespace {
 // and a short job ends before any is read.
 constexpr Duration kLull = 25ms;
 
-Fd CreateAsUser(const Path& path, bool executable) {
-  const FilesAsUser as_user;
-  MakeFolder(path.parent_path(), 0755);
-  return OpenFile(path, O_WRONLY | O_CREAT | O_TRUNC, executable ? 0755 : 0644);
-}
-
-// An image's working folder is often root's, and a job's files must get into it all the same.
-Fd CreateInWorkingFolder(const Path& relative, bool executable) {
-  const auto [uid, gid] = defaults().user.account;
-  const auto hand_over = [&](const Path& path) { std::ignore = lchown(path.c_str(), uid, gid); };
-  Path path = defaults().folder;
-  for (const Path& part : relative.parent_path()) {
-    path /= part;
-    if (mkdir(path.c_str(), 0755) == 0) hand_over(path);
-  }
-  Fd file =
-      OpenFile(path /= relative.filename(), O_WRONLY | O_CREAT | O_TRUNC, executable ? 0755 : 0644);
-  hand_over(path);
-  return file;
-}
-
-// Where a template's own file waits while a rehearsal uses its name.
-Path PlaceAside(const Path& file) { return file.native() + ".bulkhead-aside"; }
-
-Fd OpenAsUser(const Path& path) {
-  const FilesAsUser as_user;
+Fd OpenAs(const Account& account, const Path& path) {
+  const FilesAsUser as_user(account);
   return Fd(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
 }
 
@@ -64,16 +41,24 @@ Exit ExitWith(int code, int signal = 0) {
 }  // namespace
 
 Task<> ProgramRun::Carry(Parked& parked) {
-  co_await ReceiveFiles(parked.pythons().TakeBlankScript());
-  Event exited;
-  *exited.mutable_exit() = co_await Execute(parked);
-  if (run_.rehearsal()) {
-    for (const Path& file : input_files_) {
-      if (rename(PlaceAside(file).c_str(), file.c_str()) != 0) RemoveTree(file);
-    }
-    parked.pythons().PrepareBlankScript();
+  const auto remove_script = [this] {
+    if (run_.lasting() && !run_.script().empty()) RemoveTree(defaults().folder / run_.script());
+  };
+  std::vector<Path> input_files;
+  try {
+    input_files = co_await ReceiveFiles(parked.TakeBlankScript());
+  } catch (const Error&) {
+    remove_script();
+    throw;
   }
-  if (!run_.script().empty()) RemoveTree(defaults().folder / run_.script());
+  Event exited;
+  program_ = co_await parked.Release(run_, input_files);
+  *exited.mutable_exit() = co_await Execute();
+  if (run_.rehearsal()) {
+    std::ranges::for_each(input_files, RemoveTree);
+    parked.EndRehearsal();
+  }
+  remove_script();
   co_await host_.Send(exited);
   if (!run_.collect().empty()) co_await SendCollectedFiles();
   if (!program_ || !program_->exit_noticed) co_return;
@@ -89,32 +74,19 @@ void ProgramRun::Kill() {
   if (program_) program_->process.KillGroup(SIGKILL);
 }
 
-Task<> ProgramRun::ReceiveFiles(std::unique_ptr<BlankScript> blank) {
-  Fd file;
-  for (Input input; (input = co_await host_.Expect<Input>()).has_file();) {
-    const FilePiece& piece = input.file();
-    if (!piece.path().empty()) {
-      const Path& path = input_files_.emplace_back(defaults().folder / piece.path());
-      file = blank && !piece.executable() ? blank->TakeIfAt(path) : Fd();
-      blank.reset();
-      if (!file && run_.rehearsal()) std::ignore = rename(path.c_str(), PlaceAside(path).c_str());
-      if (!file) {
-        file = piece.path().starts_with('/')
-                   ? CreateAsUser(path, piece.executable())
-                   : CreateInWorkingFolder(piece.path(), piece.executable());
-      }
-    }
-    WriteAll(file.get(), piece.data());
-  }
-  blank.reset();
+Task<std::vector<Path>> ProgramRun::ReceiveFiles(std::unique_ptr<BlankScript> blank) {
+  InputFiles files(run_, std::move(blank));
+  for (Input input; (input = co_await host_.Expect<Input>()).has_file();) files.Take(input.file());
+  co_return files.paths();
 }
 
-Task<Exit> ProgramRun::Execute(Parked& parked) {
-  program_ = co_await parked.Release(run_, input_files_);
+Task<Exit> ProgramRun::Execute() {
   std::optional<Error> refusal;
   if (!program_) {
+    const User user = FindUser();
     Command command{.argv = {run_.argv().begin(), run_.argv().end()},
-                    .environment = UserEnvironment()};
+                    .environment = UserEnvironment(user),
+                    .account = user.account};
     for (const auto& [name, value] : run_.env()) command.environment[name] = value;
     if (run_.lasting()) command.control_group = group_.emplace().members();
     try {
@@ -188,13 +160,14 @@ Task<> ProgramRun::Forward(Output& output, std::string bytes) {
 }
 
 Task<> ProgramRun::SendCollectedFiles() {
+  const Account account = FindUser().account;
   std::set<Path> matches;
   {
-    const FilesAsUser as_user;
+    const FilesAsUser as_user(account);
     matches = MatchFiles(defaults().folder, {run_.collect().begin(), run_.collect().end()});
   }
   for (const Path& path : matches) {
-    Fd file = OpenAsUser(defaults().folder / path);
+    Fd file = OpenAs(account, defaults().folder / path);
     struct stat status{};
     if (!file || fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode)) continue;
     FdStream contents(std::move(file));

@@ -9,7 +9,7 @@ namespace bulkhead::guest {
 
 class ProgramRun {
  public:
-  ProgramRun(const Run& run, MessageStream& host) : run_(run), host_(host) {}
+  ProgramRun(Run& run, MessageStream& host) : run_(run), host_(host) {}
 
   Task<> Carry(Parked& parked);
   // Ends the program and its process group, or keeps it from starting.
@@ -22,17 +22,16 @@ class ProgramRun {
     uint64_t allowance;
   };
 
-  Task<> ReceiveFiles(std::unique_ptr<BlankScript> blank);
-  Task<Exit> Execute(Parked& parked);
+  Task<std::vector<Path>> ReceiveFiles(std::unique_ptr<BlankScript> blank);
+  Task<Exit> Execute();
   Task<Exit> Supervise();
   Task<> FeedInput();
   Task<> Relay(Output& output);
   Task<> Forward(Output& output, std::string bytes);
   Task<> SendCollectedFiles();
 
-  const Run& run_;
+  Run& run_;
   MessageStream& host_;
-  std::vector<Path> input_files_;
   std::optional<ControlGroup> group_;
   std::unique_ptr<UserProcess> program_;
   bulkhead::Event ended_;

@@ -5,7 +5,8 @@
 
 #include <filesystem>
 
-#include "guest/files.h"
+#include "guest/draft.h"
+#include "schemas/guest.pb.h"
 
 namespace bulkhead::guest {
 namespace {

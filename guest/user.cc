@@ -1,6 +1,6 @@
 #include "guest/user.h"
 
-#include <sys/fsuid.h>
+#include <sys/syscall.h>
 
 #include "base/async/combinators.h"
 #include "base/text.h"
@@ -8,61 +8,28 @@
 namespace bulkhead::guest {
 namespace {
 
-// Its own, or opening /dev/stdout would be refused.
-Pipe PipeOf(const Account& account) {
-  const FilesAsUser as_user(account);
-  return {};
-}
-
-// The line of /etc/passwd or /etc/group with this name or number. A static program cannot load the
-// modules that the C library would ask.
-std::vector<std::string> FindEntry(const Path& file, std::string_view key) {
-  const std::string text = Exists(file) ? ReadFile(file) : "";
-  for (const std::string_view line : Split(text, '\n')) {
-    const auto fields = Split(line, ':');
-    if (fields.size() >= 3 && (fields[0] == key || fields[2] == key)) {
-      std::vector<std::string> entry(fields.begin(), fields.end());
-      entry.resize(7);
-      return entry;
-    }
-  }
-  return {};
-}
-
-uint32_t IdOf(const std::vector<std::string>& entry, std::string_view key, std::string_view kind) {
-  if (const auto id = ParseNumber<uint32_t>(entry.empty() ? key : entry[2])) return *id;
-  if (key == "root") return 0;
-  Fail(Code::kInvalidArgument, "the image has no {} {}", kind, Quote(key));
-}
-
 Defaults& MutableDefaults() {
-  static Defaults current{{"user", {1000, 1000}, "/home/user", "/bin/bash"}, "/home/user"};
+  static Defaults current{"user", {"user", {1000, 1000}, "/home/user", "/bin/bash"}, "/home/user"};
   return current;
 }
 
 }  // namespace
 
 User FindUser(std::string_view name) {
-  if (name.empty()) return defaults().user;
-  const auto [login, group] = Cut(name, ':');
-  const std::vector<std::string> entry = FindEntry("/etc/passwd", login);
-  User user{std::string(login), {IdOf(entry, login, "user"), 0}, "/", "/bin/sh"};
-  if (!entry.empty()) {
-    user.name = entry[0];
-    user.account.gid = ParseNumber<gid_t>(entry[3]).value_or(0);
-    if (!entry[5].empty()) user.home = entry[5];
-    if (!entry[6].empty()) user.shell = entry[6];
+  if (!name.empty()) return LookUpUser(name);
+  try {
+    return LookUpUser(defaults().login);
+  } catch (const Error&) {  // A sandbox whose /etc/passwd was damaged can still be mended.
+    return defaults().user;
   }
-  if (!group.empty()) user.account.gid = IdOf(FindEntry("/etc/group", group), group, "group");
-  return user;
 }
 
 const Defaults& defaults() { return MutableDefaults(); }
 
 void SetDefaults(const Settle& settle) {
-  Defaults next{FindUser(settle.user().empty() ? "user" : settle.user()),
-                settle.folder(),
-                {settle.env().begin(), settle.env().end()}};
+  const std::string login = settle.user().empty() ? "user" : settle.user();
+  Defaults next{
+      login, LookUpUser(login), settle.folder(), {settle.env().begin(), settle.env().end()}};
   if (next.folder.empty()) next.folder = next.user.home;
   if (!Exists(next.folder)) {
     MakeFolder(next.folder, 0755);
@@ -85,27 +52,39 @@ Environment UserEnvironment(const User& user) {
   return environment;
 }
 
-Path UserPath(std::string_view path, const User& user) {
+Path AbsolutePath(std::string_view path, const User& user) {
   if (path.find('\0') != path.npos)
     Fail(Code::kInvalidArgument, "a path cannot hold a NUL character");
-  const bool from_home = path == "~" || path.starts_with("~/");
-  if (from_home) path.remove_prefix(std::min<size_t>(path.size(), 2));
-  const Path whole = ((from_home ? user.home : defaults().folder) / path).lexically_normal();
-  return whole.has_filename() ? whole : whole.parent_path();
+  if (path == "~" || path.starts_with("~/")) return Path(user.home).concat(path.substr(1));
+  return defaults().folder / path;
 }
 
+Path UserPath(std::string_view path, const User& user) {
+  return WithoutLastSlash(AbsolutePath(path, user).lexically_normal());
+}
+
+Path WithoutLastSlash(const Path& path) { return path.has_filename() ? path : path.parent_path(); }
+
+// Not setfsuid, which /proc/sys ignores; and not by the C library, which would change every thread.
 FilesAsUser::FilesAsUser(const Account& account) {
-  setfsgid(account.gid);
-  setfsuid(account.uid);
+  syscall(SYS_setgroups, account.groups.size(), account.groups.data());
+  syscall(SYS_setresgid, -1, account.gid, -1);
+  syscall(SYS_setresuid, -1, account.uid, -1);
 }
 
 FilesAsUser::~FilesAsUser() {
-  setfsuid(0);
-  setfsgid(0);
+  syscall(SYS_setresuid, -1, 0, -1);
+  syscall(SYS_setresgid, -1, 0, -1);
+  syscall(SYS_setgroups, 0, nullptr);
+}
+
+Pipe PipeOf(const Account& account) {
+  const FilesAsUser as_user(account);
+  return {};
 }
 
 std::unique_ptr<UserProcess> UserProcess::Start(Command command) {
-  const Account account = command.account.value_or(defaults().user.account);
+  const Account account = command.account ? *command.account : FindUser().account;
   Pipe in = PipeOf(account);
   Pipe out = PipeOf(account);
   Pipe err = PipeOf(account);

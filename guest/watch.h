@@ -1,7 +1,10 @@
 // Finds the changes to a file, or within a folder.
 #pragma once
 
+#include <sys/inotify.h>
+
 #include <map>
+#include <set>
 
 #include "base/io/fd_stream.h"
 #include "base/io/files.h"
@@ -11,34 +14,38 @@
 
 namespace bulkhead::guest {
 
+// A folder that appears is followed by all that it holds. One that goes takes all that with it.
 class FolderWatch {
  public:
   struct Change {
-    // An upload appears whole, so it is CREATED even if there was such a file before.
-    enum class Upload { kNone, kNew, kReplacing };
-
     Path path;
     Notice::Kind kind;
-    Upload upload = Upload::kNone;
+    bool filled = false;  // It was written before it could be seen, as an upload is.
   };
 
   FolderWatch(const Actor& actor, const Path& path, bool recursive);
 
-  // There may be none. Throws kExhausted if the kernel's queue of changes has overflowed.
+  // There may be none. Throws kExhausted if the kernel cannot keep track of all.
   Task<std::vector<Change>> Next();
-  // Sends a `change` for each, until it is cancelled.
+  // Sends a `change` for each, until it is cancelled. Throws kNotFound once `path` has gone.
   Task<> Report(MessageStream& host);
 
  private:
-  // Returns what a folder that is watched recursively holds already.
-  std::vector<Path> Add(const Path& path);
+  void Take(const inotify_event& notice, const std::string& name, std::vector<Change>& changes);
+  // Watches a folder and all below it, and returns what they hold.
+  std::vector<Path> Enter(const Path& top);
+  bool Watch(const Path& folder);
+  void Leave(const Path& top);
 
   const Actor& actor_;
+  const Path root_;
+  const bool recursive_;
   FdStream notices_;
-  bool recursive_;
-  std::map<int, Path> watched_;
+  std::map<int, Path> paths_;  // By the kernel's id for the watch.
+  std::map<Path, int> ids_;
+  // What was reported on entering its folder, and whose own notice may still be in the queue.
+  std::set<Path> found_;
   uint32_t upload_cookie_ = 0;  // Pairs the two halves of a draft's rename.
-  Change::Upload upload_ = Change::Upload::kNone;
 };
 
 }  // namespace bulkhead::guest

@@ -1,3 +1,5 @@
+#include <sys/stat.h>
+
 #include "api/native/event_stream.h"
 #include "api/native/routes.h"
 #include "api/workspace.h"
@@ -24,9 +26,36 @@ guest::Request AboutFile(const Call& call, FileRequest::Kind kind) {
   return request;
 }
 
+void SetMode(const Call& call, FileRequest& request) {
+  const std::optional<std::string> text = call.Text("mode");
+  if (!text) return;
+  uint32_t mode = 0;
+  const char* const end = text->data() + text->size();
+  const auto [stop, error] = std::from_chars(text->data(), end, mode, 8);
+  if (error != std::errc() || stop != end || (mode & ~S_IFMT) > 07777)
+    Fail(Code::kInvalidArgument, "`mode` is {}; it must be octal, such as 755", Quote(*text));
+  request.set_mode(mode & 07777);
+}
+
 Task<AgentCall> AskAgent(Call& call, guest::Request request) {
   request.mutable_file()->set_user(ToValidUtf8(call.Text("user").value_or("")));
   co_return co_await AgentCall::Start(call.system.sandboxes, call.SandboxInPath(), request);
+}
+
+// Nothing if it cannot be found, which the request that follows will explain.
+Task<std::optional<FileInfo>> FindInGuest(Call& call, std::string path) {
+  guest::Request request;
+  request.mutable_file()->set_kind(FileRequest::STAT);
+  request.mutable_file()->set_path(path);
+  std::optional<FileInfo> info;
+  const auto error =
+      co_await Failure(StoreResult(AwaitFileInfo(co_await AskAgent(call, request)), info));
+  if (error && error->transient()) throw Error(*error);
+  co_return info;
+}
+
+bool LeadsToFolder(const FileInfo& info) {
+  return (info.has_resolved() ? info.resolved().type() : info.type()) == FileInfo::DIRECTORY;
 }
 
 Task<HttpResponse> ReplyWithFile(AgentCall agent) {
@@ -37,16 +66,21 @@ template <FileRequest::Kind kKind>
 Task<HttpResponse> ActOnFile(Call& call) {
   guest::Request request = AboutFile(call, kKind);
   if (kKind == FileRequest::LINK) request.mutable_file()->set_target(PathParameter(call, "target"));
+  if (kKind == FileRequest::MAKE_FOLDER) SetMode(call, *request.mutable_file());
   co_return co_await ReplyWithFile(co_await AskAgent(call, request));
 }
 
+// As for `ls`, a file's listing is the file.
 Task<HttpResponse> ListFiles(Call& call) {
   guest::Request request = AboutFile(call, FileRequest::LIST);
   request.mutable_file()->set_depth(std::min<uint64_t>(call.Number("depth", 0), UINT32_MAX));
+  const std::optional<FileInfo> top = co_await FindInGuest(call, request.file().path());
+  if (top && !LeadsToFolder(*top)) request.mutable_file()->set_kind(FileRequest::STAT);
   AgentCall agent = co_await AskAgent(call, request);
   co_return co_await Reply(200, (co_await agent.Finish()).entries());
 }
 
+// As for `mv`, a folder that exists is moved into.
 Task<HttpResponse> MoveFile(Call& call) {
   const auto move = co_await call.Body<MoveRequest>();
   if (move.from().empty() || move.to().empty())
@@ -54,7 +88,10 @@ Task<HttpResponse> MoveFile(Call& call) {
   guest::Request request;
   request.mutable_file()->set_kind(FileRequest::MOVE);
   request.mutable_file()->set_path(move.from());
-  request.mutable_file()->set_target(move.to());
+  Path to = move.to();
+  if (const auto there = co_await FindInGuest(call, to); there && LeadsToFolder(*there))
+    to /= (Path(move.from()) / "").parent_path().filename();
+  request.mutable_file()->set_target(to);
   co_return co_await ReplyWithFile(co_await AskAgent(call, request));
 }
 
@@ -74,14 +111,7 @@ Task<HttpResponse> DownloadFile(Call& call) {
 
 Task<HttpResponse> UploadFile(Call& call) {
   guest::Request request = AboutFile(call, FileRequest::WRITE);
-  if (const auto text = call.Text("mode")) {
-    uint32_t mode = 0;
-    const char* const end = text->data() + text->size();
-    if (text->empty() || std::from_chars(text->data(), end, mode, 8).ptr != end) {
-      Fail(Code::kInvalidArgument, "`mode` is {}; it must be octal, such as 755", Quote(*text));
-    }
-    request.mutable_file()->set_mode(mode);
-  }
+  SetMode(call, *request.mutable_file());
   for (const auto& [name, value] : call.http.query) {
     if (const auto [kind, key] = Cut(name, '.'); kind == "metadata")
       (*request.mutable_file()->mutable_metadata())[ToValidUtf8(key)] = ToValidUtf8(value);

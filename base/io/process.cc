@@ -135,8 +135,8 @@ class Launch {
     // The C library's wrappers would change the parent's threads too.
     if (const auto& account = command_.account;
         account &&
-        (syscall(SYS_setgroups, 1, &account->gid) < 0 || syscall(SYS_setgid, account->gid) < 0 ||
-         syscall(SYS_setuid, account->uid) < 0)) {
+        (syscall(SYS_setgroups, account->groups.size(), account->groups.data()) < 0 ||
+         syscall(SYS_setgid, account->gid) < 0 || syscall(SYS_setuid, account->uid) < 0)) {
       return;
     }
     if (!command_.folder.empty() && chdir(command_.folder.c_str()) < 0) return;

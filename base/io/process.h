@@ -18,8 +18,11 @@ using Environment = std::map<std::string, std::string>;
 Environment CurrentEnvironment();
 
 struct Account {
+  bool operator==(const Account&) const = default;
+
   uid_t uid;
   gid_t gid;
+  std::vector<gid_t> groups;  // Supplementary.
 };
 
 struct Command {

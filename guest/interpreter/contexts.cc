@@ -147,7 +147,7 @@ std::shared_ptr<LanguageKernel> Contexts::StartKernel(const Context& context,
   const Path folder = UserPath(context.cwd());
   const auto is_read_at_start = [](const auto& entry) { return AffectsStartUp(entry.first); };
   if (warm_ && !warm_->ended() && context.language() == "python" && folder == UserPath("") &&
-      std::ranges::none_of(variables, is_read_at_start)) {
+      warm_->account() == FindUser().account && std::ranges::none_of(variables, is_read_at_start)) {
     return std::move(warm_);
   }
   return std::make_shared<LanguageKernel>(context.language(), folder, std::move(variables));

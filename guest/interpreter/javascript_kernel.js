@@ -9,6 +9,7 @@ const inspector = require('inspector');
 const Module = require('module');
 const net = require('net');
 const path = require('path');
+const { pathToFileURL } = require('url');
 const util = require('util');
 const vm = require('vm');
 
@@ -70,33 +71,59 @@ async function valueOf({ objectId, value, unserializableValue }) {
 
 // `require` and `import` find packages as a file in the working folder would.
 function provideModules() {
-  const file = path.resolve('cell.js');
-  const loader = new Module(file);
-  loader._compile('module.exports = (name, options) => import(name, options);', file);
-  globalThis.require = Module.createRequire(file);
-  Object.defineProperty(globalThis, '__import', { value: loader.exports });
-}
-
-function asDeclaration({ source, specifiers }) {
-  const module = `await __import(${source.raw})`;
-  const declarations = specifiers.map(({ type, imported, local }) => {
-    if (type === 'ImportNamespaceSpecifier') return `const ${local.name} = ${module};`;
-    const name = imported ? (imported.raw ?? imported.name) : 'default';
-    return `const { ${name}: ${local.name} } = ${module};`;
+  const filename = path.resolve('cell.js');
+  const loader = new Module(filename);
+  loader._compile('module.exports = (name, options) => import(name, options);', filename);
+  globalThis.require = Module.createRequire(filename);
+  const meta = { url: pathToFileURL(filename).href, filename, dirname: path.dirname(filename) };
+  const importNames = async (names, from, attributes) => {
+    // Node before 22 knows the attributes by their older name.
+    const module = await loader.exports(from, { with: attributes, assert: attributes });
+    const missing = names.find((name) => !(name in module));
+    if (missing === undefined) return module;
+    throw new SyntaxError(`The module '${from}' does not provide an export named '${missing}'`);
+  };
+  Object.defineProperties(globalThis, {
+    __import: { value: Object.assign(loader.exports, { meta }) },
+    __importNames: { value: importNames },
   });
-  return declarations.join(' ') || `void ${module};`;
 }
 
-// A console has no `import`, so each becomes a call. Node's own parser finds them.
-function withoutImports(code) {
-  if (!/\bimport\b/.test(code)) return code;
+const nameOf = (node) => node.name ?? node.value;
+
+function asDeclaration({ source, specifiers, attributes = [] }) {
+  const given = Object.fromEntries(attributes.map(({ key, value }) => [nameOf(key), value.value]));
+  const load = (...names) =>
+    `await __importNames(...${JSON.stringify([names, source.value, given])})`;
+  const declarations = specifiers.map(({ type, imported, local }) => {
+    if (type === 'ImportNamespaceSpecifier') return `const ${local.name} = ${load()};`;
+    const name = imported ? nameOf(imported) : 'default';
+    return `const { ${JSON.stringify(name)}: ${local.name} } = ${load(name)};`;
+  });
+  return declarations.join(' ') || `void ${load()};`;
+}
+
+// How a node of the syntax tree has to change: [from, to, text], if at all.
+function editFor(node, tokens) {
+  const { type, start, end, declaration, meta } = node;
+  if (type === 'ImportDeclaration') return [start, end, asDeclaration(node)];
+  if (type === 'ImportExpression' || meta?.name === 'import') return [start, start, '__'];
+  if (!/^Export.*Declaration$/.test(type)) return undefined;
+  if (!declaration) return [start, end, ';'];
+  const declares = /Declaration$/.test(declaration.type) && declaration.id !== null;
+  if (declares) return [start, declaration.start, ';'];
+  return [start, tokens.find((token) => token.start > start).end, ';var __default ='];
+}
+
+// A console has no `import` or `export`, so the one becomes a call and the other goes. Node's own
+// parser finds them.
+function withoutModuleSyntax(code) {
+  if (!/import|export/.test(code)) return code; // Loading the parser takes a while.
   const edits = [];
+  const tokens = [];
   const visit = (node) => {
-    if (node.type === 'ImportDeclaration') {
-      const lineEnds = code.slice(node.start, node.end).replace(/[^\n]/g, '');
-      edits.push([node.start, node.end, asDeclaration(node) + lineEnds]);
-    }
-    if (node.type === 'ImportExpression') edits.push([node.start, node.start, '__']);
+    const edit = editFor(node, tokens);
+    if (edit) edits.push(edit);
     for (const child of Object.values(node)) if (child && typeof child === 'object') visit(child);
   };
   try {
@@ -104,12 +131,16 @@ function withoutImports(code) {
       ecmaVersion: 'latest',
       allowAwaitOutsideFunction: true,
       allowImportExportEverywhere: true,
+      onToken: tokens,
     }));
   } catch {
     return code; // V8 will say what is wrong with it.
   }
   edits.sort(([a], [b]) => b - a); // From the end, so that the offsets stay true.
-  for (const [from, to, text] of edits) code = code.slice(0, from) + text + code.slice(to);
+  for (const [from, to, text] of edits) {
+    const lineEnds = code.slice(from, to).replace(/[^\n]/g, '');
+    code = code.slice(0, from) + text + lineEnds + code.slice(to);
+  }
   return code;
 }
 
@@ -125,7 +156,7 @@ let count = 0;
 
 // A signal breaks into code that computes, and ends the wait for code that awaits.
 function evaluate(code) {
-  const expression = `${withoutImports(code)}\n//# sourceURL=cell-${++count}`;
+  const expression = `${withoutModuleSyntax(code)}\n//# sourceURL=cell-${++count}`;
   let watch;
   takeSignal(); // One that came too late for the last cell.
   return new Promise((resolve, reject) => {

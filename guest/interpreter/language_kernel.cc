@@ -22,6 +22,13 @@ namespace {
 
 // An interpreter misses a signal that comes just as it enters a system call, so it is repeated.
 constexpr Duration kBetweenInterrupts = 3s;
+constexpr size_t kMostOutputKept = 64_KiB;
+
+void Keep(std::string_view bytes, std::string& kept) {
+  kept += bytes;
+  if (kept.size() > kMostOutputKept)
+    kept.replace(0, kept.size() - kMostOutputKept, "[earlier output was dropped]\n");
+}
 
 // Puts the language's scripts where the user can read them, and says how to run them.
 std::vector<std::string> InstallKernel(std::string_view language) {
@@ -41,12 +48,6 @@ std::vector<std::string> InstallKernel(std::string_view language) {
   return {"python3", install("python_kernel.py", PythonKernelScript())};
 }
 
-// Or opening /dev/stdout would be refused.
-Pipe PipeOfDefaultUser() {
-  const FilesAsUser as_user;
-  return {};
-}
-
 }  // namespace
 
 std::span<const std::string_view> Languages() {
@@ -58,8 +59,8 @@ LanguageKernel::LanguageKernel(std::string_view language, const Path& folder, En
                                const std::vector<std::string>& preload)
     : language_(language),
       variables_(std::move(variables)),
-      out_(PipeOfDefaultUser()),
-      err_(PipeOfDefaultUser()),
+      out_(PipeOf(user_.account)),
+      err_(PipeOf(user_.account)),
       reports_(Pipe()) {
   Pipe orders;
   Command command{.argv = InstallKernel(language),
@@ -69,11 +70,11 @@ LanguageKernel::LanguageKernel(std::string_view language, const Path& folder, En
                           {2, err_.writer.get()},
                           {3, orders.reader.get()},
                           {4, reports_.writer.get()}},
-                  .account = defaults().user.account,
+                  .account = user_.account,
                   .control_group = group_.members(),
                   .outlives_us = true};
   command.argv.insert(command.argv.end(), preload.begin(), preload.end());
-  command.environment.merge(UserEnvironment());
+  command.environment.merge(UserEnvironment(user_));
   try {
     process_.emplace(command);
   } catch (const Error& error) {
@@ -186,8 +187,17 @@ Task<bool> LanguageKernel::ForwardOutput() {
 }
 
 Task<> LanguageKernel::Forward(const Event& event) {
-  const bool in_cell = state_ == State::kOrdered || state_ == State::kRunning;
-  if (in_cell && host_) co_await Failure(host_->Send(event));
+  if (state_ == State::kReady) {
+    Keep(event.stdout(), kept_out_);
+    Keep(event.stderr(), kept_err_);
+  }
+  if (state_ != State::kOrdered && state_ != State::kRunning) co_return;
+  Event earlier;
+  earlier.set_stdout(std::exchange(kept_out_, {}));
+  if (host_ && !earlier.stdout().empty()) co_await Failure(host_->Send(earlier));
+  earlier.set_stderr(std::exchange(kept_err_, {}));
+  if (host_ && !earlier.stderr().empty()) co_await Failure(host_->Send(earlier));
+  if (host_) co_await Failure(host_->Send(event));
 }
 
 void LanguageKernel::Enter(State state) {

@@ -41,6 +41,7 @@ class LanguageKernel {
   // With all that it started.
   void Kill() noexcept;
 
+  const Account& account() const { return user_.account; }
   bool ended() const { return state_ == State::kEnded; }
 
  private:
@@ -62,6 +63,7 @@ class LanguageKernel {
   void Enter(State state);
 
   const std::string language_;
+  const User user_ = FindUser();
   Environment variables_;  // Those of the sandbox, as the process last heard them.
   ControlGroup group_;
   Outlet out_;
@@ -73,7 +75,10 @@ class LanguageKernel {
   Signal changed_;
   bool interrupt_wanted_ = false;
   std::string last_words_;
-  MessageStream* host_ = nullptr;  // While a cell runs. Output at other times is dropped.
+  MessageStream* host_ = nullptr;  // While a cell runs.
+  // What was printed between cells, for the next.
+  std::string kept_out_;
+  std::string kept_err_;
   TaskSet tasks_;
 };
 

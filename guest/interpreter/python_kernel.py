@@ -175,6 +175,8 @@ class Generators:
     def reseed(self) -> None:
         if not self.chosen:
             self.seed(os.urandom(32))
+        with suppress(KeyError, AttributeError):
+            sys.modules["_ssl"].RAND_add(os.urandom(32), 32)
         # NumPy forgets its seed sequence when its `seed` is called.
         with suppress(KeyError, AttributeError):
             numpy_random = sys.modules["numpy.random"]

@@ -138,6 +138,31 @@ class JavaScript(unittest.TestCase):
         self.assertEqual(self.value("process.env.COLOUR", env={"COLOUR": "red"}), "'red'")
         self.assertEqual(self.value("process.env.COLOUR"), "'green'")
 
+    def test_takes_the_syntax_of_a_module(self):
+        for code, value in (
+            ("// no require() here\nimport{EOL}from'os';EOL", r"'\n'"),
+            ("{\n  var late = await Promise.resolve(1)\n}\nlate", "1"),
+            (
+                "export const a = 2; export default (a); export function b() {}; export { b as c }",
+                "",
+            ),
+            ("export default class {}\na + import.meta.url", "'2file:///home/user/cell.js'"),
+        ):
+            self.assertEqual(self.value(code), value)
+        missing = base.run("import { absent } from 'os'", language="js")
+        self.assertIn("export named 'absent'", missing["error"]["value"])
+
+    def test_what_is_printed_between_cells_comes_with_the_next(self):
+        self.value(
+            "void process.once('SIGUSR2', () => {"
+            " console.log('meanwhile'); require('fs').writeFileSync('/tmp/printed', '') })"
+        )
+        poke = "pkill -USR2 -x node; until [ -e /tmp/printed ]; do sleep 0.1; done"
+        base.run(poke, language="bash")
+        self.assertEqual(
+            base.run("console.log('now')", language="js")["stdout"], "meanwhile\nnow\n"
+        )
+
     def test_reports_errors_and_all_output(self):
         execution = base.run("console.log('x'.repeat(200_000)); null.field", language="js")
         self.assertEqual(
@@ -221,7 +246,7 @@ class Contexts(unittest.TestCase):
 class Snapshots(unittest.TestCase):
     def test_state_survives_pause_fork_and_rollback_and_forks_differ_in_chance(self):
         draw = "import random, numpy; [random.random(), numpy.random.rand()]"
-        data.value("stage = 'saved'; import random, numpy")
+        data.value("stage = 'saved'; import random, numpy, ssl; ssl.RAND_bytes(1)")
         data.run("stage=saved", language="bash")
         saved = data.call("POST", "/snapshots", {})["id"]
         data.value("stage = 'changed'")
@@ -240,6 +265,7 @@ class Snapshots(unittest.TestCase):
         self.assertEqual(data.value("stage"), "'changed'")
         ours, theirs = (json.loads(each.value(draw)) for each in (data, copy))
         self.assertFalse(set(ours) & set(theirs))
+        self.assertNotEqual(data.value("ssl.RAND_bytes(8)"), copy.value("ssl.RAND_bytes(8)"))
         data.value("random.seed(1); numpy.random.seed(1)")
         seeded = fork()
         self.assertEqual(data.value(draw), seeded.value(draw))

@@ -1,11 +1,28 @@
 // Every kind of thing that a recipe can start from.
+#include <fcntl.h>
+
+#include "base/base64.h"
+#include "base/bytes.h"
 #include "base/io/socket.h"
 #include "tests/builds/build_test.h"
 
 namespace bulkhead {
 namespace {
 
-class Origins : public BuildTest {};
+class Origins : public BuildTest {
+ protected:
+  // Of the disk images that the stack keeps, all of which root in a VM could read.
+  bool AnyDiskHolds(std::string_view text) const {
+    for (const auto& file : std::filesystem::recursive_directory_iterator(stack_.data_folder())) {
+      if (!file.is_regular_file() || file.file_size() < 1024_MiB) continue;
+      const Fd disk = OpenFile(file, O_RDONLY);
+      for (const auto& [offset, length] : DataExtents(disk.get())) {
+        if (ReadAt(disk.get(), offset, length).find(text) != std::string::npos) return true;
+      }
+    }
+    return false;
+  }
+};
 
 TEST_F(Origins, ADockerfileOnBaseInstallsFromMockOrigins) {
   OnHost({"python3", BULKHEAD_SOURCE_DIR "/tests/builds/make_packages.py", folder_.path()});
@@ -23,11 +40,15 @@ TEST_F(Origins, ADockerfileOnBaseInstallsFromMockOrigins) {
 # Where the packages are.
 ARG PIP_INDEX_URL
 ARG npm_config_registry=https://npm.test
-RUN rm -f /etc/apt/sources.list.d/* && \
+RUN rm -f /etc/apt/sources.list.d/* && groupadd plums && usermod -aG plums user && \
+    yes forgotten | tr a-z A-Z | head -c 8M >/key && sync && rm /key && \
     echo "deb [trusted=yes] https://apt.test /" >/etc/apt/sources.list
 WORKDIR /app
 COPY main.py lib/ ./
 ENV GREETING="hello there"
+USER user
+ARG TARGETARCH
+RUN echo $TARGETARCH $(id -Gn) >~/step
 )",
                                         "\n", "\r\n"));
   Write("my app/main.py", "print('our own main.py')");
@@ -39,17 +60,23 @@ ENV GREETING="hello there"
       Output(Shell(
           "app",
           R"(cat /usr/share/plum; python3 -m plum; node --input-type=module -e 'import "@plum/core/index.js"'
-    python3 main.py; python3 nested/dice.py; echo "$GREETING|$PIP_INDEX_URL"; id -un; pwd)")),
+    python3 main.py; python3 nested/dice.py; echo "$GREETING|$PIP_INDEX_URL"; id -Gn; pwd; cat ~/step)")),
       "plum from apt\nplum from pip\nplum from npm\nour own main.py\ndice\nhello "
-      "there|\nuser\n/app\n");
+      "there|\nuser plums\n/app\namd64 user plums\n");
 
   EXPECT_GT(Fetches("/@plum%2fcore"), 0);  // The gateway left the path as it was.
 
   JobSpec spec = Python(
-      "import sys; print('xml.dom.minidom' in sys.modules); import token; print(token.MINE)");
+      "import sys; print('xml.dom.minidom' in sys.modules); import token; print(token.MINE)\n"
+      "import main, os; print(len(os.getgroups()))");
   AddFile(spec, "token.py", "MINE = 7");
   spec.set_template_("app");
-  EXPECT_EQ(Output(spec), "True\n7\n");
+  EXPECT_EQ(Output(spec), "True\n7\nour own main.py\n2\n");
+  AddFile(spec, "/app/main.py", "");
+  EXPECT_EQ(stack_.Http("POST", "/v1/jobs", ToJson(spec)).head.status, 400);
+
+  EXPECT_TRUE(AnyDiskHolds("our own main.py"));
+  EXPECT_FALSE(AnyDiskHolds("FORGOTTEN"));
 }
 
 class Archives : public BuildTest {
@@ -85,15 +112,32 @@ TEST_F(Archives, OfAnImageWithoutPythonOrGlibcRunJobs) {
 class ImageRegistry : public BuildTest {
  protected:
   // Debian's docker-registry, with a certificate for git.test, which the stack resolves to
-  // loopback.
+  // loopback. It takes only the token that api.test gives for a password.
   ImageRegistry() {
     MakeBusyboxImage();
     WriteFile(folder_ / "ca.key", origin_.identity.key);
     OnHost({"sh", "-ec", R"(cd "$0"
       openssl req -newkey rsa:2048 -nodes -keyout key.pem -subj /CN=git.test -addext subjectAltName=DNS:git.test |
-        openssl x509 -req -CA origin-ca.pem -CAkey ca.key -copy_extensions copy -out certificate.pem)",
+        openssl x509 -req -CA origin-ca.pem -CAkey ca.key -copy_extensions copy -out certificate.pem
+      encode() { basenc -w0 --base64url | tr -d =; }
+      chain=$(openssl x509 -in certificate.pem -outform der | base64 -w0)
+      header=$(printf '{"typ": "JWT", "alg": "RS256", "x5c": ["%s"]}' "$chain" | encode)
+      claims=$(echo '{"iss": "api.test", "aud": "git.test", "exp": 9999999999, "access":
+        [{"type": "repository", "name": "tiny", "actions": ["pull", "push"]}]}' | encode)
+      signature=$(printf %s "$header.$claims" | openssl dgst -sha256 -sign key.pem | encode)
+      printf %s "$header.$claims.$signature" >token)",
             folder_.path()});
+    const std::string token = ReadFile(folder_ / "token");
+    origin_.handler = [token](const SeenRequest& request, MockOrigin::Peer peer) -> Task<> {
+      const bool known = request.header("Authorization") == "Basic " + ToBase64("robot:password");
+      const std::string response =
+          known ? MockOrigin::Response(Format(R"({{"token": {}}})", JsonQuote(token)))
+                : MockOrigin::Response("", "", 401);
+      co_await peer.stream.Write(response);
+    };
     WriteFile(folder_ / "registry.yml", R"(version: 0.1
+auth:
+  token: {realm: "https://api.test/token", service: git.test, issuer: api.test, rootcertbundle: origin-ca.pem}
 storage: {filesystem: {rootdirectory: stored}}
 http: {addr: "127.0.0.1:5000", tls: {certificate: certificate.pem, key: key.pem}})");
     server_.emplace(Command{.argv = {"/usr/bin/docker-registry", "serve", "registry.yml"},
@@ -101,6 +145,7 @@ http: {addr: "127.0.0.1:5000", tls: {certificate: certificate.pem, key: key.pem}
     EXPECT_TRUE(
         Eventually([] { return !Await(Failure(Connect(Endpoint::Parse("127.0.0.1:5000")))); }));
     OnHost({"skopeo", "--insecure-policy", "copy", "--dest-tls-verify=false",
+            "--dest-registry-token", token, "--digestfile", folder_ / "digest",
             "oci:" + (stack_.work_folder() / "layout").native(), "docker://127.0.0.1:5000/tiny:1"});
   }
 
@@ -108,12 +153,18 @@ http: {addr: "127.0.0.1:5000", tls: {certificate: certificate.pem, key: key.pem}
 };
 
 TEST_F(ImageRegistry, APullPassesTheGatewayAndSoDoesItsRedirect) {
-  const std::vector<std::string> pull = {"tiny", "--from", "git.test:5000/tiny:1", "--allow",
-                                         "git.test:5000"};
+  stack_.Cli(
+      {"secret", "set", "login", "--basic", "robot", "--host", "git.test", "--host", "api.test"},
+      "password");
+  // Beside a digest, the tag counts for nothing.
+  const std::string image = "git.test:5000/tiny:2@" + ReadFile(folder_ / "digest");
+  const std::vector<std::string> pull = {"tiny",     "--from",        image,
+                                         "--allow",  "git.test:5000", "--allow",
+                                         "api.test", "--secret",      "login"};
   Build(pull);
   EXPECT_EQ(Output(Shell("tiny", "cat kept")), "kept\n");
   server_.reset();
-  EXPECT_THAT(Build(pull), HasSubstr("git.test:5000/tiny:1 (cached)"));
+  EXPECT_THAT(Build(pull), HasSubstr(image + " (cached)"));
 
   // A public registry sends the client on to a name whose address is the host's loopback.
   resolver_.records["inside.test"] = {"127.0.0.1"};

@@ -41,6 +41,30 @@ TEST_F(Programs, GetTheirInputArgumentsVariablesAndFilesInEveryLanguage) {
   }
 }
 
+TEST_F(Programs, NodeDecidesWhatIsAModuleAndNoFileTakesThePlaceOfCode) {
+  std::map<std::string, std::string> ids;
+  for (const char* code :
+       {"// no require() here\nimport{EOL}from'os';console.log(typeof module)",
+        "{\n  console.log(await Promise.resolve(typeof module))\n}",
+        "`\nimport os\n`; console.log(module === require.main ? 'undefined' : 'other')"}) {
+    ids[code] = stack_.Submit(JavaScript(code)).id();
+  }
+  for (const auto& [code, id] : ids)
+    EXPECT_EQ(stack_.Get(id, 120).result().stdout(), "undefined\n") << code;
+
+  const auto beside = [](const std::string& path) {
+    JobSpec spec = Python("print('code')");
+    AddFile(spec, path, "print('file')");
+    return spec;
+  };
+  EXPECT_THAT(stack_.Http("POST", "/v1/jobs", ToJson(beside("/home/user/main.py"))).body,
+              AllOf(HasSubstr("INVALID_ARGUMENT"), HasSubstr("given twice")));
+  // Only the guest knows where this leads.
+  const Result linked = stack_.Run(beside("/proc/self/root/home/user/main.py"));
+  EXPECT_EQ(linked.outcome(), Result::REJECTED);
+  EXPECT_THAT(linked.error(), HasSubstr("is where \"code\" goes"));
+}
+
 TEST_F(Programs, RunAsUserWithSudoAndTheUsualToolsButNoNetworkCard) {
   const Result result = stack_.Run(Bash(R"(set -e
     whoami; pwd; sudo whoami; ls /sys/class/net; echo reopened >/dev/stdout

@@ -125,12 +125,18 @@ TEST_F(Workspace, AnAbortedUploadFailsAndChangesNothing) {
   const auto files = [&] {
     return sandbox.Call<FileList>("GET", "/files/list?path=d").entries_size();
   };
-  const auto upload = Dial(Format("PUT {} HTTP/1.1\r\n{{}}\r\nContent-Length: 2000000\r\n\r\n{}",
-                                  sandbox.path("/files?path=d/f"), std::string(1_MiB, 'x')));
-  ASSERT_TRUE(Eventually([&] { return files() == 2; }));
-  upload->CloseWrite();
-  EXPECT_THAT(ReadUntil(*upload, "}}"), StartsWith("HTTP/1.1 503"));
-  EXPECT_TRUE(Eventually([&] { return files() == 1; }));
+  const auto holds_a_part = [&] {
+    return !sandbox.Sh("sudo find -L /proc/1/fd -maxdepth 1 -type f -size +1 || true").empty();
+  };
+  for (const char* path : {"d/f", "d/new/f"}) {
+    const auto upload =
+        Dial(Format("PUT {}{} HTTP/1.1\r\n{{}}\r\nContent-Length: 2000000\r\n\r\n{}",
+                    sandbox.path("/files?path="), path, std::string(1_MiB, 'x')));
+    ASSERT_TRUE(Eventually(holds_a_part));
+    upload->CloseWrite();
+    EXPECT_THAT(ReadUntil(*upload, "}}"), StartsWith("HTTP/1.1 503"));
+    EXPECT_TRUE(Eventually([&] { return !holds_a_part() && files() == 1; }));
+  }
   EXPECT_EQ(sandbox.Fetch("GET", "/files?path=d/f"), "before");
 }
 

@@ -106,7 +106,7 @@ class Builder {
           co_await Workshop::Open(site_, blueprint, std::move(folder), /*online=*/true);
       for (size_t i = done; i < steps.size(); ++i) {
         if (i > done) co_await BeginStep(steps[i].instruction.text());
-        co_await Blaming(steps[i].instruction, Perform(workshop, steps[i]));
+        co_await Blaming(steps[i].instruction, Perform(workshop, steps[i], disk));
         co_await cache_.Save(keys[i], disk);
       }
       // A copy, so that no VMM that ran the recipe has ever had the layer's file open.
@@ -116,10 +116,10 @@ class Builder {
     definition.set_top_is_disk(true);
   }
 
-  static Task<> Perform(Workshop& workshop, const recipe::Step& step) {
+  static Task<> Perform(Workshop& workshop, const recipe::Step& step, const Path& disk) {
     const auto error = co_await Failure(Invoke([&]() -> Task<> {
       co_await workshop.Do(step);
-      co_await workshop.Seal();
+      co_await workshop.Seal(disk);
     }));
     if (!error) co_return;
     const std::optional<ExitStatus>& vmm = workshop.machine().exit_status();

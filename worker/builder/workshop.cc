@@ -22,6 +22,14 @@ Task<std::optional<guest::Event>> NextEvent(MessageStream& agent) {
   co_return event;
 }
 
+void ClearExtents(const Fd& file, const guest::Extents& unused) {
+  for (const auto& extent : unused.extents()) {
+    Checked(fallocate(file.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                      static_cast<off_t>(extent.offset()), static_cast<off_t>(extent.length())),
+            "clear what a step deleted");
+  }
+}
+
 std::string DenialsIn(const EgressReport& report) {
   std::string lines;
   for (int i = 0; i < std::min(report.denials_size(), 5); ++i) {
@@ -171,10 +179,14 @@ Task<> Workshop::Download(const std::string& path, const Path& file, uint64_t li
   }
 }
 
-Task<> Workshop::Seal() {
+Task<> Workshop::Seal(const Path& disk) {
+  const SharedFd file = Share(OpenFile(disk, O_WRONLY));
   guest::Request request;
   request.set_seal(true);
-  co_await machine_->Call(request);
+  const auto agent = co_await machine_->Open(request);
+  // The guest is idle. If it lies, it spoils only its own disk.
+  while (const std::optional<guest::Event> event = co_await NextEvent(*agent))
+    co_await Offload([file, unused = event->unused()] { ClearExtents(*file, unused); });
   co_await machine_->Pause();
 }
 

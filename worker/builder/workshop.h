@@ -36,8 +36,9 @@ class Workshop {
               std::optional<uint32_t> mode = {});
   Task<> Download(const std::string& path, const Path& file, uint64_t limit);
 
-  // Leaves the VM paused, with no process but the agent and its disk consistent.
-  Task<> Seal();
+  // Leaves the VM paused, with no process but the agent and its disk, which is the file `disk`,
+  // consistent and without a trace of what deleted files held.
+  Task<> Seal(const Path& disk);
   Machine& machine() { return *machine_; }
 
  private:
