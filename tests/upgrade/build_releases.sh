@@ -26,6 +26,20 @@ compile() {
   ninja -C "$1/build" -j "$(nproc)" bulkhead
 }
 
+unpack_nats_server() {
+  local suite=$1 folder=$2 mirror
+  # The Debian mirror that this machine uses. Elsewhere there is none, and mmdebstrap chooses.
+  # shellcheck disable=SC2016 # apt expands it.
+  mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
+  rm -rf "$folder/debian"
+  # This variant runs no package's scripts, so it needs neither root nor a chroot.
+  mmdebstrap --quiet --mode=chrootless --skip=check/chrootless --variant=extract \
+    --include=nats-server --aptopt='Acquire::Check-Valid-Until "false"' \
+    "$suite" "$folder/debian" ${mirror:+"$mirror"}
+  install -D "$folder/debian/usr/sbin/nats-server" "$folder/servers/nats-server"
+  rm -rf "$folder/debian"
+}
+
 mkdir -p "$cache/releases"
 exec 9>"$cache/releases/lock"
 flock 9 # Checkouts share the folder.
@@ -34,8 +48,7 @@ while read -r -u 3 commit suite; do
   {
     [[ -d $folder ]] || unpack_sources "$commit" "$folder"
     [[ -x $folder/build/bulkhead ]] || compile "$folder"
-    servers=$("$here/debian_nats_server.sh" "$cache" "$suite")
-    ln -sfn "$servers" "$folder/servers"
+    [[ -x $folder/servers/nats-server ]] || unpack_nats_server "$suite" "$folder"
     "$folder/templates/base_image.sh" "$cache" >/dev/null
     "$folder/build/bulkhead" prepare
   } >&2
