@@ -3,6 +3,6 @@ pkg_check_modules(zlib REQUIRED QUIET IMPORTED_TARGET GLOBAL zlib)
 bulkhead_library(base LINK bulkhead_schemas PkgConfig::hiredis PkgConfig::libnats
                  PkgConfig::libsodium PkgConfig::libuv PkgConfig::openssl
                  PkgConfig::prometheus-cpp-core PkgConfig::zlib)
-# These two compile a header-only library, with settings of their own.
-set_source_files_properties(format.cc config.cc PROPERTIES
+# These compile a header-only library, with settings of their own.
+set_source_files_properties(format.cc config.cc json/parser.cc PROPERTIES
                             SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)

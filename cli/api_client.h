@@ -36,7 +36,8 @@ class ApiClient {
 
   template <class Reply>
   Task<Reply> Call(std::string method, std::string target, std::string body = {}) {
-    co_return FromJson<Reply>(co_await Fetch(method, target, body), UnknownFields::kKeep);
+    co_return FromJson<Reply>(co_await Fetch(method, target, body), UnknownFields::kKeep,
+                              /*most_values=*/SIZE_MAX);
   }
 
   // Gives the spec an id if it has none, so that it can be sent again after a lost reply.
