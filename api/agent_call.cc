@@ -16,6 +16,14 @@ Code CodeOfGuestFailure(std::string_view name) {
 
 }  // namespace
 
+Task<> AnswerMemory::Grow(size_t bytes) {
+  // The guest fills these while we wait.
+  constexpr size_t kWindows = 2 * Link::kStreamWindow;
+  if (bytes < 64_KiB) co_return;
+  if (reserved_.bytes() == 0) reserved_.Set(kWindows);
+  co_await reserved_.Grow(kWindows + bytes);
+}
+
 void AddSandboxVariables(const Sandbox& sandbox,
                          google::protobuf::Map<std::string, std::string>& variables) {
   variables.insert(sandbox.env().begin(), sandbox.env().end());
@@ -67,8 +75,18 @@ Task<std::optional<guest::Event>> AgentCall::NextSoon() {
 Task<guest::Event> AgentCall::Finish() {
   guest::Event merged;
   for (size_t size = 0; const auto event = co_await NextSoon();) {
-    size += event->ByteSizeLong() + 64;
-    if (size > 32_MiB) Fail(Code::kTooLarge, "the answer is over 32 MiB; ask for less");
+    size += event->SpaceUsedLong();
+    if (size > 8_MiB) Fail(Code::kConflict, "the sandbox's agent is broken: its answer has no end");
+    merged.MergeFrom(*event);
+  }
+  co_return merged;
+}
+
+Task<guest::Event> AgentCall::Gather(AnswerMemory& memory) {
+  guest::Event merged;
+  for (size_t size = 0; const auto event = co_await NextSoon();) {
+    size += event->SpaceUsedLong();
+    co_await memory.Grow(kCopiesOfAnswer * size);
     merged.MergeFrom(*event);
   }
   co_return merged;

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "api/sandbox_client.h"
+#include "base/http/memory_budget.h"
 
 namespace bulkhead {
 
@@ -12,6 +13,23 @@ namespace bulkhead {
 // id.
 void AddSandboxVariables(const Sandbox& sandbox,
                          google::protobuf::Map<std::string, std::string>& variables);
+
+// The answer, what a protocol makes of it, and that serialized.
+constexpr size_t kCopiesOfAnswer = 3;
+
+// The memory for an answer that a guest gives bit by bit, and for the reply that is made of it.
+class AnswerMemory {
+ public:
+  explicit AnswerMemory(MemoryAccount account)
+      : reserved_(std::move(account), Reservation::kRevocable) {}
+
+  // Waits until the answer may take this much in all. A small one is not counted.
+  Task<> Grow(size_t bytes);
+  void Release() { reserved_.Set(0); }
+
+ private:
+  Reservation reserved_;
+};
 
 class AgentCall {
  public:
@@ -25,6 +43,8 @@ class AgentCall {
   Task<std::optional<guest::Event>> NextSoon();
   // All its events merged, for a request with a short answer.
   Task<guest::Event> Finish();
+  // The same for a long one.
+  Task<guest::Event> Gather(AnswerMemory& memory);
 
   // Passes on a failure with this code as it is, for a protocol in which that cannot be mistaken
   // for the service's own.

@@ -1,16 +1,15 @@
 #include "api/file_diff.h"
 
-#include "api/agent_call.h"
 #include "base/utf8.h"
 
 namespace bulkhead {
 namespace {
 
-Task<guest::Marks> Survey(Task<WorkerAnswer> way) {
+Task<guest::Marks> Survey(Task<WorkerAnswer> way, AnswerMemory& memory) {
   guest::Request request;
   request.set_survey(true);
   AgentCall call = co_await AgentCall::Start(co_await way, request);
-  co_return (co_await call.Finish()).marks();
+  co_return (co_await call.Gather(memory)).marks();
 }
 
 }  // namespace
@@ -40,15 +39,19 @@ FileChangeList CompareMarks(const guest::Marks& before, const guest::Marks& afte
 }
 
 Task<FileChangeList> DiffSince(SandboxClient& sandboxes, const SandboxKey& key,
-                               const std::string& snapshot_id) {
+                               const std::string& snapshot_id, const MemoryAccount& account) {
   const Sandbox sandbox = co_await sandboxes.Get(key);
+  AnswerMemory for_before(account);
+  AnswerMemory for_after(account);
   std::optional<guest::Marks> before;
   std::optional<guest::Marks> after;
-  co_await All(StoreResult(Survey(sandboxes.ReachAgentOfSnapshot(key, snapshot_id)), before),
-               StoreResult(Survey(sandbox.state() == Sandbox::PAUSED
-                                      ? sandboxes.ReachAgentOfSnapshot(key, sandbox.snapshot_id())
-                                      : sandboxes.ReachAgent(key)),
-                           after));
+  co_await All(
+      StoreResult(Survey(sandboxes.ReachAgentOfSnapshot(key, snapshot_id), for_before), before),
+      StoreResult(Survey(sandbox.state() == Sandbox::PAUSED
+                             ? sandboxes.ReachAgentOfSnapshot(key, sandbox.snapshot_id())
+                             : sandboxes.ReachAgent(key),
+                         for_after),
+                  after));
   co_return CompareMarks(*before, *after);
 }
 

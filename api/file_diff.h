@@ -4,7 +4,7 @@
 // short-lived copy without a network, as is a paused sandbox's, which therefore stays paused.
 #pragma once
 
-#include "api/sandbox_client.h"
+#include "api/agent_call.h"
 
 namespace bulkhead {
 
@@ -12,6 +12,6 @@ namespace bulkhead {
 FileChangeList CompareMarks(const guest::Marks& before, const guest::Marks& after);
 
 Task<FileChangeList> DiffSince(SandboxClient& sandboxes, const SandboxKey& key,
-                               const std::string& snapshot_id);
+                               const std::string& snapshot_id, const MemoryAccount& account);
 
 }  // namespace bulkhead

@@ -13,6 +13,7 @@ using guest::ContextRequest;
 
 constexpr size_t kLargestCell = 1_MiB;
 constexpr size_t kLargestReport = 16_MiB;
+constexpr size_t kCopiesOfReport = 6;  // From its line to its place in a reply.
 constexpr size_t kMostCellOutput = 4_MiB;
 constexpr size_t kMostDisplayBytes = 32_MiB;
 constexpr Duration kPatienceForInterrupt = 10s;
@@ -62,6 +63,12 @@ CellEvent ErrorEvent(const std::string& name, const std::string& value,
   event.mutable_error()->set_traceback(
       Format("{}{}{}: {}", where, where.empty() ? "" : "\n", name, value));
   return event;
+}
+
+Task<> MakeRoomForCell(AnswerMemory& memory, size_t bytes) {
+  // Not kExhausted, which would say that the cell has not run.
+  if (co_await Failure(memory.Grow(bytes)))
+    Fail(Code::kUnavailable, "the cell ran, but the api has no room for its output just now");
 }
 
 std::string HowItEnded(const guest::Exit& exit) {
@@ -117,6 +124,7 @@ Task<> RunningCell::Relay(const guest::Event& event, const Listener& listen) {
     held_report_ += piece;
     const size_t size = held_report_.size();
     if (size > kLargestReport) Fail(Code::kTooLarge, "a cell's result is over 16 MiB");
+    co_await MakeRoomForCell(report_memory_, kCopiesOfReport * size);
     if (!whole) break;
     CellEvent report = co_await OffloadIfLarge(size, [line = std::exchange(held_report_, {})] {
       try {
@@ -127,6 +135,7 @@ Task<> RunningCell::Relay(const guest::Event& event, const Listener& listen) {
     });
     started_ = true;
     if (report.kind_case() != CellEvent::KIND_NOT_SET) co_await listen(std::move(report));
+    report_memory_.Release();
   }
 }
 
@@ -148,6 +157,9 @@ Task<CellResult> RunningCell::Collect() {
     append(*all.mutable_stderr(), err_room, event.stderr());
     if (event.has_count()) all.set_count(event.count());
     if (event.has_error()) *all.mutable_error() = event.error();
+    const size_t bytes = all.stdout().size() + all.stderr().size() + all.text().size() +
+                         all.error().ByteSizeLong() + std::min(display_bytes, kMostDisplayBytes);
+    co_await MakeRoomForCell(result_memory_, 2 * (bytes + event.SpaceUsedLong()));
     if (!event.has_display()) co_return;
     const auto& formats = event.display().formats();
     if (event.display().main() && formats.contains("text/plain"))
@@ -159,7 +171,7 @@ Task<CellResult> RunningCell::Collect() {
   co_return all;
 }
 
-Task<std::shared_ptr<RunningCell>> Interpreter::Start(const Cell& cell) {
+Task<std::shared_ptr<RunningCell>> Interpreter::Start(const Cell& cell, MemoryAccount account) {
   const Config::Jobs& limits = system_.config.jobs();
   CheckCell(cell, limits);
   ContextRequest request;
@@ -173,7 +185,7 @@ Task<std::shared_ptr<RunningCell>> Interpreter::Start(const Cell& cell) {
   const uint32_t timeout_ms = cell.timeout_ms() > 0
                                   ? cell.timeout_ms()
                                   : std::min(limits.default_timeout_ms(), limits.max_timeout_ms());
-  co_return std::make_shared<RunningCell>(std::move(agent), timeout_ms * 1ms);
+  co_return std::make_shared<RunningCell>(std::move(agent), timeout_ms * 1ms, account);
 }
 
 Task<ContextList> Interpreter::List() {

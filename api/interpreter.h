@@ -16,7 +16,11 @@ class RunningCell {
  public:
   using Listener = std::function<Task<>(CellEvent)>;
 
-  RunningCell(AgentCall agent, Duration timeout) : agent_(std::move(agent)), timeout_(timeout) {}
+  RunningCell(AgentCall agent, Duration timeout, const MemoryAccount& account)
+      : agent_(std::move(agent)),
+        timeout_(timeout),
+        report_memory_(account),
+        result_memory_(account) {}
 
   // To its end. What goes wrong in the cell is an event; what goes wrong with the sandbox, thrown.
   Task<> Follow(const Listener& listen);
@@ -29,6 +33,8 @@ class RunningCell {
 
   AgentCall agent_;
   Duration timeout_;
+  AnswerMemory report_memory_;
+  AnswerMemory result_memory_;
   bool started_ = false;
   // What has come of a character, and of a report.
   std::string held_out_;
@@ -40,7 +46,7 @@ class Interpreter {
  public:
   Interpreter(System& system, SandboxKey key) : system_(system), key_(std::move(key)) {}
 
-  Task<std::shared_ptr<RunningCell>> Start(const Cell& cell);
+  Task<std::shared_ptr<RunningCell>> Start(const Cell& cell, MemoryAccount account);
 
   Task<ContextList> List();
   Task<Context> Create(const ContextSpec& spec);

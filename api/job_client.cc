@@ -1,6 +1,5 @@
 #include "api/job_client.h"
 
-#include "api/job_watch.h"
 #include "base/async/offload.h"
 #include "base/crypto.h"
 #include "base/defer.h"
@@ -15,7 +14,7 @@ constexpr Duration kOutagePatience = 5s;
 
 }  // namespace
 
-Task<Job> JobClient::Submit(const Tenant& tenant, JobSpec spec, Duration wait) {
+Task<StoredJob> JobClient::Submit(const Tenant& tenant, JobSpec spec) {
   static Counter submitted("bulkhead_rest_submissions_total", "Jobs accepted over HTTP.");
   const size_t size = spec.ByteSizeLong();
   CheckedSpec checked =
@@ -35,21 +34,19 @@ Task<Job> JobClient::Submit(const Tenant& tenant, JobSpec spec, Duration wait) {
   StoredJob job = co_await Retry(submit, kOutagePatience);
   submitted.Add();
   LogDebug("accepted a job", {{"tenant", tenant.str()}, {"job", submission.key.id.str()}});
-  co_return co_await AwaitResult(submission.key, std::move(job), wait);
+  co_return job;
 }
 
-Task<Job> JobClient::Get(const JobKey& key, Duration wait) {
-  // A job that was published on NATS a moment ago may not have its record yet.
-  for (const Stopwatch waited; waited.Elapsed() < std::min<Duration>(wait, 300ms);
+Task<StoredJob> JobClient::Get(const JobKey& key, Duration patience) {
+  for (const Stopwatch waited; waited.Elapsed() < std::min<Duration>(patience, 300ms);
        co_await Sleep(10ms)) {
     auto job = co_await Retry([&] { return store_.jobs.Find(key); }, kOutagePatience);
-    if (job) co_return co_await AwaitResult(key, std::move(*job), wait);
+    if (job) co_return std::move(*job);
   }
-  StoredJob job = co_await Retry([&] { return store_.jobs.Get(key); }, kOutagePatience);
-  co_return co_await AwaitResult(key, std::move(job), wait);
+  co_return co_await Retry([&] { return store_.jobs.Get(key); }, kOutagePatience);
 }
 
-Task<Job> JobClient::Cancel(const JobKey& key, Duration wait) {
+Task<StoredJob> JobClient::Cancel(const JobKey& key) {
   const auto cancel = [&]() -> Task<StoredJob> {
     co_return co_await store_.jobs.Update(
         key, co_await store_.jobs.Get(key),
@@ -60,16 +57,32 @@ Task<Job> JobClient::Cancel(const JobKey& key, Duration wait) {
   if (job->job().attempts() == 0 && job->job().result().outcome() == Result::CANCELLED) {
     co_await store_.jobs.PublishResult(key.tenant, job.value);
   }
-  co_return co_await AwaitResult(key, std::move(job), wait);
+  co_return job;
+}
+
+std::shared_ptr<JobWatch> JobClient::Watch(const JobKey& key, StoredJob known) {
+  const auto entry = watches_.try_emplace({key.tenant, key.id}).first;
+  std::shared_ptr<JobWatch> watch = entry->second.lock();
+  if (watch) {
+    watch->Note(std::move(known));
+    return watch;
+  }
+  watch.reset(new JobWatch(store_.jobs, key, std::move(known)), [this, entry](JobWatch* unused) {
+    watches_.erase(entry);
+    delete unused;
+  });
+  entry->second = watch;
+  return watch;
 }
 
 Task<JobList> JobClient::List(const Tenant& tenant, const Query& query) {
   constexpr size_t kMostExamined = 5000;  // A filter that matches little gives short pages.
+  constexpr size_t kBatch = 64;           // Each record may hold 64 KiB of output.
   Bucket<JobRecord> records = store_.jobs.records(tenant);
   JobList list;
   uint64_t before = query.before;
   for (size_t examined = 0; examined < kMostExamined;) {
-    const size_t batch = query.state ? 256 : query.limit + 1;
+    const size_t batch = query.state ? kBatch : std::min(query.limit + 1, kBatch);
     const std::vector<StoredJob> page = co_await records.Before(before, batch);
     for (const StoredJob& job : page) {
       if (!query.state || job->job().state() == *query.state) {
@@ -86,15 +99,6 @@ Task<JobList> JobClient::List(const Tenant& tenant, const Query& query) {
   }
   list.set_next_page_token(std::to_string(before));
   co_return list;
-}
-
-Task<Job> JobClient::AwaitResult(const JobKey& key, StoredJob known, Duration wait) {
-  if (wait <= 0ns || IsFinished(known.value)) co_return co_await store_.jobs.LoadJob(known.value);
-  JobWatch watch(store_.jobs, key, std::move(known));
-  for (const Time end = Now() + wait; !IsFinished(watch.record()) && Now() < end;) {
-    co_await watch.AwaitChange(end - Now());
-  }
-  co_return co_await store_.jobs.LoadJob(watch.record());
 }
 
 }  // namespace bulkhead

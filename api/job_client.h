@@ -1,6 +1,7 @@
 // What a caller can do with jobs, in no protocol's terms.
 #pragma once
 
+#include "api/job_watch.h"
 #include "store/store.h"
 #include "templates/catalog.h"
 
@@ -16,18 +17,20 @@ class JobClient {
 
   JobClient(Store& store, const Config& config) : store_(store), config_(config) {}
 
-  // Ends once the job is durable. Like Get, it then waits up to `wait` for the result.
-  Task<Job> Submit(const Tenant& tenant, JobSpec spec, Duration wait);
-  Task<Job> Get(const JobKey& key, Duration wait);
-  Task<Job> Cancel(const JobKey& key, Duration wait);
+  // Ends once the job is durable.
+  Task<StoredJob> Submit(const Tenant& tenant, JobSpec spec);
+  // With some `patience`, a job that was published on NATS a moment ago is found too.
+  Task<StoredJob> Get(const JobKey& key, Duration patience);
+  Task<StoredJob> Cancel(const JobKey& key);
+  // All who watch one job share one copy of its record.
+  std::shared_ptr<JobWatch> Watch(const JobKey& key, StoredJob known);
   Task<JobList> List(const Tenant& tenant, const Query& query);
 
  private:
-  Task<Job> AwaitResult(const JobKey& key, StoredJob known, Duration wait);
-
   Store& store_;
   TemplateCatalog templates_{store_.jetstream};
   const Config& config_;
+  std::map<std::pair<Tenant, JobId>, std::weak_ptr<JobWatch>> watches_;
 };
 
 }  // namespace bulkhead

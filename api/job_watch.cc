@@ -12,6 +12,10 @@ JobWatch::JobWatch(Jobs& jobs, JobKey key, StoredJob known)
   tasks_.Spawn(Poll());
 }
 
+Task<> JobWatch::AwaitEnd() {
+  while (!IsFinished(record())) co_await changed_.Wait();
+}
+
 void JobWatch::Note(StoredJob job) {
   if (job.revision <= latest_.revision) return;
   latest_ = std::move(job);

@@ -12,9 +12,11 @@ class JobWatch {
 
   const JobRecord& record() const { return latest_.value; }
   Task<> AwaitChange(Duration limit) { co_await Within(limit, changed_); }
+  Task<> AwaitEnd();
+  // For a record that was learnt of in another way.
+  void Note(StoredJob job);
 
  private:
-  void Note(StoredJob job);
   Task<> Poll();
 
   Jobs& jobs_;

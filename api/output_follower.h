@@ -3,6 +3,7 @@
 #pragma once
 
 #include "api/job_watch.h"
+#include "api/stored_result.h"
 #include "store/store.h"
 
 namespace bulkhead {
@@ -26,26 +27,41 @@ struct OutputNews {
 
 class OutputFollower {
  public:
-  OutputFollower(Store& store, const JobKey& key, StoredJob known, OutputPosition from)
-      : store_(store), key_(key), watch_(store.jobs, key, std::move(known)), position_(from) {}
+  OutputFollower(Store& store, JobKey key, std::shared_ptr<JobWatch> watch, OutputPosition from,
+                 MemoryAccount memory)
+      : store_(store),
+        key_(std::move(key)),
+        watch_(std::move(watch)),
+        position_(from),
+        memory_(std::move(memory)) {}
 
   // What has been written since the last call. Waits about a second if that is nothing.
   Task<std::vector<OutputNews>> Next();
-  // Set once Next has returned the last of the output.
-  std::optional<Job>& finished() { return finished_; }
+  // Whether there was more than Next could return.
+  bool behind() const { return behind_; }
+  // Without its output. Set once Next has returned the last of that.
+  const std::optional<Job>& finished() const { return finished_; }
 
  private:
   Task<> ReadFromWorker();
-  Task<> ReadFromResult();
+  void ReadFromRecord();
+  Task<> ReadFromBlob();
   void Add(OutputNews::Kind kind, std::string_view bytes, bool last);
 
   Store& store_;
   const JobKey key_;
-  JobWatch watch_;
+  std::shared_ptr<JobWatch> watch_;
   OutputPosition position_;
+  MemoryAccount memory_;
   std::string held_out_;  // The start of a character.
   std::string held_err_;
   std::vector<OutputNews> news_;
+  bool behind_ = false;
+  std::optional<OutputExtents> extents_;
+  std::optional<BlobReader> blob_;  // Of stdout until that has all been read, and then of stderr.
+  std::string block_;
+  std::string_view unread_;  // Of block_.
+  bool reading_err_ = false;
   std::optional<Job> finished_;
 };
 

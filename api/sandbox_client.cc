@@ -16,6 +16,7 @@ namespace {
 // Long enough for a dead worker's lease to end.
 constexpr Duration kTakeOverPatience = 2 * Leases::kTerm;
 constexpr uint32_t kMostForks = 64;
+constexpr size_t kLargestPage = 3_MiB;
 
 SandboxOrder OrderFor(const SandboxKey& key, SandboxOrder order = {}) {
   order.set_tenant(key.tenant.str());
@@ -178,14 +179,15 @@ Task<SandboxList> SandboxClient::List(const Tenant& tenant, const Query& query) 
   std::vector<std::string> ids = co_await store_.sandboxes.Ids(tenant);
   std::ranges::sort(ids);
   SandboxList list;
+  size_t bytes = 0;
   for (auto id = std::ranges::upper_bound(ids, query.after); id != ids.end(); ++id) {
     const auto record = co_await records.Get(*id);
     if (!record || !Matches(record->value.sandbox(), query)) continue;
-    if (std::cmp_equal(list.sandboxes_size(), query.limit)) {
+    if (std::cmp_equal(list.sandboxes_size(), query.limit) || bytes > kLargestPage) {
       list.set_next_page_token(list.sandboxes().rbegin()->id());
       break;
     }
-    *list.add_sandboxes() = record->value.sandbox();
+    bytes += (*list.add_sandboxes() = record->value.sandbox()).SpaceUsedLong();
   }
   co_return list;
 }
@@ -293,7 +295,7 @@ Task<> SandboxClient::Recover(const SandboxKey& key) {
   co_await SendToAnyWorker(record.value, order);
 }
 
-Task<Result> SandboxClient::Exec(const SandboxKey& key, JobSpec spec) {
+Task<std::unique_ptr<MessageStream>> SandboxClient::Exec(const SandboxKey& key, JobSpec spec) {
   if (spec.has_webhook() || !spec.idempotency_key().empty() || !spec.id().empty()) {
     Fail(Code::kInvalidArgument,
          R"(an exec has no id, key or webhook; for those, submit a job with "sandboxId")");
@@ -313,9 +315,9 @@ Task<Result> SandboxClient::Exec(const SandboxKey& key, JobSpec spec) {
   SandboxOrder order;
   order.set_exec(true);
   // The spec follows the worker's answer, so that starting over never runs it twice.
-  const WorkerAnswer worker = co_await Route(key, order);
+  WorkerAnswer worker = co_await Route(key, order);
   co_await worker.stream->Send(checked.spec);
-  co_return co_await worker.stream->Expect<Result>();
+  co_return std::move(worker.stream);
 }
 
 Task<WorkerAnswer> SandboxClient::ReachAgent(const SandboxKey& key) {

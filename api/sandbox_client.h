@@ -19,7 +19,7 @@ class SandboxClient {
   struct Query {
     std::map<std::string, std::string> metadata;
     std::optional<Sandbox::State> state;
-    size_t limit = 0;
+    size_t limit = 0;   // A page of large sandboxes is shorter.
     std::string after;  // An earlier page's token.
   };
 
@@ -48,7 +48,8 @@ class SandboxClient {
   Task<> Recover(const SandboxKey& key);
 
   // These wake a paused sandbox, if it allows that.
-  Task<Result> Exec(const SandboxKey& key, JobSpec spec);
+  // The stream on which the Result will come, which may be too large to hold.
+  Task<std::unique_ptr<MessageStream>> Exec(const SandboxKey& key, JobSpec spec);
   // A stream to the agent, for one guest::Request.
   Task<WorkerAnswer> ReachAgent(const SandboxKey& key);
   // The same in a copy of the snapshot, which lasts as long as the stream.

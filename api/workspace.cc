@@ -23,11 +23,11 @@ guest::Request SpawnRequest(const ProcessSpec& spec, const Config& config) {
   return request;
 }
 
-Task<ProcessList> CollectProcesses(AgentCall agent) {
+Task<ProcessList> CollectProcesses(AgentCall agent, AnswerMemory& memory) {
   ProcessList list;
   for (size_t size = 0; const auto event = co_await agent.NextSoon();) {
-    size += event->ByteSizeLong() + 64;
-    if (size > 32_MiB) Fail(Code::kTooLarge, "the list of processes is over 32 MiB");
+    size += event->SpaceUsedLong();
+    co_await memory.Grow(kCopiesOfAnswer * size);
     *list.add_processes() = event->process();
   }
   co_return list;

@@ -1,20 +1,16 @@
 // Processes and files in a sandbox, in no protocol's terms.
 #pragma once
 
-#include <functional>
-
 #include "api/agent_call.h"
+#include "base/json/transcoder.h"
 
 namespace bulkhead {
-
-// The next bytes, or none at the end.
-using ByteSource = std::function<Task<std::string>()>;
 
 // Throws kInvalidArgument if the spec is malformed.
 guest::Request SpawnRequest(const ProcessSpec& spec, const Config& config);
 
 // Each of these sees through a request that has been started.
-Task<ProcessList> CollectProcesses(AgentCall agent);
+Task<ProcessList> CollectProcesses(AgentCall agent, AnswerMemory& memory);
 Task<ProcessInfo> SendInput(AgentCall agent, ByteSource input);
 Task<FileInfo> SendContents(AgentCall agent, ByteSource contents);
 Task<FileInfo> AwaitFileInfo(AgentCall agent);

@@ -8,8 +8,10 @@
 #include "base/async/combinators.h"
 #include "base/async/sync.h"
 #include "base/async/task_set.h"
+#include "base/config.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/data_folder.h"
 #include "cli/egress_options.h"
 #include "cli/private_stack.h"
 #include "cli/standard_input.h"
@@ -20,7 +22,6 @@ namespace {
 
 constexpr size_t kMostRelayed = 256;
 constexpr size_t kLongestMcpLine = 4 * mcp::kLargestMessage;  // Below that, the api refuses it.
-constexpr int kJsonRpcInternalError = -32603;
 
 class McpRelay {
  public:
@@ -37,35 +38,77 @@ class McpRelay {
     BufferedReader lines(input);
     while (std::optional<std::string> line = co_await lines.ReadLine(kLongestMcpLine)) {
       if (Trim(*line).empty()) continue;
-      mcp::Request request = mcp::Request::Parse(*line);
-      if (request.flaw) {
-        Print(mcp::Answer(request, *request.flaw) + '\n');
-      } else if (!request.id.empty()) {
-        co_await requests_.Join(kMostRelayed);
-        const auto cancelled = cancellations_[request.id] = std::make_shared<Event>();
-        requests_.Spawn(Answer(std::move(*line), std::move(request), cancelled));
-      } else if (cancellations_.contains(request.cancelled_id)) {
-        cancellations_[request.cancelled_id]->Set();
+      mcp::Parcel parcel = mcp::Parcel::Parse(*line);
+      if (const auto refusal = parcel.Check(version_)) {
+        Print(mcp::Answer(mcp::Request(), *refusal) + '\n');
+        continue;
       }
+      if (!parcel.is_batch) parcel.texts = {std::move(*line)};
+      co_await requests_.Join(kMostRelayed);
+      Begin(std::move(parcel));
     }
     co_await requests_.Join();
   }
 
  private:
-  Task<> Answer(std::string line, mcp::Request request, std::shared_ptr<Event> cancelled) {
-    if (const auto error = co_await Failure(Race(cancelled->Wait(), Forward(line, request))))
-      Print(mcp::Answer(request, mcp::Refusal{500, kJsonRpcInternalError, error->what()}) + '\n');
+  using Responses = std::vector<std::string>;
+
+  // The messages of a batch go one by one, so that each can be cancelled.
+  void Begin(mcp::Parcel parcel) {
+    const auto responses = std::make_shared<Responses>();
+    std::vector<Task<>> relays;
+    for (size_t i = 0; i < parcel.requests.size(); ++i) {
+      mcp::Request& request = parcel.requests[i];
+      if (request.flaw) {
+        responses->push_back(mcp::Answer(request, *request.flaw));
+      } else if (!request.id.empty()) {
+        if (request.method == "initialize") version_ = mcp::AgreedVersion(request);
+        const auto cancelled = cancellations_[request.id] = std::make_shared<Event>();
+        relays.push_back(
+            Relay(std::move(parcel.texts[i]), std::move(request), cancelled, responses));
+      } else if (cancellations_.contains(request.cancelled_id)) {
+        cancellations_[request.cancelled_id]->Set();
+      }
+    }
+    requests_.Spawn(Respond(std::move(relays), responses, parcel.is_batch));
+  }
+
+  static Task<> Respond(std::vector<Task<>> relays, std::shared_ptr<Responses> responses,
+                        bool is_batch) {
+    co_await All(std::move(relays));
+    if (responses->empty()) co_return;
+    Print(is_batch ? Format("[{}]\n", Join(*responses, ",")) : responses->front() + '\n');
+  }
+
+  Task<> Relay(std::string text, mcp::Request request, std::shared_ptr<Event> cancelled,
+               std::shared_ptr<Responses> responses) {
+    std::optional<std::string> response;
+    const auto error =
+        co_await Failure(Race(cancelled->Wait(), StoreResult(Forward(text, request), response)));
+    if (error)
+      response = mcp::Answer(request, mcp::Refusal{500, mcp::kInternalError, error->what()});
+    if (response) responses->push_back(std::move(*response));
     cancellations_.erase(request.id);
   }
 
-  Task<> Forward(const std::string& line, const mcp::Request& request) {
-    const auto [reply, whole] = co_await Post(line, request.MirrorHeaders());
-    if (!whole.empty()) co_return Print(Format("{}\n", Trim(whole)));
+  // Returns the response, and prints the notifications that come before it.
+  Task<std::string> Forward(const std::string& text, const mcp::Request& request) {
+    const auto [reply, whole] = co_await Post(text, request.MirrorHeaders());
+    if (!whole.empty()) co_return std::string(Trim(whole));
     ServerEventDecoder decoder;
+    std::optional<std::string> response;
     for (std::string bytes; !(bytes = co_await reply->reader.ReadBody()).empty();) {
       decoder.Feed(bytes);
-      while (const std::optional<ServerEvent> event = decoder.Next()) Print(event->data + '\n');
+      while (std::optional<ServerEvent> event = decoder.Next()) {
+        if (mcp::Parcel::Parse(event->data).requests[0].method.empty()) {
+          response = std::move(event->data);
+        } else {
+          Print(event->data + '\n');
+        }
+      }
     }
+    if (!response) Fail(Code::kUnavailable, "the server ended the call without an answer");
+    co_return std::move(*response);
   }
 
   // The reply, and its body unless that is a stream.
@@ -83,9 +126,21 @@ class McpRelay {
 
   ApiClient api_;
   std::optional<std::string> egress_;
+  std::string version_;  // Once it is agreed.
   std::map<std::string, std::shared_ptr<Event>> cancellations_;
   TaskSet requests_;
 };
+
+// The first that no other such command is using, which is held while the descriptor is open.
+std::pair<Path, Fd> TakeKeptFolder() {
+  const Path data = LoadConfig({}).storage().data_dir();
+  MakePrivateFolder(data);
+  MakeFolder(data / "mcp");
+  for (int number = 1;; ++number) {
+    if (std::optional<Fd> lock = TryLock(data / Format("mcp/{}.lock", number)))
+      return {data / Format("mcp/{}", number), std::move(*lock)};
+  }
+}
 
 Task<int> McpCommand(const EgressOptions& options) {
   JobSpec policy;
@@ -100,8 +155,10 @@ Task<int> McpCommand(const EgressOptions& options) {
     co_return 0;
   };
   if (const auto access = FindApi()) co_return co_await serve(*access);
-  Complain("no stack is running, so these sandboxes last only as long as this command");
-  co_return co_await WithPrivateStack(/*gateways=*/true, signals, serve);
+  const auto [folder, lock] = TakeKeptFolder();
+  Complain(
+      Format("no stack is running, so this starts one, with its sandboxes in {}", folder.native()));
+  co_return co_await WithPrivateStack(/*gateways=*/true, signals, serve, folder);
 }
 
 }  // namespace

@@ -66,17 +66,18 @@ Task<HttpResponse> ListDir(const Rpc& rpc) {
   request.mutable_file()->set_recursive(true);
   request.mutable_file()->set_depth(std::max(call.depth(), 1U));
   AgentCall agent = co_await rpc.Ask(std::move(request));
-  guest::Event listing = co_await agent.Finish();
+  AnswerMemory memory(rpc.http.memory());
+  guest::Event listing = co_await agent.Gather(memory);
   const size_t size = listing.ByteSizeLong();
-  co_return HttpResponse::Json(200, co_await OffloadIfLarge(size, [listing = std::move(listing)] {
-                                 std::map<Path, const FileInfo*> depth_first;
-                                 for (const FileInfo& info : listing.entries().entries())
-                                   depth_first[info.path()] = &info;
-                                 envd::Entries reply;
-                                 for (const auto& [path, info] : depth_first)
-                                   *reply.add_entries() = ToEntry(*info);
-                                 return ToJson(reply);
-                               }));
+  co_return co_await Reply(200, co_await OffloadIfLarge(size, [listing = std::move(listing)] {
+                             std::map<Path, const FileInfo*> depth_first;
+                             for (const FileInfo& info : listing.entries().entries())
+                               depth_first[info.path()] = &info;
+                             envd::Entries reply;
+                             for (const auto& [path, info] : depth_first)
+                               *reply.add_entries() = ToEntry(*info);
+                             return reply;
+                           }));
 }
 
 Task<HttpResponse> MakeDir(const Rpc& rpc) {
@@ -166,7 +167,8 @@ Task<HttpResponse> CreateWatcher(const Rpc& rpc) {
 Task<HttpResponse> GetWatcherEvents(const Rpc& rpc) {
   AgentCall agent =
       co_await AskObserver(rpc, FileRequest::POLL_OBSERVER, co_await rpc.Read<envd::FileCall>());
-  const guest::Event all = co_await agent.Finish();
+  AnswerMemory memory(rpc.http.memory());
+  const guest::Event all = co_await agent.Gather(memory);
   envd::Changes changes;
   for (const guest::Notice& notice : all.notices().notices())
     *changes.add_events() = ToChange(notice);

@@ -89,14 +89,14 @@ Task<> SendLines(RunningCell& cell, const HttpResponse::Emit& emit) {
 }
 
 Task<HttpResponse> ExecuteCode(Interpreter& interpreter, const CodeToExecute& wanted,
-                               const Config& config) {
+                               const Config& config, MemoryAccount account) {
   Cell cell;
   cell.set_code(wanted.code());
   cell.set_language(wanted.language());
   cell.set_context_id(wanted.context_id());
   *cell.mutable_env() = wanted.env_vars();
   cell.set_timeout_ms(config.jobs().max_timeout_ms());  // The SDK keeps time, and hangs up.
-  const std::shared_ptr<RunningCell> running = co_await interpreter.Start(cell);
+  const std::shared_ptr<RunningCell> running = co_await interpreter.Start(cell, std::move(account));
   HttpResponse response;
   response.head.headers.Add("Content-Type", "application/x-ndjson");
   response.stream = WithHeartbeat(
@@ -122,7 +122,8 @@ Task<HttpResponse> ServeInterpreter(System& system, HttpRequest& request, const 
   };
 
   if (route == "POST /execute")
-    co_return co_await ExecuteCode(interpreter, FromJson<CodeToExecute>(body), system.config);
+    co_return co_await ExecuteCode(interpreter, FromJson<CodeToExecute>(body), system.config,
+                                   request.memory());
   if (route == "GET /health") co_return HttpResponse::Json(200, R"("OK")");
   if (route == "GET /contexts") co_return ListedContexts(co_await interpreter.List());
   if (route == "POST /contexts")

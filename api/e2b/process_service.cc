@@ -106,7 +106,8 @@ Task<HttpResponse> ListProcesses(const Rpc& rpc) {
   co_await rpc.Read<envd::Nothing>();
   guest::Request request;
   request.set_list_processes(true);
-  const ProcessList all = co_await CollectProcesses(co_await rpc.Ask(request));
+  AnswerMemory memory(rpc.http.memory());
+  const ProcessList all = co_await CollectProcesses(co_await rpc.Ask(request), memory);
   envd::Running running;
   for (const ProcessInfo& process : all.processes()) {
     if (!process.running() || process.command().empty()) continue;

@@ -59,6 +59,8 @@ Task<HttpResponse> GetLatestMetrics(Call& call) {
 // Nothing keeps a log for a sandbox, so it is put together from what is known of one.
 class Chronicle {
  public:
+  explicit Chronicle(MemoryAccount account) : memory_(std::move(account)) {}
+
   Task<> Gather(Call& call) {
     const SandboxKey key = call.SandboxInPath();
     const Sandbox sandbox = co_await call.system.sandboxes.Get(key);
@@ -69,8 +71,8 @@ class Chronicle {
     if (sandbox.state() != Sandbox::RUNNING) co_return;
     guest::Request request;
     request.set_list_processes(true);
-    const ProcessList list =
-        co_await CollectProcesses(co_await AgentCall::Start(call.system.sandboxes, key, request));
+    const ProcessList list = co_await CollectProcesses(
+        co_await AgentCall::Start(call.system.sandboxes, key, request), memory_);
     for (const ProcessInfo& process : list.processes()) AddProcess(process);
   }
 
@@ -129,11 +131,12 @@ class Chronicle {
     }
   }
 
+  AnswerMemory memory_;
   std::multimap<uint64_t, SandboxLogEntry> entries_;
 };
 
 Task<HttpResponse> GetLogs(Call& call) {
-  Chronicle chronicle;
+  Chronicle chronicle(call.http.memory());
   co_await chronicle.Gather(call);
   SandboxLogs logs;
   for (const SandboxLogEntry& entry : chronicle.Select(call, call.Number("start", 0), false)) {
@@ -150,7 +153,7 @@ Task<HttpResponse> GetLogsV2(Call& call) {
   if (direction != "forward" && direction != "backward")
     Fail(Code::kInvalidArgument, "`direction` is {}; it must be forward or backward",
          Quote(direction));
-  Chronicle chronicle;
+  Chronicle chronicle(call.http.memory());
   co_await chronicle.Gather(call);
   const auto cursor = call.Text("cursor") ? std::optional(call.Number("cursor", 0)) : std::nullopt;
   SandboxLogsV2 logs;

@@ -5,6 +5,7 @@
 #include "api/e2b/page.h"
 #include "api/e2b/snapshot_routes.h"
 #include "api/e2b/template_names.h"
+#include "api/listing.h"
 #include "api/workspace.h"
 #include "base/crypto.h"
 
@@ -153,18 +154,20 @@ Task<std::map<std::string, Description>> FindByAge(Call& call,
     Fail(Code::kInvalidArgument, "`startedAfter` is {}; it must be an RFC 3339 time", Quote(*text));
   }
   const std::string of_template = call.Text("template").value_or("");
-  const SandboxClient::Query query{
-      .metadata = ParseMetadataFilter(call.Text("metadata").value_or("")),
-      .state = state,
-      .limit = SIZE_MAX};
-  const SandboxList all = co_await call.system.sandboxes.List(call.caller.tenant, query);
+  SandboxClient::Query query{.metadata = ParseMetadataFilter(call.Text("metadata").value_or("")),
+                             .state = state,
+                             .limit = SIZE_MAX};
   std::map<std::string, Description> found;
-  for (const Sandbox& sandbox : all.sandboxes()) {
-    const bool fits = of_template.empty() || of_template == TemplateIdOf(sandbox) ||
-                      of_template == sandbox.template_();
-    if (fits && sandbox.created_at() >= earliest)
-      found[AgeKey(sandbox.created_at(), sandbox.id())] = Summarize(sandbox, call.system.config);
-  }
+  do {
+    const SandboxList page = co_await call.system.sandboxes.List(call.caller.tenant, query);
+    for (const Sandbox& sandbox : page.sandboxes()) {
+      const bool fits = of_template.empty() || of_template == TemplateIdOf(sandbox) ||
+                        of_template == sandbox.template_();
+      if (fits && sandbox.created_at() >= earliest)
+        found[AgeKey(sandbox.created_at(), sandbox.id())] = Summarize(sandbox, call.system.config);
+    }
+    query.after = page.next_page_token();
+  } while (!query.after.empty());
   co_return found;
 }
 
@@ -259,8 +262,8 @@ void AddSandboxRoutes(Routes& routes) {
     routes.Add("POST", version + "/sandboxes/{id}/connect",
                with_routes(Reconnect<Intent::kConnect>));
   }
-  routes.Add("GET", "/sandboxes", ListRunning);
-  routes.Add("GET", "/v2/sandboxes", List);
+  routes.Add("GET", "/sandboxes", Listing<ListRunning>);
+  routes.Add("GET", "/v2/sandboxes", Listing<List>);
   routes.Add("GET", "/sandboxes/{id}", with_routes(Describe));
   routes.Add("DELETE", "/sandboxes/{id}", Kill);
   routes.Add("POST", "/sandboxes/{id}/timeout", SetTimeout);

@@ -1,5 +1,6 @@
 // E2B's secrets name no hosts, so they are stored unbound: only a sealed header rule can use one.
 #include "api/e2b/page.h"
+#include "api/listing.h"
 #include "api/secret_keeping.h"
 #include "base/egress/header_rule.h"
 #include "base/egress/secret.h"
@@ -103,7 +104,7 @@ Task<HttpResponse> DeleteSecret(Call& call) {
 
 void AddSecretRoutes(Routes& routes) {
   routes.Add("POST", "/secrets", CreateSecret);
-  routes.Add("GET", "/secrets", ListSecrets);
+  routes.Add("GET", "/secrets", Listing<ListSecrets>);
   routes.Add("GET", "/secrets/{secret}", GetSecret);
   routes.Add("POST", "/secrets/{secret}", UpdateSecret);
   routes.Add("DELETE", "/secrets/{secret}", DeleteSecret);

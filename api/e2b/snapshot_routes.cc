@@ -2,6 +2,7 @@
 
 #include "api/e2b/description.h"
 #include "api/e2b/page.h"
+#include "api/listing.h"
 
 namespace bulkhead::e2b {
 namespace {
@@ -84,7 +85,7 @@ Task<bool> DeleteSnapshots(Call& call, const std::string& id_or_name) {
 void AddSnapshotRoutes(Routes& routes) {
   routes.Add("POST", "/sandboxes/{id}/snapshots", TakeSnapshot);
   routes.Add("POST", "/sandboxes/{id}/fork", [&routes](Call& call) { return Fork(call, routes); });
-  routes.Add("GET", "/snapshots", ListSnapshots);
+  routes.Add("GET", "/snapshots", Listing<ListSnapshots>);
 }
 
 }  // namespace bulkhead::e2b

@@ -1,12 +1,9 @@
 #include "api/mcp/endpoint.h"
 
-#include <list>
-
 #include "api/heartbeat.h"
-#include "api/mcp/tools.h"
+#include "api/mcp/tool_calls.h"
 #include "api/native/event_stream.h"
 #include "api/native/routes.h"
-#include "base/async/task_set.h"
 #include "base/crypto.h"
 #include "base/egress/policy.h"
 #include "base/text.h"
@@ -14,7 +11,6 @@
 namespace bulkhead::mcp {
 namespace {
 
-constexpr ptrdiff_t kMostCallsPerTenant = 256;
 constexpr const char* kSessionHeader = "Mcp-Session-Id";
 
 // No web page but one on this machine has any business here.
@@ -51,93 +47,137 @@ std::string DescribeNetwork(const Egress& policy) {
   return Format("Code can reach only {}. No tool changes that.", Join(places, ", "));
 }
 
+std::string MessageEvent(std::string json) {
+  return Serialize(ServerEvent{"message", std::move(json)});
+}
+
+// What a parcel is owed: answers that are ready, and those of calls that are under way.
+struct Answers {
+  Answers() = default;
+  Answers(const Answers&) = delete;
+  ~Answers() {
+    for (const auto& running : calls) {
+      if (closing_cancels) running->call.cancelled.Set();
+    }
+  }
+
+  std::vector<std::string> ready;
+  std::vector<std::shared_ptr<RunningCall>> calls;
+  bool closing_cancels = true;
+};
+
+Task<> EmitResult(RunningCall& running, const HttpResponse::Emit& emit) {
+  const ToolResult result = co_await running.result.Take();
+  if (!running.call.cancelled.is_set())
+    co_await emit(MessageEvent(Answer(running.request, result)));
+  running.call.result_memory.Release();
+}
+
+HttpResponse AnswerStream(std::shared_ptr<Answers> answers) {
+  const auto beat = [answers, steps = 0]() mutable {
+    std::string events;
+    ++steps;
+    for (const auto& running : answers->calls) {
+      if (!running->ended && !running->request.progress_token.empty())
+        events += MessageEvent(Progress(running->request, steps));
+    }
+    return events.empty() ? std::string(kServerEventHeartbeat) : events;
+  };
+  const auto produce = [answers](const HttpResponse::Emit& emit) -> Task<> {
+    for (const std::string& answer : answers->ready) co_await emit(MessageEvent(answer));
+    std::vector<Task<>> results;
+    results.reserve(answers->calls.size());
+    for (const auto& running : answers->calls) results.push_back(EmitResult(*running, emit));
+    co_await All(std::move(results));
+  };
+  HttpResponse response = EventStream(WithHeartbeat(2s, beat, produce));
+  response.head.headers.Add("X-Accel-Buffering", "no");
+  for (const std::string& answer : answers->ready) response.held += answer.size();
+  response.backlog = 0;
+  return response;
+}
+
 class McpEndpoint {
  public:
   explicit McpEndpoint(System& system) : system_(system) {}
 
   Task<HttpResponse> Serve(HttpRequest& http) {
-    const Headers& headers = http.head.headers;
-    RefuseForeignOrigin(headers);
-    const Tenant tenant = (co_await system_.Authenticate(BearerKey(http))).tenant;
-    http.ChargeTo(tenant.str());
-    const Egress policy = PolicyFor(headers, tenant, system_.config);
-    std::string body = co_await http.ReadBody(kLargestMessage);
-    const size_t size = body.size();
-    Request request =
-        co_await OffloadIfLarge(size, [body = std::move(body)] { return Request::Parse(body); });
-    const std::string session(headers.Get(kSessionHeader).value_or(""));
-
-    if (const auto refusal = request.Check(headers))
-      co_return HttpResponse::Json(refusal->status, Answer(request, *refusal));
-    if (request.id.empty()) {
-      Cancel(tenant, session, request.cancelled_id);
-      co_return HttpResponse{.head = {.status = 202}};
-    }
-    if (request.method == "tools/call")
-      co_return Stream(Begin(std::move(request), session, tenant, policy));
-    HttpResponse response = HttpResponse::Json(200, Answer(request, DescribeNetwork(policy)));
-    // Nothing is kept under it. It only tells one client's request ids from another's.
-    if (request.method == "initialize") response.head.headers.Add(kSessionHeader, RandomHex(16));
-    co_return response;
+    RefuseForeignOrigin(http.head.headers);
+    const Caller caller = co_await system_.Authenticate(BearerKey(http));
+    http.ChargeTo(caller.tenant.str());
+    co_return co_await system_.revocations.Guard(caller, ServeCaller(http, caller));
   }
 
  private:
-  struct Work {
-    Request request;
-    std::string session;
-    ToolCall call;
-    Promise<ToolResult> result;
-  };
-
-  // Apart from the reply, so that a client that leaves cannot leave a sandbox half made.
-  std::shared_ptr<Work> Begin(Request request, const std::string& session, const Tenant& tenant,
-                              const Egress& policy) {
-    if (std::ranges::count(under_way_, tenant, [](const auto& each) {
-          return each->call.tenant;
-        }) >= kMostCallsPerTenant) {
-      Fail(Code::kExhausted, "{} tool calls are under way already", kMostCallsPerTenant);
-    }
-    std::shared_ptr<Work> work(new Work{std::move(request), session, {system_, tenant, policy}});
-    under_way_.push_back(work);
-    tasks_.Spawn([this, work]() -> Task<> {
-      ToolResult result = co_await CallTool(work->request, work->call);
-      calls_.Add({{"tool", work->request.tool}, {"result", result.is_error ? "error" : "ok"}});
-      work->result.Resolve(std::move(result));
-      under_way_.remove(work);
-    });
-    return work;
+  Task<HttpResponse> ServeCaller(HttpRequest& http, const Caller& caller) {
+    const Headers& headers = http.head.headers;
+    McpClient client{.caller = caller,
+                     .session = std::string(headers.Get(kSessionHeader).value_or("")),
+                     .policy = PolicyFor(headers, caller.tenant, system_.config),
+                     .account = http.memory()};
+    std::string body = co_await http.ReadBody(kLargestMessage, kCopiesOfMessage);
+    const size_t size = body.size();
+    Parcel parcel =
+        co_await OffloadIfLarge(size, [body = std::move(body)] { return Parcel::Parse(body); });
+    // A call outlives this handler, so it counts its arguments itself.
+    http.ReleaseBody();
+    if (const auto refusal = parcel.Check(headers.Get(kVersionHeader).value_or("")))
+      co_return HttpResponse::Json(refusal->status, Answer(Request(), *refusal));
+    co_return parcel.is_batch ? AnswerBatch(std::move(parcel.requests), client, headers)
+                              : AnswerOne(std::move(parcel.requests[0]), client, headers);
   }
 
-  // Closing the stream cancels the call, since there is no other way to get its result.
-  static HttpResponse Stream(std::shared_ptr<Work> work) {
-    const std::shared_ptr<void> cancel_at_end(nullptr,
-                                              [work](void*) { work->call.cancelled.Set(); });
-    const auto beat = [work, steps = 0]() mutable {
-      if (work->request.progress_token.empty()) return std::string(kServerEventHeartbeat);
-      return Serialize(ServerEvent{"message", Progress(work->request, ++steps)});
-    };
-    const auto produce = [work, cancel_at_end](const HttpResponse::Emit& emit) -> Task<> {
-      const ToolResult result = co_await work->result.Take();
-      if (!work->call.cancelled.is_set())
-        co_await emit(Serialize(ServerEvent{"message", Answer(work->request, result)}));
-    };
-    HttpResponse response = EventStream(WithHeartbeat(2s, beat, produce));
-    response.head.headers.Add("X-Accel-Buffering", "no");
+  HttpResponse AnswerOne(Request request, const McpClient& client, const Headers& headers) {
+    if (const auto refusal = request.Check(headers))
+      return HttpResponse::Json(refusal->status, Answer(request, *refusal));
+    if (request.id.empty()) {
+      calls_.Cancel(client, request.cancelled_id);
+      return {.head = {.status = 202}};
+    }
+    if (request.method == "tools/call") {
+      const auto answers = std::make_shared<Answers>();
+      answers->closing_cancels = ClosingCancels(request, client);
+      answers->calls.push_back(calls_.Begin(client, std::move(request)));
+      return AnswerStream(answers);
+    }
+    HttpResponse response =
+        HttpResponse::Json(200, Answer(request, DescribeNetwork(client.policy)));
+    // Nothing is kept under it. It only tells one client's request ids from another's.
+    if (request.method == "initialize") response.head.headers.Add(kSessionHeader, RandomHex(16));
     return response;
   }
 
-  void Cancel(const Tenant& tenant, const std::string& session, const std::string& id) const {
-    if (session.empty()) return;
-    for (const auto& work : under_way_) {
-      if (work->call.tenant == tenant && work->session == session && work->request.id == id)
-        work->call.cancelled.Set();
+  HttpResponse AnswerBatch(std::vector<Request> batch, const McpClient& client,
+                           const Headers& headers) {
+    const auto answers = std::make_shared<Answers>();
+    answers->closing_cancels = ClosingCancels(batch[0], client);
+    const bool asks = std::ranges::any_of(batch, [](const auto& each) { return !each.id.empty(); });
+    for (Request& request : batch) {
+      if (const auto refusal = request.Check(headers)) {
+        answers->ready.push_back(Answer(request, *refusal));
+      } else if (request.id.empty()) {
+        calls_.Cancel(client, request.cancelled_id);
+      } else if (request.method != "tools/call") {
+        answers->ready.push_back(Answer(request, DescribeNetwork(client.policy)));
+      } else if (calls_.HasRoom(client.caller.tenant)) {
+        answers->calls.push_back(calls_.Begin(client, std::move(request)));
+      } else {
+        answers->ready.push_back(
+            Answer(request, Refusal{429, kInternalError, "too many tool calls are under way"}));
+      }
     }
+    if (asks) return AnswerStream(answers);
+    if (answers->ready.empty()) return {.head = {.status = 202}};
+    return HttpResponse::Json(400, Format("[{}]", Join(answers->ready, ",")));
+  }
+
+  // The revisions with a handshake cancel by a notification instead, which takes a session.
+  static bool ClosingCancels(const Request& request, const McpClient& client) {
+    return !request.version.empty() || client.session.empty();
   }
 
   System& system_;
-  Counter calls_{"bulkhead_mcp_tool_calls_total", "Calls of MCP tools."};
-  std::list<std::shared_ptr<Work>> under_way_;
-  TaskSet tasks_;
+  ToolCalls calls_{system_};
 };
 
 }  // namespace

@@ -46,11 +46,13 @@ Task<bool> ReadBeyond(size_t wanted, AgentCall& agent, std::string& bytes) {
   co_return true;
 }
 
-Task<ToolResult> ReadPart(AgentCall agent, const Arguments& arguments) {
+Task<ToolResult> ReadPart(AgentCall agent, ToolCall& call) {
+  const Arguments& arguments = call.arguments;
   const bool as_text = arguments.encoding() != "base64";
   std::string bytes;
   const bool goes_on = co_await ReadBeyond(kFilePart, agent, bytes);
   if (const std::string type(ImageTypeOf(bytes)); as_text && !type.empty()) {
+    if (goes_on) co_await call.result_memory.Grow(kCopiesOfImage * kLargestImage);
     if (goes_on && co_await ReadBeyond(kLargestImage, agent, bytes))
       Fail(Code::kTooLarge, "the picture is over 3 MiB; scale it down with run_code");
     co_return ToolResult{.content = {{ToBase64(bytes), type}}};
@@ -77,11 +79,11 @@ Task<ToolResult> ReadFileTool(ToolCall& call) {
   const FileList found = (co_await look.Finish()).entries();
   if (!found.entries().empty() && found.entries(0).type() == FileInfo::DIRECTORY) {
     AgentCall list = co_await AskAboutFile(call, key, guest::FileRequest::LIST, path);
-    co_return ToolResult{.content = {{ListingOf((co_await list.Finish()).entries())}}};
+    AnswerMemory memory(call.account);
+    co_return ToolResult{.content = {{ListingOf((co_await list.Gather(memory)).entries())}}};
   }
   AgentCall read = co_await AskAboutFile(call, key, guest::FileRequest::READ, path);
-  co_return co_await WithDeadline(2min, "reading the file",
-                                  ReadPart(std::move(read), call.arguments));
+  co_return co_await WithDeadline(2min, "reading the file", ReadPart(std::move(read), call));
 }
 
 Task<ToolResult> WriteFileTool(ToolCall& call) {

@@ -20,6 +20,9 @@ using Json = nlohmann::json;
 constexpr std::string_view kStatelessVersion = "2026-07-28";
 constexpr std::array<std::string_view, 4> kHandshakeVersions = {"2025-11-25", "2025-06-18",
                                                                 "2025-03-26", "2024-11-05"};
+// The only one that has batches. It is assumed of a client that names none.
+constexpr std::string_view kBatchVersion = "2025-03-26";
+constexpr size_t kLargestBatch = 100;
 constexpr int kParseError = -32700;
 constexpr int kInvalidRequest = -32600;
 constexpr int kMethodNotFound = -32601;
@@ -101,18 +104,11 @@ std::string Success(const Request& request, Json result) {
       {{"jsonrpc", "2.0"}, {"id", Json::parse(request.id)}, {"result", std::move(result)}});
 }
 
-}  // namespace
-
-Request Request::Parse(std::string_view text) {
+Request RequestOf(const Json& message) {
   Request request;
-  Json message;
-  try {
-    message = ParseWithinBounds(text);
-  } catch (const Json::exception&) {
-    request.flaw = {400, kParseError, "the message is not JSON"};
-    return request;
-  } catch (const Error& error) {
-    request.flaw = {400, kInvalidRequest, error.what()};
+  // This server asks nothing, so a response means nothing. Its id is not one to answer with.
+  if (Member(message, "jsonrpc") == "2.0" && !message.contains("method") &&
+      (message.contains("result") || message.contains("error"))) {
     return request;
   }
   const Json& params = Member(message, "params");
@@ -130,7 +126,7 @@ Request Request::Parse(std::string_view text) {
 
   if (Member(message, "jsonrpc") != "2.0" || request.method.empty() ||
       (message.contains("id") && request.id.empty())) {
-    request.flaw = {400, kInvalidRequest, "expected one JSON-RPC 2.0 request or notification"};
+    request.flaw = {400, kInvalidRequest, "expected a JSON-RPC 2.0 request or notification"};
   } else if (!request.id.empty() && request.version == kStatelessVersion &&
              !Member(meta, "io.modelcontextprotocol/clientCapabilities").is_object()) {
     request.flaw = {400, kInvalidParams, "_meta lacks io.modelcontextprotocol/clientCapabilities"};
@@ -140,10 +136,57 @@ Request Request::Parse(std::string_view text) {
   return request;
 }
 
+Parcel Unreadable(int code, std::string why) {
+  return {.requests = {{.flaw = Refusal{400, code, std::move(why)}}}};
+}
+
+}  // namespace
+
+Parcel Parcel::Parse(std::string_view text) {
+  Json whole;
+  try {
+    whole = ParseWithinBounds(text);
+  } catch (const Json::exception&) {
+    return Unreadable(kParseError, "the message is not JSON");
+  } catch (const Error& error) {
+    return Unreadable(kInvalidRequest, error.what());
+  }
+  if (!whole.is_array()) {
+    Parcel parcel;
+    parcel.requests.push_back(RequestOf(whole));
+    return parcel;
+  }
+  if (whole.empty() || whole.size() > kLargestBatch)
+    return Unreadable(kInvalidRequest, Format("a batch has from 1 to {} messages", kLargestBatch));
+  Parcel batch{.is_batch = true};
+  for (const Json& message : whole) {
+    Request& request = batch.requests.emplace_back(RequestOf(message));
+    if (request.method == "initialize")
+      request.flaw = {400, kInvalidRequest, "initialize cannot be part of a batch"};
+    batch.texts.push_back(message.dump());
+  }
+  return batch;
+}
+
+std::optional<Refusal> Parcel::Check(std::string_view version) const {
+  if (!is_batch) return std::nullopt;
+  for (const Request& request : requests) {
+    if (!request.version.empty()) version = request.version;
+  }
+  if (version.empty() || version == kBatchVersion) return std::nullopt;
+  return Refusal{400, kInvalidRequest,
+                 Format("revision {} has no batches; send each message by itself", Quote(version))};
+}
+
+std::string AgreedVersion(const Request& initialize) {
+  return IsHandshakeVersion(initialize.proposed_version) ? initialize.proposed_version
+                                                         : std::string(kHandshakeVersions[0]);
+}
+
 Headers Request::MirrorHeaders() const {
   Headers headers;
   if (version.empty()) return headers;
-  headers.Add("MCP-Protocol-Version", EncodeHeader(version));
+  headers.Add(kVersionHeader, EncodeHeader(version));
   headers.Add("Mcp-Method", EncodeHeader(method));
   if (method == "tools/call") headers.Add("Mcp-Name", EncodeHeader(tool));
   return headers;
@@ -158,7 +201,7 @@ std::optional<Refusal> Request::Check(const Headers& headers) const {
   }
   const bool stateless = !version.empty();
   const std::string_view used =
-      stateless ? version : headers.Get("MCP-Protocol-Version").value_or(kHandshakeVersions[0]);
+      stateless ? version : headers.Get(kVersionHeader).value_or(kBatchVersion);
   if (!stateless && (used == kStatelessVersion || method == "server/discover"))
     return Refusal{400, kInvalidParams, "_meta lacks io.modelcontextprotocol/protocolVersion"};
   if (stateless ? used != kStatelessVersion : !IsHandshakeVersion(used) && method != "initialize") {
@@ -210,9 +253,7 @@ std::string Answer(const Request& request, std::string_view network) {
   }
   if (request.method == "initialize") {
     result["serverInfo"] = Manifest()["serverInfo"];
-    result["protocolVersion"] = IsHandshakeVersion(request.proposed_version)
-                                    ? request.proposed_version
-                                    : kHandshakeVersions[0];
+    result["protocolVersion"] = AgreedVersion(request);
   }
   if (request.method == "server/discover") result["supportedVersions"] = AllVersions();
   if (!request.version.empty()) result.update({{"ttlMs", 300'000}, {"cacheScope", "private"}});
@@ -233,8 +274,10 @@ std::string Answer(const Request& call, const ToolResult& result) {
 std::string Answer(const Request& request, const Refusal& refusal) {
   Json error = {{"code", refusal.code}, {"message", refusal.message}};
   if (!refusal.data.empty()) error["data"] = Json::parse(refusal.data);
-  const Json id = request.id.empty() ? Json() : Json::parse(request.id);
-  return Serialized({{"jsonrpc", "2.0"}, {"id", id}, {"error", error}});
+  Json reply = {{"jsonrpc", "2.0"}, {"error", std::move(error)}};
+  // Where JSON-RPC has null for an id that could not be read, every revision has none.
+  if (!request.id.empty()) reply["id"] = Json::parse(request.id);
+  return Serialized(reply);
 }
 
 std::string Progress(const Request& call, int steps) {

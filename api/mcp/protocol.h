@@ -16,6 +16,8 @@ namespace bulkhead::mcp {
 constexpr size_t kLargestMessage = 16_MiB;
 // Holds an Egress in JSON: the policy of the sandboxes that the tools make and use.
 constexpr std::string_view kEgressHeader = "Bulkhead-Egress";
+constexpr std::string_view kVersionHeader = "MCP-Protocol-Version";
+constexpr int kInternalError = -32603;
 
 // A JSON-RPC error, and the HTTP status that goes with it.
 struct Refusal {
@@ -25,16 +27,14 @@ struct Refusal {
   std::string data;  // JSON.
 };
 
-// A client's request or notification. Ids and arguments are kept as JSON.
+// A client's message. Ids and arguments are kept as JSON.
 struct Request {
-  static Request Parse(std::string_view text);
-
   // Those that repeat its body over HTTP.
   Headers MirrorHeaders() const;
   // Why it cannot be served, having come with these headers.
   std::optional<Refusal> Check(const Headers& headers) const;
 
-  std::string id;  // None for a notification.
+  std::string id;  // None for a notification, or a response.
   std::string method;
   std::string version;  // Only if the request states it.
   std::string proposed_version;
@@ -43,6 +43,18 @@ struct Request {
   std::string progress_token;
   std::string cancelled_id;
   std::optional<Refusal> flaw;
+};
+
+// What a client sends at once: one message, or a batch.
+struct Parcel {
+  static Parcel Parse(std::string_view text);
+
+  // Why it cannot be served at all under this revision, which is empty if it is not known.
+  std::optional<Refusal> Check(std::string_view version) const;
+
+  std::vector<Request> requests;
+  std::vector<std::string> texts;  // Of each, in a batch.
+  bool is_batch = false;
 };
 
 struct Content {
@@ -55,6 +67,9 @@ struct ToolResult {
   std::string structured;  // JSON, for a tool that has an output schema.
   bool is_error = false;
 };
+
+// The revision that holds after an `initialize`.
+std::string AgreedVersion(const Request& initialize);
 
 // Throws kInvalidArgument unless the arguments are those that the tool's schema names.
 void CheckArguments(const Request& call);

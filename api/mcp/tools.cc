@@ -1,8 +1,10 @@
 #include "api/mcp/tools.h"
 
 #include <cmath>
+#include <nlohmann/json.hpp>
 
 #include "api/interpreter.h"
+#include "api/json_reply.h"
 #include "api/mcp/transcript.h"
 #include "base/async/offload.h"
 #include "base/text.h"
@@ -13,7 +15,10 @@ namespace {
 constexpr const char* kMakerLabel = "createdBy";
 constexpr const char* kMaker = "mcp";
 
-ToolResult Structured(const std::string& json) { return {.content = {{json}}, .structured = json}; }
+ToolResult Structured(const nlohmann::json& value) {
+  const std::string json = value.dump();
+  return {.content = {{json}}, .structured = json};
+}
 
 bool IsOurs(const Sandbox& sandbox, const ToolCall& call) {
   const auto maker = sandbox.metadata().find(kMakerLabel);
@@ -60,8 +65,12 @@ Cell CellOf(const ToolCall& call) {
 Task<ToolResult> RunIn(SandboxKey key, const Cell& cell, ToolCall& call) {
   Transcript transcript;
   const auto run = [&]() -> Task<> {
-    const std::shared_ptr<RunningCell> running = co_await Interpreter(call.system, key).Start(cell);
-    co_await running->Follow([&](CellEvent event) -> Task<> { co_return transcript.Add(event); });
+    const std::shared_ptr<RunningCell> running =
+        co_await Interpreter(call.system, key).Start(cell, call.account);
+    co_await running->Follow([&](CellEvent event) -> Task<> {
+      transcript.Add(event);
+      co_await call.result_memory.Grow(kCopiesOfImage * transcript.image_bytes());
+    });
   };
   if (!call.cancelled.is_set()) co_await Race(run(), call.cancelled.Wait());
   co_return transcript.Result();
@@ -90,28 +99,33 @@ Task<ToolResult> RunCodeTool(ToolCall& call) {
 
 Task<ToolResult> CreateTool(ToolCall& call) {
   const Sandbox sandbox = co_await call.system.sandboxes.Create(call.tenant, SpecFor(call));
-  co_return Structured(Format(R"({{"sandbox_id":"{}"}})", sandbox.id()));
+  co_return Structured({{"sandbox_id", sandbox.id()}});
 }
 
 Task<ToolResult> ListTool(ToolCall& call) {
-  const SandboxList list = co_await call.system.sandboxes.List(
-      call.tenant, {.metadata = {{kMakerLabel, kMaker}}, .limit = 1000});
-  std::map<std::string, std::vector<std::string>> snapshots;
+  Reservation memory(call.account);
+  co_await memory.Grow(kListMemory);
+  std::map<std::string, std::vector<nlohmann::json>> snapshots;
   for (const Snapshot& snapshot : co_await KeptSnapshots(call, std::nullopt)) {
     snapshots[snapshot.sandbox_id()].push_back(
-        Format(R"({{"snapshot_id":"{}","name":{}}})", snapshot.id(), JsonQuote(snapshot.name())));
+        {{"snapshot_id", snapshot.id()}, {"name", snapshot.name()}});
   }
-  std::vector<std::string> entries;
-  for (const Sandbox& sandbox : list.sandboxes()) {
-    if (!IsOurs(sandbox, call)) continue;
-    const auto& labels = sandbox.metadata();
-    entries.push_back(
-        Format(R"({{"sandbox_id":"{}","name":{},"template":{},"state":"{}","snapshots":[{}]}})",
-               sandbox.id(), JsonQuote(labels.contains("name") ? labels.at("name") : ""),
-               JsonQuote(sandbox.template_()), ToLower(Sandbox::State_Name(sandbox.state())),
-               Join(snapshots[sandbox.id()], ",")));
-  }
-  co_return Structured(Format(R"({{"sandboxes":[{}]}})", Join(entries, ",")));
+  std::vector<nlohmann::json> entries;
+  SandboxClient::Query query{.metadata = {{kMakerLabel, kMaker}}, .limit = 1000};
+  do {
+    const SandboxList page = co_await call.system.sandboxes.List(call.tenant, query);
+    for (const Sandbox& sandbox : page.sandboxes()) {
+      if (!IsOurs(sandbox, call)) continue;
+      const auto& labels = sandbox.metadata();
+      entries.push_back({{"sandbox_id", sandbox.id()},
+                         {"name", labels.contains("name") ? labels.at("name") : ""},
+                         {"template", sandbox.template_()},
+                         {"state", ToLower(Sandbox::State_Name(sandbox.state()))},
+                         {"snapshots", snapshots[sandbox.id()]}});
+    }
+    query.after = page.next_page_token();
+  } while (!query.after.empty());
+  co_return Structured({{"sandboxes", entries}});
 }
 
 // No tool could reach its snapshots afterwards, so they would only pile up.
@@ -126,7 +140,7 @@ Task<ToolResult> DeleteTool(ToolCall& call) {
 Task<ToolResult> SnapshotTool(ToolCall& call) {
   const SandboxKey key = co_await call.NamedSandbox();
   const Snapshot snapshot = co_await call.system.sandboxes.TakeSnapshot(key, call.arguments.name());
-  co_return Structured(Format(R"({{"snapshot_id":"{}"}})", snapshot.id()));
+  co_return Structured({{"snapshot_id", snapshot.id()}});
 }
 
 Task<ToolResult> RollBackTool(ToolCall& call) {
@@ -147,8 +161,8 @@ Task<ToolResult> ForkTool(ToolCall& call) {
   if (call.arguments.has_count()) request.set_count(call.arguments.count());
   const SandboxList forks = co_await call.system.sandboxes.Fork(key, request);
   std::vector<std::string> ids;
-  for (const Sandbox& fork : forks.sandboxes()) ids.push_back(JsonQuote(fork.id()));
-  co_return Structured(Format(R"({{"sandbox_ids":[{}]}})", Join(ids, ",")));
+  for (const Sandbox& fork : forks.sandboxes()) ids.push_back(fork.id());
+  co_return Structured({{"sandbox_ids", ids}});
 }
 
 }  // namespace

@@ -1,11 +1,17 @@
 // What the tools do. schemas/mcp.json describes them to a model.
 #pragma once
 
+#include "api/agent_call.h"
 #include "api/mcp/protocol.h"
 #include "api/system.h"
 #include "schemas/mcp.pb.h"
 
 namespace bulkhead::mcp {
+
+// A request's tree, its arguments as text and as a message, and their parsers' buffers.
+constexpr size_t kCopiesOfMessage = 7;
+// From an image's bytes to its place in an event.
+constexpr size_t kCopiesOfImage = 8;
 
 struct ToolCall {
   // The sandbox that the arguments name. It must be one of the tools' own, with their policy, or
@@ -15,6 +21,8 @@ struct ToolCall {
   System& system;
   Tenant tenant;
   Egress egress;
+  MemoryAccount account;
+  AnswerMemory result_memory{account};
   Arguments arguments;
   Event cancelled;  // Stops code that runs. All else is short, and is better finished.
 };

@@ -34,6 +34,7 @@ class Transcript {
  public:
   void Add(const CellEvent& event);
   ToolResult Result() const;
+  size_t image_bytes() const { return image_bytes_; }
 
  private:
   void Write(std::string_view section, std::string_view text);

@@ -1,3 +1,4 @@
+#include "api/listing.h"
 #include "api/native/routes.h"
 #include "base/log.h"
 
@@ -54,7 +55,7 @@ Task<HttpResponse> RevokeKey(Call& call) {
 void AddAdminRoutes(NativeRoutes& routes) {
   routes.Add("GET", "/v1/pool", GetPool);
   routes.Add("POST", "/v1/keys", CreateKey);
-  routes.Add("GET", "/v1/keys", ListKeys);
+  routes.Add("GET", "/v1/keys", Listing<ListKeys>);
   routes.Add("DELETE", "/v1/keys/{id}", RevokeKey);
 }
 

@@ -1,3 +1,4 @@
+#include "api/listing.h"
 #include "api/native/routes.h"
 #include "api/secret_keeping.h"
 #include "base/egress/secret.h"
@@ -73,9 +74,9 @@ Task<HttpResponse> ReadAudit(Call& call) {
 
 void AddEgressRoutes(NativeRoutes& routes) {
   routes.Add("PUT", "/v1/secrets/{name}", SetSecret);
-  routes.Add("GET", "/v1/secrets", ListSecrets);
+  routes.Add("GET", "/v1/secrets", Listing<ListSecrets>);
   routes.Add("DELETE", "/v1/secrets/{name}", RemoveSecret);
-  routes.Add("GET", "/v1/audit", ReadAudit);
+  routes.Add("GET", "/v1/audit", Listing<ReadAudit>);
 }
 
 }  // namespace bulkhead

@@ -1,5 +1,6 @@
 #include <sys/stat.h>
 
+#include "api/guest_content.h"
 #include "api/native/event_stream.h"
 #include "api/native/routes.h"
 #include "api/workspace.h"
@@ -77,7 +78,8 @@ Task<HttpResponse> ListFiles(Call& call) {
   const std::optional<FileInfo> top = co_await FindInGuest(call, request.file().path());
   if (top && !LeadsToFolder(*top)) request.mutable_file()->set_kind(FileRequest::STAT);
   AgentCall agent = co_await AskAgent(call, request);
-  co_return co_await Reply(200, (co_await agent.Finish()).entries());
+  AnswerMemory memory(call.http.memory());
+  co_return co_await Reply(200, (co_await agent.Gather(memory)).entries());
 }
 
 // As for `mv`, a folder that exists is moved into.
@@ -101,8 +103,7 @@ Task<HttpResponse> DownloadFile(Call& call) {
   request.mutable_file()->set_offset(call.Number("offset", 0));
   const auto agent = std::make_shared<AgentCall>(co_await AskAgent(call, request));
   if (!co_await agent->NextSoon()) Fail(Code::kConflict, "the sandbox's agent sent no file");
-  HttpResponse response;
-  response.head.headers.Add("Content-Type", "application/octet-stream");
+  HttpResponse response{.head = {.headers = DownloadHeaders()}};
   response.stream = [agent](const HttpResponse::Emit& emit) -> Task<> {
     while (const auto event = co_await agent->NextSoon()) co_await emit(event->file().data());
   };

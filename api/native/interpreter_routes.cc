@@ -23,7 +23,9 @@ HttpResponse StreamCell(std::shared_ptr<RunningCell> cell) {
 
 Task<HttpResponse> RunCell(Call& call) {
   const bool streamed = call.Flag("stream", false);
-  const auto cell = co_await InterpreterInPath(call).Start(co_await call.Body<Cell>());
+  const auto cell =
+      co_await InterpreterInPath(call).Start(co_await call.Body<Cell>(), call.http.memory());
+  call.http.ReleaseBody();
   if (streamed) co_return StreamCell(cell);
   co_return co_await Reply(200, co_await cell->Collect());
 }

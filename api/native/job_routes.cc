@@ -1,9 +1,13 @@
+#include "api/listing.h"
 #include "api/native/event_stream.h"
-#include "api/native/routes.h"
+#include "api/stored_result.h"
 #include "base/text.h"
 
 namespace bulkhead {
 namespace {
+
+// For a record with its output in it, on its way from NATS into JSON.
+constexpr size_t kJobRecordMemory = 512_KiB;
 
 JobKey JobInPath(const Call& call) {
   const std::string& id = call.http.captures.at("id");
@@ -11,31 +15,70 @@ JobKey JobInPath(const Call& call) {
   return {call.caller.tenant, JobId(id)};
 }
 
+Task<HttpResponse> ReplyWithJob(Call& call, int status, JobRecord record, Reservation& memory) {
+  if (record.result_blob().empty()) co_return co_await Reply(status, record.job());
+  memory.Set(0);
+  const auto blob = std::make_shared<BlobReader>(*call.system.store.blobs, record.result_blob(),
+                                                 Extent{0, UINT64_MAX}, call.http.memory());
+  co_await blob->Open();
+  co_return StreamedJson(status, [job = record.job(), blob](const HttpResponse::Emit& emit) {
+    return WriteJobJson(job, *blob, emit);
+  });
+}
+
+// Once the job has finished, or else after `wait`. No memory is held meanwhile.
+Task<HttpResponse> AwaitJob(Call& call, const JobKey& key, StoredJob known, Reservation& memory,
+                            int status_if_unfinished = 200) {
+  JobRecord record = known.value;
+  if (call.Wait() > 0ns && !IsFinished(record)) {
+    memory.Set(0);
+    const std::shared_ptr<JobWatch> watch = call.system.jobs.Watch(key, std::move(known));
+    co_await Within(call.Wait(), watch->AwaitEnd());
+    co_await memory.Grow(kJobRecordMemory);
+    record = watch->record();
+  }
+  const int status = IsFinished(record) ? 200 : status_if_unfinished;
+  co_return co_await ReplyWithJob(call, status, std::move(record), memory);
+}
+
 Task<HttpResponse> SubmitJob(Call& call) {
-  const Duration wait = call.Wait();
+  call.Wait();  // A bad one is refused before there is a job.
   auto spec = co_await call.Body<JobSpec>();
-  if (spec.idempotency_key().empty()) spec.set_idempotency_key(call.IdempotencyKey());
-  Job job = co_await call.system.jobs.Submit(call.caller.tenant, std::move(spec), wait);
-  const std::string location = "/v1/jobs/" + job.id();
-  const int status = job.state() == Job::FINISHED ? 200 : 202;
-  HttpResponse response = co_await Reply(status, std::move(job));
-  response.head.headers.Add("Location", location);
-  co_return response;
+  spec.set_idempotency_key(call.IdempotencyKey(spec.idempotency_key()));
+  const StoredJob job = co_await call.system.jobs.Submit(call.caller.tenant, std::move(spec));
+  call.http.ReleaseBody();
+  const JobKey key{call.caller.tenant, JobId(job->job().id())};
+  Reservation memory(call.http.memory());
+  std::optional<HttpResponse> response;
+  const auto error = co_await Failure(StoreResult(AwaitJob(call, key, job, memory, 202), response));
+  if (error && error->code() != Code::kExhausted) throw Error(*error);
+  // A 429 would say that there is no job, and have the client submit another.
+  if (error) response = co_await Reply(202, job->job());
+  response->head.headers.Add("Location", "/v1/jobs/" + key.id.str());
+  co_return std::move(*response);
 }
 
 Task<HttpResponse> GetJob(Call& call) {
-  co_return co_await Reply(200, co_await call.system.jobs.Get(JobInPath(call), call.Wait()));
+  const JobKey key = JobInPath(call);
+  Reservation memory(call.http.memory());
+  co_await memory.Grow(kJobRecordMemory);
+  co_return co_await AwaitJob(call, key, co_await call.system.jobs.Get(key, call.Wait()), memory);
 }
 
 Task<HttpResponse> CancelJob(Call& call) {
-  co_return co_await Reply(200, co_await call.system.jobs.Cancel(JobInPath(call), call.Wait()));
+  call.Wait();
+  const JobKey key = JobInPath(call);
+  Reservation memory(call.http.memory());
+  co_await memory.Grow(kJobRecordMemory);
+  co_return co_await AwaitJob(call, key, co_await call.system.jobs.Cancel(key), memory);
 }
 
 Task<HttpResponse> ListJobs(Call& call) {
   JobClient::Query query{.limit = std::clamp<uint64_t>(call.Number("limit", 50), 1, 1000),
                          .before = call.Number("pageToken", UINT64_MAX)};
   if (const auto name = call.Text("state")) {
-    if (!Job::State_Parse(ToUpper(*name), &query.state.emplace())) {
+    if (!Job::State_Parse(ToUpper(*name), &query.state.emplace()) ||
+        query.state == Job::STATE_UNSPECIFIED) {
       Fail(Code::kInvalidArgument, "unknown state {}; use QUEUED, RUNNING or FINISHED",
            Quote(*name));
     }
@@ -48,15 +91,10 @@ Task<> EmitOutput(OutputFollower& follower, bool follow, const HttpResponse::Emi
     const std::vector<OutputNews> batch = co_await follower.Next();
     for (const OutputNews& news : batch) co_await emit(Serialize(ToEvent(news)));
     if (follower.finished()) break;
-    // Without `follow`, go on only while the worker has a backlog.
-    if (!follow &&
-        std::ranges::none_of(batch, [](const auto& news) { return news.bytes.size() > 60_KiB; })) {
-      co_return;
-    }
-    if (batch.empty()) co_await emit(kServerEventHeartbeat);
+    if (!follow && !follower.behind()) co_return;
+    if (batch.empty() && !follower.behind()) co_await emit(kServerEventHeartbeat);
   }
-  co_await emit(
-      Serialize(ServerEvent{"result", ToJson(WithoutOutput(std::move(*follower.finished())))}));
+  co_await emit(Serialize(ServerEvent{"result", ToJson(*follower.finished())}));
 }
 
 Task<HttpResponse> StreamLogs(Call& call) {
@@ -64,9 +102,12 @@ Task<HttpResponse> StreamLogs(Call& call) {
   const bool follow = call.Flag("follow", true);
   const auto last_event = call.http.head.headers.Get("Last-Event-ID");
   const OutputPosition from = last_event ? OutputPosition::Parse(*last_event) : OutputPosition();
-  Store& store = call.system.store;
-  const auto follower =
-      std::make_shared<OutputFollower>(store, key, co_await store.jobs.Get(key), from);
+  Reservation memory(call.http.memory());
+  co_await memory.Grow(kJobRecordMemory);
+  JobClient& jobs = call.system.jobs;
+  const auto follower = std::make_shared<OutputFollower>(
+      call.system.store, key, jobs.Watch(key, co_await jobs.Get(key, 0ns)), from,
+      call.http.memory());
   co_return EventStream(
       [=](const HttpResponse::Emit& emit) { return EmitOutput(*follower, follow, emit); });
 }
@@ -75,7 +116,7 @@ Task<HttpResponse> StreamLogs(Call& call) {
 
 void AddJobRoutes(NativeRoutes& routes) {
   routes.Add("POST", "/v1/jobs", SubmitJob);
-  routes.Add("GET", "/v1/jobs", ListJobs);
+  routes.Add("GET", "/v1/jobs", Listing<ListJobs>);
   routes.Add("GET", "/v1/jobs/{id}", GetJob);
   routes.Add("POST", "/v1/jobs/{id}/cancel", CancelJob);
   routes.Add("GET", "/v1/jobs/{id}/logs", StreamLogs);

@@ -42,7 +42,8 @@ Task<HttpResponse> ListProcesses(Call& call) {
   guest::Request request;
   request.set_list_processes(true);
   AgentCall agent = co_await AgentCall::Start(call.system.sandboxes, call.SandboxInPath(), request);
-  co_return co_await Reply(200, co_await CollectProcesses(std::move(agent)));
+  AnswerMemory memory(call.http.memory());
+  co_return co_await Reply(200, co_await CollectProcesses(std::move(agent), memory));
 }
 
 Task<HttpResponse> GetProcess(Call& call) { return ReplyWithProcess(call, AboutProcess(call)); }

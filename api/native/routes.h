@@ -1,6 +1,7 @@
 // Bulkhead's own REST API: Protobuf's JSON mapping, behind a bearer key.
 #pragma once
 
+#include "api/json_reply.h"
 #include "api/system.h"
 #include "base/async/offload.h"
 #include "base/http/server.h"
@@ -39,7 +40,7 @@ struct Call {
   Duration Wait() const;
 
   // The body's, or the header's, or nothing. Throws kInvalidArgument if they differ.
-  std::string IdempotencyKey(const std::string& in_body = {}) const;
+  std::string IdempotencyKey(const std::string& in_body) const;
 
   void RequireAdmin() const;
   SandboxKey SandboxInPath() const;
@@ -51,10 +52,7 @@ struct Call {
 
 template <class T>
 Task<HttpResponse> Reply(int status, T message) {
-  const size_t size = message.ByteSizeLong();
-  co_return HttpResponse::Json(
-      status,
-      co_await OffloadIfLarge(size, [message = std::move(message)] { return ToJson(message); }));
+  return JsonReply(status, std::make_shared<T>(std::move(message)));
 }
 
 class NativeRoutes {

@@ -1,4 +1,5 @@
 #include "api/file_diff.h"
+#include "api/listing.h"
 #include "api/native/routes.h"
 #include "api/sandbox_tokens.h"
 #include "api/workspace.h"
@@ -56,8 +57,9 @@ Task<HttpResponse> ResumeSandbox(Call& call) {
 
 Task<HttpResponse> ExecInSandbox(Call& call) {
   auto spec = co_await call.Body<JobSpec>();
-  co_return co_await Reply(
-      200, co_await call.system.sandboxes.Exec(call.SandboxInPath(), std::move(spec)));
+  auto worker = co_await call.system.sandboxes.Exec(call.SandboxInPath(), std::move(spec));
+  call.http.ReleaseBody();
+  co_return co_await RelayAsJson(std::move(worker), Result());
 }
 
 Task<HttpResponse> SnapshotSandbox(Call& call) {
@@ -81,8 +83,8 @@ Task<HttpResponse> DiffSandbox(Call& call) {
   const std::optional<std::string> id = call.Text("snapshotId");
   if (!id) Fail(Code::kInvalidArgument, "a diff needs `snapshotId`");
   co_await call.system.snapshots.Get(call.caller.tenant, *id);
-  co_return co_await Reply(200,
-                           co_await DiffSince(call.system.sandboxes, call.SandboxInPath(), *id));
+  co_return co_await Reply(200, co_await DiffSince(call.system.sandboxes, call.SandboxInPath(), *id,
+                                                   call.http.memory()));
 }
 
 Task<HttpResponse> GetUsage(Call& call) {
@@ -115,7 +117,7 @@ Task<HttpResponse> DeleteSnapshot(Call& call) {
 
 void AddSandboxRoutes(NativeRoutes& routes) {
   routes.Add("POST", "/v1/sandboxes", CreateSandbox);
-  routes.Add("GET", "/v1/sandboxes", ListSandboxes);
+  routes.Add("GET", "/v1/sandboxes", Listing<ListSandboxes>);
   routes.Add("GET", "/v1/sandboxes/{id}", ActOnSandbox<&SandboxClient::Get>);
   routes.Add("PATCH", "/v1/sandboxes/{id}", UpdateSandbox);
   routes.Add("DELETE", "/v1/sandboxes/{id}", ActOnSandbox<&SandboxClient::Delete>);
@@ -123,12 +125,12 @@ void AddSandboxRoutes(NativeRoutes& routes) {
   routes.Add("POST", "/v1/sandboxes/{id}/pause", ActOnSandbox<&SandboxClient::Pause>);
   routes.Add("POST", "/v1/sandboxes/{id}/resume", ResumeSandbox);
   routes.Add("POST", "/v1/sandboxes/{id}/snapshots", SnapshotSandbox);
-  routes.Add("GET", "/v1/sandboxes/{id}/snapshots", ListSnapshots);
+  routes.Add("GET", "/v1/sandboxes/{id}/snapshots", Listing<ListSnapshots>);
   routes.Add("POST", "/v1/sandboxes/{id}/rollback", RollBackSandbox);
   routes.Add("POST", "/v1/sandboxes/{id}/fork", ForkSandbox);
   routes.Add("GET", "/v1/sandboxes/{id}/diff", DiffSandbox);
   routes.Add("GET", "/v1/sandboxes/{id}/usage", GetUsage);
-  routes.Add("GET", "/v1/snapshots", ListSnapshots);
+  routes.Add("GET", "/v1/snapshots", Listing<ListSnapshots>);
   routes.Add("GET", "/v1/snapshots/{snapshot}", GetSnapshot);
   routes.Add("DELETE", "/v1/snapshots/{snapshot}", DeleteSnapshot);
 }

@@ -1,5 +1,5 @@
+#include "api/listing.h"
 #include "api/native/event_stream.h"
-#include "api/native/routes.h"
 #include "base/text.h"
 
 namespace bulkhead {
@@ -39,9 +39,9 @@ Task<HttpResponse> TagTemplate(Call& call) {
 Task<HttpResponse> StartBuild(Call& call) {
   const Duration wait = call.Wait();
   TemplateClient& templates = call.system.templates;
-  const auto spec = co_await call.OptionalBody<TemplateBuildSpec>();
-  TemplateBuild build =
-      co_await templates.Build(call.caller.tenant, call.http.captures.at("name"), spec);
+  TemplateBuild build = co_await templates.Build(call.caller.tenant, call.http.captures.at("name"),
+                                                 co_await call.OptionalBody<TemplateBuildSpec>());
+  call.http.ReleaseBody();
   build = co_await templates.AwaitBuild({call.caller.tenant, BuildId(build.id())}, wait);
   HttpResponse response = co_await Reply(IsOver(build) ? 200 : 202, build);
   response.head.headers.Add("Location", "/v1/builds/" + build.id());
@@ -113,7 +113,7 @@ Task<HttpResponse> GetUpload(Call& call) {
 }  // namespace
 
 void AddTemplateRoutes(NativeRoutes& routes) {
-  routes.Add("GET", "/v1/templates", ListTemplates);
+  routes.Add("GET", "/v1/templates", Listing<ListTemplates>);
   routes.Add("GET", "/v1/templates/{name}", ShowTemplate);
   routes.Add("DELETE", "/v1/templates/{name}", RemoveTemplate);
   routes.Add("POST", "/v1/templates/{name}/tags", TagTemplate);

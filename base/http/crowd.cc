@@ -1,6 +1,5 @@
 #include "base/http/crowd.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "base/async/combinators.h"
@@ -8,38 +7,20 @@
 namespace bulkhead {
 namespace {
 
-// The number of connections bounds these well enough, and they must get through at any time.
-constexpr size_t kSmallMessage = 128_KiB;
+// Each has a first part of its body in memory while it waits.
+constexpr size_t kMostQueuedUploads = 512;
 constexpr Duration kCrowdedPause = 10ms;
 
 }  // namespace
 
 Crowd::Wait::Wait(Seat& seat)
-    : seat_(seat), place_(seat.crowd_.waits_.insert(seat.crowd_.waits_.end(), this)) {}
+    : seat_(seat), place_(seat.crowd_.waits_.insert(seat.crowd_.waits_.end(), this)) {
+  seat_.holder_->idle_since = since_;
+}
 
 Crowd::Wait::~Wait() {
-  seat_.crowd_.held_ -= held_;
+  seat_.holder_->idle_since.reset();
   seat_.crowd_.waits_.erase(place_);
-}
-
-void Crowd::Wait::Hold(size_t bytes) {
-  if (bytes <= kSmallMessage) return;
-  Crowd& crowd = seat_.crowd_;
-  crowd.held_ += bytes - std::exchange(held_, bytes);
-  crowd.ShedMemory(*this);
-}
-
-Task<> Crowd::Wait::AwaitRoom() {
-  Crowd& crowd = seat_.crowd_;
-  // The earliest always may, so that some message gets finished.
-  const auto is_earliest = [&] {
-    return *std::ranges::find_if(crowd.waits_, [](const Wait* wait) { return wait->held_ > 0; }) ==
-           this;
-  };
-  while (held_ > 0 && crowd.held_ > crowd.limits_.bytes && !is_earliest()) {
-    co_await Sleep(kCrowdedPause);
-    crowd.ShedMemory(*this);
-  }
 }
 
 Crowd::Seat::~Seat() {
@@ -54,35 +35,32 @@ void Crowd::Seat::ChargeTo(const std::string& owner) {
     Fail(Code::kExhausted, "this tenant has {} requests under way; let some end first", count);
   ++count;
   ++crowd_.charged_;
-  owner_ = owner;
+  holder_->tenant = owner;
 }
 
 void Crowd::Seat::Discharge() {
-  if (owner_.empty()) return;
-  --crowd_.charges_[std::exchange(owner_, {})];
+  if (holder_->tenant.empty()) return;
+  --crowd_.charges_[std::exchange(holder_->tenant, {})];
   --crowd_.charged_;
+}
+
+Crowd::Crowd(Limits limits)
+    : limits_(limits),
+      memory_(new MemoryBudget({limits.bytes, limits.grace, limits.stall})),
+      upload_memory_(
+          new MemoryBudget({limits.upload_bytes, limits.grace, limits.stall, kMostQueuedUploads})) {
 }
 
 Task<std::unique_ptr<Crowd::Seat>> Crowd::Admit() {
   while (seated_ >= limits_.connections) {
     if (!waits_.empty() && IsOverdue(*waits_.front())) {
-      waits_.front()->seat_.lost_.Set();
+      waits_.front()->seat_.holder_->dropped.Set();
       co_await Yield();
     } else {
       co_await Sleep(kCrowdedPause);
     }
   }
   co_return std::make_unique<Seat>(*this);
-}
-
-// Only those who came earlier make way, or two large messages would drop each other.
-void Crowd::ShedMemory(const Wait& spared) {
-  size_t remaining = held_;
-  for (Wait* const wait : waits_) {
-    if (remaining <= limits_.bytes || wait == &spared || !IsOverdue(*wait)) return;
-    if (wait->held_ > 0) wait->seat_.lost_.Set();
-    remaining -= wait->held_;
-  }
 }
 
 }  // namespace bulkhead

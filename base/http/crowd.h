@@ -1,8 +1,8 @@
 // Shares a server's connections and memory among its clients.
 //
 // Timeouts alone cannot: a client that sends a byte now and then never runs into one. So when
-// either is short, whoever has kept the server waiting longest is dropped. A client for which the
-// server itself is at work is never dropped.
+// connections are short, whoever has kept the server waiting longest is dropped. A client for which
+// the server itself is at work keeps its connection. memory_budget.h has the rules for memory.
 #pragma once
 
 #include <list>
@@ -10,9 +10,8 @@
 #include <memory>
 #include <string>
 
-#include "base/async/sync.h"
 #include "base/bytes.h"
-#include "base/clock.h"
+#include "base/http/memory_budget.h"
 
 namespace bulkhead {
 
@@ -20,23 +19,21 @@ class Crowd {
  public:
   struct Limits {
     size_t connections = 4096;
-    size_t bytes = 512_MiB;  // Of messages that are partly received or partly sent.
-    Duration stall = 60s;    // Without any progress in the middle of a message.
-    Duration grace = 1s;     // Nobody is dropped for a shorter wait.
+    // For all requests and replies. The process needs some for itself and for each connection.
+    size_t bytes = 352_MiB;
+    // Of those, for bodies that are not parsed yet. The rest must be enough to parse the largest.
+    size_t upload_bytes = 128_MiB;
+    Duration stall = 60s;  // Without any progress in the middle of a message.
+    Duration grace = 1s;   // Nobody is dropped for a shorter wait.
   };
 
   class Seat;
 
-  // A time in which the server waits for one client to send or take a message.
+  // A time in which the server waits for one client to send or take a part of a message.
   class Wait {
    public:
     Wait(const Wait&) = delete;
     ~Wait();
-
-    // Says how much memory the message takes now.
-    void Hold(size_t bytes);
-    // Ends when the message may grow.
-    Task<> AwaitRoom();
 
    private:
     friend class Crowd;
@@ -46,7 +43,6 @@ class Crowd {
 
     Seat& seat_;
     const Time since_ = Now();
-    size_t held_ = 0;
     std::list<Wait*>::iterator place_;
   };
 
@@ -63,7 +59,9 @@ class Crowd {
     void ChargeTo(const std::string& owner);
     void Discharge();
     // Once this ends, the connection must be closed.
-    Task<> Lost() { return lost_.Wait(); }
+    Task<> Lost() { return holder_->dropped.Wait(); }
+    MemoryAccount memory() const { return {crowd_.memory_, holder_}; }
+    MemoryAccount upload_memory() const { return {crowd_.upload_memory_, holder_}; }
     Duration stall_limit() const { return crowd_.limits_.stall; }
 
    private:
@@ -71,22 +69,21 @@ class Crowd {
     friend class Wait;
 
     Crowd& crowd_;
-    Event lost_;
-    std::string owner_;
+    const std::shared_ptr<MemoryHolder> holder_ = std::make_shared<MemoryHolder>();
   };
 
-  explicit Crowd(Limits limits) : limits_(limits) {}
+  explicit Crowd(Limits limits);
 
   // Waits until there is a seat, or one can be freed.
   Task<std::unique_ptr<Seat>> Admit();
 
  private:
   bool IsOverdue(const Wait& wait) const { return Now() - wait.since_ >= limits_.grace; }
-  void ShedMemory(const Wait& spared);
 
   const Limits limits_;
+  std::shared_ptr<MemoryBudget> memory_;
+  std::shared_ptr<MemoryBudget> upload_memory_;
   size_t seated_ = 0;
-  size_t held_ = 0;
   size_t charged_ = 0;
   std::map<std::string, size_t> charges_;  // By owner.
   std::list<Wait*> waits_;                 // The longest first.

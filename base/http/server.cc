@@ -1,5 +1,8 @@
 #include "base/http/server.h"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
 #include <span>
 
 #include "base/async/combinators.h"
@@ -87,6 +90,8 @@ class HttpConnection {
     const auto waiting = seat_.AwaitClient();
     if (input_.buffered().empty() && !(co_await Within(idle, input_.Fill())).value_or(false))
       co_return std::nullopt;
+    Reservation unfinished(seat_.memory());
+    if (input_.buffered().find("\r\n\r\n") == std::string_view::npos) unfinished.Set(2 * kSlice);
     co_return (co_await Within(seat_.stall_limit(), reader_.ReadRequest())).value_or(std::nullopt);
   }
 
@@ -114,6 +119,8 @@ class HttpConnection {
     }
     head_only |= response.head.status == 204 || response.head.status == 304;
     if (!reusable) response.head.headers.Add("Connection", "close");
+    Reservation held(seat_.memory());
+    held.Set(response.held);
     if (!response.stream || head_only) {
       co_await WriteWhole(response, head_only);
     } else if (co_await Race(WriteStreamed(response, chunked), AwaitHangUp()) == 1) {
@@ -149,18 +156,35 @@ class HttpConnection {
     if (chunked) response.head.headers.Add("Transfer-Encoding", "chunked");
     co_await Send(Serialize(response.head));
     const HttpResponse::Emit emit = [&](std::string_view data) -> Task<> {
-      if (!data.empty()) co_await Send(chunked ? HttpChunk(data) : std::string(data));
+      if (data.empty()) co_return;
+      if (!chunked) co_return co_await Send(data, response.backlog);
+      Reservation uncut(seat_.memory());
+      if (data.size() > kSlice) uncut.Set(data.size());
+      for (size_t at = 0; at < data.size(); at += kSlice)
+        co_await Send(HttpChunk(data.substr(at, kSlice)), response.backlog);
     };
     co_await response.stream(emit);
     if (chunked) co_await Send(HttpChunk({}));
   }
 
-  Task<> Send(std::string_view bytes) {
-    auto waiting = seat_.AwaitClient();
-    waiting.Hold(bytes.size());
-    for (size_t at = 0; at < bytes.size(); at += kSlice)
-      co_await WithDeadline(seat_.stall_limit(), "a reply",
-                            stream_.Write(bytes.substr(at, kSlice)));
+  Task<> Send(std::string_view bytes, size_t backlog = 0) {
+    Reservation unsent(seat_.memory());
+    unsent.Set(bytes.size());
+    for (size_t at = 0; at < bytes.size(); at += kSlice) {
+      const auto waiting = seat_.AwaitClient();
+      bool written = false;
+      const auto write = [&]() -> Task<> {
+        co_await stream_.Write(bytes.substr(at, kSlice));
+        written = true;
+      };
+      // This starts once the write has ended or had to wait.
+      const auto watch = [&]() -> Task<> {
+        if (!written) unsent.Set(bytes.size() + backlog);
+        co_await Sleep(seat_.stall_limit());
+        Fail(Code::kTimedOut, "the client has stopped reading");
+      };
+      co_await Race(write(), watch());
+    }
   }
 
   // A client that sends more is evidently there, and what it sent is for later.
@@ -169,7 +193,7 @@ class HttpConnection {
   }
 
   Task<> DiscardInput() {
-    while (!(co_await stream_.Read()).empty()) {
+    while (!(co_await input_.Read()).empty()) {
     }
   }
 
@@ -182,6 +206,9 @@ class HttpConnection {
 
 Task<> ServeSocket(Fd socket, Crowd::Seat& seat, const Router& router,
                    const TlsIdentity* identity) {
+  // Or the kernel would keep megabytes for each client that does not read.
+  const int most_unsent = kSlice;
+  setsockopt(socket.get(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, &most_unsent, sizeof(most_unsent));
   FdStream plain(std::move(socket));
   std::optional<TlsStream> tls;
   if (identity) {
@@ -194,50 +221,6 @@ Task<> ServeSocket(Fd socket, Crowd::Seat& seat, const Router& router,
 }
 
 }  // namespace
-
-HttpRequest::HttpRequest(RequestHead request_head, HttpReader& reader, Stream& connection,
-                         Crowd::Seat& seat)
-    : head(std::move(request_head)),
-      path(Cut(head.target, '?').first),
-      query(ParseQuery(Cut(head.target, '?').second)),
-      reader_(reader),
-      connection_(connection),
-      seat_(seat) {}
-
-Task<std::string> HttpRequest::ReadBody(size_t limit) {
-  auto waiting = seat_.AwaitClient();
-  std::string whole;
-  while (std::max<uint64_t>(reader_.content_length().value_or(0), whole.size()) <= limit) {
-    const std::string part = co_await ReadPart(seat_.stall_limit());
-    if (part.empty()) co_return whole;
-    whole += part;
-    waiting.Hold(whole.size());
-    co_await waiting.AwaitRoom();
-  }
-  Fail(Code::kTooLarge, "the body is over the limit of {:g} MiB",
-       static_cast<double>(limit) / 1_MiB);
-}
-
-Task<std::string> HttpRequest::ReadSome() { return ReadSome(seat_.stall_limit()); }
-
-Task<std::string> HttpRequest::ReadSome(Duration patience, size_t held) {
-  auto waiting = seat_.AwaitClient();
-  waiting.Hold(held);
-  co_await waiting.AwaitRoom();
-  co_return co_await ReadPart(patience);
-}
-
-Task<std::string> HttpRequest::ReadPart(Duration patience) {
-  co_await InviteBody();
-  co_return co_await WithDeadline(patience, "the next part of the request", reader_.ReadBody());
-}
-
-Task<> HttpRequest::InviteBody() {
-  if (!std::exchange(invited_, true) &&
-      EqualsIgnoringCase(head.headers.Get("Expect").value_or(""), "100-continue")) {
-    co_await connection_.Write(Serialize(ResponseHead{.status = 100}));
-  }
-}
 
 HttpResponse HttpResponse::Text(int status, std::string text) {
   HttpResponse response{.head = {.status = status}, .body = std::move(text)};

@@ -5,41 +5,11 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/http/crowd.h"
-#include "base/http/reader.h"
+#include "base/http/request.h"
 
 namespace bulkhead {
 
 class TlsIdentity;
-
-class HttpRequest {
- public:
-  HttpRequest(RequestHead request_head, HttpReader& reader, Stream& connection, Crowd::Seat& seat);
-
-  // kTooLarge as soon as the body is known to be over `limit`.
-  Task<std::string> ReadBody(size_t limit);
-  // Or else the next part of it; none at the end.
-  Task<std::string> ReadSome();
-  // The same, for a body that may rightly fall silent, such as a process's input. `held` is how
-  // much of it the caller is keeping meanwhile.
-  Task<std::string> ReadSome(Duration patience, size_t held = 0);
-  // Until the reply has ended, so that no tenant's long requests take every connection.
-  void ChargeTo(const std::string& tenant) { seat_.ChargeTo(tenant); }
-
-  RequestHead head;
-  std::string path;
-  std::map<std::string, std::string> query;
-  std::map<std::string, std::string> captures;  // What the route's {names} matched.
-
- private:
-  Task<> InviteBody();
-  Task<std::string> ReadPart(Duration patience);
-
-  HttpReader& reader_;
-  Stream& connection_;
-  Crowd::Seat& seat_;
-  bool invited_ = false;
-};
 
 struct HttpResponse {
   using Emit = std::function<Task<>(std::string_view)>;
@@ -53,6 +23,10 @@ struct HttpResponse {
   std::string body;
   // If set, produces the body bit by bit. It is cancelled or fails when the client has gone.
   std::function<Task<>(const Emit&)> stream;
+  // The memory that `stream` keeps throughout, and that piles up behind it while its client does
+  // not read. The usual source is a guest, which may send two windows of a link ahead.
+  size_t held = 0;
+  size_t backlog = 768_KiB;
   // If set, has the connection once the head is sent, as after an upgrade.
   std::function<Task<>(BufferedReader&, Stream&)> take_over;
 };

@@ -30,6 +30,10 @@ Task<> Splice(BufferedReader& from_a, Stream& a, BufferedReader& from_b, Stream&
 }
 
 Task<bool> BufferedReader::Fill() {
+  if (buffered().empty()) {  // A quiet peer should cost no memory.
+    std::string().swap(buffer_);
+    start_ = 0;
+  }
   std::string chunk = co_await stream_.Read();
   if (chunk.empty()) co_return false;
   buffer_.erase(0, std::exchange(start_, 0));

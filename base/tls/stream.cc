@@ -117,8 +117,9 @@ Task<> TlsStream::Shutdown() {
 }
 
 Task<bool> TlsStream::Receive() {
-  incoming_ = co_await transport_.Read();
+  std::string().swap(incoming_);  // A quiet peer should cost no memory.
   consumed_ = 0;
+  incoming_ = co_await transport_.Read();
   co_return !incoming_.empty();
 }
 

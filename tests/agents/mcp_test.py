@@ -36,6 +36,11 @@ async def over_http(mode="auto"):
             yield client
 
 
+def rpc(method, number=None, **params):
+    message = {"jsonrpc": "2.0", "method": method, "params": params}
+    return message if number is None else {**message, "id": number}
+
+
 async def use(client, tool, **arguments):
     result = await client.call_tool(tool, arguments)
     assert not result.is_error, result.content
@@ -113,7 +118,54 @@ class Transports(unittest.IsolatedAsyncioTestCase):
         done = subprocess.run(["bulkhead", "mcp"], input=lines, capture_output=True, text=True)
         first, second, third = map(json.loads, done.stdout.splitlines())
         self.assertEqual((first["error"]["code"], second["error"]["code"]), (-32700, -32600))
+        self.assertNotIn("id", first)
         self.assertEqual(third, {"jsonrpc": "2.0", "id": "é", "result": {}})
+
+    def test_batches_are_served_under_their_revision_alone(self):
+        batch = [
+            rpc("tools/call", 1, name="run_code", arguments={"code": "print(6 * 7)", **kept}),
+            rpc("notifications/initialized"),
+            rpc("ping", 2),
+            rpc("prompts/list", 3),
+        ]
+
+        def check(responses):
+            by_id = {each["id"]: each for each in responses}
+            self.assertEqual(by_id[1]["result"]["content"][0]["text"], "42\n")
+            self.assertEqual((by_id[2]["result"], by_id[3]["error"]["code"]), ({}, -32601))
+            self.assertEqual(len(responses), 3)
+
+        def after_handshake(version):
+            messages = [rpc("initialize", 0, protocolVersion=version), batch]
+            lines = "".join(json.dumps(each) + "\n" for each in messages)
+            done = subprocess.run(["bulkhead", "mcp"], input=lines, capture_output=True, text=True)
+            answers = map(json.loads, done.stdout.splitlines())
+            return next(each for each in answers if "result" not in each)
+
+        check(after_handshake("2025-03-26"))
+        self.assertEqual(after_handshake("2025-06-18")["error"]["code"], -32600)
+        events = native.http.post("/mcp", json=batch).text.splitlines()
+        check([json.loads(line[5:]) for line in events if line.startswith("data:")])
+        self.assertEqual(native.http.post("/mcp", json=batch[1:2]).status_code, 202)
+        later = native.http.post("/mcp", json=batch, headers={"MCP-Protocol-Version": "2025-06-18"})
+        self.assertEqual((later.status_code, set(later.json())), (400, {"jsonrpc", "error"}))
+
+    def test_after_a_handshake_a_lost_connection_does_not_cancel_a_call(self):
+        sandbox = native.Sandbox(kept["sandbox_id"])
+        session = native.http.post("/mcp", json=rpc("initialize", 0)).headers["Mcp-Session-Id"]
+        code = "touch begun; until [ -e go ]; do sleep 0.1; done; touch ended"
+        call = rpc(
+            "tools/call", 1, name="run_code", arguments={"code": code, "language": "bash", **kept}
+        )
+
+        def exists(name):
+            path = f"/v1/sandboxes/{sandbox.id}/files/stat?path={name}"
+            return native.http.get(path).is_success
+
+        with native.http.stream("POST", "/mcp", json=call, headers={"Mcp-Session-Id": session}):
+            native.eventually(lambda: exists("begun"))
+        native.http.put(f"/v1/sandboxes/{sandbox.id}/files?path=go")
+        native.eventually(lambda: exists("ended"))
 
     def test_stdio_does_not_start_with_a_bad_policy(self):
         done = subprocess.run(

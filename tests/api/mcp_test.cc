@@ -8,8 +8,10 @@
 namespace bulkhead::mcp {
 namespace {
 
+Request One(std::string_view text) { return Parcel::Parse(text).requests.at(0); }
+
 Request Stateless(std::string_view method, std::string_view version = "2026-07-28") {
-  return Request::Parse(Format(
+  return One(Format(
       R"({{"jsonrpc":"2.0","id":1,"method":"{}","params":{{"name":"run_code","_meta":{{
           "io.modelcontextprotocol/protocolVersion":"{}",
           "io.modelcontextprotocol/clientCapabilities":{{}}}}}}}})",
@@ -27,16 +29,43 @@ std::string VerdictOn(const Request& request) {
 }
 
 TEST(McpRequest, IsRefusedUnlessItIsOneWellFormedMessage) {
-  EXPECT_EQ(VerdictOn(Request::Parse("{")), "400 -32700");
-  EXPECT_EQ(VerdictOn(Request::Parse("\"\xff\"")), "400 -32700");
+  EXPECT_EQ(VerdictOn(One("{")), "400 -32700");
+  EXPECT_EQ(VerdictOn(One("\"\xff\"")), "400 -32700");
   for (const std::string& text : std::vector<std::string>{
-           "7", R"([{"jsonrpc":"2.0","id":1,"method":"ping"}])", R"({"id":1,"method":"ping"})",
+           "7", "[]", R"({"id":1,"method":"ping"})",
            R"({"jsonrpc":"2.0","id":null,"method":"ping"})",
            R"({"jsonrpc":"2.0","id":1,"method":5})", std::string(100'000, '[')}) {
-    EXPECT_EQ(VerdictOn(Request::Parse(text)), "400 -32600") << text.substr(0, 60);
+    EXPECT_EQ(VerdictOn(One(text)), "400 -32600") << text.substr(0, 60);
   }
-  EXPECT_EQ(VerdictOn(Request::Parse(R"({"jsonrpc":"2.0","method":"anything","params":3})")),
-            "served");
+  EXPECT_EQ(VerdictOn(One(R"({"jsonrpc":"2.0","method":"anything","params":3})")), "served");
+}
+
+TEST(McpError, HasNoIdRatherThanANullOne) {
+  for (const char* text : {"{", "7", R"({"jsonrpc":"2.0","id":null,"method":"ping"})"}) {
+    const Request request = One(text);
+    EXPECT_THAT(Answer(request, *request.flaw), Not(HasSubstr(R"("id")"))) << text;
+  }
+  const Request named = One(R"({"id":7})");
+  EXPECT_THAT(Answer(named, *named.flaw), HasSubstr(R"("id":7)"));
+}
+
+TEST(McpResponse, IsTakenAndNotAnswered) {
+  const Request response = One(R"({"jsonrpc":"2.0","id":1,"result":{}})");
+  EXPECT_EQ(VerdictOn(response), "served");
+  EXPECT_EQ(response.id, "");
+}
+
+TEST(McpBatch, IsOnlyOfTheRevisionThatHasThem) {
+  const Parcel batch = Parcel::Parse(R"([{"jsonrpc":"2.0","id":1,"method":"ping"}, 7,
+                                         {"jsonrpc":"2.0","id":2,"method":"initialize"}])");
+  EXPECT_FALSE(batch.Check(""));
+  EXPECT_FALSE(batch.Check("2025-03-26"));
+  for (const char* version : {"2024-11-05", "2025-06-18", "2025-11-25", "2026-07-28"})
+    EXPECT_TRUE(batch.Check(version)) << version;
+  std::vector<std::string> verdicts;
+  for (const Request& request : batch.requests) verdicts.push_back(VerdictOn(request));
+  EXPECT_THAT(verdicts, ElementsAre("served", "400 -32600", "400 -32600"));
+  EXPECT_TRUE((Parcel{.requests = {Stateless("tools/list")}, .is_batch = true}.Check("")));
 }
 
 TEST(McpRequest, ThatStatesItsVersionMustMatchItsHeaders) {
@@ -55,14 +84,13 @@ TEST(McpRequest, LearnsWhichVersionsAndMethodsThereAre) {
   EXPECT_EQ(VerdictOn(early), "400 -32022");
   EXPECT_THAT(Answer(early, *early.Check(early.MirrorHeaders())), HasSubstr(R"(["2026-07-28",)"));
   EXPECT_EQ(VerdictOn(Stateless("prompts/list")), "404 -32601");
-  EXPECT_EQ(VerdictOn(Request::Parse(R"({"jsonrpc":"2.0","id":1,"method":"prompts/list"})")),
-            "200 -32601");
+  EXPECT_EQ(VerdictOn(One(R"({"jsonrpc":"2.0","id":1,"method":"prompts/list"})")), "200 -32601");
 }
 
 TEST(McpHandshake, AgreesOnTheClientsVersionOrElseOffersTheLatest) {
   const auto answer_to = [](std::string_view version) {
     return Answer(
-        Request::Parse(Format(
+        One(Format(
             R"({{"jsonrpc":"2.0","id":1,"method":"initialize","params":{{"protocolVersion":"{}"}}}})",
             version)),
         "");

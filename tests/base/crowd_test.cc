@@ -86,12 +86,30 @@ TEST_F(SlowClients, MakeWayWhenConnectionsRunOut) {
 }
 
 TEST_F(SlowClients, MakeWayWhenMemoryRunsOut) {
-  Serve({.bytes = 4_MiB, .stall = 1h, .grace = 100ms});
-  const std::string unfinished =
-      "POST /size HTTP/1.1\r\nContent-Length: 8000000\r\n\r\n" + std::string(1_MiB, 'x');
-  for (int i = 0; i < 20; ++i) Begin(unfinished);
-  EXPECT_TRUE(Eventually([&] { return std::ranges::count_if(clients_, IsDropped) >= 16; }));
+  Serve({.upload_bytes = 16_MiB, .stall = 1h, .grace = 20ms});
+  for (int i = 0; i < 20; ++i) Begin("POST /size HTTP/1.1\r\nContent-Length: 8000000\r\n\r\nx");
+  EXPECT_TRUE(Eventually([&] { return std::ranges::count_if(clients_, IsDropped) >= 18; }));
   EXPECT_EQ(SizeOf(std::string(6'000'000, 'x')), "6000000");
+}
+
+TEST_F(SlowClients, WhoDoNotReadAreDroppedBeforeTheirRepliesPileUp) {
+  Serve({.bytes = 8_MiB, .stall = 1h, .grace = 1h});
+  for (int i = 0; i < 20; ++i) Await(Begin("GET /stream/a?endless HTTP/1.1\r\n\r\n").Read());
+  EXPECT_TRUE(Eventually([&] { return streams() <= 5; }));
+  EXPECT_GT(streams(), 0);
+}
+
+TEST_F(SlowClients, DoNotIncludeThoseWhoseBodiesWaitTheirTurn) {
+  Serve({.bytes = 68_MiB, .upload_bytes = 8_MiB, .stall = 1h, .grace = 1h});
+  HttpClient client(address_);
+  const std::string body(8_MiB, 'x');
+  std::vector<std::optional<HttpClient::Reply>> replies(6);
+  std::vector<Task<>> requests;
+  requests.reserve(replies.size());
+  for (auto& reply : replies)
+    requests.push_back(StoreResult(client.Fetch({"POST", "/size"}, body), reply));
+  Await(All(std::move(requests)));
+  for (const auto& reply : replies) EXPECT_EQ(reply->body, "8388608");
 }
 
 TEST_F(SlowClients, OfOneTenantLeaveRoomForAnother) {

@@ -45,6 +45,12 @@ TEST_F(Http, AnswersPipelinedAndChunkedRequestsInOrder) {
       testing::ContainsRegex("axyHTTP/1.1 100 .*200 OK.*bz$"));
 }
 
+TEST_F(Http, RefusesAChunkedBodyOnceItIsTooLarge) {
+  EXPECT_THAT(Exchange("POST /echo/a HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n"
+                       "6\r\n123456\r\n6\r\n123456\r\n"),
+              StartsWith("HTTP/1.1 413"));
+}
+
 TEST_F(Http, RefusesALargeBodyBeforeItIsSent) {
   EXPECT_THAT(
       Exchange("POST /echo/a HTTP/1.1\r\nExpect: 100-continue\r\nContent-Length: 11\r\n\r\n"),

@@ -1,0 +1,46 @@
+// A request whose head has been read, and whose body is its handler's to read.
+#pragma once
+
+#include "base/http/crowd.h"
+#include "base/http/reader.h"
+
+namespace bulkhead {
+
+class HttpRequest {
+ public:
+  HttpRequest(RequestHead request_head, HttpReader& reader, Stream& connection, Crowd::Seat& seat);
+
+  // kTooLarge as soon as the body is known to be over `limit`. Waits for enough memory to read and
+  // parse it, which stays reserved until the handler returns. See MemoryToParse for `copies`.
+  Task<std::string> ReadBody(size_t limit, size_t copies = 4);
+  // For a handler that has let go of the body and of all it made of it, and goes on to wait.
+  void ReleaseBody() { body_memory_.reset(); }
+  // Or else the next part of it; none at the end.
+  Task<std::string> ReadSome();
+  // The same, for a body that may rightly fall silent, such as a process's input. `held` is how
+  // much of it the caller is keeping meanwhile.
+  Task<std::string> ReadSome(Duration patience, size_t held = 0);
+
+  // Until the reply has ended, so that no tenant's long requests take every connection.
+  void ChargeTo(const std::string& tenant) { seat_.ChargeTo(tenant); }
+  // For whatever else the handler loads that may be large.
+  MemoryAccount memory() const { return seat_.memory(); }
+
+  RequestHead head;
+  std::string path;
+  std::map<std::string, std::string> query;
+  std::map<std::string, std::string> captures;  // What the route's {names} matched.
+
+ private:
+  Task<bool> ReadSlice(std::string& body, size_t limit);
+  Task<std::string> ReadPart(Duration patience);
+
+  HttpReader& reader_;
+  Stream& connection_;
+  Crowd::Seat& seat_;
+  bool invited_ = false;
+  std::optional<Reservation> head_memory_;
+  std::optional<Reservation> body_memory_;
+};
+
+}  // namespace bulkhead
