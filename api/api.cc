@@ -1,5 +1,7 @@
 #include "api/api.h"
 
+#include <malloc.h>
+
 #include "api/caretaker.h"
 #include "api/e2b/routes.h"
 #include "api/native/routes.h"
@@ -17,13 +19,39 @@ std::optional<TlsIdentity> LoadIdentity(const Config::Api& config) {
   return TlsIdentity(config.tls_certificate(), config.tls_key());
 }
 
+// The counts of requests tell what tenants are doing, and anyone may reach this port.
+Task<HttpResponse> PublicMetrics(System& system, HttpRequest& request) {
+  const std::string_view key = BearerKey(request);
+  if (!key.empty() && (co_await system.Authenticate(key)).admin)
+    co_return HttpResponse::Text(200, MetricsText());
+  co_return HttpResponse::Text(200, "# The rest takes an admin key, or is on monitor.listen.\n" +
+                                        MetricsText("bulkhead_start_time"));
+}
+
+void AddPublicMonitorRoutes(Router& router, System& system, Obstacle obstacle) {
+  Router monitor;
+  AddMonitorRoutes(monitor, std::move(obstacle));
+  for (const auto& [method, pattern, handler] : monitor.routes()) {
+    if (pattern != "/metrics") router.Add(method, pattern, handler);
+  }
+  router.Add("GET", "/metrics", std::bind_front(PublicMetrics, std::ref(system)));
+}
+
+// So that what a request gives back to the budget is free for the next one. By default each thread
+// keeps a heap of its own, and with it blocks of up to 32 MiB.
+void TuneAllocator() {
+  mallopt(M_ARENA_MAX, 1);
+  mallopt(M_MMAP_THRESHOLD, 1_MiB);
+  mallopt(M_TRIM_THRESHOLD, 8_MiB);
+}
+
 Task<> Serve(System& system, Fd listener, Obstacle obstacle) {
   const Config::Api& config = system.config.api();
   if (config.max_connections() == 0 || config.stall_timeout_ms() == 0)
     Fail(Code::kInvalidArgument, "api.max_connections and api.stall_timeout_ms must be at least 1");
   const Crowd::Limits limits{.connections = config.max_connections(),
                              .stall = config.stall_timeout_ms() * 1ms};
-  const std::optional<TlsIdentity> identity = LoadIdentity(config);
+  std::optional<TlsIdentity> identity = LoadIdentity(config);
   co_await system.store.Open();
   co_await Retry([&] { return system.Open(); }, 60s);
   system.serving = true;
@@ -33,7 +61,8 @@ Task<> Serve(System& system, Fd listener, Obstacle obstacle) {
   LogInfo("serving the API", {{"address", address.ToString()}});
   co_await All(
       ServeHttp(std::move(listener), front.router(), limits, identity ? &*identity : nullptr),
-      system.store.Watch(), RunCaretaker(system), UpdateStreamSettings(system.store));
+      identity ? identity->FollowRenewals() : Forever(), system.store.Watch(), RunCaretaker(system),
+      UpdateStreamSettings(system.store));
 }
 
 }  // namespace
@@ -45,7 +74,7 @@ struct Front::Protocols {
 
 Front::Front(System& system, uint16_t port, Obstacle obstacle)
     : protocols_(new Protocols{{router_, system}, {router_, system, port}}) {
-  AddMonitorRoutes(router_, std::move(obstacle));
+  AddPublicMonitorRoutes(router_, system, std::move(obstacle));
   AddNativeRoutes(protocols_->native);
   e2b::AddRoutes(protocols_->e2b);
 }
@@ -53,6 +82,7 @@ Front::Front(System& system, uint16_t port, Obstacle obstacle)
 Front::~Front() = default;
 
 Task<> RunApi(Config config) {
+  TuneAllocator();
   System system(config);
   const Obstacle obstacle = [&] { return system.serving ? system.store.Obstacle() : "starting"; };
   co_await Race(Serve(system, Listen(config.api().listen()), obstacle),

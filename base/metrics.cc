@@ -35,8 +35,10 @@ void Histogram::Observe(Duration span, const Labels& labels) {
   family_.Add(labels, kBounds).Observe(Seconds(span));
 }
 
-std::string MetricsText() {
-  return prometheus::TextSerializer().Serialize(TheRegistry().Collect());
+std::string MetricsText(std::string_view prefix) {
+  std::vector<prometheus::MetricFamily> families = TheRegistry().Collect();
+  std::erase_if(families, [&](const auto& family) { return !family.name.starts_with(prefix); });
+  return prometheus::TextSerializer().Serialize(families);
 }
 
 }  // namespace bulkhead

@@ -4,6 +4,7 @@
 
 #include <map>
 #include <string>
+#include <string_view>
 
 #include "base/clock.h"
 
@@ -47,7 +48,7 @@ class Histogram {
   prometheus::Family<prometheus::Histogram>& family_;
 };
 
-// In the text exposition format.
-std::string MetricsText();
+// Those whose names begin with `prefix`, in the text exposition format.
+std::string MetricsText(std::string_view prefix = {});
 
 }  // namespace bulkhead

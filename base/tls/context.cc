@@ -7,6 +7,10 @@
 #include <array>
 #include <span>
 
+#include "base/async/combinators.h"
+#include "base/async/offload.h"
+#include "base/bytes.h"
+#include "base/log.h"
 #include "base/text.h"
 
 namespace bulkhead {
@@ -44,6 +48,24 @@ void UseIdentity(SSL_CTX* context, const Path& certificate, const Path& key) {
   CheckOpenSsl(SSL_CTX_use_PrivateKey_file(context, key.c_str(), SSL_FILETYPE_PEM) &&
                    SSL_CTX_check_private_key(context),
                "read that certificate's key from " + Quote(key.native()));
+}
+
+OpenSsl<SSL_CTX> NewServerContext(const Path& certificate, const Path& key) {
+  OpenSsl<SSL_CTX> context = NewTlsContext(TLS_server_method());
+  SSL_CTX_set_alpn_select_cb(context.get(), SelectAlpn<Alpn::kHttp1>, nullptr);
+  SSL_CTX_set_mode(context.get(), SSL_MODE_RELEASE_BUFFERS);
+  UseIdentity(context.get(), certificate, key);
+  return context;
+}
+
+// Contents, since a renewal may swap a link to a folder or keep the files' times. Empty if either
+// cannot be read.
+std::string ContentsOfPair(const Path& certificate, const Path& key) {
+  try {
+    return ReadFile(certificate, 1_MiB) + ReadFile(key, 1_MiB);
+  } catch (const Error&) {
+    return {};
+  }
 }
 
 }  // namespace
@@ -108,10 +130,30 @@ OpenSsl<SSL> TlsServer::NewSession(X509& certificate, EVP_PKEY& key) const {
   return session;
 }
 
-TlsIdentity::TlsIdentity(const Path& certificate, const Path& key)
-    : context_(NewTlsContext(TLS_server_method())) {
-  SSL_CTX_set_alpn_select_cb(context_.get(), SelectAlpn<Alpn::kHttp1>, nullptr);
-  UseIdentity(context_.get(), certificate, key);
+TlsIdentity::TlsIdentity(Path certificate, Path key)
+    : certificate_(std::move(certificate)),
+      key_(std::move(key)),
+      contents_(ContentsOfPair(certificate_, key_)),
+      context_(NewServerContext(certificate_, key_)) {}
+
+Task<> TlsIdentity::FollowRenewals(Duration interval) {
+  for (std::string seen = contents_;;) {
+    co_await Sleep(interval);
+    const std::string before =
+        std::exchange(seen, co_await Offload([certificate = certificate_, key = key_] {
+                        return ContentsOfPair(certificate, key);
+                      }));
+    // A chain that is cut short between two certificates would load.
+    if (seen != before || seen == contents_) continue;
+    contents_ = seen;
+    try {
+      context_ = co_await Offload(
+          [certificate = certificate_, key = key_] { return NewServerContext(certificate, key); });
+      LogInfo("using a renewed certificate", {{"file", certificate_.native()}});
+    } catch (const Error& error) {
+      LogWarning("keeping the certificate in use", {{"error", error.what()}});
+    }
+  }
 }
 
 OpenSsl<SSL> TlsIdentity::NewSession() const {

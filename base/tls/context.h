@@ -2,6 +2,8 @@
 // so that a session is only ever about the name it began with.
 #pragma once
 
+#include "base/async/task.h"
+#include "base/clock.h"
 #include "base/io/files.h"
 #include "base/tls/openssl.h"
 
@@ -43,11 +45,18 @@ class TlsServer {
 class TlsIdentity {
  public:
   // Both are PEM files. The certificate may be followed by its chain.
-  TlsIdentity(const Path& certificate, const Path& key);
+  TlsIdentity(Path certificate, Path key);
 
   OpenSsl<SSL> NewSession() const;
 
+  // Takes up each renewal of the files, until it is cancelled. The pair in use stays until the new
+  // one is whole, matches, and has not changed for an `interval`.
+  Task<> FollowRenewals(Duration interval = 1s);
+
  private:
+  Path certificate_;
+  Path key_;
+  std::string contents_;  // Of the last pair that was tried.
   OpenSsl<SSL_CTX> context_;
 };
 

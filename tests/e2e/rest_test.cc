@@ -156,6 +156,13 @@ TEST_F(Rest, EveryRoleServesMetricsHealthAndReadinessAndLogsNameTheJob) {
   }
   EXPECT_THAT(stack_.Logs(), HasSubstr("job=" + id));
 
+  // The api's own port tells only an admin what tenants are doing.
+  EXPECT_THAT(stack_.Http("GET", "/metrics").body, HasSubstr("bulkhead_rest_submissions_total 1"));
+  for (const std::string& key : {std::string(), NewKey("acme")}) {
+    EXPECT_THAT(stack_.Http("GET", "/metrics", "", key).body,
+                AllOf(HasSubstr("bulkhead_start_time_seconds"), Not(HasSubstr("_total"))));
+  }
+
   const pid_t redis = stack_.Members().at("redis").pid;
   kill(redis, SIGSTOP);
   EXPECT_TRUE(Eventually([&] { return stack_.Monitor("worker-1", "/readyz").head.status == 503; }));
