@@ -1,14 +1,22 @@
 // A build takes three requests, with its uploads between them, and is then polled.
+#include <deque>
+
 #include "api/e2b/routes.h"
 #include "api/e2b/template_names.h"
 #include "api/e2b/template_recipe.h"
+#include "api/listing.h"
 #include "templates/recipe/recipe.h"
 
 namespace bulkhead::e2b {
 namespace {
 
+// The start of a page of a log, and how many entries come before it.
+struct LogPosition {
+  uint64_t position = 0;
+  uint64_t count = 0;
+};
 // Where each recent poll ended, by build and entries read, so that the next need not start over.
-using LogPositions = std::map<std::pair<std::string, uint64_t>, uint64_t>;
+using LogPositions = std::map<std::pair<std::string, uint64_t>, LogPosition>;
 
 BuildKey BuildOf(const Call& call) {
   const std::string& id = call.http.captures.at("build");
@@ -72,7 +80,54 @@ Task<HttpResponse> BeginBuild(Call& call) {
   co_return HttpResponse::Json(202, "{}");
 }
 
+BuildStatus::Entry EntryOf(const BuildNews& news) {
+  BuildStatus::Entry entry;
+  *entry.mutable_timestamp() = news.at();
+  entry.set_level("info");
+  entry.set_message(news.step() > 0 ? Heading(news) : std::string(Trim(news.text())));
+  return entry;
+}
+
+// Every entry has the level `info`, so a higher one selects none.
+size_t EntriesWanted(const Call& call) {
+  constexpr size_t kMostEntries = 100;
+  const std::string level = call.Text("level").value_or("debug");
+  if (level == "warn" || level == "error") return 0;
+  if (level != "debug" && level != "info")
+    Fail(Code::kInvalidArgument, "`level` must be one of debug, info, warn, error");
+  return std::min<uint64_t>(call.Number("limit", kMostEntries), kMostEntries);
+}
+
+// From `cursor`, in Unix milliseconds, towards the end of the log or its start.
+Task<HttpResponse> ReadBuildLog(Call& call) {
+  Builds& builds = call.system.templates.builds();
+  const BuildKey key = BuildOf(call);
+  co_await builds.Get(key);
+  const std::string direction = call.Text("direction").value_or("forward");
+  if (direction != "forward" && direction != "backward")
+    Fail(Code::kInvalidArgument, "`direction` must be forward or backward");
+  const bool backward = direction == "backward";
+  const uint64_t cursor = call.Number("cursor", backward ? UINT64_MAX : 0);
+  const size_t wanted = EntriesWanted(call);
+
+  std::deque<BuildStatus::Entry> entries;
+  for (Builds::LogPage page; (backward || entries.size() < wanted) &&
+                             !(page = co_await builds.ReadLog(key, page.position)).news.empty();) {
+    for (const BuildNews& news : page.news) {
+      const uint64_t at = FromTimestamp(news.at()).time_since_epoch() / 1ms;
+      if (backward && at <= cursor) entries.push_front(EntryOf(news));
+      if (!backward && at >= cursor) entries.push_back(EntryOf(news));
+      if (entries.size() > wanted) entries.pop_back();
+    }
+  }
+  BuildLog log;
+  log.mutable_logs()->Add(entries.begin(), entries.end());
+  co_return co_await Reply(200, std::move(log));
+}
+
 Task<HttpResponse> ReportBuild(Call& call, LogPositions& positions) {
+  Reservation memory(call.http.memory());
+  co_await memory.Grow(kListMemory);
   Builds& builds = call.system.templates.builds();
   const BuildKey key = BuildOf(call);
   const TemplateBuild build = (co_await builds.Get(key))->build();
@@ -84,21 +139,20 @@ Task<HttpResponse> ReportBuild(Call& call, LogPositions& positions) {
 
   const uint64_t offset = call.Number("logsOffset", 0);
   const auto known = positions.extract({build.id(), offset});
-  uint64_t position = known ? known.mapped() : 0;
-  uint64_t count = known ? offset : 0;
-  for (Builds::LogPage page; status.log_entries_size() < 100 &&
-                             !(page = co_await builds.ReadLog(key, position)).news.empty();) {
-    position = page.position;
+  LogPosition start = known ? known.mapped() : LogPosition();
+  const size_t wanted = EntriesWanted(call);
+  const auto has_room = [&] { return std::cmp_less(status.log_entries_size(), wanted); };
+  for (Builds::LogPage page;
+       has_room() && !(page = co_await builds.ReadLog(key, start.position)).news.empty();) {
+    uint64_t count = start.count;
     for (const BuildNews& news : page.news) {
-      if (count++ < offset) continue;
-      BuildStatus::Entry& entry = *status.add_log_entries();
-      *entry.mutable_timestamp() = news.at();
-      entry.set_level("info");
-      entry.set_message(news.step() > 0 ? Heading(news) : std::string(Trim(news.text())));
+      if (!has_room()) break;
+      if (count++ >= offset) *status.add_log_entries() = EntryOf(news);
     }
+    if (count == start.count + page.news.size()) start = {page.position, count};
   }
   if (positions.size() >= 1000) positions.clear();
-  positions[{build.id(), count}] = position;
+  positions[{build.id(), offset + status.log_entries_size()}] = start;
   co_return co_await Reply(200, status);
 }
 
@@ -111,6 +165,7 @@ void AddBuildRoutes(Routes& routes) {
     return TakeUpload(routes.system(), request);
   });
   routes.Add("POST", "/v2/templates/{template}/builds/{build}", BeginBuild);
+  routes.Add("GET", "/templates/{template}/builds/{build}/logs", Listing<ReadBuildLog>);
   routes.Add("GET", "/templates/{template}/builds/{build}/status",
              [positions = std::make_shared<LogPositions>()](Call& call) {
                return ReportBuild(call, *positions);

@@ -59,6 +59,7 @@ void AddRoutes(Routes& routes) {
   AddSnapshotRoutes(routes);
   AddTemplateRoutes(routes);
   AddBuildRoutes(routes);
+  AddTeamRoutes(routes);
   AddSecretRoutes(routes);
   AddEnvdRoutes(routes);
   AddProcessService(routes);

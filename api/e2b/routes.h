@@ -61,6 +61,7 @@ void AddSandboxRoutes(Routes& routes);
 void AddSnapshotRoutes(Routes& routes);
 void AddTemplateRoutes(Routes& routes);
 void AddBuildRoutes(Routes& routes);
+void AddTeamRoutes(Routes& routes);
 void AddSecretRoutes(Routes& routes);
 void AddEnvdRoutes(Routes& routes);
 void AddProcessService(Routes& routes);

@@ -3,6 +3,7 @@
 #include "api/e2b/page.h"
 #include "api/e2b/snapshot_routes.h"
 #include "api/e2b/template_names.h"
+#include "api/listing.h"
 #include "schemas/e2b_template.pb.h"
 #include "templates/built_in.h"
 
@@ -79,6 +80,14 @@ Task<HttpResponse> DescribeTemplate(Call& call) {
   co_return co_await Reply(200, SummaryOf(co_await TemplateOfCall(call), call.system.config));
 }
 
+// All that can be changed is whether it is public, and none is.
+Task<HttpResponse> UpdateTemplate(Call& call) {
+  const Template shown = co_await TemplateOfCall(call);
+  if ((co_await call.Body<TemplateChange>()).public_())
+    FailUnsupported("public templates: a template is its tenant's alone");
+  co_return co_await Reply(200, SummaryOf(shown, call.system.config));
+}
+
 Task<HttpResponse> DeleteTemplate(Call& call) {
   const std::string& name = call.http.captures.at("template");
   if (!co_await DeleteSnapshots(call, name))
@@ -96,8 +105,7 @@ bool Selects(const Call& call, const std::string& parameter, const Values& value
 }
 
 // The versions that have tags, and the other builds that are still on record.
-Task<HttpResponse> ListBuilds(Call& call) {
-  const Template shown = co_await TemplateOfCall(call);
+Task<std::map<std::string, BuildSummary>> BuildsByAge(Call& call, const Template& shown) {
   std::map<std::string, BuildSummary> by_id;
   for (const auto& record :
        co_await call.system.templates.builds().records(call.caller.tenant).After(0)) {
@@ -119,7 +127,20 @@ Task<HttpResponse> ListBuilds(Call& call) {
         Selects(call, "tags", summary.tags()))
       by_age[AgeKey(summary.created_at(), id)] = summary;
   }
-  co_return PageResponse(call, by_age, Order::kDescending);
+  co_return by_age;
+}
+
+Task<HttpResponse> ListBuilds(Call& call) {
+  const Template shown = co_await TemplateOfCall(call);
+  co_return PageResponse(call, co_await BuildsByAge(call, shown), Order::kDescending);
+}
+
+Task<HttpResponse> DescribeWithBuilds(Call& call) {
+  const Template shown = co_await TemplateOfCall(call);
+  const auto page = PageOf(call, co_await BuildsByAge(call, shown), Order::kDescending);
+  TemplateSummary summary = SummaryOf(shown, call.system.config);
+  summary.mutable_builds()->Add(page.items.begin(), page.items.end());
+  co_return page.WithToken(co_await Reply(200, std::move(summary)));
 }
 
 Task<HttpResponse> ListTags(Call& call) {
@@ -160,11 +181,14 @@ void AddTemplateRoutes(Routes& routes) {
   routes.Add("POST", "/templates/tags", AssignTags);
   routes.Add("DELETE", "/templates/tags", RemoveTags);
   for (const char* pattern : {"/templates", "/v2/templates"})
-    routes.Add("GET", pattern, ListAllTemplates);
+    routes.Add("GET", pattern, Listing<ListAllTemplates>);
   for (const char* pattern : {"/templates/aliases/{template}", "/v2/templates/{template}"})
     routes.Add("GET", pattern, DescribeTemplate);
   routes.Add("GET", "/templates/{template}/tags", ListTags);
-  routes.Add("GET", "/templates/{template}/builds", ListBuilds);
+  routes.Add("GET", "/templates/{template}/builds", Listing<ListBuilds>);
+  routes.Add("GET", "/templates/{template}", Listing<DescribeWithBuilds>);
+  for (const char* pattern : {"/templates/{template}", "/v2/templates/{template}"})
+    routes.Add("PATCH", pattern, UpdateTemplate);
   routes.Add("DELETE", "/templates/{template}", DeleteTemplate);
 }
 
