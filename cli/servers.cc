@@ -57,10 +57,11 @@ authorization {{
     }} }}
   ]
 }}
+accounts {{ $SYS {{ users: [{{ user: "system", password: "{}" }}] }} }}
 )",
                    installation.nats_port(), DiskSpaceAt(folder.jetstream()).capacity,
                    sync ? "always" : "2m", installation.nats_password(),
-                   installation.nats_client_password()));
+                   installation.nats_client_password(), installation.nats_password()));
   co_return ServerCommand(folder, {server, "--config", "nats.conf"});
 }
 
@@ -87,6 +88,11 @@ std::string NatsUrl(const Installation& installation) {
 
 std::string NatsClientUrl(const Installation& installation) {
   return Format("nats://client:{}@127.0.0.1:{}", installation.nats_client_password(),
+                installation.nats_port());
+}
+
+std::string NatsSystemUrl(const Installation& installation) {
+  return Format("nats://system:{}@127.0.0.1:{}", installation.nats_password(),
                 installation.nats_port());
 }
 

@@ -13,6 +13,8 @@ Command RedisCommand(const DataFolder& folder, const Installation& installation)
 std::string NatsUrl(const Installation& installation);
 // May submit jobs and hear results, for any tenant, and nothing else.
 std::string NatsClientUrl(const Installation& installation);
+// May ask the server about itself.
+std::string NatsSystemUrl(const Installation& installation);
 std::string RedisUrl(const Installation& installation);
 
 }  // namespace bulkhead

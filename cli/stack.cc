@@ -99,7 +99,7 @@ Task<> Stack::StartServers() {
     plan_.overrides[ConfigVariable("nats.url")] = NatsUrl(installation_);
     Command command = co_await NatsCommand(folder_, installation_, config_.nats().sync());
     Supervise(servers_.emplace_back("nats", std::move(command)),
-              [this] { return WatchNats(NatsUrl(installation_), folder_.jetstream()); });
+              [this] { return WatchNats(NatsSystemUrl(installation_), folder_.jetstream()); });
   }
   if (!config_.redis().has_url()) {
     plan_.overrides[ConfigVariable("redis.url")] = RedisUrl(installation_);

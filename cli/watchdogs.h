@@ -6,6 +6,7 @@
 
 namespace bulkhead {
 
+// `url` is of a user of the system account.
 Task<std::string> WatchNats(std::string url, Path jetstream_folder);
 Task<std::string> WatchRedis(std::string url);
 

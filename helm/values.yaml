@@ -94,8 +94,8 @@ nats:
     secret: ""
     files: []
   bundled:
-    # Its probe needs wget. Before 2.12.9, a server whose disk fills erases its list of streams.
-    image: nats:2.12.15-alpine
+    # Its probe needs sh, wget and nc. Before 2.14, a server whose disk fills can lose messages.
+    image: nats:2.14.11-alpine
     # Syncs each write before it is acknowledged. Without that, a power cut loses the latest.
     sync: true
     # JetStream keeps to four fifths of it.

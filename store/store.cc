@@ -43,8 +43,9 @@ std::string Store::Obstacle() const {
   if (!nats.refusal().empty()) return "cannot connect to NATS: " + nats.refusal();
   if (!nats.connected()) return "NATS is not reachable";
   if (!opened) return "JetStream is not ready";
-  if (!leases.write_failure().empty()) return "NATS takes no writes: " + leases.write_failure();
   const std::string shortage = reserve.ShortageForRecords();
+  if (!leases.write_failure().empty())
+    return "NATS takes no writes: " + (shortage.empty() ? leases.write_failure() : shortage);
   return shortage.empty() ? "" : "storage: " + shortage;
 }
 

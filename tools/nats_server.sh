@@ -2,14 +2,14 @@
 # Installs the nats-server that Bulkhead brings, unless it is cached, and prints the folder that has
 # the program and its licences.
 #
-# No stable distribution's will do. Debian 12's and Ubuntu 24.04's cannot sync, and Debian 13's
-# 2.10.27 loses acknowledged messages once its disk has been full. So it is a Go module here.
+# No stable distribution's will do: before 2.14, a stream that once failed to write for lack of space
+# goes on to drop messages that it acknowledges. So it is installed as a Go module.
 #
 # Usage: nats_server.sh CACHE_FOLDER
 set -euo pipefail
 
-readonly version=2.12.15 # As in the chart.
-readonly go_version=1.25.12
+readonly version=2.14.11 # As in the chart.
+readonly go_version=1.27.5
 readonly folder=${1:?Usage: tools/nats_server.sh CACHE_FOLDER}/nats-server-$version
 
 install_server() {

@@ -88,7 +88,13 @@ class Nats(Servers):
         self.until(lambda: not pod.passes(self.liveness))
 
     def test_only_the_server_whose_disk_filled_fails_its_probe_and_a_restart_heals_it(self):
-        self.start_with_stream(replicas=3)
+        self.fill_and_heal(replicas=3)
+
+    def test_so_does_a_single_server_which_stops_only_the_stream(self):
+        self.fill_and_heal(replicas=1)
+
+    def fill_and_heal(self, replicas):
+        self.start_with_stream(replicas)
         *others, full = self.node.pods
         filler = self.volumes[-1] / "filler"
         attempt("cp", "/dev/zero", filler)

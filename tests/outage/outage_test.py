@@ -23,6 +23,7 @@ FULL_SIZE = bool(os.environ.get("BULKHEAD_TEST_FULL_SIZE"))
 
 SCENARIOS = {
     "FullDisks.OfJetStream": outages.fill_jetstream,
+    "FullDisks.UnderAQueue": outages.fill_jetstream_under_a_queue,
     "FullDisks.OfBlobsAndVms": outages.fill_blobs_and_vm_disks,
     "HungNats": outages.hang_nats,
     "ManyTenants": lambda site: tenants.serve_many(site, 1000 if FULL_SIZE else 20),

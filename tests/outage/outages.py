@@ -1,5 +1,6 @@
 """Outages that pass. Each must end with nothing lost, and with no help from an operator."""
 
+import itertools
 import os
 import signal
 import time
@@ -70,6 +71,33 @@ def fill_jetstream(site):
     wait_for("service", lambda: not obstacle(), RECOVERY_SECONDS)
     site.expect_one_attempt(site.submit(bash("echo again")), "again\n")
     work.expect_whole()
+
+
+def fill_jetstream_under_a_queue(site):
+    """A queue that is empty when a write fails is where nats-server has lost its place."""
+    disk = MemoryDisk(site.data / "jetstream", 256)
+    site.start()
+    numbers = itertools.count()
+    acknowledged = []
+
+    def publish():
+        job = f"job-{next(numbers)}"
+        spec = {"id": job, "unknown": "x" * 5000}  # It is rejected, which takes no VM.
+        if failure := failure_of(site.up.nats.request, "bulkhead.jobs.default", spec):
+            return failure
+        acknowledged.append(job)
+
+    def all_have_records():
+        paths = [f"/v1/jobs/{job}" for job in acknowledged]
+        return not any(failure_of(site.rest, "GET", path) for path in paths)
+
+    for _ in range(2):
+        wait_for("a full disk", lambda: disk.fill() or publish())
+        disk.free()
+        wait_for("the queue to take jobs", lambda: not publish(), RECOVERY_SECONDS)
+        for _ in range(20):
+            publish()
+        wait_for("every job's record", all_have_records, RECOVERY_SECONDS)
 
 
 def fill_blobs_and_vm_disks(site):

@@ -110,16 +110,19 @@ spec:
             httpGet: {path: /healthz, port: 8222}
             periodSeconds: 5
             timeoutSeconds: 5
-          # The first fails once JetStream has stopped itself, as it does on a full disk. The second
-          # takes every stream's lock, and so hangs if one does. Neither needs the other servers.
+          # It fails once JetStream or one of its streams has stopped itself, as they do on a full
+          # disk, and hangs if a stream does. It does not need the other servers, so of the full
+          # check, whose report wget would not print, only write errors count.
           livenessProbe:
             exec:
               command:
-                - wget
-                - -q
-                - -O/dev/null
-                - http://127.0.0.1:8222/healthz?js-enabled-only=true
-                - http://127.0.0.1:8222/jsz
+                - sh
+                - -c
+                - >-
+                  wget -q -O/dev/null 'http://127.0.0.1:8222/healthz?js-enabled-only=true'
+                  http://127.0.0.1:8222/jsz &&
+                  ! printf 'GET /healthz?details=true HTTP/1.0\r\n\r\n' | nc 127.0.0.1 8222 |
+                  grep -q 'write error'
             periodSeconds: 5
             timeoutSeconds: 5
             failureThreshold: 4
