@@ -13,11 +13,13 @@ COPY . .
 RUN ./dev package
 
 FROM debian:12-slim
-# The chart's job that makes its Secrets needs curl.
+# The chart's job that makes its Secrets needs curl. A node's AppArmor profile for /usr/bin/bwrap
+# would take the jail's capabilities away, so that is run from another path.
 RUN --mount=from=package,source=/source/build,target=/package \
     apt-get update \
     && apt-get install --yes --no-install-recommends /package/bulkhead_*.deb curl \
     && rm -rf /var/lib/apt/lists/* \
+    && cp /usr/bin/bwrap /usr/local/bin/ \
     && useradd --uid 65532 --user-group --create-home --home-dir /var/lib/bulkhead bulkhead
 USER 65532:65532
 ENTRYPOINT ["bulkhead"]
