@@ -1,8 +1,12 @@
 // Each benchmark prints a table, with its baseline measured in the same run.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
+
+#include "base/async/task.h"
+#include "base/clock.h"
 
 namespace bulkhead {
 
@@ -13,11 +17,15 @@ bool BenchSlots();
 bool BenchData();
 bool BenchPoolMiss();
 bool BenchThroughput();
+bool BenchSyncing();
 bool BenchSandboxes();
 bool BenchGateway();
 bool BenchDispatch();
 bool BenchBacklog();
 bool BenchSizing();
+
+// By `clients` that each start one run after another.
+double RunsPerSecond(int clients, Duration span, const std::function<Task<>()>& run);
 
 class Samples {
  public:

@@ -11,19 +11,6 @@
 namespace bulkhead {
 namespace {
 
-// By `clients` that each start one run after another.
-double RunsPerSecond(int clients, Duration span, const std::function<Task<>()>& run) {
-  int count = 0;
-  const Stopwatch stopwatch;
-  const auto client = [&]() -> Task<> {
-    for (; stopwatch.Elapsed() < span; ++count) co_await run();
-  };
-  std::vector<Task<>> all;
-  std::generate_n(std::back_inserter(all), clients, std::ref(client));
-  Loop::Run(All(std::move(all)));
-  return count / Seconds(stopwatch.Elapsed());
-}
-
 // Long enough that the slots which were ready beforehand count for little.
 double BestRate(const std::string& name, const std::function<Task<>()>& run) {
   double best = 0;
@@ -53,6 +40,18 @@ Task<> Arrive(int count, double per_second, const std::function<Task<>()>& run) 
 }
 
 }  // namespace
+
+double RunsPerSecond(int clients, Duration span, const std::function<Task<>()>& run) {
+  int count = 0;
+  const Stopwatch stopwatch;
+  const auto client = [&]() -> Task<> {
+    for (; stopwatch.Elapsed() < span; ++count) co_await run();
+  };
+  std::vector<Task<>> all;
+  std::generate_n(std::back_inserter(all), clients, std::ref(client));
+  Loop::Run(All(std::move(all)));
+  return count / Seconds(stopwatch.Elapsed());
+}
 
 bool BenchThroughput() {
   const JobSpec job = Python(kOnePlusOne);

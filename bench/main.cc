@@ -29,7 +29,7 @@ int main(int argc, char** argv) try {
       {"hit", BenchPoolHit},         {"scripts", BenchScripts}, {"slots", BenchSlots},
       {"data", BenchData},           {"miss", BenchPoolMiss},   {"throughput", BenchThroughput},
       {"sandboxes", BenchSandboxes}, {"gateway", BenchGateway}, {"dispatch", BenchDispatch},
-      {"backlog", BenchBacklog},     {"sizing", BenchSizing}};
+      {"backlog", BenchBacklog},     {"sizing", BenchSizing},   {"sync", BenchSyncing}};
   std::set<std::string> wanted(argv + 1, argv + argc);
   bool met = true;
   for (const auto& [name, run] : benchmarks) {
