@@ -17,7 +17,7 @@ string(CONFIGURE [[
        DESTINATION "${CMAKE_INSTALL_PREFIX}/share/zsh/${zsh_folder}" RENAME _bulkhead)
 ]] install_zsh_completion @ONLY)
 install(CODE "${install_zsh_completion}")
-install(FILES README.md DESTINATION share/doc/bulkhead)
+install(FILES README.md CHANGELOG.md DESTINATION share/doc/bulkhead)
 install(FILES LICENSE DESTINATION share/doc/bulkhead RENAME copyright)
 install(DIRECTORY docs examples DESTINATION share/doc/bulkhead PATTERN __pycache__ EXCLUDE)
 
