@@ -17,7 +17,7 @@ JobSpec SalvageJson(std::string_view message) {
   JobSpec spec;
   std::string field;
   const auto note = [&](int depth, Json::parse_event_t event, const Json& value) {
-    if (depth != 1 || !value.is_string()) return depth <= 1;
+    if (depth != 1 || !value.is_string()) return depth == 0;
     if (event == Json::parse_event_t::key) {
       field = value;
     } else if (field == "id") {
@@ -25,7 +25,7 @@ JobSpec SalvageJson(std::string_view message) {
     } else if (field == "idempotencyKey" || field == "idempotency_key") {
       spec.set_idempotency_key(value.get<std::string>());
     }
-    return true;
+    return false;  // So that nothing is built.
   };
   std::ignore = Json::parse(message, note, /*allow_exceptions=*/false);
   return spec;
@@ -38,9 +38,8 @@ CheckedSpec ParseAndCheck(std::string_view message, const Config::Jobs& limits) 
 }
 
 bool IsProtobuf(std::string_view message) {
-  const google::protobuf::LogSilencer quiet;
-  return !LooksLikeJson(message) && !message.empty() &&
-         JobSpec().ParseFromArray(message.data(), static_cast<int>(message.size()));
+  JobSpec spec;
+  return !LooksLikeJson(message) && !message.empty() && SalvageBinary(message, spec);
 }
 
 Task<StoredJob> Admit(Store& store, const Config& config, const Tenant& tenant,
@@ -90,8 +89,7 @@ std::optional<JobId> SalvageId(std::string_view message) {
   if (LooksLikeJson(message)) {
     spec = SalvageJson(message);
   } else {
-    const google::protobuf::LogSilencer quiet;
-    std::ignore = spec.ParseFromArray(message.data(), static_cast<int>(message.size()));
+    SalvageBinary(message, spec);
   }
   if (!spec.id().empty() && !JobId::IsValid(spec.id())) return std::nullopt;
   return ChosenId(spec);
