@@ -80,10 +80,8 @@ class Nats(Servers):
         self.assertTrue(json.loads(pod.get(8222, "/jsz"))["config"]["sync_always"])
 
         # Opening a pipe that nobody reads never ends, like a write to a disk that has hung.
-        (settings,) = self.volumes[0].glob("jetstream/*/streams/kept/meta.inf")
-        settings.unlink()
-        for name in (settings, f"{settings}.tmp"):
-            os.mkfifo(name)
+        (stream,) = self.volumes[0].glob("jetstream/*/streams/kept")
+        os.mkfifo(stream / "meta.sum.tmp")
         self.ask("$JS.API.STREAM.UPDATE.kept", self.stream | {"description": "changed"})
         self.until(lambda: not pod.passes(self.liveness))
 
