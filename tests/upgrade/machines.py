@@ -26,7 +26,10 @@ class Sandbox:
         return self._rest.text(method, f"/v1/sandboxes/{self.id}{route}", body)
 
     def sh(self, code):
-        result = self("POST", "/exec", {"language": "bash", "code": code})
+        return self.run("bash", code)
+
+    def run(self, language, code):
+        result = self("POST", "/exec", {"language": language, "code": code, "timeoutMs": 170_000})
         assert (result["outcome"], result["exitCode"]) == ("EXITED", 0), result
         return result["stdout"]
 
@@ -108,14 +111,9 @@ class Machines:
 
     def test_the_old_agent_serves_programs_files_and_terminals(self):
         sandbox = self.copy_of_first()
-        for language, code in {
-            "python": "print(6 * 7)",
-            "javascript": "console.log(require('os') && 6 * 7)",
-        }.items():
-            result = sandbox("POST", "/exec", {"language": language, "code": code})
-            self.assertEqual(result["stdout"], "42\n", result)
-        module = {"language": "javascript", "code": "import os from 'os'\nconsole.log(await 42)"}
-        self.assertEqual(sandbox("POST", "/exec", module)["stdout"], "42\n")
+        self.assertEqual(sandbox.run("python", "print(6 * 7)"), "42\n")
+        for code in ("console.log(require('os') && 42)", "import 'os'\nconsole.log(await 42)"):
+            self.assertEqual(sandbox.run("javascript", code), "42\n")
         sandbox.text("PUT", "/files?path=new/file", "uploaded")
         sandbox("POST", "/files/move", {"from": "new/file", "to": "new/moved"})
         self.assertEqual(sandbox.text("GET", "/files?path=new/moved"), "uploaded")
