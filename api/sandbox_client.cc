@@ -176,7 +176,7 @@ Task<Sandbox> SandboxClient::Get(const SandboxKey& key) {
 // By id, because records change too often to page by anything else.
 Task<SandboxList> SandboxClient::List(const Tenant& tenant, const Query& query) {
   Bucket<SandboxRecord> records = store_.sandboxes.records(tenant);
-  std::vector<std::string> ids = co_await store_.sandboxes.Ids(tenant);
+  std::vector<std::string> ids = co_await records.Keys();
   std::ranges::sort(ids);
   SandboxList list;
   size_t bytes = 0;

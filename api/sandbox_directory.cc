@@ -74,7 +74,7 @@ Task<> SandboxDirectory::Compare() {
   const std::vector<Versioned<DirectoryEntry>> earlier = co_await entries_.After(0);
   std::set<std::string> present;
   for (const Tenant& tenant : co_await store_.jobs.queue().Tenants()) {
-    for (std::string& id : co_await store_.sandboxes.Ids(tenant)) {
+    for (std::string& id : co_await store_.sandboxes.records(tenant).Keys()) {
       const auto error = co_await Failure(Enter({tenant, SandboxId(id)}));
       if (error && error->transient()) throw Error(*error);
       if (error)  // One bad record must not close everybody's ports.

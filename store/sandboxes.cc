@@ -15,15 +15,6 @@ Task<StoredSandbox> Sandboxes::Get(const SandboxKey& key) {
   Fail(Code::kNotFound, "there is no sandbox {}", Quote(key.id.str()));
 }
 
-Task<std::vector<std::string>> Sandboxes::Ids(const Tenant& tenant) {
-  try {
-    co_return co_await records(tenant).Keys();
-  } catch (const Error& error) {
-    if (error.code() != Code::kNotFound) throw;
-  }
-  co_return std::vector<std::string>();
-}
-
 Task<std::optional<StoredSandbox>> Sandboxes::Replace(const SandboxKey& key, uint64_t known,
                                                       SandboxRecord record) {
   Bucket<SandboxRecord> bucket = records(key.tenant);

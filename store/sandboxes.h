@@ -21,8 +21,6 @@ class Sandboxes {
   Task<std::optional<StoredSandbox>> Find(const SandboxKey& key);
   // The same, but kNotFound.
   Task<StoredSandbox> Get(const SandboxKey& key);
-  // With those that were deleted lately.
-  Task<std::vector<std::string>> Ids(const Tenant& tenant);
   // Compare-and-set against `known` alone. Nothing if the record has changed since.
   Task<std::optional<StoredSandbox>> Replace(const SandboxKey& key, uint64_t known,
                                              SandboxRecord record);

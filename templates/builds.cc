@@ -126,10 +126,12 @@ Task<Builds::Stored> Builds::Update(const BuildKey& key,
       });
 }
 
-Task<std::string> Builds::IssueTicket(const Tenant& tenant, const UploadId& id) {
+Task<std::string> Builds::IssueTicket(const Tenant& tenant, const UploadId& id,
+                                      const std::string& key_id) {
   UploadTicket grant;
   grant.set_tenant(tenant.str());
   grant.set_id(id.str());
+  grant.set_key_id(key_id);
   const std::string ticket = RandomHex(24);
   co_await tickets_.Put(Sha256Hex(ticket), grant);
   co_return ticket;

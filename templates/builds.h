@@ -56,7 +56,8 @@ class Builds {
   Task<Stored> Update(const BuildKey& key, const std::function<void(BuildRecord&)>& change);
 
   // For a client that sends no key with an upload. Redeeming throws kUnauthenticated.
-  Task<std::string> IssueTicket(const Tenant& tenant, const UploadId& id);
+  Task<std::string> IssueTicket(const Tenant& tenant, const UploadId& id,
+                                const std::string& key_id);
   Task<UploadTicket> RedeemTicket(const std::string& ticket);
 
   Task<> AppendLog(const BuildKey& key, const BuildNewsBatch& batch);

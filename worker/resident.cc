@@ -228,7 +228,7 @@ Task<> Resident::Update(const SandboxUpdate& update) {
   if (update.has_egress()) {
     egress::Attachment* const network = machine_->egress();
     if (!network || network->report().has_alert() ||
-        co_await Failure(network->ReplacePolicy(update.egress()))) {
+        co_await Failure(network->ReplacePolicy(sandbox().egress()))) {
       co_await machine_->DetachEgress();
       co_await ConnectNetwork();
     }

@@ -47,8 +47,8 @@ Task<HttpResponse> OfferUpload(Call& call) {
   const UploadId id = UploadOf(call.http.captures.at("hash"));
   UploadLink link;
   link.set_present(co_await call.system.templates.HasUpload(call.caller.tenant, id));
-  const std::string ticket =
-      co_await call.system.templates.builds().IssueTicket(call.caller.tenant, id);
+  const std::string ticket = co_await call.system.templates.builds().IssueTicket(
+      call.caller.tenant, id, call.caller.key_id);
   const Headers& headers = call.http.head.headers;
   const bool secure = !call.system.config.api().tls_certificate().empty() ||
                       headers.Get("X-Forwarded-Proto") == "https";
@@ -57,14 +57,20 @@ Task<HttpResponse> OfferUpload(Call& call) {
   co_return co_await Reply(201, link);
 }
 
-Task<HttpResponse> TakeUpload(System& system, HttpRequest& request) {
-  const UploadTicket ticket =
-      co_await system.templates.builds().RedeemTicket(request.captures.at("ticket"));
+Task<HttpResponse> StoreUpload(System& system, HttpRequest& request, const UploadTicket& ticket) {
   request.ChargeTo(ticket.tenant());
   co_await system.templates.Upload(Tenant(ticket.tenant()), UploadId(ticket.id()),
                                    TemplateClient::Naming::kFreely,
                                    [&] { return request.ReadSome(); });
   co_return HttpResponse::Json(200, "{}");
+}
+
+Task<HttpResponse> TakeUpload(System& system, HttpRequest& request) {
+  const UploadTicket ticket =
+      co_await system.templates.builds().RedeemTicket(request.captures.at("ticket"));
+  const auto holder = co_await system.callers.Find(Tenant(ticket.tenant()), ticket.key_id());
+  if (!holder) Fail(Code::kUnauthenticated, "the key that asked for this upload link was revoked");
+  co_return co_await system.revocations.Guard(*holder, StoreUpload(system, request, ticket));
 }
 
 Task<HttpResponse> BeginBuild(Call& call) {

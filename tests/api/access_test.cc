@@ -14,7 +14,7 @@ class StoredAccess : public testing::Test {
   StoredAccess() { Await(store_.Open()); }
 
   void Put(const SandboxKey& key) {
-    Await(All(store_.jobs.AddTenant(key.tenant), store_.sandboxes.records(key.tenant).Ensure()));
+    Await(store_.jobs.AddTenant(key.tenant));
     Await(store_.sandboxes.Replace(key, 0, NewSandboxRecord(key, {}, config_, WallNow())));
   }
   void Erase(const SandboxKey& key) {
