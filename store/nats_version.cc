@@ -26,7 +26,7 @@ Task<> RequireSupportedServer(Nats& nats) {
                {{"subject", kSubject}});
     co_return;
   }
-  std::string version = "older than 2.10, or has no system account";
+  std::string version = "older than 2.10";
   if (reply) {
     const auto answer = nlohmann::json::parse(reply->data, nullptr, /*allow_exceptions=*/false);
     version = answer.is_object() ? answer.value("/server/ver"_json_pointer, "unknown") : "unknown";

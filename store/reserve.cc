@@ -60,7 +60,7 @@ void RequireDiskSpace(const Path& folder, uint64_t bytes) {
   const DiskSpace disk = DiskSpaceAt(folder);
   // JetStream rewrites blocks of up to 8 MiB to compact them.
   if (disk.free >= bytes + std::min<uint64_t>(32_MiB, disk.capacity / 32)) return;
-  Fail(Code::kExhausted, "there is no space left on the data folder's disk; free some of it");
+  FailWithErrno("write to the data folder", ENOSPC);
 }
 
 }  // namespace bulkhead

@@ -97,7 +97,7 @@ TEST_F(Operation, TenantsShareNoSecretOrAuditAndKeepUnderTheirCeiling) {
     return FromJson<AuditLog>(stack_.Http("GET", "/v1/audit" + query, "", key).body).events_size();
   };
   EXPECT_EQ(events("?id=" + id, intern), 2);
-  EXPECT_EQ(events("?id=another", intern), 0);
+  EXPECT_EQ(stack_.Http("GET", "/v1/audit?id=another", "", intern).head.status, 404);
   EXPECT_EQ(events("", std::nullopt), 0);
 }
 

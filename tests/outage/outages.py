@@ -110,7 +110,7 @@ def fill_blobs_and_vm_disks(site):
     log = site.up.process.log
     wait_for("both outputs", lambda: log.read_text().count("cannot store a job's output") == 2)
     site.rest("POST", f"/v1/jobs/{cancelled}/cancel")
-    expect("no space left" in site.finished(cancelled)["result"]["error"], True, "the cause")
+    expect("No space left" in site.finished(cancelled)["result"]["error"], True, "the cause")
     blobs.free()
     site.expect_one_attempt(job, " " * 100_000)
 

@@ -16,13 +16,17 @@ TEST(NatsVersion, MustBeAtLeastTheOneThatSyncsItsReplicationLog) {
     EXPECT_FALSE(IsSupportedNatsServer(version)) << version;
 }
 
-TEST(NatsVersion, AServerThatDoesNotTellItIsRefused) {
+TEST(NatsVersion, AServerThatGivesAnOldOneOrNoneIsRefused) {
   const TemporaryFolder folder;
-  WriteFile(folder / "conf", "no_sys_acc: true");
+  WriteFile(folder / "conf", R"(mappings { "$SYS.REQ.USER.INFO": "version" })");
   const LocalServer server(LocalServer::kNats, {"-c", folder / "conf"});
   Nats nats(server.url());
   Await(nats.WaitUntilConnected());
-  EXPECT_THAT(ErrorOf(RequireSupportedServer(nats)), HasSubstr("upgrade it to 2.10.23"));
+  EXPECT_THAT(ErrorOf(RequireSupportedServer(nats)), HasSubstr("older than 2.10; upgrade it"));
+  const auto answering = nats.Subscribe("version", [&](const NatsMessage& asked) {
+    nats.Publish({asked.reply_to, R"({"server": {"ver": "2.10.22"}})"});
+  });
+  EXPECT_THAT(ErrorOf(RequireSupportedServer(nats)), HasSubstr("2.10.22; upgrade it to 2.10.23"));
 }
 
 class SmallServer : public testing::Test {
