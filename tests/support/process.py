@@ -7,7 +7,7 @@ from pathlib import Path
 
 # An ordinary user holds capabilities in the test's namespace, with which bubblewrap refuses to run.
 WITHOUT_CAPABILITIES = ["setpriv", "--inh-caps=-all", "--ambient-caps=-all"]
-_VMMS = ("qemu-system-x86_64", "qemu-system-aarch64", "firecracker")
+_VMMS = ("qemu-system", "firecracker")
 
 
 class Process:
@@ -68,7 +68,8 @@ def state_of(pid):
 
 
 def is_vmm(pid):
-    return _read(f"/proc/{pid}/cmdline").split("\0")[0].endswith(_VMMS)
+    """By name, since the copy of an imprint has no command line."""
+    return _read(f"/proc/{pid}/comm").startswith(_VMMS) and state_of(pid) not in ("", "Z")
 
 
 def _descendants(root):
