@@ -27,9 +27,9 @@ class WorkInFlight:
         call = f"curl -sS --retry 3 --retry-all-errors {site.origin.url} -d"
         self._online = site.submit(
             bash(
-                f"{call} before; for i in {{1..80}}; do sleep 0.2; done; {call} after",
+                f"{call} before; sleep 20; {call} after",
                 egress=site.policy,
-                timeoutMs=42_000,
+                timeoutMs=45_000,
             )
         )
         wait_for("the job to begin", lambda: site.origin.bodies["before"])
