@@ -15,12 +15,11 @@ class QueueSurvey {
   QueueSurvey(Store& store, const Config& config) : store_(store), config_(config) {}
 
   // The jobs that could be running if there were room. A queue that cannot be read counts as it
-  // last did.
-  Task<uint64_t> Runnable(const std::set<Tenant>& tenants) {
-    const std::set<Tenant> known = tenants;  // One that is added meanwhile may not be counted yet.
+  // last did. `tenants` is a copy, since one that is added meanwhile would seem unreadable.
+  Task<uint64_t> Runnable(std::set<Tenant> tenants) {
     const std::map<Tenant, uint64_t> counts = co_await store_.jobs.queue().CountUnfinished();
     uint64_t runnable = 0;
-    for (const Tenant& tenant : known) {
+    for (const Tenant& tenant : tenants) {
       Reading& reading = readings_[tenant];
       if (counts.contains(tenant)) {
         unfinished_.Set(static_cast<double>(counts.at(tenant)), {{"tenant", tenant.str()}});

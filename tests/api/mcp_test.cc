@@ -63,6 +63,7 @@ TEST(McpBatch, IsOnlyOfTheRevisionThatHasThem) {
   for (const char* version : {"2024-11-05", "2025-06-18", "2025-11-25", "2026-07-28"})
     EXPECT_TRUE(batch.Check(version)) << version;
   std::vector<std::string> verdicts;
+  verdicts.reserve(batch.requests.size());
   for (const Request& request : batch.requests) verdicts.push_back(VerdictOn(request));
   EXPECT_THAT(verdicts, ElementsAre("served", "400 -32600", "400 -32600"));
   EXPECT_TRUE((Parcel{.requests = {Stateless("tools/list")}, .is_batch = true}.Check("")));

@@ -142,6 +142,7 @@ TEST_F(ApiMemory, StaysWithinItsBoundUnderClientsThatDoNotRead) {
   EXPECT_TRUE(AllAreAnswered(Stall(Head("GET /v1/jobs/" + small), 300)));
   ASSERT_LT(PeakMib("300 clients of 4 MB"), kPromisedMib);
 
+  // NOLINTNEXTLINE(bugprone-string-constructor): it is meant to be large.
   ASSERT_TRUE(stack_.Get(large, 300).result().stdout() == std::string(40'000'000, 'x'));
   {
     const auto clients = Stall(Head("GET /v1/jobs/" + large), 3000);

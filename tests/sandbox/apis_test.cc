@@ -187,7 +187,8 @@ TEST_F(Apis, ReadTheStoreAFewTimesForARequestWithoutAKeyHoweverMuchIsInIt) {
   for (int i = 0; i < 30; ++i) NewKey(Format("t{}", i));
   // More than one search tries at once.
   for (int i = 0; i < 29; ++i) NewKey("t0");
-  for (int i = 0; i < 40; ++i) sandboxes.push_back(StoreSandbox("t0", R"({"wakeOnUse": false})"));
+  std::generate_n(std::back_inserter(sandboxes), 40,
+                  [&] { return StoreSandbox("t0", R"({"wakeOnUse": false})"); });
   Start();
   for (const Sandbox& each : sandboxes) EXPECT_EQ(StatusOf(SignedUrl(each.agent_token())), 502);
 
