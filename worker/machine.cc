@@ -42,6 +42,7 @@ Task<> Machine::Pause() {
 
 Task<> Machine::Suspend() {
   if (!suspended_at_) suspended_at_ = Now();
+  caught_up_ = false;
   if (co_await Failure(RunOrStop())) vm_->Kill();
 }
 
@@ -49,7 +50,10 @@ Task<> Machine::EndSuspension() {
   if (!suspended_at_) co_return;
   time_suspended_ += Now() - *std::exchange(suspended_at_, std::nullopt);
   if (co_await Failure(RunOrStop())) vm_->Kill();
-  SetClockSoon();
+  tasks_.Spawn([this]() -> Task<> {
+    co_await Within(30s, Failure(Prepare()));
+    caught_up_ = !suspended_at_;
+  });
 }
 
 Task<> Machine::LetRunFor(Duration span) const {
@@ -82,6 +86,10 @@ void Machine::SetClockSoon() { tasks_.Spawn(Discard(Within(30s, Failure(Prepare(
 
 Task<> Machine::AttachEgress(egress::Attachment::Terms terms) {
   terms.open_channel = [this] { return vm_->Connect(Channel::kEgress); };
+  // A guest that has yet to see the last connection end could drop the next one's hello with it.
+  terms.lease_end = [this, lease_end = std::move(terms.lease_end)] {
+    return caught_up_ ? lease_end() : Time();
+  };
   egress_ = std::make_unique<egress::Attachment>(std::move(terms));
   co_await WithDeadline(10s, "reaching the gateway", egress_->Ready());
   co_await Resume();

@@ -62,6 +62,7 @@ class Machine {
   bool paused_ = true;
   std::optional<Time> suspended_at_;
   Duration time_suspended_{};  // Before that.
+  bool caught_up_ = true;      // The guest has answered since its last suspension.
   bool running_ = false;
   bool started_ = false;
   Semaphore switching_{1};
