@@ -14,7 +14,7 @@ foreach(package hiredis libarchive libnats libsodium libuv libxxhash libzstd pro
 endforeach()
 
 # In dependency order; tools/check_layers.py keeps includes pointing this way.
-foreach(folder schemas base store warmpool snapshots templates guest imprint gateway worker
+foreach(folder schemas base model store snapshots templates warmpool guest gateway worker
         dispatcher api cli bench)
   add_subdirectory(${folder})
 endforeach()

@@ -2,9 +2,9 @@
 
 #include <malloc.h>
 
-#include "api/caretaker.h"
 #include "api/e2b/routes.h"
 #include "api/native/routes.h"
+#include "api/sandbox_recovery.h"
 #include "api/stream_settings.h"
 #include "base/log.h"
 #include "base/tls/context.h"
@@ -49,8 +49,8 @@ Task<> Serve(System& system, Fd listener, Obstacle obstacle) {
   const Config::Api& config = system.config.api();
   if (config.max_connections() == 0 || config.stall_timeout_ms() == 0)
     Fail(Code::kInvalidArgument, "api.max_connections and api.stall_timeout_ms must be at least 1");
-  const Crowd::Limits limits{.connections = config.max_connections(),
-                             .stall = config.stall_timeout_ms() * 1ms};
+  const ConnectionBudget::Limits limits{.connections = config.max_connections(),
+                                        .stall = config.stall_timeout_ms() * 1ms};
   std::optional<TlsIdentity> identity = LoadIdentity(config);
   co_await system.store.Open();
   co_await Retry([&] { return system.Open(); }, 60s);
@@ -61,8 +61,8 @@ Task<> Serve(System& system, Fd listener, Obstacle obstacle) {
   LogInfo("serving the API", {{"address", address.ToString()}});
   co_await All(
       ServeHttp(std::move(listener), front.router(), limits, identity ? &*identity : nullptr),
-      identity ? identity->FollowRenewals() : Forever(), system.store.Watch(), RunCaretaker(system),
-      UpdateStreamSettings(system.store));
+      identity ? identity->FollowRenewals() : Forever(), system.store.Watch(),
+      RunSandboxRecovery(system), UpdateStreamSettings(system.store));
 }
 
 }  // namespace

@@ -2,9 +2,9 @@
 
 #include <span>
 
-#include "api/sandbox_tokens.h"
+#include "api/client/sandbox_tokens.h"
 #include "base/crypto.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace bulkhead {
 namespace {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/http/message.h"
-#include "store/names.h"
+#include "model/names.h"
 
 namespace bulkhead {
 

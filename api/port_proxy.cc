@@ -1,6 +1,6 @@
 #include "api/port_proxy.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "base/tls/context.h"
 #include "base/tls/stream.h"
 

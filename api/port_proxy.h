@@ -4,7 +4,7 @@
 // the credential that admitted it, nor a later request on the client's connection.
 #pragma once
 
-#include "api/agent_call.h"
+#include "api/client/agent_call.h"
 #include "api/guest_content.h"
 #include "base/http/server.h"
 

@@ -1,8 +1,8 @@
 pkg_check_modules(openssl REQUIRED QUIET IMPORTED_TARGET GLOBAL openssl>=3)
 pkg_check_modules(zlib REQUIRED QUIET IMPORTED_TARGET GLOBAL zlib)
-bulkhead_library(base LINK bulkhead_schemas PkgConfig::hiredis PkgConfig::libnats
+bulkhead_library(base LINK protobuf::libprotobuf PkgConfig::hiredis PkgConfig::libnats
                  PkgConfig::libsodium PkgConfig::libuv PkgConfig::openssl
                  PkgConfig::prometheus-cpp-core PkgConfig::zlib)
 # These compile a header-only library, with settings of their own.
-set_source_files_properties(format.cc config.cc json/parser.cc PROPERTIES
+set_source_files_properties(text/format.cc json/parser.cc PROPERTIES
                             SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)

@@ -5,7 +5,7 @@
 #include <ctime>
 
 #include "base/clock.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace bulkhead {
 namespace {

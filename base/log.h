@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/format.h"
+#include "base/text/format.h"
 
 namespace bulkhead {
 

@@ -9,7 +9,7 @@
 #include "base/async/loop.h"
 #include "base/async/task_set.h"
 #include "base/crypto.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "bench/benchmarks.h"
 #include "bench/control_plane.h"
 #include "bench/instant_worker.h"

@@ -3,7 +3,7 @@
 #include <ctime>
 
 #include "base/async/loop.h"
-#include "base/config.h"
+#include "model/config.h"
 #include "tests/support/running_stack.h"
 
 namespace bulkhead {

@@ -11,14 +11,14 @@
 #include "base/async/loop.h"
 #include "base/crypto.h"
 #include "base/defer.h"
-#include "base/egress/attachment.h"
-#include "base/egress/dial.h"
 #include "base/link/link.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "bench/benchmarks.h"
 #include "bench/http_load.h"
 #include "gateway/tls/authority.h"
+#include "model/egress/dial.h"
 #include "tests/support/running_stack.h"
+#include "worker/machines/gateway_attachment.h"
 
 namespace bulkhead {
 namespace {

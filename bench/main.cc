@@ -3,7 +3,7 @@
 #include <cstdio>
 #include <set>
 
-#include "base/format.h"
+#include "base/text/format.h"
 #include "bench/benchmarks.h"
 #include "bench/scoreboard.h"
 

@@ -9,7 +9,7 @@
 #include "base/async/loop.h"
 #include "base/bytes.h"
 #include "base/io/unix_stream.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "bench/benchmarks.h"
 #include "bench/scoreboard.h"
 #include "tests/support/sandbox_handle.h"

@@ -5,8 +5,8 @@
 #include <cstdio>
 #include <vector>
 
-#include "base/format.h"
 #include "base/io/files.h"
+#include "base/text/format.h"
 
 namespace bulkhead {
 namespace {

@@ -1,7 +1,7 @@
 // The pool's sizing on four days of jobs, beside fixed pools, with a plot for the docs.
 #include <cstdio>
 
-#include "base/format.h"
+#include "base/text/format.h"
 #include "bench/benchmarks.h"
 #include "bench/scoreboard.h"
 #include "tests/support/pool_simulation.h"

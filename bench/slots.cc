@@ -4,7 +4,7 @@
 #include "base/async/combinators.h"
 #include "base/async/loop.h"
 #include "base/bytes.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "bench/benchmarks.h"
 #include "bench/scoreboard.h"
 #include "tests/support/running_stack.h"

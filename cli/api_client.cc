@@ -2,13 +2,13 @@
 
 #include "base/async/combinators.h"
 #include "base/bytes.h"
-#include "base/config.h"
 #include "base/crypto.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "base/tls/context.h"
-#include "cli/data_folder.h"
+#include "cli/stack/data_folder.h"
+#include "model/config.h"
 #include "schemas/admin.pb.h"
-#include "store/api_keys.h"
+#include "store/records/api_keys.h"
 
 namespace bulkhead {
 namespace {

@@ -7,7 +7,7 @@
 #include "base/http/events.h"
 #include "base/io/process.h"
 #include "base/messages.h"
-#include "cli/waiting.h"
+#include "cli/terminal/waiting.h"
 #include "schemas/config.pb.h"
 #include "schemas/job.pb.h"
 

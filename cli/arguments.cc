@@ -6,10 +6,10 @@
 
 #include "base/error.h"
 #include "base/io/files.h"
-#include "base/text.h"
-#include "base/text_file.h"
-#include "base/utf8.h"
-#include "cli/terminal.h"
+#include "base/text/text.h"
+#include "base/text/text_file.h"
+#include "base/text/utf8.h"
+#include "cli/terminal/terminal.h"
 
 namespace bulkhead {
 namespace {

@@ -6,11 +6,11 @@
 #include <utility>
 
 #include "base/async/loop.h"
-#include "base/format.h"
-#include "base/text.h"
+#include "base/text/format.h"
+#include "base/text/text.h"
 #include "cli/help.h"
 #include "cli/mistakes.h"
-#include "cli/terminal.h"
+#include "cli/terminal/terminal.h"
 
 namespace bulkhead {
 namespace {

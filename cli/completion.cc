@@ -1,8 +1,8 @@
 #include "cli/completion.h"
 
-#include "base/format.h"
-#include "base/text.h"
-#include "cli/terminal.h"
+#include "base/text/format.h"
+#include "base/text/text.h"
+#include "cli/terminal/terminal.h"
 
 namespace bulkhead {
 namespace {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/format.h"
-#include "base/text.h"
-#include "cli/terminal.h"
+#include "base/text/format.h"
+#include "base/text/text.h"
+#include "cli/terminal/terminal.h"
 
 namespace bulkhead {
 namespace {

@@ -1,6 +1,6 @@
 #include <sys/resource.h>
 
-#include "cli/commands.h"
+#include "cli/commands/commands.h"
 
 int main(int argc, char** argv) {
   using namespace bulkhead;

@@ -5,8 +5,8 @@
 #include <set>
 #include <tuple>
 
-#include "base/format.h"
-#include "base/text.h"
+#include "base/text/format.h"
+#include "base/text/text.h"
 
 namespace bulkhead {
 namespace {

@@ -4,7 +4,7 @@
 #include <cctype>
 #include <utility>
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace bulkhead {
 namespace {

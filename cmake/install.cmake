@@ -36,7 +36,7 @@ string(CONFIGURE [[
 ]] install_image @ONLY)
 install(CODE "${install_image}")
 
-# cli/servers.cc looks for it here.
+# cli/stack/servers.cc looks for it here.
 string(CONFIGURE [[
   execute_process(COMMAND "@PROJECT_SOURCE_DIR@/tools/nats_server.sh" "@BULKHEAD_CACHE@"
                   OUTPUT_VARIABLE nats OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)

@@ -1,15 +1,17 @@
 # How a folder becomes a target.
 
-# bulkhead_sources(TARGET [EXCEPT file...]): every .cc file in this folder and below.
+# bulkhead_sources(TARGET [EXCEPT path...]): every .cc file in this folder and below.
 function(bulkhead_sources target)
   cmake_parse_arguments(arg "" "" "EXCEPT" ${ARGN})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cc)
-  list(REMOVE_ITEM sources ${arg_EXCEPT} "")
+  foreach(path ${arg_EXCEPT})
+    list(FILTER sources EXCLUDE REGEX "^${path}")
+  endforeach()
   target_sources(${target} PRIVATE ${sources})
   target_precompile_headers(${target} REUSE_FROM bulkhead_schemas)
 endfunction()
 
-# bulkhead_library(NAME [LINK library...] [EXCEPT file...]): this folder, as bulkhead_NAME.
+# bulkhead_library(NAME [LINK library...] [EXCEPT path...]): this folder, as bulkhead_NAME.
 function(bulkhead_library name)
   cmake_parse_arguments(arg "" "" "LINK;EXCEPT" ${ARGN})
   add_library(bulkhead_${name} STATIC)

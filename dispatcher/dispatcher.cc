@@ -4,10 +4,10 @@
 
 #include "base/log.h"
 #include "base/monitor.h"
+#include "dispatcher/fleet_metrics.h"
 #include "dispatcher/intake.h"
-#include "dispatcher/shepherd.h"
+#include "dispatcher/job_supervisor.h"
 #include "dispatcher/snapshot_sweep.h"
-#include "dispatcher/survey.h"
 
 namespace bulkhead {
 namespace {
@@ -20,7 +20,7 @@ class Dispatcher {
   Task<> Run() {
     co_await store_.Open();
     co_await All(store_.Watch(), FollowTenants(), placement_.Run(),
-                 KeepSurveying(store_, registry_, config_, tenants_), RemoveExpiredBlobs(),
+                 PublishFleetMetrics(store_, registry_, config_, tenants_), RemoveExpiredBlobs(),
                  KeepSweepingSnapshots(store_, config_));
   }
 
@@ -52,12 +52,12 @@ class Dispatcher {
     constexpr size_t kHeadOfQueue = 32;
     Consumer consumer(store_.jetstream, JobQueue::QueueStream(tenant));
     Semaphore head_of_queue(kHeadOfQueue);
-    TaskSet shepherds;
+    TaskSet supervisors;
     for (;;) {
       Semaphore::Permit turn = co_await head_of_queue.Acquire();
       auto delivery = co_await consumer.Next(1 + head_of_queue.available());
-      shepherds.Spawn(
-          ShepherdJob({config_, store_, placement_}, tenant, std::move(delivery), std::move(turn)));
+      supervisors.Spawn(SuperviseJob({config_, store_, placement_}, tenant, std::move(delivery),
+                                     std::move(turn)));
     }
   }
 

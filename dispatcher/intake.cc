@@ -5,7 +5,7 @@
 #include "base/async/offload.h"
 #include "base/log.h"
 #include "base/metrics.h"
-#include "store/consumer.h"
+#include "store/jetstream/consumer.h"
 #include "templates/catalog.h"
 
 namespace bulkhead {

@@ -9,8 +9,8 @@
 #include <map>
 #include <set>
 
-#include "base/nats.h"
-#include "store/names.h"
+#include "base/clients/nats.h"
+#include "model/names.h"
 #include "warmpool/search.h"
 
 namespace bulkhead {

@@ -23,7 +23,7 @@ bool BeginsHttp(std::string_view bytes) {
 class Connection {
  public:
   Connection(SandboxContext& sandbox, GuestStream& guest, Destination to)
-      : sandbox_(sandbox), guest_(guest), to_(std::move(to)), flow_(sandbox.warden, to_, stop_) {}
+      : sandbox_(sandbox), guest_(guest), to_(std::move(to)), flow_(sandbox.enforcer, to_, stop_) {}
   // The advice in a denial depends on what the guest speaks, but it cannot escape the audit by
   // saying nothing, or by hanging up.
   ~Connection() {
@@ -109,7 +109,7 @@ class Connection {
     std::optional<Proxy> proxy;
     co_await Converse([&](Inbound& request, Event& stop) {
       if (!proxy) {
-        proxy.emplace(sandbox_.warden, sandbox_.keyring, sandbox_.registry_tokens,
+        proxy.emplace(sandbox_.enforcer, sandbox_.keyring, sandbox_.registry_tokens,
                       sandbox_.services.dialer, to_, alpn_);
       }
       return proxy->Serve(request, stop);
@@ -182,7 +182,7 @@ Task<> ServeConnection(SandboxContext& sandbox, std::unique_ptr<Stream> stream) 
   try {
     to = co_await Within(kOpeningTimeout, guest.ReadDestination());
   } catch (const Error& error) {
-    if (!error.transient()) sandbox.warden.RecordViolation(error.what());
+    if (!error.transient()) sandbox.enforcer.RecordViolation(error.what());
   }
   if (!to) co_return;
   Connection connection(sandbox, guest, std::move(*to));

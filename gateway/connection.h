@@ -2,10 +2,10 @@
 #pragma once
 
 #include "gateway/net/dialer.h"
+#include "gateway/policy_enforcer.h"
 #include "gateway/secrets/keyring.h"
 #include "gateway/secrets/registry_tokens.h"
 #include "gateway/tls/authority.h"
-#include "gateway/warden.h"
 
 namespace bulkhead::gateway {
 
@@ -22,11 +22,11 @@ struct Services {
 struct SandboxContext {
   SandboxContext(const Services& shared, Identity identity, Policy policy, EgressReport earlier)
       : services(shared),
-        warden(std::move(identity), std::move(policy), std::move(earlier), shared.audit),
-        keyring(shared.vault, warden.identity().tenant) {}
+        enforcer(std::move(identity), std::move(policy), std::move(earlier), shared.audit),
+        keyring(shared.vault, enforcer.identity().tenant) {}
 
   Services services;
-  Warden warden;
+  PolicyEnforcer enforcer;
   Keyring keyring;
   RegistryTokens registry_tokens;
   TokenBucket new_certificates;

@@ -3,16 +3,16 @@
 #include <malloc.h>
 #include <sys/prctl.h>
 
-#include "base/egress/secret.h"
 #include "base/io/disk.h"
 #include "base/io/socket.h"
 #include "base/monitor.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "gateway/net/control_plane.h"
 #include "gateway/orders.h"
 #include "gateway/secrets/stored_vault.h"
 #include "gateway/stored_audit.h"
 #include "gateway/webhooks.h"
+#include "model/egress/secret.h"
 
 namespace bulkhead::gateway {
 namespace {

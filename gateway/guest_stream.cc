@@ -2,7 +2,7 @@
 
 #include "base/async/combinators.h"
 #include "base/bytes.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "gateway/policy/refusal.h"
 #include "schemas/gateway.pb.h"
 

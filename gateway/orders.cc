@@ -13,9 +13,9 @@ namespace {
 constexpr Duration kReportInterval = 250ms;
 constexpr Duration kPromptFlush = 1s;
 
-class OrderDesk {
+class WorkerConnection {
  public:
-  OrderDesk(const Services& services, Fd worker)
+  WorkerConnection(const Services& services, Fd worker)
       : services_(services), worker_(std::make_unique<UnixStream>(std::move(worker)), 1_MiB) {}
 
   Task<> Run() {
@@ -25,7 +25,7 @@ class OrderDesk {
     worker_.stream().CloseWrite();
     if (!sandbox_) co_return;
     sandbox_->Disconnect();
-    co_await sandbox_->warden().audit().Flush();
+    co_await sandbox_->enforcer().audit().Flush();
   }
 
  private:
@@ -49,7 +49,7 @@ class OrderDesk {
     notice.set_done(true);
     if (order.has_attach()) notice.set_ca_certificate(services_.authority.certificate_pem());
     if (const auto error = co_await Failure(CarryOut(order))) notice.set_error(error->what());
-    if (sandbox_) *notice.mutable_report() = sandbox_->warden().ledger().report();
+    if (sandbox_) *notice.mutable_report() = sandbox_->enforcer().ledger().report();
     co_await worker_.Send(notice);
   }
 
@@ -64,17 +64,17 @@ class OrderDesk {
                        attach.report());
       co_return;
     }
-    Warden& warden = sandbox_->warden();
+    PolicyEnforcer& enforcer = sandbox_->enforcer();
     if (order.has_channel()) {
       Fd channel = static_cast<UnixStream&>(worker_.stream()).TakeEnclosed();
       if (!channel) Fail(Code::kInvalidArgument, "no channel was enclosed");
       sandbox_->UseChannel(std::move(channel));
     } else if (order.has_policy()) {
-      co_await warden.Replace(
-          egress::MakePolicy(order.policy(), warden.identity().tenant, services_.config));
+      co_await enforcer.Replace(
+          egress::MakePolicy(order.policy(), enforcer.identity().tenant, services_.config));
     } else if (order.has_detach()) {
       sandbox_->Disconnect();
-      co_await Within(kPromptFlush, warden.audit().Flush());
+      co_await Within(kPromptFlush, enforcer.audit().Flush());
     } else {
       Fail(Code::kInvalidArgument, "unknown order; is the worker newer than the gateway?");
     }
@@ -82,13 +82,13 @@ class OrderDesk {
 
   // The worker keeps the account, since it outlives a gateway. It hears of an alert at once.
   Task<> Report() {
-    Warden& warden = sandbox_->warden();
-    const Ledger& ledger = warden.ledger();
+    PolicyEnforcer& enforcer = sandbox_->enforcer();
+    const Ledger& ledger = enforcer.ledger();
     uint64_t reported = ledger.version();
     for (bool alerted = ledger.report().has_alert();;) {
       for (const Time due = Now() + kReportInterval;
            Now() < due && alerted == ledger.report().has_alert();) {
-        co_await Within(due - Now(), warden.denied());
+        co_await Within(due - Now(), enforcer.denied());
       }
       if (std::exchange(reported, ledger.version()) == ledger.version()) continue;
       alerted = ledger.report().has_alert();
@@ -100,7 +100,7 @@ class OrderDesk {
 
   Task<> OutliveLease() {
     while (Now() < lease_end_) co_await Within(lease_end_ - Now(), lease_changed_);
-    LogWarning("a worker's lease ran out", {{"sandbox", sandbox_->warden().identity().sandbox}});
+    LogWarning("a worker's lease ran out", {{"sandbox", sandbox_->enforcer().identity().sandbox}});
   }
 
   Services services_;
@@ -113,8 +113,8 @@ class OrderDesk {
 }  // namespace
 
 Task<> ServeOrders(Services services, Fd worker) {
-  OrderDesk desk(services, std::move(worker));
-  co_await desk.Run();
+  WorkerConnection connection(services, std::move(worker));
+  co_await connection.Run();
 }
 
 }  // namespace bulkhead::gateway

@@ -30,7 +30,7 @@ void Sandbox::Disconnect() {
 Task<> Sandbox::Carry(Fd channel) {
   FdStream stream(std::move(channel));
   if (const auto error = co_await Failure(link_.Serve(stream))) {
-    warden().RecordViolation(error->what());
+    enforcer().RecordViolation(error->what());
   }
 }
 

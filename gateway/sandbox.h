@@ -15,7 +15,7 @@ class Sandbox {
   // Ends every connection for good, each with its audit event.
   void Disconnect();
 
-  Warden& warden() { return context_.warden; }
+  PolicyEnforcer& enforcer() { return context_.enforcer; }
 
  private:
   Task<> Carry(Fd channel);

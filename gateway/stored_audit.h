@@ -6,7 +6,7 @@
 
 #include "base/io/files.h"
 #include "gateway/audit_trail.h"
-#include "store/audit_logs.h"
+#include "store/records/audit_logs.h"
 
 namespace bulkhead::gateway {
 

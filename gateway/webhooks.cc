@@ -2,12 +2,12 @@
 
 #include "base/async/offload.h"
 #include "base/defer.h"
-#include "base/egress/webhook_url.h"
 #include "base/log.h"
 #include "base/metrics.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "gateway/http/http1.h"
-#include "store/consumer.h"
+#include "model/egress/webhook_url.h"
+#include "store/jetstream/consumer.h"
 
 namespace bulkhead::gateway {
 namespace {
@@ -55,11 +55,11 @@ class Posting {
     std::optional<Refusal> refusal;
     {
       Event never;
-      Flow flow(context_.warden, url_.to, never);
+      Flow flow(context_.enforcer, url_.to, never);
       refusal = co_await Refused(WithDeadline(kAttemptTimeout, "the webhook", Post(flow)));
       if (refusal) flow.Deny(*refusal);
     }
-    co_await Within(5s, context_.warden.audit().Flush());
+    co_await Within(5s, context_.enforcer.audit().Flush());
     co_return refusal;
   }
 

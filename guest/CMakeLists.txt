@@ -1,5 +1,5 @@
-bulkhead_library(guest LINK bulkhead_base EXCEPT main.cc)
-bulkhead_embed(bulkhead_guest PythonHook ${CMAKE_CURRENT_SOURCE_DIR}/python/usercustomize.py)
+bulkhead_library(guest LINK bulkhead_base bulkhead_schemas EXCEPT main.cc)
+bulkhead_embed(bulkhead_guest PythonHook ${CMAKE_CURRENT_SOURCE_DIR}/languages/usercustomize.py)
 set(interpreter ${CMAKE_CURRENT_SOURCE_DIR}/interpreter)
 bulkhead_embed(bulkhead_guest BashKernelScript ${interpreter}/bash_kernel.sh)
 bulkhead_embed(bulkhead_guest ChartDataScript ${interpreter}/chart_data.py)

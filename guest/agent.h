@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/async/task.h"
-#include "guest/boot.h"
+#include "guest/boot/boot.h"
 
 namespace bulkhead::guest {
 

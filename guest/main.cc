@@ -5,7 +5,7 @@
 #include "base/async/loop.h"
 #include "base/log.h"
 #include "guest/agent.h"
-#include "guest/boot.h"
+#include "guest/boot/boot.h"
 
 int main() {
   using namespace bulkhead;

@@ -1,7 +1,7 @@
 #include "snapshots/catalog.h"
 
 #include "base/crypto.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "snapshots/retention.h"
 
 namespace bulkhead {

@@ -4,10 +4,10 @@
 // that happens to one sandbox can take a snapshot from under another.
 #pragma once
 
+#include "model/names.h"
 #include "schemas/sandbox_store.pb.h"
 #include "snapshots/chunk_store.h"
-#include "store/bucket.h"
-#include "store/names.h"
+#include "store/jetstream/bucket.h"
 
 namespace bulkhead {
 

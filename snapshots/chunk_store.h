@@ -10,7 +10,7 @@
 
 #include "base/async/sync.h"
 #include "snapshots/pack.h"
-#include "store/blob_store.h"
+#include "store/blobs/blob_store.h"
 
 namespace bulkhead {
 

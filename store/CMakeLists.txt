@@ -1,1 +1,1 @@
-bulkhead_library(store LINK bulkhead_base PkgConfig::libxxhash PkgConfig::libzstd)
+bulkhead_library(store LINK bulkhead_model PkgConfig::libxxhash PkgConfig::libzstd)

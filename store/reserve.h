@@ -4,7 +4,7 @@
 
 #include "base/io/files.h"
 #include "schemas/config.pb.h"
-#include "store/jetstream.h"
+#include "store/jetstream/jetstream.h"
 
 namespace bulkhead {
 

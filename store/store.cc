@@ -2,9 +2,9 @@
 
 #include "base/bytes.h"
 #include "base/log.h"
-#include "store/blob_cache.h"
-#include "store/nats_version.h"
-#include "store/s3/blob_store.h"
+#include "store/blobs/blob_cache.h"
+#include "store/blobs/s3/blob_store.h"
+#include "store/jetstream/nats_version.h"
 
 namespace bulkhead {
 namespace {
@@ -23,7 +23,7 @@ std::unique_ptr<BlobStore> OpenBlobStore(const Config& config) {
 
 Store::Store(const Config& settings)
     : config(settings),
-      nats(config.nats()),
+      nats(AccessTo(config.nats())),
       jetstream(nats, config.nats().replicas()),
       blobs(OpenBlobStore(config)) {}
 

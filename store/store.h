@@ -1,13 +1,14 @@
 // All durable state, as each role connects to it.
 #pragma once
 
-#include "store/api_keys.h"
-#include "store/audit_logs.h"
-#include "store/jobs.h"
-#include "store/leases.h"
-#include "store/sandboxes.h"
-#include "store/secrets.h"
-#include "store/webhook_queue.h"
+#include "model/config.h"
+#include "store/records/api_keys.h"
+#include "store/records/audit_logs.h"
+#include "store/records/jobs.h"
+#include "store/records/leases.h"
+#include "store/records/sandboxes.h"
+#include "store/records/secrets.h"
+#include "store/records/webhook_queue.h"
 
 namespace bulkhead {
 

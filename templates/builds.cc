@@ -1,7 +1,7 @@
 #include "templates/builds.h"
 
 #include "base/crypto.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "templates/built_in.h"
 #include "templates/catalog.h"
 

@@ -4,9 +4,9 @@
 
 #include <set>
 
+#include "model/job_spec.h"
 #include "schemas/template_store.pb.h"
-#include "store/bucket.h"
-#include "store/job_spec.h"
+#include "store/jetstream/bucket.h"
 #include "templates/reference.h"
 
 namespace bulkhead {

@@ -8,7 +8,7 @@
 #include "base/io/fd_stream.h"
 #include "base/io/process.h"
 #include "base/log.h"
-#include "base/utf8.h"
+#include "base/text/utf8.h"
 
 namespace bulkhead {
 

@@ -6,7 +6,7 @@
 #include "base/crypto.h"
 #include "base/error.h"
 #include "base/io/disk_image.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace bulkhead {
 

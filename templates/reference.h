@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "store/names.h"
+#include "model/names.h"
 
 namespace bulkhead {
 

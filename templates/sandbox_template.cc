@@ -1,6 +1,6 @@
 #include "templates/sandbox_template.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "templates/built_in.h"
 
 namespace bulkhead {

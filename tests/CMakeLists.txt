@@ -9,7 +9,7 @@ target_compile_definitions(test_support PUBLIC BULKHEAD_SOURCE_DIR="${PROJECT_SO
                            BULKHEAD_BINARY="${PROJECT_BINARY_DIR}/bulkhead")
 target_precompile_headers(test_support PRIVATE <gmock/gmock.h> <gtest/gtest.h> <filesystem>
                           <fmt/core.h> <google/protobuf/map_field_inl.h> <google/protobuf/message.h>)
-foreach(library bulkhead_base GTest::gmock_main rapidcheck)
+foreach(library bulkhead_model GTest::gmock_main rapidcheck)
   target_link_libraries(test_support INTERFACE $<LINK_ONLY:${library}>)
 endforeach()
 

@@ -1,11 +1,11 @@
-"""Checks that includes point one way: cli -> roles -> libraries -> base -> schemas."""
+"""Checks that includes point one way: cli -> roles -> domains -> store -> model -> base."""
 
 import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-FOUNDATION = {"base", "schemas"}
+FOUNDATION = {"base", "model", "schemas"}
 LIBRARIES = {"snapshots", "store", "templates", "warmpool"}
 ROLES = {"api", "dispatcher", "gateway", "guest", "worker"}
 OUTSIDE = {"bench", "tests"}
@@ -13,15 +13,14 @@ OUTSIDE = {"bench", "tests"}
 # What each folder may include, besides itself.
 ALLOWED: dict[str, set[str]] = {
     "schemas": set(),
-    "base": {"schemas"},
+    "base": set(),
+    "model": FOUNDATION,
     "store": FOUNDATION,
-    "warmpool": FOUNDATION,
     "snapshots": FOUNDATION | {"store"},
     "templates": FOUNDATION | {"store", "snapshots"},
+    "warmpool": FOUNDATION | {"store", "snapshots"},
     **{role: FOUNDATION | LIBRARIES for role in ROLES},
     "guest": FOUNDATION,
-    "imprint": set(),
-    "worker": FOUNDATION | LIBRARIES | {"imprint"},
     "cli": FOUNDATION | LIBRARIES | ROLES,
 }
 FOLDERS = set(ALLOWED) | OUTSIDE | {".."}

@@ -1,8 +1,8 @@
 #include "warmpool/registry.h"
 
 #include "base/crypto.h"
-#include "base/format.h"
 #include "base/messages.h"
+#include "base/text/format.h"
 
 namespace bulkhead {
 

@@ -11,8 +11,9 @@
 #include <variant>
 #include <vector>
 
+#include "base/clients/redis.h"
 #include "base/clock.h"
-#include "base/redis.h"
+#include "model/config.h"
 #include "schemas/admin.pb.h"
 #include "schemas/config.pb.h"
 #include "schemas/store.pb.h"
@@ -61,7 +62,7 @@ class Registry {
   static constexpr const char* kRoomSubject = "_bulkhead.room";
 
   explicit Registry(const Config::Redis& config, Duration expiry = 4s)
-      : redis_(config), expiry_(expiry) {}
+      : redis_(AccessTo(config)), expiry_(expiry) {}
 
   Task<> Announce(const WorkerId& worker, const Offer& offer);
   // Until it announces itself again.

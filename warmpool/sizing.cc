@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "base/io/files.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace bulkhead {
 namespace {

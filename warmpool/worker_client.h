@@ -3,9 +3,9 @@
 
 #include <string_view>
 
-#include "base/format.h"
+#include "base/clients/nats.h"
 #include "base/messages.h"
-#include "base/nats.h"
+#include "base/text/format.h"
 #include "schemas/worker.pb.h"
 
 namespace bulkhead {

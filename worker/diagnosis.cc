@@ -2,9 +2,9 @@
 
 #include "base/async/combinators.h"
 #include "warmpool/sizing.h"
-#include "worker/vmm/firecracker_program.h"
-#include "worker/vmm/host_checks.h"
-#include "worker/vmm_choice.h"
+#include "worker/backends/choice.h"
+#include "worker/backends/firecracker/firecracker_program.h"
+#include "worker/backends/jail/host_checks.h"
 
 namespace bulkhead {
 namespace {

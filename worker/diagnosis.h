@@ -1,4 +1,4 @@
-// What a worker would choose on this host, why, and what that means.
+// What a worker would choose on this host, why, and what that context.
 #pragma once
 
 #include <string>

@@ -5,12 +5,12 @@
 #include "base/crypto.h"
 #include "base/log.h"
 #include "base/monitor.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "store/store.h"
 #include "warmpool/sizing.h"
-#include "worker/entrance.h"
-#include "worker/shift.h"
-#include "worker/vmm_choice.h"
+#include "worker/backends/choice.h"
+#include "worker/lease_session.h"
+#include "worker/link_listener.h"
 
 namespace bulkhead {
 namespace {
@@ -45,22 +45,22 @@ class Worker {
     const VmmChoice choice = co_await ChooseVmm(config_, image, folder / "jails");
     co_await LogChoice(choice);
     Signal changed;
-    TemplateShelf shelf(*choice.vmm, image, config_, store_.jetstream, *store_.blobs, folder);
-    Pools pools(shelf, config_, folder / "vms", changed);
+    TemplateCache templates(*choice.vmm, image, config_, store_.jetstream, *store_.blobs, folder);
+    Pools pools(templates, config_, folder / "vms", changed);
     co_await pools.Open(Tenant("default"), "base");
     SnapshotCatalog catalog(store_.jetstream, *store_.blobs);
-    Checkpoints checkpoints(shelf, catalog, id_.name(), folder / "vms");
-    Room room(config_.worker(), changed);
-    const WorkerMeans means{config_, store_, catalog, shelf,  checkpoints,
-                            pools,   room,   lease_,  changed};
+    Checkpoints checkpoints(templates, catalog, id_.name(), folder / "vms");
+    Admission room(config_.worker(), changed);
+    const WorkerContext context{config_, store_, catalog, templates, checkpoints,
+                                pools,   room,   lease_,  changed};
     co_await store_.Open();
-    co_await All(pools.Tend(), WorkShifts(means, *choice.vmm));
+    co_await All(pools.Tend(), RunSessions(context, *choice.vmm));
   }
 
   Task<> DrainAfter(Task<> stop) {
     co_await stop;
     stopping_.Set();
-    while (on_shift_) co_await Sleep(10ms);
+    while (in_session_) co_await Sleep(10ms);
   }
 
   // So that dispatchers need not wait for the lease to expire.
@@ -72,27 +72,28 @@ class Worker {
   std::string Obstacle() const {
     if (id_.instance().empty()) return "the base template is being prepared";
     if (stopping_.is_set()) return "the worker is draining";
-    if (!on_shift_ || !lease_.valid()) return "the worker has no lease";
+    if (!in_session_ || !lease_.valid()) return "the worker has no lease";
     return registry_.reachable() ? store_.Obstacle() : "Redis is not reachable";
   }
 
  private:
-  Task<> WorkShifts(const WorkerMeans& means, const Vmm& vmm) {
+  Task<> RunSessions(const WorkerContext& context, const Vmm& vmm) {
     const Fd listener = Listen(config_.worker().listen());
     while (!stopping_.is_set()) {
       id_.set_instance(RandomHex(8));
-      const Entrance entrance(config_.worker(), LocalEndpoint(listener), store_.nats.own_host());
+      const LinkListener entrance(config_.worker(), LocalEndpoint(listener),
+                                  store_.nats.own_host());
       co_await Retry([&] { return lease_.Acquire(id_, entrance.lease); });
 
-      on_shift_ = true;
-      Shift shift(means, registry_, vmm, id_, entrance.door);
+      in_session_ = true;
+      LeaseSession shift(context, registry_, vmm, id_, entrance.handshake);
       const auto wind_down = [&]() -> Task<> {
         co_await stopping_.Wait();
         co_await Race(shift.Drain(), LosePatienceWithNats());
       };
-      const bool superseded = co_await Race(lease_.Keep(), ReportLapses(means.changed),
+      const bool superseded = co_await Race(lease_.Keep(), ReportLapses(context.changed),
                                             shift.Run(Duplicate(listener)), wind_down()) == 0;
-      on_shift_ = false;
+      in_session_ = false;
       if (superseded) {
         LogWarning("lost the lease and stopped its VMs; another worker has the name",
                    {{"worker", id_.name()}});
@@ -125,7 +126,7 @@ class Worker {
   HeldLease lease_{store_.leases};
   Registry registry_;
   WorkerId id_;
-  bool on_shift_ = false;
+  bool in_session_ = false;
   Event stopping_;
 };
 

@@ -1,7 +1,7 @@
 #include "api/e2b/description.h"
 
+#include "api/client/sandbox_tokens.h"
 #include "api/e2b/network.h"
-#include "api/sandbox_tokens.h"
 
 namespace bulkhead::e2b {
 namespace {

@@ -1,11 +1,11 @@
 // What E2B's guest agent serves in plain HTTP: /files, /health and /envs.
 #include "api/e2b/multipart.h"
 #include "api/e2b/visit.h"
-#include "base/base64.h"
 #include "base/crypto.h"
 #include "base/inflater.h"
 #include "base/sha256.h"
-#include "base/utf8.h"
+#include "base/text/base64.h"
+#include "base/text/utf8.h"
 
 namespace bulkhead::e2b {
 namespace {

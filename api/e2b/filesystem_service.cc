@@ -1,5 +1,5 @@
+#include "api/client/workspace.h"
 #include "api/e2b/rpc.h"
-#include "api/workspace.h"
 #include "base/crypto.h"
 #include "schemas/e2b_envd.pb.h"
 

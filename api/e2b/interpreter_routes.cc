@@ -2,10 +2,10 @@
 
 #include <nlohmann/json.hpp>
 
+#include "api/client/interpreter.h"
 #include "api/heartbeat.h"
-#include "api/interpreter.h"
 #include "base/async/offload.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "schemas/e2b_interpreter.pb.h"
 
 namespace bulkhead::e2b {

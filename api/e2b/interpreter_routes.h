@@ -1,7 +1,7 @@
 // What E2B's code-interpreter packages expect to find on a sandbox's port 49999.
 #pragma once
 
-#include "api/system.h"
+#include "api/client/system.h"
 #include "base/http/server.h"
 
 namespace bulkhead::e2b {

@@ -1,6 +1,6 @@
 #include "api/e2b/multipart.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace bulkhead::e2b {
 namespace {

@@ -1,7 +1,7 @@
 // Reads multipart/form-data as it comes, so that an upload of any size takes no memory.
 #pragma once
 
-#include "api/workspace.h"
+#include "api/client/workspace.h"
 
 namespace bulkhead::e2b {
 

@@ -1,10 +1,10 @@
 #include "api/e2b/network.h"
 
+#include "api/client/secret_keeping.h"
 #include "api/e2b/routes.h"
-#include "api/secret_keeping.h"
-#include "base/egress/header_rule.h"
-#include "base/egress/host.h"
-#include "base/egress/policy.h"
+#include "model/egress/header_rule.h"
+#include "model/egress/host.h"
+#include "model/egress/policy.h"
 
 namespace bulkhead::e2b {
 namespace {

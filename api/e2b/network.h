@@ -1,10 +1,10 @@
 // E2B's network options, as a native policy and back.
 #pragma once
 
+#include "model/names.h"
 #include "schemas/config.pb.h"
 #include "schemas/e2b_control.pb.h"
 #include "schemas/sandbox.pb.h"
-#include "store/names.h"
 
 namespace bulkhead::e2b {
 

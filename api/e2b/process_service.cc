@@ -1,7 +1,7 @@
 #include <cstring>
 
+#include "api/client/workspace.h"
 #include "api/e2b/rpc.h"
-#include "api/workspace.h"
 #include "schemas/e2b_envd.pb.h"
 
 namespace bulkhead::e2b {

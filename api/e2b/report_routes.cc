@@ -1,6 +1,6 @@
 // A sandbox's metrics and logs.
+#include "api/client/workspace.h"
 #include "api/e2b/routes.h"
-#include "api/workspace.h"
 #include "schemas/e2b_control.pb.h"
 
 namespace bulkhead::e2b {

@@ -1,7 +1,7 @@
 #include "api/e2b/routes.h"
 
 #include "base/log.h"
-#include "store/api_keys.h"
+#include "store/records/api_keys.h"
 
 namespace bulkhead::e2b {
 

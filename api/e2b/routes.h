@@ -3,7 +3,7 @@
 
 #include "api/e2b/signers.h"
 #include "api/native/routes.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace bulkhead::e2b {
 

@@ -1,7 +1,7 @@
 #include "api/e2b/rpc.h"
 
-#include "base/base64.h"
-#include "base/utf8.h"
+#include "base/text/base64.h"
+#include "base/text/utf8.h"
 
 namespace bulkhead::e2b {
 namespace {

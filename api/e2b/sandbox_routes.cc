@@ -1,12 +1,12 @@
 #include <google/protobuf/util/time_util.h>
 
+#include "api/client/workspace.h"
 #include "api/e2b/description.h"
 #include "api/e2b/network.h"
 #include "api/e2b/page.h"
 #include "api/e2b/snapshot_routes.h"
 #include "api/e2b/template_names.h"
 #include "api/listing.h"
-#include "api/workspace.h"
 #include "base/crypto.h"
 
 namespace bulkhead::e2b {

@@ -1,9 +1,9 @@
 // E2B's secrets name no hosts, so they are stored unbound: only a sealed header rule can use one.
+#include "api/client/secret_keeping.h"
 #include "api/e2b/page.h"
 #include "api/listing.h"
-#include "api/secret_keeping.h"
-#include "base/egress/header_rule.h"
-#include "base/egress/secret.h"
+#include "model/egress/header_rule.h"
+#include "model/egress/secret.h"
 #include "schemas/e2b_control.pb.h"
 
 namespace bulkhead::e2b {

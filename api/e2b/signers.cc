@@ -1,6 +1,6 @@
 #include "api/e2b/signers.h"
 
-#include "api/sandbox_tokens.h"
+#include "api/client/sandbox_tokens.h"
 
 namespace bulkhead::e2b {
 namespace {

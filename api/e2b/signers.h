@@ -5,7 +5,7 @@
 // of tries, on the newest sandboxes; all longer searches share a small part of one core.
 #pragma once
 
-#include "api/system.h"
+#include "api/client/system.h"
 
 namespace bulkhead::e2b {
 

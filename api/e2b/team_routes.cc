@@ -1,7 +1,7 @@
 // A team is a tenant, and a key belongs to one.
 #include "api/e2b/routes.h"
 #include "schemas/e2b_template.pb.h"
-#include "store/api_keys.h"
+#include "store/records/api_keys.h"
 
 namespace bulkhead::e2b {
 namespace {

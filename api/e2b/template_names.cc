@@ -1,6 +1,6 @@
 #include "api/e2b/template_names.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "templates/reference.h"
 
 namespace bulkhead::e2b {

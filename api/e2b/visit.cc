@@ -1,7 +1,7 @@
 #include "api/e2b/visit.h"
 
-#include "base/utf8.h"
-#include "store/sandbox_state.h"
+#include "base/text/utf8.h"
+#include "model/sandbox_state.h"
 
 namespace bulkhead::e2b {
 

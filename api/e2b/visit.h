@@ -2,10 +2,10 @@
 // sandbox's tokens in place of an API key.
 #pragma once
 
-#include "api/agent_call.h"
+#include "api/client/agent_call.h"
+#include "api/client/sandbox_tokens.h"
 #include "api/e2b/routes.h"
 #include "api/guest_content.h"
-#include "api/sandbox_tokens.h"
 
 namespace bulkhead::e2b {
 

@@ -5,8 +5,8 @@
 #include "api/native/event_stream.h"
 #include "api/native/routes.h"
 #include "base/crypto.h"
-#include "base/egress/policy.h"
-#include "base/text.h"
+#include "base/text/text.h"
+#include "model/egress/policy.h"
 
 namespace bulkhead::mcp {
 namespace {

@@ -1,7 +1,7 @@
 // The MCP server, as Streamable HTTP on /mcp. `bulkhead mcp` relays standard input to it.
 #pragma once
 
-#include "api/system.h"
+#include "api/client/system.h"
 #include "base/http/server.h"
 
 namespace bulkhead::mcp {

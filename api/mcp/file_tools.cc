@@ -1,9 +1,9 @@
-#include "api/agent_call.h"
+#include "api/client/agent_call.h"
 #include "api/mcp/tools.h"
 #include "api/mcp/transcript.h"
-#include "base/base64.h"
-#include "base/text.h"
-#include "base/utf8.h"
+#include "base/text/base64.h"
+#include "base/text/text.h"
+#include "base/text/utf8.h"
 
 namespace bulkhead::mcp {
 namespace {

@@ -3,11 +3,11 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "api/interpreter.h"
+#include "api/client/interpreter.h"
 #include "api/json_reply.h"
 #include "api/mcp/transcript.h"
 #include "base/async/offload.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace bulkhead::mcp {
 namespace {

@@ -1,9 +1,9 @@
 // What the tools do. schemas/mcp.json describes them to a model.
 #pragma once
 
-#include "api/agent_call.h"
+#include "api/client/agent_call.h"
+#include "api/client/system.h"
 #include "api/mcp/protocol.h"
-#include "api/system.h"
 #include "schemas/mcp.pb.h"
 
 namespace bulkhead::mcp {

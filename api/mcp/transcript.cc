@@ -2,9 +2,9 @@
 
 #include <utility>
 
-#include "base/base64.h"
-#include "base/format.h"
-#include "base/utf8.h"
+#include "base/text/base64.h"
+#include "base/text/format.h"
+#include "base/text/utf8.h"
 
 namespace bulkhead::mcp {
 namespace {

@@ -1,8 +1,8 @@
+#include "api/client/secret_keeping.h"
 #include "api/listing.h"
 #include "api/native/routes.h"
-#include "api/secret_keeping.h"
-#include "base/egress/secret.h"
-#include "base/text.h"
+#include "base/text/text.h"
+#include "model/egress/secret.h"
 
 namespace bulkhead {
 namespace {

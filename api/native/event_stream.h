@@ -1,8 +1,8 @@
 // Replies that are server-sent events.
 #pragma once
 
-#include "api/agent_call.h"
-#include "api/output_follower.h"
+#include "api/client/agent_call.h"
+#include "api/client/output_follower.h"
 #include "base/http/events.h"
 #include "base/http/server.h"
 

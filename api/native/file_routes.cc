@@ -1,11 +1,11 @@
 #include <sys/stat.h>
 
+#include "api/client/workspace.h"
 #include "api/guest_content.h"
 #include "api/native/event_stream.h"
 #include "api/native/routes.h"
-#include "api/workspace.h"
-#include "base/text.h"
-#include "base/utf8.h"
+#include "base/text/text.h"
+#include "base/text/utf8.h"
 
 namespace bulkhead {
 namespace {

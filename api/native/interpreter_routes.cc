@@ -1,5 +1,5 @@
+#include "api/client/interpreter.h"
 #include "api/heartbeat.h"
-#include "api/interpreter.h"
 #include "api/native/event_stream.h"
 #include "api/native/routes.h"
 

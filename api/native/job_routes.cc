@@ -1,7 +1,7 @@
+#include "api/client/stored_result.h"
 #include "api/listing.h"
 #include "api/native/event_stream.h"
-#include "api/stored_result.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace bulkhead {
 namespace {

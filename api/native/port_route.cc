@@ -1,7 +1,7 @@
+#include "api/client/sandbox_tokens.h"
 #include "api/native/routes.h"
 #include "api/port_proxy.h"
-#include "api/sandbox_tokens.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace bulkhead {
 namespace {

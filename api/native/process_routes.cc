@@ -1,11 +1,11 @@
 #include <csignal>
 #include <cstring>
 
+#include "api/client/workspace.h"
 #include "api/native/event_stream.h"
 #include "api/native/routes.h"
-#include "api/workspace.h"
-#include "base/text.h"
-#include "base/utf8.h"
+#include "base/text/text.h"
+#include "base/text/utf8.h"
 
 namespace bulkhead {
 namespace {

@@ -1,8 +1,8 @@
 #include "api/native/routes.h"
 
 #include "api/mcp/endpoint.h"
-#include "base/text.h"
-#include "base/utf8.h"
+#include "base/text/text.h"
+#include "base/text/utf8.h"
 
 namespace bulkhead {
 

@@ -1,8 +1,8 @@
 // Bulkhead's own REST API: Protobuf's JSON mapping, behind a bearer key.
 #pragma once
 
+#include "api/client/system.h"
 #include "api/json_reply.h"
-#include "api/system.h"
 #include "base/async/offload.h"
 #include "base/http/server.h"
 #include "base/metrics.h"

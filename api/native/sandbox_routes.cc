@@ -1,9 +1,9 @@
-#include "api/file_diff.h"
+#include "api/client/file_diff.h"
+#include "api/client/sandbox_tokens.h"
+#include "api/client/workspace.h"
 #include "api/listing.h"
 #include "api/native/routes.h"
-#include "api/sandbox_tokens.h"
-#include "api/workspace.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace bulkhead {
 namespace {

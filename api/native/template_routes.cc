@@ -1,6 +1,6 @@
 #include "api/listing.h"
 #include "api/native/event_stream.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace bulkhead {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "base/async/combinators.h"
 #include "base/messages.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace bulkhead {
 namespace {
@@ -33,13 +33,13 @@ void RequireBodyWithin(size_t limit, uint64_t size) {
 }  // namespace
 
 HttpRequest::HttpRequest(RequestHead request_head, HttpReader& reader, Stream& connection,
-                         Crowd::Seat& seat)
+                         ConnectionBudget::Share& share)
     : head(std::move(request_head)),
       path(Cut(head.target, '?').first),
       query(ParseQuery(Cut(head.target, '?').second)),
       reader_(reader),
       connection_(connection),
-      seat_(seat) {
+      share_(share) {
   if (const size_t bytes = MemoryOf(*this); bytes > kSmallRequestPart)
     head_memory_.emplace(memory(), Reservation::kRevocable).Set(bytes);
 }
@@ -48,7 +48,7 @@ HttpRequest::HttpRequest(RequestHead request_head, HttpReader& reader, Stream& c
 Task<std::string> HttpRequest::ReadBody(size_t limit, size_t copies) {
   const std::optional<uint64_t> length = reader_.content_length();
   RequireBodyWithin(limit, length.value_or(0));
-  Reservation upload(seat_.upload_memory());
+  Reservation upload(share_.upload_memory());
   Reservation& reserved = body_memory_.emplace(memory(), Reservation::kRevocable);
   std::string body;
   do {
@@ -67,23 +67,23 @@ Task<std::string> HttpRequest::ReadBody(size_t limit, size_t copies) {
 
 // Whether the body goes on. The first slice is short, since it may be read on trust.
 Task<bool> HttpRequest::ReadSlice(std::string& body, size_t limit) {
-  const auto waiting = seat_.AwaitClient();
+  const auto waiting = share_.AwaitClient();
   const size_t goal = body.empty() ? kSmallRequestPart : body.size() + kBodySlice;
   while (body.size() < goal && !reader_.done()) {
-    const std::string part = co_await ReadPart(seat_.stall_limit());
+    const std::string part = co_await ReadPart(share_.stall_limit());
     RequireBodyWithin(limit, body.size() + part.size());
     body += part;
   }
   co_return !reader_.done();
 }
 
-Task<std::string> HttpRequest::ReadSome() { return ReadSome(seat_.stall_limit()); }
+Task<std::string> HttpRequest::ReadSome() { return ReadSome(share_.stall_limit()); }
 
 Task<std::string> HttpRequest::ReadSome(Duration patience, size_t held) {
   if (!body_memory_) body_memory_.emplace(memory(), Reservation::kRevocable);
   co_await body_memory_->Grow(kCopiesOfPart * held);
   body_memory_->Set(kCopiesOfPart * held);
-  const auto waiting = seat_.AwaitClient();
+  const auto waiting = share_.AwaitClient();
   std::string part = co_await ReadPart(patience);
   body_memory_->Set(kCopiesOfPart * (held + part.size()));
   co_return part;

@@ -1,14 +1,15 @@
 // A request whose head has been read, and whose body is its handler's to read.
 #pragma once
 
-#include "base/http/crowd.h"
+#include "base/http/connection_budget.h"
 #include "base/http/reader.h"
 
 namespace bulkhead {
 
 class HttpRequest {
  public:
-  HttpRequest(RequestHead request_head, HttpReader& reader, Stream& connection, Crowd::Seat& seat);
+  HttpRequest(RequestHead request_head, HttpReader& reader, Stream& connection,
+              ConnectionBudget::Share& share);
 
   // kTooLarge as soon as the body is known to be over `limit`. Waits for enough memory to read and
   // parse it, which stays reserved until the handler returns. See MemoryToParse for `copies`.
@@ -22,9 +23,9 @@ class HttpRequest {
   Task<std::string> ReadSome(Duration patience, size_t held = 0);
 
   // Until the reply has ended, so that no tenant's long requests take every connection.
-  void ChargeTo(const std::string& tenant) { seat_.ChargeTo(tenant); }
+  void ChargeTo(const std::string& tenant) { share_.ChargeTo(tenant); }
   // For whatever else the handler loads that may be large.
-  MemoryAccount memory() const { return seat_.memory(); }
+  MemoryAccount memory() const { return share_.memory(); }
 
   RequestHead head;
   std::string path;
@@ -37,7 +38,7 @@ class HttpRequest {
 
   HttpReader& reader_;
   Stream& connection_;
-  Crowd::Seat& seat_;
+  ConnectionBudget::Share& share_;
   bool invited_ = false;
   std::optional<Reservation> head_memory_;
   std::optional<Reservation> body_memory_;

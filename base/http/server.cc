@@ -9,7 +9,7 @@
 #include "base/async/task_set.h"
 #include "base/bytes.h"
 #include "base/log.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "base/tls/context.h"
 #include "base/tls/stream.h"
 
@@ -71,28 +71,28 @@ std::optional<std::map<std::string, std::string>> Match(std::string_view pattern
 
 class HttpConnection {
  public:
-  HttpConnection(Stream& stream, Crowd::Seat& seat, const Router& router)
-      : stream_(stream), seat_(seat), router_(router) {}
+  HttpConnection(Stream& stream, ConnectionBudget::Share& share, const Router& router)
+      : stream_(stream), share_(share), router_(router) {}
 
   Task<> Serve() {
     // A new client has no reason to be silent, whereas an old one may be between requests.
-    for (Duration idle = seat_.stall_limit(); co_await ServeRequest(idle);) idle = kIdleLimit;
+    for (Duration idle = share_.stall_limit(); co_await ServeRequest(idle);) idle = kIdleLimit;
     // Closing with a request unread would reset the connection, and take our reply with it.
     stream_.CloseWrite();
-    const auto waiting = seat_.AwaitClient();
+    const auto waiting = share_.AwaitClient();
     co_await Within(10s, DiscardInput());
   }
 
  private:
   // However slowly its bytes trickle in, a head has one deadline.
   Task<std::optional<RequestHead>> ReadHead(Duration idle) {
-    seat_.Discharge();
-    const auto waiting = seat_.AwaitClient();
+    share_.Discharge();
+    const auto waiting = share_.AwaitClient();
     if (input_.buffered().empty() && !(co_await Within(idle, input_.Fill())).value_or(false))
       co_return std::nullopt;
-    Reservation unfinished(seat_.memory());
+    Reservation unfinished(share_.memory());
     if (input_.buffered().find("\r\n\r\n") == std::string_view::npos) unfinished.Set(2 * kSlice);
-    co_return (co_await Within(seat_.stall_limit(), reader_.ReadRequest())).value_or(std::nullopt);
+    co_return (co_await Within(share_.stall_limit(), reader_.ReadRequest())).value_or(std::nullopt);
   }
 
   // Whether the connection can take another.
@@ -106,7 +106,7 @@ class HttpConnection {
       if (!head) co_return false;
       head_only = head->method == "HEAD";
       chunked = head->version >= 11;
-      HttpRequest request(std::move(*head), reader_, stream_, seat_);
+      HttpRequest request(std::move(*head), reader_, stream_, share_);
       response = co_await Handle(request);
       reusable = chunked && reader_.keep_alive() && reader_.done();
     } catch (const Error& error) {
@@ -119,7 +119,7 @@ class HttpConnection {
     }
     head_only |= response.head.status == 204 || response.head.status == 304;
     if (!reusable) response.head.headers.Add("Connection", "close");
-    Reservation held(seat_.memory());
+    Reservation held(share_.memory());
     held.Set(response.held);
     if (!response.stream || head_only) {
       co_await WriteWhole(response, head_only);
@@ -158,7 +158,7 @@ class HttpConnection {
     const HttpResponse::Emit emit = [&](std::string_view data) -> Task<> {
       if (data.empty()) co_return;
       if (!chunked) co_return co_await Send(data, response.backlog);
-      Reservation uncut(seat_.memory());
+      Reservation uncut(share_.memory());
       if (data.size() > kSlice) uncut.Set(data.size());
       for (size_t at = 0; at < data.size(); at += kSlice)
         co_await Send(HttpChunk(data.substr(at, kSlice)), response.backlog);
@@ -168,10 +168,10 @@ class HttpConnection {
   }
 
   Task<> Send(std::string_view bytes, size_t backlog = 0) {
-    Reservation unsent(seat_.memory());
+    Reservation unsent(share_.memory());
     unsent.Set(bytes.size());
     for (size_t at = 0; at < bytes.size(); at += kSlice) {
-      const auto waiting = seat_.AwaitClient();
+      const auto waiting = share_.AwaitClient();
       bool written = false;
       const auto write = [&]() -> Task<> {
         co_await stream_.Write(bytes.substr(at, kSlice));
@@ -180,7 +180,7 @@ class HttpConnection {
       // This starts once the write has ended or had to wait.
       const auto watch = [&]() -> Task<> {
         if (!written) unsent.Set(bytes.size() + backlog);
-        co_await Sleep(seat_.stall_limit());
+        co_await Sleep(share_.stall_limit());
         Fail(Code::kTimedOut, "the client has stopped reading");
       };
       co_await Race(write(), watch());
@@ -198,13 +198,13 @@ class HttpConnection {
   }
 
   Stream& stream_;
-  Crowd::Seat& seat_;
+  ConnectionBudget::Share& share_;
   BufferedReader input_{stream_};
   HttpReader reader_{input_};
   const Router& router_;
 };
 
-Task<> ServeSocket(Fd socket, Crowd::Seat& seat, const Router& router,
+Task<> ServeSocket(Fd socket, ConnectionBudget::Share& share, const Router& router,
                    const TlsIdentity* identity) {
   // Or the kernel would keep megabytes for each client that does not read.
   const int most_unsent = kSlice;
@@ -212,11 +212,11 @@ Task<> ServeSocket(Fd socket, Crowd::Seat& seat, const Router& router,
   FdStream plain(std::move(socket));
   std::optional<TlsStream> tls;
   if (identity) {
-    const auto waiting = seat.AwaitClient();
+    const auto waiting = share.AwaitClient();
     tls.emplace(plain, identity->NewSession());
-    co_await WithDeadline(seat.stall_limit(), "the TLS handshake", tls->Handshake());
+    co_await WithDeadline(share.stall_limit(), "the TLS handshake", tls->Handshake());
   }
-  HttpConnection connection(tls ? static_cast<Stream&>(*tls) : plain, seat, router);
+  HttpConnection connection(tls ? static_cast<Stream&>(*tls) : plain, share, router);
   co_await connection.Serve();
 }
 
@@ -275,18 +275,19 @@ Task<HttpResponse> Router::Handle(HttpRequest& request) const {
   co_return response;
 }
 
-Task<> ServeHttp(Fd listener, const Router& router, Crowd::Limits limits, const TlsIdentity* tls) {
+Task<> ServeHttp(Fd listener, const Router& router, ConnectionBudget::Limits limits,
+                 const TlsIdentity* tls) {
   FdStream incoming(std::move(listener));
-  Crowd crowd(limits);
+  ConnectionBudget budget(limits);
   TaskSet connections;
-  const auto serve = [&](Fd socket, std::unique_ptr<Crowd::Seat> seat) -> Task<> {
+  const auto serve = [&](Fd socket, std::unique_ptr<ConnectionBudget::Share> share) -> Task<> {
     // A failure only means that the client went away.
-    co_await Race(Failure(ServeSocket(std::move(socket), *seat, router, tls)), seat->Lost());
+    co_await Race(Failure(ServeSocket(std::move(socket), *share, router, tls)), share->Lost());
   };
   for (;;) {
     Fd socket = co_await Accept(incoming);
-    std::unique_ptr<Crowd::Seat> seat = co_await crowd.Admit();
-    connections.Spawn(serve(std::move(socket), std::move(seat)));
+    std::unique_ptr<ConnectionBudget::Share> share = co_await budget.Admit();
+    connections.Spawn(serve(std::move(socket), std::move(share)));
   }
 }
 

@@ -57,7 +57,7 @@ class Router {
 };
 
 // Runs until it is cancelled. With `tls`, that is all it speaks.
-Task<> ServeHttp(Fd listener, const Router& router, Crowd::Limits limits = {},
+Task<> ServeHttp(Fd listener, const Router& router, ConnectionBudget::Limits limits = {},
                  const TlsIdentity* tls = nullptr);
 
 }  // namespace bulkhead

@@ -5,7 +5,7 @@
 
 #include "base/bytes.h"
 #include "base/crypto.h"
-#include "base/format.h"
+#include "base/text/format.h"
 
 namespace bulkhead {
 

@@ -11,7 +11,7 @@
 #include "base/bytes.h"
 #include "base/defer.h"
 #include "base/error.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace bulkhead {
 

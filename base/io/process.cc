@@ -17,7 +17,7 @@
 #include "base/async/sync.h"
 #include "base/bytes.h"
 #include "base/io/fd_stream.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace bulkhead {
 

@@ -7,7 +7,7 @@
 
 #include "base/crypto.h"
 #include "base/error.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace bulkhead {
 namespace {

@@ -12,7 +12,7 @@
 #include "base/async/combinators.h"
 #include "base/async/offload.h"
 #include "base/async/task_set.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace bulkhead {
 namespace {

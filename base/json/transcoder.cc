@@ -9,7 +9,7 @@
 #include "base/async/signal.h"
 #include "base/bytes.h"
 #include "base/error.h"
-#include "base/utf8.h"
+#include "base/text/utf8.h"
 
 namespace bulkhead {
 namespace {

@@ -11,7 +11,7 @@
 #include "base/async/offload.h"
 #include "base/bytes.h"
 #include "base/log.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace bulkhead {
 namespace {

@@ -1,7 +1,7 @@
 #include "gateway/http/http1.h"
 
 #include "base/error.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace bulkhead::gateway {
 namespace {

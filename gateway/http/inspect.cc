@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "base/base64.h"
-#include "base/text.h"
+#include "base/text/base64.h"
+#include "base/text/text.h"
 #include "gateway/policy/refusal.h"
 
 namespace bulkhead::gateway {

@@ -2,7 +2,7 @@
 
 #include "base/async/combinators.h"
 #include "base/bytes.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "gateway/secrets/scrubber.h"
 
 namespace bulkhead::gateway {
@@ -63,7 +63,7 @@ class Proxy::Transaction {
 
  private:
   Task<> AddCredentials(const std::string& injected) {
-    const std::vector<std::string> names = SecretsFor(proxy_.warden_.policy(), proxy_.to_.host);
+    const std::vector<std::string> names = SecretsFor(proxy_.enforcer_.policy(), proxy_.to_.host);
     if (names.empty()) co_return;
     if (!injected.empty() && !proxy_.tls_) {
       Refuse(AuditEvent::SECRET_NEEDS_TLS, "the secret {} is sent only over HTTPS",
@@ -87,7 +87,7 @@ class Proxy::Transaction {
   }
 
   Task<> AddRuleHeaders() {
-    const std::optional<HeaderRule> rule = HeadersFor(proxy_.warden_.policy(), proxy_.to_.host);
+    const std::optional<HeaderRule> rule = HeadersFor(proxy_.enforcer_.policy(), proxy_.to_.host);
     if (!rule || !proxy_.tls_) co_return;
     const Credentials headers = co_await proxy_.keyring_.GetHeaders(*rule, proxy_.to_.host);
     MakeWayFor(request_, headers);
@@ -201,9 +201,9 @@ class Proxy::Transaction {
   bool responded_ = false;
 };
 
-Proxy::Proxy(Warden& warden, Keyring& keyring, RegistryTokens& registry_tokens,
+Proxy::Proxy(PolicyEnforcer& enforcer, Keyring& keyring, RegistryTokens& registry_tokens,
              const Dialer& dialer, Destination to, std::optional<Alpn> tls)
-    : warden_(warden),
+    : enforcer_(enforcer),
       keyring_(keyring),
       registry_tokens_(registry_tokens),
       to_(std::move(to)),
@@ -211,7 +211,7 @@ Proxy::Proxy(Warden& warden, Keyring& keyring, RegistryTokens& registry_tokens,
       origin_(dialer, to_, tls) {}
 
 Task<> Proxy::Serve(Inbound& guest, Event& stop) {
-  Flow flow(warden_, to_, stop);
+  Flow flow(enforcer_, to_, stop);
   Transaction transaction(*this, guest, flow);
   const std::optional<Refusal> refusal = co_await Refused(transaction.Run());
   if (!refusal) co_return;

@@ -4,17 +4,17 @@
 
 #include "gateway/http/inspect.h"
 #include "gateway/http/origin.h"
+#include "gateway/policy_enforcer.h"
 #include "gateway/secrets/keyring.h"
 #include "gateway/secrets/registry_tokens.h"
-#include "gateway/warden.h"
 
 namespace bulkhead::gateway {
 
 class Proxy {
  public:
   // The origin is spoken to as the guest speaks: `tls` is nothing for plain HTTP.
-  Proxy(Warden& warden, Keyring& keyring, RegistryTokens& registry_tokens, const Dialer& dialer,
-        Destination to, std::optional<Alpn> tls);
+  Proxy(PolicyEnforcer& enforcer, Keyring& keyring, RegistryTokens& registry_tokens,
+        const Dialer& dialer, Destination to, std::optional<Alpn> tls);
 
   // Must be cancelled once `stop` is set. Throws if the response had to be broken off.
   Task<> Serve(Inbound& guest, Event& stop);
@@ -22,7 +22,7 @@ class Proxy {
  private:
   class Transaction;
 
-  Warden& warden_;
+  PolicyEnforcer& enforcer_;
   Keyring& keyring_;
   RegistryTokens& registry_tokens_;
   const Destination to_;

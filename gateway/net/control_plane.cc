@@ -5,7 +5,7 @@
 #include "base/async/offload.h"
 #include "base/http/message.h"
 #include "base/log.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace bulkhead::gateway {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "base/async/combinators.h"
 #include "base/io/socket.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "gateway/net/resolver.h"
 #include "gateway/policy/refusal.h"
 

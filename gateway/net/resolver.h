@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/async/task.h"
-#include "base/egress/host.h"
+#include "model/egress/host.h"
 
 namespace bulkhead::gateway {
 

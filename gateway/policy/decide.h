@@ -1,9 +1,9 @@
 // The one function that says whether something may leave a sandbox.
 #pragma once
 
-#include "base/egress/path.h"
-#include "base/egress/policy.h"
 #include "gateway/policy/grants.h"
+#include "model/egress/path.h"
+#include "model/egress/policy.h"
 #include "schemas/audit.pb.h"
 
 namespace bulkhead::gateway {

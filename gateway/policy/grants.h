@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "base/egress/host.h"
+#include "model/egress/host.h"
 #include "schemas/config.pb.h"
 
 namespace bulkhead::gateway {

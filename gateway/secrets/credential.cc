@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
-#include "base/base64.h"
-#include "base/egress/secret.h"
-#include "base/format.h"
-#include "base/text.h"
+#include "base/text/base64.h"
+#include "base/text/format.h"
+#include "base/text/text.h"
 #include "base/tls/openssl.h"
+#include "model/egress/secret.h"
 
 namespace bulkhead::gateway {
 namespace {

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "base/egress/host.h"
 #include "base/http/message.h"
+#include "model/egress/host.h"
 #include "schemas/secret.pb.h"
 
 namespace bulkhead::gateway {

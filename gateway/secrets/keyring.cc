@@ -1,10 +1,10 @@
 #include "gateway/secrets/keyring.h"
 
-#include "base/egress/header_rule.h"
 #include "base/log.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "gateway/http/inspect.h"
 #include "gateway/policy/refusal.h"
+#include "model/egress/header_rule.h"
 
 namespace bulkhead::gateway {
 namespace {

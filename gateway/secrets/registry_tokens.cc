@@ -5,7 +5,7 @@
 
 #include "base/bytes.h"
 #include "base/crypto.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace bulkhead::gateway {
 namespace {

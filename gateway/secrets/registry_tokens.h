@@ -10,8 +10,8 @@
 #include <deque>
 #include <optional>
 
-#include "base/egress/host.h"
 #include "base/http/message.h"
+#include "model/egress/host.h"
 
 namespace bulkhead::gateway {
 

@@ -1,7 +1,7 @@
 #include "gateway/secrets/scrubber.h"
 
 #include "base/async/combinators.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "gateway/policy/refusal.h"
 
 namespace bulkhead::gateway {

@@ -1,13 +1,13 @@
 #include "gateway/secrets/stored_vault.h"
 
 #include "base/async/offload.h"
-#include "base/base64.h"
 #include "base/bytes.h"
-#include "base/egress/header_rule.h"
-#include "base/egress/secret.h"
 #include "base/io/files.h"
-#include "base/text.h"
-#include "base/text_file.h"
+#include "base/text/base64.h"
+#include "base/text/text.h"
+#include "base/text/text_file.h"
+#include "model/egress/header_rule.h"
+#include "model/egress/secret.h"
 
 namespace bulkhead::gateway {
 

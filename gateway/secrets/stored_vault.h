@@ -3,7 +3,7 @@
 
 #include "gateway/secrets/keyring.h"
 #include "schemas/config.pb.h"
-#include "store/secrets.h"
+#include "store/records/secrets.h"
 
 namespace bulkhead::gateway {
 

@@ -3,7 +3,7 @@
 #include <openssl/x509v3.h>
 
 #include "base/crypto.h"
-#include "base/format.h"
+#include "base/text/format.h"
 #include "base/tls/certificate.h"
 
 namespace bulkhead::gateway {

@@ -4,8 +4,8 @@
 #include <unordered_map>
 
 #include "base/clock.h"
-#include "base/egress/host.h"
 #include "base/tls/context.h"
+#include "model/egress/host.h"
 
 namespace bulkhead::gateway {
 

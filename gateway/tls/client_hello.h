@@ -2,8 +2,8 @@
 // may be split across any segments and records.
 #pragma once
 
-#include "base/egress/host.h"
 #include "base/tls/openssl.h"
+#include "model/egress/host.h"
 
 namespace bulkhead::gateway {
 

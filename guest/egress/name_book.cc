@@ -6,8 +6,8 @@
 #include <cstring>
 
 #include "base/bytes.h"
-#include "base/format.h"
-#include "base/text.h"
+#include "base/text/format.h"
+#include "base/text/text.h"
 
 namespace bulkhead::guest {
 namespace {

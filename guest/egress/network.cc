@@ -5,10 +5,10 @@
 #include <array>
 
 #include "base/async/combinators.h"
-#include "base/egress/dial.h"
 #include "base/io/socket.h"
+#include "guest/boot/port.h"
 #include "guest/egress/trust.h"
-#include "guest/port.h"
+#include "model/egress/dial.h"
 
 namespace bulkhead::guest {
 namespace {

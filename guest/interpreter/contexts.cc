@@ -2,8 +2,8 @@
 
 #include "base/async/combinators.h"
 #include "base/defer.h"
-#include "base/text.h"
-#include "guest/python.h"
+#include "base/text/text.h"
+#include "guest/languages/python.h"
 
 namespace bulkhead::guest {
 namespace {

@@ -6,8 +6,8 @@
 #include "base/async/combinators.h"
 #include "base/bytes.h"
 #include "base/defer.h"
-#include "base/text.h"
-#include "guest/kernel.h"
+#include "base/text/text.h"
+#include "guest/boot/kernel.h"
 
 namespace bulkhead {
 std::string_view BashKernelScript();

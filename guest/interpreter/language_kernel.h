@@ -15,8 +15,8 @@
 
 #include "base/async/task_set.h"
 #include "base/link/message_stream.h"
-#include "guest/control_group.h"
-#include "guest/user.h"
+#include "guest/processes/control_group.h"
+#include "guest/processes/user.h"
 #include "schemas/guest.pb.h"
 
 namespace bulkhead::guest {

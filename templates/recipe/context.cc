@@ -11,8 +11,8 @@
 #include "base/bytes.h"
 #include "base/crypto.h"
 #include "base/error.h"
-#include "base/text.h"
-#include "base/text_file.h"
+#include "base/text/text.h"
+#include "base/text/text_file.h"
 #include "templates/recipe/ignore.h"
 
 namespace bulkhead::recipe {

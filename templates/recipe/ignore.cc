@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <span>
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace bulkhead::recipe {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "base/io/files.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "templates/recipe/dockerfile.h"
 #include "templates/recipe/recipe.h"
 

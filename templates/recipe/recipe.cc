@@ -2,8 +2,8 @@
 
 #include "base/bytes.h"
 #include "base/error.h"
-#include "base/text.h"
-#include "store/job_spec.h"
+#include "base/text/text.h"
+#include "model/job_spec.h"
 #include "templates/recipe/dockerfile.h"
 #include "templates/recipe/words.h"
 

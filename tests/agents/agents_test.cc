@@ -1,7 +1,7 @@
 // Runs the programs in this folder, and the examples, against one stack.
-#include "base/config.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "cli/api_client.h"
+#include "model/config.h"
 #include "schemas/sandbox.pb.h"
 #include "tests/support/async.h"
 #include "tests/support/isolation.h"

@@ -1,8 +1,8 @@
+#include "api/client/revocations.h"
+#include "api/client/sandbox_directory.h"
 #include "api/e2b/network.h"
 #include "api/guest_content.h"
-#include "api/revocations.h"
-#include "api/sandbox_directory.h"
-#include "store/sandbox_state.h"
+#include "model/sandbox_state.h"
 #include "tests/support/async.h"
 #include "tests/support/local_servers.h"
 

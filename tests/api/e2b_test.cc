@@ -2,8 +2,8 @@
 #include "api/e2b/multipart.h"
 #include "api/e2b/network.h"
 #include "api/e2b/rpc.h"
-#include "store/api_keys.h"
-#include "store/sandbox_state.h"
+#include "model/sandbox_state.h"
+#include "store/records/api_keys.h"
 #include "tests/support/async.h"
 #include "tests/support/property.h"
 

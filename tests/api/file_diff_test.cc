@@ -1,4 +1,4 @@
-#include "api/file_diff.h"
+#include "api/client/file_diff.h"
 
 #include "tests/support/async.h"
 

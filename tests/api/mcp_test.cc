@@ -1,8 +1,8 @@
 #include "api/mcp/protocol.h"
 #include "api/mcp/transcript.h"
-#include "base/base64.h"
 #include "base/messages.h"
-#include "base/utf8.h"
+#include "base/text/base64.h"
+#include "base/text/utf8.h"
 #include "tests/support/async.h"
 
 namespace bulkhead::mcp {

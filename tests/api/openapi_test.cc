@@ -10,7 +10,7 @@
 
 #include "api/native/routes.h"
 #include "base/io/process.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "tests/support/async.h"
 #include "tests/support/local_servers.h"
 

@@ -1,8 +1,9 @@
 // The NATS and Redis clients, against real servers.
 #include <csignal>
 
-#include "base/nats.h"
-#include "base/redis.h"
+#include "base/clients/nats.h"
+#include "base/clients/redis.h"
+#include "model/config.h"
 #include "tests/support/async.h"
 #include "tests/support/certificates.h"
 #include "tests/support/local_servers.h"
@@ -11,7 +12,7 @@ namespace bulkhead {
 namespace {
 
 std::string RefusalOf(const Config::Nats& config) {
-  const Nats nats(config);
+  const Nats nats(AccessTo(config));
   EXPECT_TRUE(Eventually([&] { return nats.connected() || !nats.refusal().empty(); }));
   return nats.refusal();
 }
@@ -21,7 +22,7 @@ TEST(Nats, SpeaksTlsOnlyToTheServerThatWasMeant) {
   const LocalServer server(LocalServer::kNats, {"--tlsverify", "--tlscacert", ours.ca, "--tlscert",
                                                 ours.certificate, "--tlskey", ours.key});
   auto config = ours.For<Config::Nats>("tls://127.0.0.1", server.port());
-  Nats nats(config);
+  Nats nats(AccessTo(config));
   Await(nats.WaitUntilConnected());
   EXPECT_THAT(Await(nats.Request({"$JS.API.INFO"})).data, HasSubstr("account_info"));
   EXPECT_EQ(nats.own_host(), "127.0.0.1");
@@ -32,7 +33,7 @@ TEST(Nats, SpeaksTlsOnlyToTheServerThatWasMeant) {
   config.set_tls_ca(theirs.ca);
   EXPECT_THAT(RefusalOf(config), HasSubstr("certificate"));
   config.set_tls_ca(theirs.folder / "absent");
-  EXPECT_THAT(ErrorOf([&] { const Nats unused(config); }), HasSubstr("nats.tls_ca"));
+  EXPECT_THAT(ErrorOf([&] { const Nats unused(AccessTo(config)); }), HasSubstr("nats.tls_ca"));
 }
 
 TEST(Nats, DoesNotFallBackFromTls) {
@@ -70,7 +71,7 @@ TEST(Redis, SpeaksTlsOnlyToTheServerThatWasMeant) {
       {"--port", "0", "--tls-port", "{port}", "--tls-ca-cert-file", ours.ca, "--tls-cert-file",
        ours.certificate, "--tls-key-file", ours.key, "--requirepass", "word"});
   const auto ping = [](const Config::Redis& config) {
-    return ErrorOf(Redis(config).Call({"PING"}));
+    return ErrorOf(Redis(AccessTo(config)).Call({"PING"}));
   };
   auto config = ours.For<Config::Redis>("rediss://:word@127.0.0.1", server.port());
   EXPECT_EQ(ping(config), "no error");

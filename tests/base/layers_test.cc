@@ -7,8 +7,8 @@ namespace {
 TEST(LayerCheck, RefusesAnIncludeThatPointsUpOrSideways) {
   const TemporaryFolder tree;
   for (const char* folder : {"api", "base"}) MakeFolder(tree / folder);
-  WriteFile(tree / "api/a.cc", "#include \"store/jobs.h\"\n#include \"worker/worker.h\"\n");
-  WriteFile(tree / "base/b.h", "#include <store/jobs.h>\n");
+  WriteFile(tree / "api/a.cc", "#include \"store/records/jobs.h\"\n#include \"worker/worker.h\"\n");
+  WriteFile(tree / "base/b.h", "#include <store/records/jobs.h>\n");
   const ProcessOutput check = Await(
       Capture({.argv = {"python3", BULKHEAD_SOURCE_DIR "/tools/check_layers.py", tree.path()}}));
   EXPECT_EQ(check.err,

@@ -7,7 +7,7 @@
 
 #include "base/bytes.h"
 #include "base/json/transcoder.h"
-#include "base/utf8.h"
+#include "base/text/utf8.h"
 #include "schemas/e2b_control.pb.h"
 #include "schemas/interpreter.pb.h"
 #include "schemas/job.pb.h"

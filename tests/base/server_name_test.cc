@@ -1,7 +1,8 @@
 #include <openssl/obj_mac.h>
 
-#include "base/nats.h"
+#include "base/clients/nats.h"
 #include "base/tls/certificate.h"
+#include "model/config.h"
 #include "tests/support/async.h"
 #include "tests/support/certificates.h"
 #include "tests/support/local_servers.h"
@@ -26,7 +27,7 @@ TEST(Nats, NamesTheServerToOneThatHasSeveralCertificates) {
   Config::Nats config;
   config.set_url(Format("tls://localhost:{}", server.port()));
   config.set_tls_ca(certificate);
-  const Nats nats(config);
+  const Nats nats(AccessTo(config));
   EXPECT_TRUE(Eventually([&] { return nats.connected() || !nats.refusal().empty(); }));
   EXPECT_EQ(nats.refusal(), "");
 }

@@ -1,10 +1,10 @@
-#include "base/text.h"
+#include "base/text/text.h"
 
 #include "base/io/process.h"
 #include "base/io/relative_path.h"
 #include "base/log.h"
-#include "base/text_file.h"
-#include "base/utf8.h"
+#include "base/text/text_file.h"
+#include "base/text/utf8.h"
 #include "tests/support/async.h"
 #include "tests/support/property.h"
 

@@ -1,9 +1,9 @@
 // Every kind of thing that a recipe can start from.
 #include <fcntl.h>
 
-#include "base/base64.h"
 #include "base/bytes.h"
 #include "base/io/socket.h"
+#include "base/text/base64.h"
 #include "tests/builds/build_test.h"
 
 namespace bulkhead {

@@ -1,4 +1,4 @@
-#include "cli/batch.h"
+#include "cli/commands/batch.h"
 
 #include "tests/support/async.h"
 

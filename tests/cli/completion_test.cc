@@ -1,6 +1,6 @@
 #include "cli/completion.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "tests/cli/real_commands.h"
 #include "tests/support/async.h"
 

@@ -1,7 +1,7 @@
 // The tree of commands that `bulkhead` has.
 #pragma once
 
-#include "cli/commands.h"
+#include "cli/commands/commands.h"
 
 namespace bulkhead {
 

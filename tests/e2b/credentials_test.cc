@@ -1,8 +1,8 @@
 // Every route of every protocol, against every credential that must not open it. The routes come
 // from the api's own router, so a new one is tested whether or not its author thought of this.
 #include "api/api.h"
-#include "api/system.h"
-#include "base/config.h"
+#include "api/client/system.h"
+#include "model/config.h"
 #include "schemas/e2b_control.pb.h"
 #include "tests/e2b/e2b_test.h"
 

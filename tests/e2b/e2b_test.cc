@@ -1,6 +1,6 @@
 #include "tests/e2b/e2b_test.h"
 
-#include "base/config.h"
+#include "model/config.h"
 
 namespace bulkhead {
 

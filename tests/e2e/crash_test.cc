@@ -1,9 +1,9 @@
 // Acknowledged means kept: whatever dies, an accepted job gets exactly one result.
 #include <csignal>
 
-#include "base/redis.h"
-#include "cli/data_folder.h"
-#include "cli/servers.h"
+#include "base/clients/redis.h"
+#include "cli/stack/data_folder.h"
+#include "cli/stack/servers.h"
 #include "tests/e2e/stack_test.h"
 
 namespace bulkhead {

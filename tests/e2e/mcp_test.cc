@@ -1,7 +1,7 @@
 // What MCP promises beyond one api and one run. tests/agents/mcp_test.py has the rest.
 #include "base/bytes.h"
-#include "base/config.h"
-#include "cli/data_folder.h"
+#include "cli/stack/data_folder.h"
+#include "model/config.h"
 #include "tests/e2e/stack_test.h"
 #include "tests/support/sandbox_handle.h"
 

@@ -1,8 +1,8 @@
 // The fixture of end-to-end tests: a stack of their own, whose log is shown if they fail.
 #pragma once
 
-#include "base/nats.h"
-#include "base/text.h"
+#include "base/clients/nats.h"
+#include "base/text/text.h"
 #include "tests/support/async.h"
 #include "tests/support/running_stack.h"
 

@@ -1,7 +1,7 @@
 // Real programs in a real guest, with no proxy setting. Template builds test apt, pip and npm.
-#include "base/base64.h"
 #include "base/bytes.h"
 #include "base/crypto.h"
+#include "base/text/base64.h"
 #include "gateway/http/inspect.h"
 #include "tests/egress/egress_test.h"
 

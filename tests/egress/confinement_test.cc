@@ -6,8 +6,8 @@
 
 #include "base/bytes.h"
 #include "base/crypto.h"
-#include "cli/servers.h"
-#include "store/leases.h"
+#include "cli/stack/servers.h"
+#include "store/records/leases.h"
 #include "tests/egress/egress_test.h"
 
 namespace bulkhead {

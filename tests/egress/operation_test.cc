@@ -1,7 +1,7 @@
 // Secrets, audit, tripwires and webhooks, as users and operators meet them.
 #include <csignal>
 
-#include "base/base64.h"
+#include "base/text/base64.h"
 #include "tests/egress/egress_test.h"
 
 namespace bulkhead {

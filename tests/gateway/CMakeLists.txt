@@ -1,1 +1,1 @@
-bulkhead_unit_tests(gateway test_mocks)
+bulkhead_unit_tests(gateway test_mocks bulkhead_worker)

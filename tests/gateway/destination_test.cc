@@ -1,5 +1,5 @@
 // Where connections go.
-#include "base/text.h"
+#include "base/text/text.h"
 #include "gateway/net/control_plane.h"
 #include "gateway/tls/client_hello.h"
 #include "tests/gateway/fixture.h"

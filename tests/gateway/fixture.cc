@@ -1,9 +1,9 @@
 #include "tests/gateway/fixture.h"
 
 #include "base/bytes.h"
-#include "base/egress/dial.h"
-#include "base/egress/header_rule.h"
 #include "base/log.h"
+#include "model/egress/dial.h"
+#include "model/egress/header_rule.h"
 
 namespace bulkhead::gateway {
 

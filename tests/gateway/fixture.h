@@ -1,15 +1,15 @@
 // A gateway between a pretend guest and mock origins, in a network with no way out.
 #pragma once
 
-#include "base/egress/attachment.h"
-#include "base/egress/secret.h"
 #include "base/link/link.h"
 #include "base/messages.h"
 #include "gateway/orders.h"
+#include "model/egress/secret.h"
 #include "tests/mocks/origin.h"
 #include "tests/mocks/resolver.h"
 #include "tests/support/async.h"
 #include "tests/support/isolation.h"
+#include "worker/machines/gateway_attachment.h"
 
 namespace bulkhead::gateway {
 

@@ -1,5 +1,5 @@
 // Headers that a policy carries sealed.
-#include "base/egress/header_rule.h"
+#include "model/egress/header_rule.h"
 
 #include "base/messages.h"
 #include "tests/gateway/fixture.h"

@@ -3,7 +3,7 @@
 
 #include "base/bytes.h"
 #include "base/crypto.h"
-#include "base/egress/dial.h"
+#include "model/egress/dial.h"
 #include "tests/gateway/fixture.h"
 
 namespace bulkhead::gateway {

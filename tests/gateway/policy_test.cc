@@ -1,12 +1,12 @@
 // Hosts, addresses, paths and decisions, with no socket.
-#include "base/config.h"
-#include "base/egress/path.h"
-#include "base/egress/shorthand.h"
 #include "base/http/message.h"
 #include "base/messages.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "gateway/policy/decide.h"
 #include "gateway/policy/token_bucket.h"
+#include "model/config.h"
+#include "model/egress/path.h"
+#include "model/egress/shorthand.h"
 #include "tests/support/async.h"
 #include "tests/support/property.h"
 

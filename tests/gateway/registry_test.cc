@@ -1,5 +1,5 @@
 // An image registry that trades a secret for a bearer token.
-#include "base/text.h"
+#include "base/text/text.h"
 #include "tests/gateway/fixture.h"
 
 namespace bulkhead::gateway {

@@ -1,7 +1,7 @@
 // What requests say, and how they and their replies are carried.
 #include "base/bytes.h"
 #include "base/crypto.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "tests/gateway/fixture.h"
 
 namespace bulkhead::gateway {

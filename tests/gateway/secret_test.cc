@@ -1,11 +1,11 @@
 // Credentials: sealing, injection and masking.
-#include "base/egress/secret.h"
+#include "model/egress/secret.h"
 
 #include <zlib.h>
 
-#include "base/base64.h"
 #include "base/bytes.h"
-#include "base/text.h"
+#include "base/text/base64.h"
+#include "base/text/text.h"
 #include "gateway/secrets/masker.h"
 #include "tests/gateway/fixture.h"
 #include "tests/support/property.h"

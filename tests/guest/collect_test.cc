@@ -1,4 +1,4 @@
-#include "guest/collect.h"
+#include "guest/files/collect.h"
 
 #include "tests/support/async.h"
 

@@ -7,8 +7,8 @@
 #include <random>
 #include <set>
 
-#include "base/format.h"
 #include "base/io/files.h"
+#include "base/text/format.h"
 #include "schemas/sandbox.pb.h"
 
 namespace bulkhead {

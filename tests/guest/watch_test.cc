@@ -1,4 +1,4 @@
-#include "guest/watch.h"
+#include "guest/files/watch.h"
 
 #include "tests/guest/tree_model.h"
 #include "tests/support/async.h"

@@ -1,10 +1,10 @@
 // Two apis and no worker, on paused sandboxes that are stored as 0.1 stored them.
-#include "api/system.h"
-#include "base/base64.h"
-#include "base/config.h"
+#include "api/client/system.h"
 #include "base/crypto.h"
+#include "base/text/base64.h"
+#include "model/config.h"
+#include "model/sandbox_state.h"
 #include "schemas/e2b_control.pb.h"
-#include "store/sandbox_state.h"
 #include "tests/e2e/stack_test.h"
 #include "tests/support/local_servers.h"
 

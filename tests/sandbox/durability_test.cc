@@ -3,7 +3,7 @@
 
 #include <random>
 
-#include "cli/servers.h"
+#include "cli/stack/servers.h"
 #include "snapshots/catalog.h"
 #include "tests/sandbox/sandbox_test.h"
 

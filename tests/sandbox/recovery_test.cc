@@ -1,6 +1,6 @@
 // Sandboxes that cannot be brought back, beside those that can.
-#include "cli/servers.h"
-#include "store/sandboxes.h"
+#include "cli/stack/servers.h"
+#include "store/records/sandboxes.h"
 #include "tests/sandbox/sandbox_test.h"
 
 namespace bulkhead {

@@ -1,9 +1,9 @@
-#include "store/blob_cache.h"
+#include "store/blobs/blob_cache.h"
 
 #include <fcntl.h>
 
 #include "base/crypto.h"
-#include "store/block_folder.h"
+#include "store/blobs/block_folder.h"
 #include "tests/support/async.h"
 
 namespace bulkhead {

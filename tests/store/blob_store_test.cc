@@ -1,12 +1,12 @@
-#include "store/s3/blob_store.h"
+#include "store/blobs/s3/blob_store.h"
 
 #include <fcntl.h>
 
 #include "base/bytes.h"
 #include "base/crypto.h"
 #include "base/io/socket.h"
-#include "base/text.h"
-#include "store/blob_cache.h"
+#include "base/text/text.h"
+#include "store/blobs/blob_cache.h"
 #include "tests/support/async.h"
 #include "tests/support/isolation.h"
 #include "tests/support/test_host.h"

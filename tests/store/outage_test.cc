@@ -1,7 +1,7 @@
 // What the store does about servers that are old, full or away.
 #include "base/bytes.h"
-#include "store/held_lease.h"
-#include "store/nats_version.h"
+#include "store/jetstream/nats_version.h"
+#include "store/records/held_lease.h"
 #include "store/store.h"
 #include "tests/support/async.h"
 #include "tests/support/local_servers.h"

@@ -4,9 +4,9 @@
 #include <nlohmann/json.hpp>
 
 #include "base/http/client.h"
-#include "base/text.h"
-#include "store/consumer.h"
-#include "store/held_lease.h"
+#include "base/text/text.h"
+#include "store/jetstream/consumer.h"
+#include "store/records/held_lease.h"
 #include "tests/support/async.h"
 #include "tests/support/isolation.h"
 #include "tests/support/local_servers.h"

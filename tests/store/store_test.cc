@@ -1,7 +1,7 @@
 #include "store/store.h"
 
-#include "store/consumer.h"
-#include "store/held_lease.h"
+#include "store/jetstream/consumer.h"
+#include "store/records/held_lease.h"
 #include "tests/support/async.h"
 #include "tests/support/local_servers.h"
 

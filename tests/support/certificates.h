@@ -1,8 +1,8 @@
 // An authority, and a certificate of its for 127.0.0.1 that serves both servers and clients.
 #pragma once
 
-#include "base/format.h"
 #include "base/io/files.h"
+#include "base/text/format.h"
 
 namespace bulkhead {
 

@@ -5,7 +5,7 @@
 #include "base/async/combinators.h"
 #include "base/async/loop.h"
 #include "base/io/socket.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace bulkhead {
 

@@ -7,7 +7,7 @@
 
 #include "base/async/combinators.h"
 #include "base/async/loop.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "tests/support/test_host.h"
 
 namespace bulkhead {

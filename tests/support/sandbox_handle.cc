@@ -1,7 +1,7 @@
 #include "tests/support/sandbox_handle.h"
 
 #include "base/error.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace bulkhead {
 

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/messages.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "templates/recipe/plan.h"
 
 namespace bulkhead::recipe {

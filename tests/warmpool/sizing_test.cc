@@ -1,6 +1,6 @@
 #include "warmpool/sizing.h"
 
-#include "base/config.h"
+#include "model/config.h"
 #include "tests/support/async.h"
 #include "tests/support/pool_simulation.h"
 

@@ -1,5 +1,5 @@
 // The host's side of a run, against an agent that root has taken over.
-#include "worker/execution.h"
+#include "worker/programs/execution.h"
 
 #include "base/io/socket.h"
 #include "tests/support/async.h"

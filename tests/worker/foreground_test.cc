@@ -1,4 +1,4 @@
-#include "worker/foreground.h"
+#include "worker/pool/foreground.h"
 
 #include <gtest/gtest.h>
 

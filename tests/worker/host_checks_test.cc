@@ -1,4 +1,4 @@
-#include "worker/vmm/host_checks.h"
+#include "worker/backends/jail/host_checks.h"
 
 #include <sys/stat.h>
 

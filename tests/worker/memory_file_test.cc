@@ -1,4 +1,4 @@
-#include "worker/vmm/memory_file.h"
+#include "worker/backends/microvm/memory_file.h"
 
 #include <fcntl.h>
 #include <gtest/gtest.h>

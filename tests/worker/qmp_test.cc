@@ -1,4 +1,4 @@
-#include "worker/vmm/qmp.h"
+#include "worker/backends/qemu/qmp.h"
 
 #include <sys/socket.h>
 

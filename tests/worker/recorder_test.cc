@@ -8,8 +8,8 @@
 
 #include "base/bytes.h"
 #include "base/defer.h"
-#include "imprint/layout.h"
-#include "worker/vmm/memory_file.h"
+#include "worker/backends/microvm/memory_file.h"
+#include "worker/backends/qemu/imprint/layout.h"
 
 namespace bulkhead {
 

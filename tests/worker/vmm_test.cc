@@ -1,12 +1,12 @@
 #include <list>
 #include <set>
 
-#include "base/config.h"
+#include "model/config.h"
 #include "tests/support/async.h"
-#include "worker/vmm/firecracker.h"
-#include "worker/vmm/host_checks.h"
-#include "worker/vmm/platform.h"
-#include "worker/vmm/vm_user.h"
+#include "worker/backends/firecracker/firecracker.h"
+#include "worker/backends/jail/host_checks.h"
+#include "worker/backends/jail/vm_user.h"
+#include "worker/backends/microvm/platform.h"
 
 namespace bulkhead {
 namespace {

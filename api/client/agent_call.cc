@@ -1,0 +1,95 @@
+#include "api/client/agent_call.h"
+
+#include "base/text/utf8.h"
+
+namespace bulkhead {
+namespace {
+
+// A guest may blame the request, but may not speak for the service.
+Code CodeOfGuestFailure(std::string_view name) {
+  const Code code = CodeFromName(name);
+  if (code == Code::kUnauthenticated) return Code::kInvalidArgument;  // It has no such user.
+  const bool believable =
+      code == Code::kInvalidArgument || code == Code::kNotFound || code == Code::kPermissionDenied;
+  return believable ? code : Code::kConflict;
+}
+
+}  // namespace
+
+Task<> AnswerMemory::Grow(size_t bytes) {
+  // The guest fills these while we wait.
+  constexpr size_t kWindows = 2 * Link::kStreamWindow;
+  if (bytes < 64_KiB) co_return;
+  if (reserved_.bytes() == 0) reserved_.Set(kWindows);
+  co_await reserved_.Grow(kWindows + bytes);
+}
+
+void AddSandboxVariables(const Sandbox& sandbox,
+                         google::protobuf::Map<std::string, std::string>& variables) {
+  variables.insert(sandbox.env().begin(), sandbox.env().end());
+  variables["BULKHEAD_SANDBOX_ID"] = sandbox.id();
+  if (sandbox.env().contains("E2B_SANDBOX")) variables["E2B_SANDBOX_ID"] = sandbox.id();
+}
+
+Task<AgentCall> AgentCall::Start(SandboxClient& sandboxes, const SandboxKey& key,
+                                 const guest::Request& request) {
+  co_return co_await Start(co_await sandboxes.ReachAgent(key), request);
+}
+
+Task<AgentCall> AgentCall::Start(WorkerAnswer way, guest::Request request) {
+  const Sandbox& sandbox = way.answer.sandbox();
+  if (request.has_spawn()) {
+    guest::Spawn& spawn = *request.mutable_spawn();
+    *spawn.mutable_given_env() = spawn.spec().env();
+    AddSandboxVariables(sandbox, *spawn.mutable_spec()->mutable_env());
+  }
+  if (request.has_context())
+    AddSandboxVariables(sandbox, *request.mutable_context()->mutable_env());
+  co_await way.stream->Send(request);
+  co_return AgentCall(std::move(way.stream));
+}
+
+Task<std::optional<guest::Event>> AgentCall::Next() {
+  guest::Event event;
+  try {
+    event = co_await stream_->Expect<guest::Event>();
+  } catch (const Error& error) {
+    if (!error.transient())
+      Fail(Code::kConflict, "the sandbox's agent is broken: {}", error.what());
+    Fail(Code::kUnavailable, "the sandbox was paused, rolled back or lost during the request");
+  }
+  if (event.has_failure()) {
+    const bool believed = believed_.contains(CodeFromName(event.failure_code()));
+    throw Error(
+        believed ? CodeFromName(event.failure_code()) : CodeOfGuestFailure(event.failure_code()),
+        ToValidUtf8(event.failure().substr(0, 1_KiB)));
+  }
+  if (event.kind_case() == guest::Event::KIND_NOT_SET) co_return std::nullopt;
+  co_return event;
+}
+
+Task<std::optional<guest::Event>> AgentCall::NextSoon() {
+  return WithDeadline(2min, "the sandbox's answer", Next());
+}
+
+Task<guest::Event> AgentCall::Finish() {
+  guest::Event merged;
+  for (size_t size = 0; const auto event = co_await NextSoon();) {
+    size += event->SpaceUsedLong();
+    if (size > 8_MiB) Fail(Code::kConflict, "the sandbox's agent is broken: its answer has no end");
+    merged.MergeFrom(*event);
+  }
+  co_return merged;
+}
+
+Task<guest::Event> AgentCall::Gather(AnswerMemory& memory) {
+  guest::Event merged;
+  for (size_t size = 0; const auto event = co_await NextSoon();) {
+    size += event->SpaceUsedLong();
+    co_await memory.Grow(kCopiesOfAnswer * size);
+    merged.MergeFrom(*event);
+  }
+  co_return merged;
+}
+
+}  // namespace bulkhead

@@ -1,0 +1,104 @@
+#include "api/client/job_client.h"
+
+#include "base/async/offload.h"
+#include "base/crypto.h"
+#include "base/defer.h"
+#include "base/log.h"
+#include "base/metrics.h"
+
+namespace bulkhead {
+namespace {
+
+// Long enough for NATS to restart.
+constexpr Duration kOutagePatience = 5s;
+
+}  // namespace
+
+Task<StoredJob> JobClient::Submit(const Tenant& tenant, JobSpec spec) {
+  static Counter submitted("bulkhead_rest_submissions_total", "Jobs accepted over HTTP.");
+  const size_t size = spec.ByteSizeLong();
+  CheckedSpec checked =
+      co_await OffloadIfLarge(size, [spec = std::move(spec), limits = config_.jobs()]() mutable {
+        return CheckSpec(std::move(spec), limits);
+      });
+  CheckEgress(checked.spec, tenant, config_.gateway());
+  co_await Retry([&] { return templates_.Pin(tenant, checked); }, kOutagePatience);
+  const std::optional<JobId> chosen = ChosenId(checked.spec);
+  Jobs::Submission submission{.key = {tenant, chosen ? *chosen : JobId(RandomHex(12))},
+                              .at = WallNow(),
+                              .may_exist = chosen.has_value()};
+  const auto submit = [&]() -> Task<StoredJob> {
+    const Defer may_have_happened([&] { submission.may_exist = true; });
+    co_return co_await store_.jobs.Submit(submission, checked);
+  };
+  StoredJob job = co_await Retry(submit, kOutagePatience);
+  submitted.Add();
+  LogDebug("accepted a job", {{"tenant", tenant.str()}, {"job", submission.key.id.str()}});
+  co_return job;
+}
+
+Task<StoredJob> JobClient::Get(const JobKey& key, Duration patience) {
+  for (const Stopwatch waited; waited.Elapsed() < std::min<Duration>(patience, 300ms);
+       co_await Sleep(10ms)) {
+    auto job = co_await Retry([&] { return store_.jobs.Find(key); }, kOutagePatience);
+    if (job) co_return std::move(*job);
+  }
+  co_return co_await Retry([&] { return store_.jobs.Get(key); }, kOutagePatience);
+}
+
+Task<StoredJob> JobClient::Cancel(const JobKey& key) {
+  const auto cancel = [&]() -> Task<StoredJob> {
+    co_return co_await store_.jobs.Update(
+        key, co_await store_.jobs.Get(key),
+        [](JobRecord& record) { return RequestCancel(record, WallNow()); });
+  };
+  StoredJob job = co_await Retry(cancel, kOutagePatience);
+  // A dispatcher publishes this too, but only when the job's turn in the queue comes.
+  if (job->job().attempts() == 0 && job->job().result().outcome() == Result::CANCELLED) {
+    co_await store_.jobs.PublishResult(key.tenant, job.value);
+  }
+  co_return job;
+}
+
+std::shared_ptr<JobWatch> JobClient::Watch(const JobKey& key, StoredJob known) {
+  const auto entry = watches_.try_emplace({key.tenant, key.id}).first;
+  std::shared_ptr<JobWatch> watch = entry->second.lock();
+  if (watch) {
+    watch->Note(std::move(known));
+    return watch;
+  }
+  watch.reset(new JobWatch(store_.jobs, key, std::move(known)), [this, entry](JobWatch* unused) {
+    watches_.erase(entry);
+    delete unused;
+  });
+  entry->second = watch;
+  return watch;
+}
+
+Task<JobList> JobClient::List(const Tenant& tenant, const Query& query) {
+  constexpr size_t kMostExamined = 5000;  // A filter that matches little gives short pages.
+  constexpr size_t kBatch = 64;           // Each record may hold 64 KiB of output.
+  Bucket<JobRecord> records = store_.jobs.records(tenant);
+  JobList list;
+  uint64_t before = query.before;
+  for (size_t examined = 0; examined < kMostExamined;) {
+    const size_t batch = query.state ? kBatch : std::min(query.limit + 1, kBatch);
+    const std::vector<StoredJob> page = co_await records.Before(before, batch);
+    for (const StoredJob& job : page) {
+      if (!query.state || job->job().state() == *query.state) {
+        if (std::cmp_equal(list.jobs_size(), query.limit)) {
+          list.set_next_page_token(std::to_string(before));
+          co_return list;
+        }
+        *list.add_jobs() = WithoutOutput(job->job());
+      }
+      before = job.revision;
+    }
+    if (page.size() < batch) co_return list;
+    examined += page.size();
+  }
+  list.set_next_page_token(std::to_string(before));
+  co_return list;
+}
+
+}  // namespace bulkhead

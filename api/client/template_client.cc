@@ -1,0 +1,77 @@
+#include "api/client/template_client.h"
+
+#include <fcntl.h>
+
+#include "api/client/storage_quota.h"
+#include "base/async/offload.h"
+#include "base/sha256.h"
+#include "model/egress/policy.h"
+#include "templates/built_in.h"
+#include "templates/recipe/plan.h"
+#include "templates/recipe/recipe.h"
+
+namespace bulkhead {
+
+Task<TemplateBuild> TemplateClient::Build(const Tenant& tenant, const std::string& name,
+                                          const TemplateBuildSpec& spec) {
+  Recipe recipe = recipe::MakeRecipe(spec);
+  const TemplateBuild build =
+      co_await builds_.Create(tenant, name, {spec.tags().begin(), spec.tags().end()});
+  if (recipe.instructions().empty() && !IsBuiltIn(build.name())) {
+    Fail(Code::kInvalidArgument,
+         R"(a build needs "dockerfile", "from", packages to install, or "settings")");
+  }
+  co_return co_await Start({tenant, BuildId(build.id())}, std::move(recipe));
+}
+
+Task<TemplateBuild> TemplateClient::Start(const BuildKey& key, Recipe recipe) {
+  egress::MakePolicy(recipe.egress(), key.tenant.str(), config_.gateway());
+  if (!recipe.instructions().empty()) recipe::FindOrigin(recipe);
+  std::set<std::string> uploads;
+  for (const Instruction& instruction : recipe.instructions()) uploads.insert(instruction.upload());
+  for (const std::string& id : uploads) {
+    if (!id.empty() && !co_await HasUpload(key.tenant, UploadId(id)))
+      Fail(Code::kInvalidArgument, "there is no upload {}; PUT it first", id);
+  }
+  co_await RequireStorageRoom(store_, config_, key.tenant);
+  co_return co_await builds_.Start(key, std::move(recipe));
+}
+
+Task<TemplateBuild> TemplateClient::AwaitBuild(const BuildKey& key, Duration wait) {
+  for (const Time end = Now() + wait;; co_await Sleep(100ms)) {
+    const Builds::Stored stored = co_await Retry([&] { return builds_.Get(key); }, 5s);
+    if (IsOver(stored->build()) || Now() >= end) co_return stored->build();
+  }
+}
+
+Task<> TemplateClient::Upload(const Tenant& tenant, const UploadId& id, Naming naming,
+                              const Source& source) {
+  co_await RequireStorageRoom(store_, config_, tenant);
+  const uint32_t limit_mib = config_.templates().max_upload_mib();
+  // A file without a name, so that no crash leaves it behind.
+  MakeFolder(config_.storage().data_dir());
+  const SharedFd file = Share(OpenFile(config_.storage().data_dir(), O_TMPFILE | O_RDWR));
+  const auto hash = std::make_shared<Sha256>();
+  uint64_t size = 0;
+  for (std::string part; !(part = co_await source()).empty();) {
+    size += part.size();
+    if (size > limit_mib * 1_MiB)
+      Fail(Code::kTooLarge, "the upload is over {} MiB; see templates.max_upload_mib", limit_mib);
+    co_await Offload([file, hash, part = std::move(part)] {
+      hash->Add(part);
+      WriteAll(file->get(), part);
+    });
+  }
+  const std::string digest = hash->Finish();
+  if (naming == Naming::kByDigest && digest != id.str())
+    Fail(Code::kInvalidArgument, "an upload's id is its SHA-256, and this one's is {}", digest);
+  co_await store_.blobs->PutFile(UploadBlob(tenant, id), file);
+}
+
+Task<bool> TemplateClient::HasUpload(const Tenant& tenant, const UploadId& id) {
+  const auto error = co_await Failure(store_.blobs->GetRange(UploadBlob(tenant, id), 0, 1));
+  if (error && error->code() != Code::kNotFound) throw Error(*error);
+  co_return !error;
+}
+
+}  // namespace bulkhead

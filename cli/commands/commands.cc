@@ -1,0 +1,24 @@
+#include "cli/commands/commands.h"
+
+namespace bulkhead {
+
+void AddCommands(Subcommand root) {
+  AddJobCommands(root.Under("Jobs, each in a fresh VM"));
+  const Subcommand lasting = root.Under("Sandboxes and environments");
+  AddSandboxCommands(lasting);
+  AddTemplateCommands(lasting);
+  AddMcpCommand(lasting);
+  AddEgressCommands(root.Under("Network"));
+  AddServerCommands(root.Under("The service"));
+  AddAdminCommands(root.Under("The service"));
+  AddRoleCommands(root.Under("The parts of a fleet"));
+  AddHelpCommands(root.Under("Help"));
+  root.Example({"run", "-c", "print(6 * 7)"});
+  root.Example({"up"});
+  root.Example({"help", "sandbox", "create"});
+  root.Note(
+      "Commands use BULKHEAD_URL and BULKHEAD_API_KEY, or else the stack that `bulkhead up` runs "
+      "in the default data folder. Without either, `run` and `mcp` start a private one.");
+}
+
+}  // namespace bulkhead

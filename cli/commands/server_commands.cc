@@ -1,0 +1,175 @@
+#include <fcntl.h>
+
+#include "api/api.h"
+#include "base/async/combinators.h"
+#include "base/io/stop_signals.h"
+#include "base/log.h"
+#include "base/text/text.h"
+#include "cli/commands/commands.h"
+#include "cli/stack/stack.h"
+#include "cli/terminal/terminal.h"
+#include "cli/terminal/waiting.h"
+#include "dispatcher/dispatcher.h"
+#include "gateway/gateway.h"
+#include "model/config.h"
+#include "worker/diagnosis.h"
+#include "worker/worker.h"
+
+namespace bulkhead {
+namespace {
+
+struct RoleOptions {
+  std::string config_file;
+};
+
+struct UpOptions : RoleOptions {
+  std::optional<std::string> listen;
+  std::optional<std::string> data;
+  std::vector<std::string> resolve;
+  std::optional<std::string> upstream_ca;
+  StackPlan plan;
+};
+
+Config Configure(const std::string& role, const RoleOptions& options) {
+  Config config = LoadConfig(options.config_file);
+  ConfigureLog({.role = role,
+                .level = static_cast<LogLevel>(config.log().level()),
+                .json = config.log().format() == Config::Log::json});
+  return config;
+}
+
+Task<int> UntilStopped(Task<> work) {
+  StopSignals signals;
+  co_await Race(std::move(work), signals.Next());
+  co_return 0;
+}
+
+Task<int> ApiCommand(const RoleOptions& options) {
+  return UntilStopped(RunApi(Configure("api", options)));
+}
+
+Task<int> DispatcherCommand(const RoleOptions& options) {
+  return UntilStopped(RunDispatcher(Configure("dispatcher", options)));
+}
+
+Task<int> GatewayCommand(const RoleOptions& options) {
+  return UntilStopped(gateway::RunGateway(Configure("gateway", options)));
+}
+
+Task<int> KeygenCommand(const RoleOptions& options) {
+  const Config::Gateway keys = Configure("", options).gateway();
+  gateway::EnsureKeys(keys);
+  Print(Table({{"For every gateway:", keys.ca_certificate()},
+               {"", keys.ca_key()},
+               {"", keys.sealing_private_key()},
+               {"For every api:", keys.sealing_public_key()}}));
+  co_return 0;
+}
+
+Task<int> WorkerCommand(const RoleOptions& options) {
+  StopSignals signals;
+  const Config config = Configure("worker", options);
+  MakePrivateFolder(config.storage().data_dir());
+  co_await RunWorker(config, Discard(signals.Next()));
+  co_return 0;
+}
+
+Task<int> UpCommand(const UpOptions& options) {
+  const Config config = Configure("up", options);
+  StackPlan plan = options.plan;
+  plan.config_file = options.config_file;
+  if (options.listen) plan.overrides[ConfigVariable("api.listen")] = *options.listen;
+  if (options.data) plan.overrides[ConfigVariable("storage.data_dir")] = *options.data;
+  if (options.upstream_ca) {
+    // Here, where it is the only thing that goes wrong.
+    if (!options.upstream_ca->empty()) OpenFile(*options.upstream_ca, O_RDONLY);
+    plan.overrides[ConfigVariable("gateway.upstream_ca")] = *options.upstream_ca;
+  }
+  if (!options.resolve.empty()) {
+    plan.overrides[ConfigVariable("gateway.resolve")] =
+        Format("{},{}", Join(config.gateway().resolve(), ","), Join(options.resolve, ","));
+  }
+  Stack stack(std::move(plan));
+  const auto serve = [&]() -> Task<> {
+    co_await WaitFor("the stack to start", stack.Start());
+    Print(Format("Bulkhead is up at {}. For its credentials:\n\n  source {}\n\n", stack.api().url,
+                 ShellQuote(stack.folder().env_file().native())));
+    co_await Forever();
+  };
+  StopSignals signals;
+  const auto error = co_await Failure(Race(serve(), signals.Next()));
+  co_await WaitFor("the stack to save its sandboxes and stop", stack.Stop(10s));
+  if (error) throw Error(*error);
+  co_return 0;
+}
+
+Task<int> PrepareCommand(const RoleOptions& options) {
+  StopSignals signals;
+  const bool interrupted =
+      co_await Race(PrepareBaseTemplate(Configure("", options)), signals.Next()) == 1;
+  co_return interrupted ? 130 : 0;
+}
+
+Task<int> DoctorCommand(const RoleOptions& options) {
+  std::vector<Finding> findings =
+      co_await WaitFor("a trial VM", DiagnoseWorker(Configure("", options)));
+  for (const char* server : {"nats-server", "redis-server"}) {
+    const std::optional<Path> path = FindProgram(server);
+    findings.push_back({path ? Finding::kGood : Finding::kBroken, server,
+                        path ? path->native() : "Not installed; `bulkhead up` needs it."});
+  }
+  constexpr std::array kMarks = {"ok", "note", "FAIL"};
+  for (const auto& [level, topic, text] : findings) {
+    Print(Format("{:<6}{:<14}{}\n", kMarks.at(level), topic, Wrapped(text, 20, TextWidth())));
+  }
+  co_return std::ranges::count(findings, Finding::kBroken, &Finding::level) > 0 ? 1 : 0;
+}
+
+void AddConfigOption(Subcommand& command, RoleOptions& options) {
+  command.Option("--config", options.config_file, "FILE", "The TOML configuration")
+      .Names(Referent::kFile);
+}
+
+void AddConfigured(Subcommand& root, const char* name, const char* help,
+                   Task<int> (*run)(const RoleOptions&)) {
+  Subcommand command = root.Add(name, help);
+  AddConfigOption(command, command.Runs(run));
+}
+
+}  // namespace
+
+void AddServerCommands(Subcommand root) {
+  Subcommand up = root.Add("up", "Run the whole service on this machine, in the foreground");
+  UpOptions& options = up.Runs(UpCommand);
+  up.Option("--listen", options.listen, "HOST:PORT", "The API's address (default 127.0.0.1:7420)");
+  up.Option("--data", options.data, "DIR", "Where to keep state (default ~/.local/share/bulkhead)")
+      .Names(Referent::kFolder);
+  AddConfigOption(up, options);
+  up.Option("--workers", options.plan.workers, "N", "Worker processes (default 1)");
+  up.Option("--dispatchers", options.plan.dispatchers, "N", "Dispatcher processes (default 1)");
+  up.Option("--pool", options.plan.pool, "N",
+            "The fewest ready VMs to keep, in all (default 4 a worker)");
+
+  up.Option("--resolve", options.resolve, "NAME=ADDRESS",
+            "Put a name at this address, even a private one, for jobs that allow it");
+  up.Option("--upstream-ca", options.upstream_ca, "FILE",
+            "More authorities for the gateway to trust")
+      .Names(Referent::kFile);
+  up.Example({"--listen", "127.0.0.1:8000", "--data", "./state", "--pool", "8"});
+  up.Note("Ctrl-C stops it. Its sandboxes are saved, and go on when it next starts.");
+
+  AddConfigured(root, "doctor", "Say how VMs would run here, and why", DoctorCommand);
+  AddConfigured(root, "prepare", "Build and snapshot the base template now, not on first use",
+                PrepareCommand);
+}
+
+void AddRoleCommands(Subcommand root) {
+  AddConfigured(root, "api", "Run the HTTP front alone", ApiCommand);
+  AddConfigured(root, "dispatcher", "Run a dispatcher alone", DispatcherCommand);
+  AddConfigured(root, "gateway", "Run a worker's gateway alone", GatewayCommand);
+  AddConfigured(root, "worker", "Run a worker alone", WorkerCommand);
+  AddConfigured(root, "keygen", "Make the gateways' CA and sealing keys, unless they exist",
+                KeygenCommand);
+}
+
+}  // namespace bulkhead

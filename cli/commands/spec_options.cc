@@ -1,0 +1,153 @@
+#include "cli/commands/spec_options.h"
+
+#include <poll.h>
+#include <sys/stat.h>
+
+#include <span>
+
+#include "base/error.h"
+#include "base/io/files.h"
+#include "base/io/relative_path.h"
+#include "base/text/text.h"
+#include "cli/arguments.h"
+#include "cli/terminal/terminal.h"
+#include "model/job_spec.h"
+
+namespace bulkhead {
+namespace {
+
+std::string GuessLanguage(const Path& file, std::string_view text) {
+  const std::string extension = ToLower(file.extension().native());
+  const std::string_view shebang = text.starts_with("#!") ? Trim(Cut(text, '\n').first) : "";
+  const auto mentions = [&](std::string_view word) { return shebang.find(word) != shebang.npos; };
+  if (extension == ".py") return "python";
+  if (extension == ".js" || extension == ".mjs" || extension == ".cjs") return "javascript";
+  if (extension == ".sh" || extension == ".bash") return "bash";
+  if (mentions("python")) return "python";
+  if (mentions("node")) return "javascript";
+  if (mentions("bash") || mentions("/sh") || mentions(" sh")) return "bash";
+  if (file == "-") return "python";
+  Fail(Code::kInvalidArgument,
+       "cannot tell the language of {}; add --lang python, javascript or bash",
+       Quote(file.native()));
+}
+
+void SetScript(JobSpec& spec, const Path& file, const std::string& language) {
+  if (file != "-" && file.native().find_first_of("./") == std::string::npos && !Exists(file)) {
+    Fail(Code::kNotFound, "there is no file {}; for code add -c, and for a command, --exec",
+         Quote(file.native()));
+  }
+  const std::string text = ReadTextInput(file, kMaxRequestBytes);
+  // A shell would take lines that end in CR alone for one, and after a "#!" run none of them.
+  spec.set_code(text.find('\n') == std::string::npos ? ReplaceAll(text, "\r", "\n") : text);
+  spec.set_language(language.empty() ? GuessLanguage(file, spec.code()) : language);
+  // The name does not travel with the code. This says the same to Node, and does nothing.
+  if (spec.language() == "javascript" && file.extension() == ".mjs")
+    *spec.mutable_code() += "\nexport {};\n";
+}
+
+void AddInputFile(JobSpec& spec, const Path& local, const Path& remote) {
+  File& file = *spec.add_files();
+  file.set_path(TextArgument(remote.native()));
+  file.set_base64(ReadFile(local, kMaxRequestBytes));
+  if (access(local.c_str(), X_OK) == 0) file.set_executable(true);
+}
+
+// "PATH" or "PATH:DESTINATION". A folder goes with all that is in it.
+void AddInputFiles(JobSpec& spec, const std::string& argument) {
+  const size_t colon = Exists(argument) ? argument.npos : argument.rfind(':');
+  const Path local = argument.substr(0, colon);
+  Path remote =
+      colon == argument.npos ? local.lexically_normal() : Path(argument.substr(colon + 1));
+  if (colon == argument.npos && !IsContainedPath((remote / "x").native())) {
+    remote = (std::filesystem::absolute(local) / "x").lexically_normal().parent_path().filename();
+  }
+  if (!std::filesystem::is_directory(local)) return AddInputFile(spec, local, remote);
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(local)) {
+    if (entry.is_regular_file())
+      AddInputFile(spec, entry, remote / entry.path().lexically_relative(local));
+  }
+}
+
+// A pipe that stays silent was most likely inherited, not meant for the job.
+bool StandardInputIsOffered() {
+  struct stat status{};
+  if (fstat(STDIN_FILENO, &status) != 0 || S_ISCHR(status.st_mode)) return false;
+  pollfd readable{.fd = STDIN_FILENO, .events = POLLIN};
+  if (poll(&readable, 1, 300) > 0) return true;
+  Complain("standard input is silent, so the job gets none; `--stdin -` waits for it");
+  return false;
+}
+
+}  // namespace
+
+void SpecOptions::AddTo(Subcommand& command) {
+  command
+      .Option("FILE", words, "FILE [ARG...]",
+              "The script, or - for standard input. Put -- before options meant for it")
+      .Names(Referent::kFile);
+  command.Option("-c,--code", code, "CODE", "Run this code instead of a file");
+  command
+      .Option("--lang", language, "LANGUAGE",
+              "python, javascript or bash (default: by the file, or python)")
+      .Offers({"python", "javascript", "bash"});
+  command.Flag("--exec", exec, "Run the words as a command in the VM: --exec -- ls -l");
+  command.Option("-e,--env", variables, "NAME=VALUE", "Set a variable");
+  command.Option("-f,--file", files, "PATH[:DEST]", "Copy a file or folder into the VM")
+      .Names(Referent::kFile);
+  command.Option("--collect", collect, "PATTERN", "Return the files that match");
+  command
+      .Option("--stdin", input, "FILE", "The job's standard input (default: ours, if redirected)")
+      .Names(Referent::kFile);
+  command.Option("--timeout", timeout, "SECONDS", "End the job after this long (default 60)");
+  command.Option("--max-output", max_output_bytes, "BYTES",
+                 "Keep this much of each stream (default 4 MiB)");
+  command.Option("--max-attempts", max_attempts, "N", "Run it at most this often if workers crash");
+  command.Option("--template", template_name, "NAME", "The environment (default base)")
+      .Names(Referent::kTemplate);
+  command.Option("--sandbox", sandbox, "ID", "Run in this sandbox, not in a fresh VM")
+      .Names(Referent::kSandbox);
+  command.Option("--snapshot", snapshot, "ID", "Run in a copy of this snapshot")
+      .Names(Referent::kSnapshot);
+  command.Option("--idempotency-key", idempotency_key, "KEY",
+                 "Submitting this key again gives the same job");
+  egress.AddWebhookTo(command);
+  egress.AddTo(command);
+}
+
+Task<JobSpec> SpecOptions::ToSpec() const {
+  JobSpec spec;
+  std::span<const std::string> arguments = words;
+  bool input_is_free = true;
+  if (code) {
+    if (exec) Fail(Code::kInvalidArgument, "give -c or --exec, but not both");
+    spec.set_language(language.empty() ? "python" : TextArgument(language));
+    spec.set_code(TextArgument(*code));
+  } else if (words.empty()) {
+    Fail(Code::kInvalidArgument, "there is nothing to run; give {}",
+         exec ? "a command after --exec --" : "a FILE, or -c CODE");
+  } else {
+    exec ? spec.add_command(TextArgument(words[0]))
+         : SetScript(spec, words[0], TextArgument(language));
+    input_is_free = words[0] != "-";
+    arguments = arguments.subspan(1);
+  }
+  for (const std::string& argument : arguments) spec.add_args(TextArgument(argument));
+  SetPairs("--env", variables, *spec.mutable_env());
+  for (const std::string& file : files) AddInputFiles(spec, file);
+  for (const std::string& pattern : collect) spec.add_collect(TextArgument(pattern));
+  if (input || (input_is_free && StandardInputIsOffered())) {
+    spec.set_stdin_base64(ReadInput(input.value_or("-"), kMaxRequestBytes));
+  }
+  if (timeout) spec.set_timeout_ms(TimeoutMilliseconds(*timeout));
+  spec.set_max_output_bytes(max_output_bytes);
+  spec.set_max_attempts(max_attempts);
+  spec.set_sandbox_id(TextArgument(sandbox));
+  spec.set_snapshot_id(TextArgument(snapshot));
+  spec.set_template_(TextArgument(template_name));
+  spec.set_idempotency_key(TextArgument(idempotency_key));
+  co_await egress.ApplyTo(spec);
+  co_return spec;
+}
+
+}  // namespace bulkhead

@@ -1,0 +1,35 @@
+// The options with which `run` and `submit` describe a job.
+#pragma once
+
+#include "cli/command_line.h"
+#include "cli/commands/egress_options.h"
+#include "schemas/job.pb.h"
+
+namespace bulkhead {
+
+struct SpecOptions {
+  bool operator==(const SpecOptions&) const = default;
+
+  void AddTo(Subcommand& command);
+  // Reads the files that the options name, and standard input if that has been redirected.
+  Task<JobSpec> ToSpec() const;
+
+  std::vector<std::string> words;  // The script, then its arguments.
+  std::optional<std::string> code;
+  std::string language;
+  bool exec = false;
+  std::vector<std::string> variables;
+  std::vector<std::string> files;
+  std::vector<std::string> collect;
+  std::optional<std::string> input;
+  std::optional<double> timeout;
+  uint32_t max_output_bytes = 0;
+  uint32_t max_attempts = 0;
+  std::string template_name;
+  std::string sandbox;
+  std::string snapshot;
+  std::string idempotency_key;
+  EgressOptions egress;
+};
+
+}  // namespace bulkhead

@@ -1,0 +1,38 @@
+// The options of `template build`, and the spec and upload that they come to.
+#pragma once
+
+#include "cli/api_client.h"
+#include "cli/commands/egress_options.h"
+#include "schemas/template.pb.h"
+
+namespace bulkhead {
+
+struct TemplateOptions {
+  void AddTo(Subcommand& command);
+  // Uploads the folder, if the recipe reads from it.
+  Task<TemplateBuildSpec> ToSpec(const std::string& name, ApiClient& api) const;
+
+  std::string folder;
+  std::string dockerfile;
+  std::string from;
+  std::vector<std::string> apt;
+  std::vector<std::string> pip;
+  std::vector<std::string> npm;
+  std::vector<std::string> build_args;
+  std::vector<std::string> tags;
+  bool no_cache = false;
+
+  uint32_t vcpus = 0;
+  uint32_t memory_mib = 0;
+  uint32_t disk_mib = 0;
+  std::vector<std::string> preload;
+  std::string rehearsal;
+  std::string start;
+  std::string ready;
+  std::optional<double> ready_timeout;
+
+  EgressOptions egress;
+  bool offline = false;
+};
+
+}  // namespace bulkhead

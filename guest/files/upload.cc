@@ -1,0 +1,113 @@
+#include "guest/files/upload.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/vfs.h>
+
+#include "base/async/signal.h"
+#include "base/async/sync.h"
+#include "base/bytes.h"
+#include "guest/files/metadata.h"
+
+namespace bulkhead::guest {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Held while a file is overwritten, or two uploads to it would leave a mixture.
+Semaphore& OverwriteTurn() {
+  static auto* const turn = new Semaphore(1);
+  return *turn;
+}
+
+}  // namespace
+
+Upload::Upload(const FileRequest& request, const Actor& actor, Path path, const Fd& disk)
+    : request_(request), actor_(actor), path_(std::move(path)) {
+  actor_.Do(path_, [this] {
+    if (struct stat old{}; stat(path_.c_str(), &old) == 0) return CheckWritable(old);
+    if (errno != ENOENT) FailWithErrno(action_);
+    MakeDraft();
+  });
+  if (!draft_)
+    contents_ = Fd(Checked(openat(disk.get(), ".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0), action_));
+  // Even on the nameless file, where it only shows that it will fit.
+  ReplaceMetadata(Format("/proc/self/fd/{}", contents_.get()), request_.metadata());
+}
+
+void Upload::Append(std::string_view bytes) {
+  WriteAll(contents_.get(), bytes);
+  size_ += bytes.size();
+}
+
+Task<> Upload::Commit() {
+  if (draft_ && actor_.Do(path_, [this] { return PublishDraft(); })) co_return;
+  Semaphore::Permit turn;
+  // A pipe or a device may keep us waiting for ever.
+  if (std::error_code absent; fs::is_regular_file(path_, absent)) {
+    turn = co_await OverwriteTurn().Acquire();
+    CheckRoom();
+    ReplaceMetadata(path_, request_.metadata());
+  }
+  FdStream file(actor_.Do(path_, [this] { return OpenEmptied(); }));
+  co_await CopyInto(file);
+}
+
+void Upload::CheckWritable(const struct stat& old) const {
+  if (S_ISDIR(old.st_mode)) FailWithErrno(action_, EISDIR);
+  Checked(faccessat(AT_FDCWD, path_.c_str(), W_OK, AT_EACCESS), action_);
+  const bool changes_mode = request_.has_mode() && (request_.mode() ^ old.st_mode) & 07777;
+  if (changes_mode && !actor_.MayChangeModeOf(old.st_uid))
+    FailWithErrno("change the mode of " + Quote(path_.native()), EPERM);
+}
+
+// In the nearest folder that exists, whose group and default ACL those below it will inherit.
+void Upload::MakeDraft() {
+  const bool dangles = fs::is_symlink(path_);
+  while (fs::is_symlink(path_)) path_ = path_.parent_path() / fs::read_symlink(path_);
+  if (!path_.has_filename()) FailWithErrno(action_, EISDIR);
+  Path folder = path_.parent_path();
+  while (!dangles && !fs::exists(folder)) folder = folder.parent_path();
+  const mode_t mode = request_.has_mode() ? request_.mode() & 07777 : 0666;
+  contents_ = Fd(Checked(
+      open(draft_.emplace(folder).path().c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode),
+      action_));
+  if (request_.has_mode()) fchmod(contents_.get(), mode);  // Whatever the umask.
+}
+
+bool Upload::PublishDraft() const {
+  fs::create_directories(path_.parent_path());
+  if (renameat2(AT_FDCWD, draft_->path().c_str(), AT_FDCWD, path_.c_str(), RENAME_NOREPLACE) == 0)
+    return true;
+  if (errno != EEXIST && errno != EINVAL) FailWithErrno(action_);
+  return false;
+}
+
+// On the VM's own disk there is always room, since the copy frees as much as it takes.
+void Upload::CheckRoom() const {
+  struct stat old{};
+  struct statfs disk{};
+  if (stat(path_.c_str(), &old) != 0 || statfs(path_.c_str(), &disk) != 0) return;
+  if (disk.f_type == OVERLAYFS_SUPER_MAGIC || disk.f_blocks == 0) return;
+  if (size_ > disk.f_bavail * disk.f_bsize + old.st_blocks * 512) FailWithErrno(action_, ENOSPC);
+}
+
+Fd Upload::OpenEmptied() const {
+  constexpr int kFlags = O_WRONLY | O_CREAT | O_TRUNC | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
+  Fd file(Checked(open(path_.c_str(), kFlags, 0666), action_));
+  if (request_.has_mode()) fchmod(file.get(), request_.mode() & 07777);
+  return file;
+}
+
+Task<> Upload::CopyInto(FdStream& file) const {
+  constexpr off_t kPiece = 1_MiB;
+  for (uint64_t offset = 0; offset < size_; offset += kPiece) {
+    const std::string piece = ReadAt(contents_.get(), offset, std::min(1_MiB, size_ - offset));
+    fallocate(contents_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+              static_cast<off_t>(offset), kPiece);
+    co_await file.Write(piece);
+    co_await Yield();
+  }
+}
+
+}  // namespace bulkhead::guest

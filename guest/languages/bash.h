@@ -1,0 +1,25 @@
+// A real `bash main.sh` that was started before the template's snapshot, and is held by its
+// BASH_ENV just before it would open main.sh.
+#pragma once
+
+#include "guest/processes/user.h"
+
+namespace bulkhead::guest {
+
+class ParkedBash {
+ public:
+  // Does nothing in an image whose bash is missing, older than 5.1, or not as it usually starts.
+  Task<> Start();
+  // Lets it go on as the run's program. Null for any other, or one with arguments or variables.
+  std::unique_ptr<UserProcess> Release(const Run& run);
+  void Dismiss() {
+    bash_.reset();
+    control_.reset();
+  }
+
+ private:
+  std::unique_ptr<UserProcess> bash_;
+  std::unique_ptr<FdStream> control_;
+};
+
+}  // namespace bulkhead::guest

@@ -1,0 +1,107 @@
+#include "guest/languages/python.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/async/combinators.h"
+#include "base/defer.h"
+#include "base/error.h"
+#include "base/io/socket.h"
+#include "base/text/text.h"
+
+namespace bulkhead {
+std::string_view PythonHook();
+}
+
+namespace bulkhead::guest {
+namespace {
+
+constexpr const char* kExitNotices = "/run/bulkhead/python-exit";
+
+// The user's site-packages is looked for at start-up.
+bool IsInUserSite(const Path& file) { return file.native().find(".local/") != std::string::npos; }
+
+// "R", and then the number of arguments, those, and the variables, each ended by NUL.
+std::string Orders(const Run& run, int command_size) {
+  std::string orders = Format("R{}{}", run.argv_size() - command_size, '\0');
+  for (int i = command_size; i < run.argv_size(); ++i) orders += run.argv(i) + '\0';
+  for (const auto& [name, value] : run.env()) orders += Format("{}={}{}", name, value, '\0');
+  return orders;
+}
+
+// The module that this image's Python imports last as it starts; nothing if it cannot be parked.
+Task<std::string> HookModule() {
+  Command probe{.argv = {"python3", "-c",
+                         "import site, sys; assert sys.version_info >= (3, 10); "
+                         "print('user' if site.ENABLE_USER_SITE else 'site', end='customize')"},
+                .environment = UserEnvironment(),
+                .account = FindUser().account};
+  std::optional<ProcessOutput> output;
+  co_await Failure(StoreResult(Capture(std::move(probe)), output));
+  co_return output && output->status.ok() ? output->out : "";
+}
+
+}  // namespace
+
+bool AffectsStartUp(std::string_view variable) {
+  constexpr std::array<std::string_view, 9> kPrefixes = {
+      "PYTHON", "_PYTHON", "LD_", "LC_", "LANG", "LOCPATH", "GLIBC_", "MALLOC_", "OPENSSL_"};
+  return variable == "HOME" || variable == "PATH" || variable == "TZ" ||
+         std::ranges::any_of(kPrefixes, [&](auto prefix) { return variable.starts_with(prefix); });
+}
+
+bool ParkedPythons::Suits(const Run& run, const std::vector<Path>& input_files) const {
+  return std::ranges::mismatch(command_, run.argv()).in1 == command_.end() &&
+         std::ranges::none_of(run.env(),
+                              [](const auto& entry) { return AffectsStartUp(entry.first); }) &&
+         std::ranges::none_of(input_files, IsInUserSite);
+}
+
+Task<> ParkedPythons::Start(const Warm& warm) {
+  const std::string hook = co_await HookModule();
+  if (hook.empty() && warm.preload().empty()) co_return;
+  if (hook.empty())
+    Fail(Code::kInvalidArgument, "to preload modules, python3 must be 3.10 or later");
+  const Path hook_folder = "/run/bulkhead/python";
+  MakeFolder(hook_folder, 0755);
+  const Defer remove([&] { RemoveTree(hook_folder); });
+  WriteFile(hook_folder / (hook + ".py"), PythonHook(), 0644);
+
+  Checked(mkfifo(kExitNotices, 0600), "make a pipe");
+  const Account account = FindUser().account;
+  Checked(chown(kExitNotices, account.uid, account.gid), "make a pipe");
+
+  command_ = {"python3", "-u", FreeScriptName(kPythonScript)};
+  for (Waiting* parked : {&for_rehearsal_, &for_job_}) {
+    auto [ours, theirs] = SocketPair();
+    Command command{.argv = command_, .environment = UserEnvironment(), .fds = {{3, theirs.get()}}};
+    std::string& path = command.environment["PYTHONPATH"];
+    path.insert(0, hook_folder.native() + (path.empty() ? "" : ":"));
+    command.environment["BULKHEAD_PRELOAD"] = Join(warm.preload(), " ");
+    *parked = {UserProcess::Start(std::move(command)), std::make_unique<FdStream>(std::move(ours))};
+    parked->python->exit_notices = std::make_unique<FdStream>(OpenFile(kExitNotices, O_RDWR));
+    theirs = Fd();
+    if ((co_await parked->control->Read()).empty()) {
+      Fail(Code::kInvalidArgument, "Python did not start: {}",
+           Trim(parked->python->err.ReadNow().value_or("")));
+    }
+  }
+}
+
+Task<std::unique_ptr<UserProcess>> ParkedPythons::Release(const Run& run,
+                                                          const std::vector<Path>& input_files) {
+  Waiting& parked = run.rehearsal() ? for_rehearsal_ : for_job_;
+  if (!parked.python || !Suits(run, input_files)) co_return nullptr;
+  if (run.rehearsal() && for_job_.python) {
+    co_await for_job_.control->Write("L");  // Limber up.
+    co_await for_job_.control->Read();
+  }
+  co_await parked.control->Write(Orders(run, static_cast<int>(command_.size())));
+  parked.control.reset();
+  co_return std::move(parked.python);
+}
+
+}  // namespace bulkhead::guest

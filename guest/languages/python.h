@@ -1,0 +1,52 @@
+// Python interpreters that were started before the template's snapshot, and wait for a job.
+//
+// Each is a real `python3 -u main.py`, held by python/usercustomize.py just before it would open
+// main.py. There are two: a slot's rehearsal uses up the first, which warms the very code and
+// addresses that the job will use in the second.
+#pragma once
+
+#include <vector>
+
+#include "guest/languages/script.h"
+#include "guest/processes/user.h"
+#include "schemas/guest.pb.h"
+
+namespace bulkhead::guest {
+
+// Whether it is read by the loader, the C library or the interpreter as that starts.
+bool AffectsStartUp(std::string_view variable);
+
+class ParkedPythons {
+ public:
+  // Does nothing in an image without a Python that can be parked, unless modules are to be loaded.
+  Task<> Start(const Warm& warm);
+
+  // Lets one go on as the run's program. Null if the program has to be started afresh.
+  Task<std::unique_ptr<UserProcess>> Release(const Run& run, const std::vector<Path>& input_files);
+  void Dismiss() {
+    for_rehearsal_ = {};
+    for_job_ = {};
+    blank_.reset();
+  }
+
+  void PrepareBlankScript() {
+    if (for_job_.python) blank_ = std::make_unique<BlankScript>();
+  }
+  std::unique_ptr<BlankScript> TakeBlankScript() { return std::move(blank_); }
+
+ private:
+  struct Waiting {
+    std::unique_ptr<UserProcess> python;
+    std::unique_ptr<FdStream> control;
+  };
+
+  // Whether a Python that is already running can behave as one started for `run` would.
+  bool Suits(const Run& run, const std::vector<Path>& input_files) const;
+
+  std::vector<std::string> command_;
+  Waiting for_rehearsal_;
+  Waiting for_job_;
+  std::unique_ptr<BlankScript> blank_;
+};
+
+}  // namespace bulkhead::guest

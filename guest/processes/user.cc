@@ -1,0 +1,106 @@
+#include "guest/processes/user.h"
+
+#include <sys/syscall.h>
+
+#include "base/async/combinators.h"
+#include "base/text/text.h"
+
+namespace bulkhead::guest {
+namespace {
+
+Defaults& MutableDefaults() {
+  static Defaults current{"user", {"user", {1000, 1000}, "/home/user", "/bin/bash"}, "/home/user"};
+  return current;
+}
+
+}  // namespace
+
+User FindUser(std::string_view name) {
+  if (!name.empty()) return LookUpUser(name);
+  try {
+    return LookUpUser(defaults().login);
+  } catch (const Error&) {  // A sandbox whose /etc/passwd was damaged can still be mended.
+    return defaults().user;
+  }
+}
+
+const Defaults& defaults() { return MutableDefaults(); }
+
+void SetDefaults(const Settle& settle) {
+  const std::string login = settle.user().empty() ? "user" : settle.user();
+  Defaults next{
+      login, LookUpUser(login), settle.folder(), {settle.env().begin(), settle.env().end()}};
+  if (next.folder.empty()) next.folder = next.user.home;
+  if (!Exists(next.folder)) {
+    MakeFolder(next.folder, 0755);
+    Checked(chown(next.folder.c_str(), next.user.account.uid, next.user.account.gid),
+            "hand over the working folder");
+  }
+  MutableDefaults() = std::move(next);
+}
+
+Environment UserEnvironment(const User& user) {
+  const std::string own_programs = user.home / ".local/bin";
+  Environment environment = defaults().variables;
+  environment.insert(
+      {{"HOME", user.home},
+       {"LANG", "C.UTF-8"},
+       {"LOGNAME", user.name},
+       {"PATH", own_programs + ":/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"},
+       {"SHELL", user.shell},
+       {"USER", user.name}});
+  return environment;
+}
+
+Path AbsolutePath(std::string_view path, const User& user) {
+  if (path.find('\0') != path.npos)
+    Fail(Code::kInvalidArgument, "a path cannot hold a NUL character");
+  if (path == "~" || path.starts_with("~/")) return Path(user.home).concat(path.substr(1));
+  return defaults().folder / path;
+}
+
+Path UserPath(std::string_view path, const User& user) {
+  return WithoutLastSlash(AbsolutePath(path, user).lexically_normal());
+}
+
+Path WithoutLastSlash(const Path& path) { return path.has_filename() ? path : path.parent_path(); }
+
+// Not setfsuid, which /proc/sys ignores; and not by the C library, which would change every thread.
+FilesAsUser::FilesAsUser(const Account& account) {
+  syscall(SYS_setgroups, account.groups.size(), account.groups.data());
+  syscall(SYS_setresgid, -1, account.gid, -1);
+  syscall(SYS_setresuid, -1, account.uid, -1);
+}
+
+FilesAsUser::~FilesAsUser() {
+  syscall(SYS_setresuid, -1, 0, -1);
+  syscall(SYS_setresgid, -1, 0, -1);
+  syscall(SYS_setgroups, 0, nullptr);
+}
+
+Pipe PipeOf(const Account& account) {
+  const FilesAsUser as_user(account);
+  return {};
+}
+
+std::unique_ptr<UserProcess> UserProcess::Start(Command command) {
+  const Account account = command.account ? *command.account : FindUser().account;
+  Pipe in = PipeOf(account);
+  Pipe out = PipeOf(account);
+  Pipe err = PipeOf(account);
+  command.fds.insert({{0, in.reader.get()}, {1, out.writer.get()}, {2, err.writer.get()}});
+  command.account = account;
+  command.outlives_us = true;  // Nothing does, and a death signal would show in the process.
+  if (command.folder.empty()) command.folder = defaults().folder;
+  return std::unique_ptr<UserProcess>(
+      new UserProcess{Process(command), FdStream(std::move(in.writer)),
+                      FdStream(std::move(out.reader)), FdStream(std::move(err.reader))});
+}
+
+Task<ExitStatus> UserProcess::Wait() {
+  if (exit_notices && !ended())
+    exit_noticed = co_await Race(process.Wait(), exit_notices->Read()) == 1;
+  co_return exit_noticed ? ExitStatus() : co_await process.Wait();
+}
+
+}  // namespace bulkhead::guest

@@ -1,0 +1,58 @@
+// The account that code runs as, and the folder and variables that it starts with.
+#pragma once
+
+#include "base/io/fd_stream.h"
+#include "guest/processes/accounts.h"
+#include "schemas/guest.pb.h"
+
+namespace bulkhead::guest {
+
+// As LookUpUser, and so as for a new login. The empty name is the template's user.
+User FindUser(std::string_view name = {});
+
+// What programs start with, unless they ask otherwise. The template decides.
+struct Defaults {
+  std::string login;
+  User user;  // As that was when the template began.
+  Path folder;
+  Environment variables;
+};
+const Defaults& defaults();
+void SetDefaults(const Settle& settle);
+
+Environment UserEnvironment(const User& user = FindUser());
+
+// While it exists, files are opened and made with the user's rights. Do not wait in its scope.
+class FilesAsUser {
+ public:
+  explicit FilesAsUser(const Account& account);
+  FilesAsUser(const FilesAsUser&) = delete;
+  ~FilesAsUser();
+};
+
+// From the working folder, unless it is absolute or begins with "~".
+Path AbsolutePath(std::string_view path, const User& user);
+// The same for a folder to work in, with ".." taken as `cd` takes it.
+Path UserPath(std::string_view path, const User& user = defaults().user);
+Path WithoutLastSlash(const Path& path);
+
+// The user's own, or opening /dev/stdout would be refused.
+Pipe PipeOf(const Account& account);
+
+// A process and our ends of its three pipes. Its user and folder are the defaults unless given.
+struct UserProcess {
+  static std::unique_ptr<UserProcess> Start(Command command);
+
+  // Ends with the process, or just before it if it has sent notice of a successful exit.
+  Task<ExitStatus> Wait();
+  bool ended() const { return exit_noticed || process.exited(); }
+
+  Process process;
+  FdStream in;
+  FdStream out;
+  FdStream err;
+  std::unique_ptr<FdStream> exit_notices;
+  bool exit_noticed = false;
+};
+
+}  // namespace bulkhead::guest

@@ -1,0 +1,4 @@
+bulkhead_library(model LINK bulkhead_base bulkhead_schemas)
+# This compiles a header-only library, with settings of its own.
+set_source_files_properties(config.cc PROPERTIES
+                            SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)

@@ -1,0 +1,42 @@
+// What makes a JobSpec acceptable, however it arrived. All of this is pure.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "base/bytes.h"
+#include "model/names.h"
+#include "schemas/config.pb.h"
+#include "schemas/job.pb.h"
+
+namespace bulkhead {
+
+class TemplateSettings;
+
+constexpr size_t kMaxRequestBytes = 64_MiB;
+
+// A spec that passed every check, with its defaults filled in.
+struct CheckedSpec {
+  JobSpec spec;
+  std::string digest;       // Of what the user sent, so that a change of defaults is no conflict.
+  uint32_t memory_mib = 0;  // Of its template; 0 for the default.
+};
+
+// Throws kInvalidArgument, naming the field and what it takes.
+CheckedSpec CheckSpec(JobSpec spec, const Config::Jobs& limits);
+// The same for what any process is to be started with.
+void CheckVariables(const google::protobuf::Map<std::string, std::string>& variables);
+
+// The same for the spec's `files`, once its template is known, and so its working folder.
+void CheckFilePlaces(const JobSpec& spec, const TemplateSettings& settings);
+// The same for the spec's `egress` and `webhook`.
+void CheckEgress(const JobSpec& spec, const Tenant& tenant, const Config::Gateway& config);
+
+// The spec's `id`, else one derived from its idempotency key, else nothing.
+std::optional<JobId> ChosenId(const JobSpec& spec);
+JobId DerivedId(std::string_view from);
+
+// Whether a message on NATS is JSON rather than Protobuf.
+bool LooksLikeJson(std::string_view message);
+
+}  // namespace bulkhead

@@ -1,0 +1,198 @@
+#include "store/blobs/s3/blob_store.h"
+
+#include <fcntl.h>
+
+#include "base/async/combinators.h"
+#include "base/async/offload.h"
+#include "base/bytes.h"
+#include "base/text/text.h"
+#include "store/blobs/s3/client.h"
+#include "store/blobs/s3/packed_file.h"
+#include "store/blobs/s3/service.h"
+#include "store/blobs/s3/xml.h"
+
+namespace bulkhead::s3 {
+namespace {
+
+// Of uploads and downloads. S3 takes 10,000 parts, of at least 5 MiB.
+constexpr size_t kPartBytes = 8_MiB;
+
+struct Part {
+  std::string bytes;
+  std::string version;  // The object's ETag, unless the part begins past its end.
+};
+
+// An object's time can be changed only by copying all of it. So "a/b" counts as new from when an
+// empty "a/.b" was last written.
+std::string RenewalOf(std::string object) { return object.insert(object.rfind('/') + 1, "."); }
+
+std::string ObjectPrefix(std::string_view configured) {
+  std::string prefix;
+  for (const std::string_view name : Split(configured, '/')) {
+    if (!name.empty()) prefix += Format("{}/", name);
+  }
+  return prefix;
+}
+
+Task<std::string> NextPart(std::shared_ptr<FilePacker> packer) {
+  return Offload([packer] { return packer->Next(kPartBytes); });
+}
+
+class S3BlobStore final : public BlobStore {
+ public:
+  S3BlobStore(const Config::S3& config, Environment environment)
+      : client_(config, std::move(environment)), prefix_(ObjectPrefix(config.prefix())) {}
+
+  Task<> Put(std::string key, std::string bytes) override {
+    co_await client_.Call({.method = "PUT", .key = ObjectOf(key), .body = std::move(bytes)});
+  }
+
+  Task<std::string> Get(std::string key) override {
+    for (std::string whole;;) {
+      const Part part = co_await GetPart(key, whole.size(), kPartBytes);
+      whole += part.bytes;
+      if (part.bytes.size() < kPartBytes) co_return whole;
+    }
+  }
+
+  Task<std::string> GetRange(std::string key, uint64_t offset, size_t length) override {
+    Part part = co_await GetPart(key, offset, std::max<size_t>(length, 1));  // No range is empty.
+    if (length == 0) part.bytes.clear();
+    co_return std::move(part.bytes);
+  }
+
+  Task<> PutFile(std::string key, SharedFd file) override {
+    if (co_await Has(key)) {
+      co_await client_.Call({.method = "PUT", .key = RenewalOf(ObjectOf(key))});
+      co_return;
+    }
+    const auto packer = co_await Offload([file] { return std::make_shared<FilePacker>(file); });
+    std::string first = co_await NextPart(packer);
+    if (first.size() < kPartBytes) co_return co_await Put(key, std::move(first));
+
+    const std::string object = ObjectOf(key);
+    const auto begun = co_await client_.Call({"POST", object, {{"uploads", ""}}});
+    const Query upload = {{"uploadId", Xml::Parse(begun.body)["UploadId"].text}};
+    if (const auto error = co_await Failure(Upload(object, upload, std::move(first), packer))) {
+      co_await Within(2s, Failure(client_.Call({"DELETE", object, upload})));
+      throw Error(*error);
+    }
+  }
+
+  Task<> GetFile(std::string key, Path file) override {
+    const TemporaryFolder draft(file.parent_path(), ".draft-");
+    // Two hosts that stored the same file at once may have packed it differently.
+    while (!co_await Download(key, draft / "file")) RemoveTree(draft / "file");
+    Checked(rename((draft / "file").c_str(), file.c_str()), "rename a file");
+  }
+
+  Task<> Remove(std::string key) override {
+    for (const std::string& object : {RenewalOf(ObjectOf(key)), ObjectOf(key)}) {
+      const auto error = co_await Failure(client_.Call({"DELETE", object}));
+      if (error && error->code() != Code::kNotFound) throw Error(*error);
+    }
+  }
+
+  Task<std::vector<Entry>> List(std::string folder) override {
+    const std::map<std::string, Entry> objects = co_await ListObjects(ObjectOf(folder) + '/');
+    std::vector<Entry> entries;
+    for (const auto& [object, entry] : objects) {
+      if (entry.key.find("/.") != std::string::npos || entry.key.ends_with('/')) continue;
+      entries.push_back(entry);
+      if (const auto renewal = objects.find(RenewalOf(object)); renewal != objects.end()) {
+        entries.back().stored_at = std::max(entry.stored_at, renewal->second.stored_at);
+      }
+    }
+    co_return entries;
+  }
+
+ private:
+  std::string ObjectOf(const std::string& key) const {
+    CheckBlobKey(key);
+    return prefix_ + key;
+  }
+
+  Task<Part> GetPart(const std::string& key, uint64_t offset, size_t length) {
+    auto [head, body] = co_await client_.Call(
+        {.method = "GET", .key = ObjectOf(key), .range = Extent{offset, length}});
+    if (head.status == 416) co_return Part();
+    const bool whole = head.status == 200;  // A server is free to ignore the range.
+    if (whole) body = body.substr(std::min<uint64_t>(offset, body.size()), length);
+    co_return Part{std::move(body), std::string(head.headers.Get("ETag").value_or(""))};
+  }
+
+  // Not by HEAD, whose 404 does not say who sent it or what is missing.
+  Task<bool> Has(const std::string& key) {
+    const auto error = co_await Failure(GetPart(key, 0, 1));
+    if (error && error->code() != Code::kNotFound) throw Error(*error);
+    co_return !error;
+  }
+
+  Task<> Upload(const std::string& object, const Query& upload, std::string part,
+                std::shared_ptr<FilePacker> packer) {
+    std::string parts;
+    for (int number = 1; !part.empty(); ++number) {
+      Query query = upload;
+      query["partNumber"] = std::to_string(number);
+      const auto reply = co_await client_.Call(
+          {.method = "PUT", .key = object, .query = query, .body = std::move(part)});
+      parts += Format("<Part><PartNumber>{}</PartNumber><ETag>{}</ETag></Part>", number,
+                      reply.head.headers.Get("ETag").value_or(""));
+      part = co_await NextPart(packer);
+    }
+    co_await client_.Call(
+        {.method = "POST",
+         .key = object,
+         .query = upload,
+         .body = Format("<CompleteMultipartUpload>{}</CompleteMultipartUpload>", parts)});
+  }
+
+  // False if the object was replaced meanwhile.
+  Task<bool> Download(const std::string& key, const Path& file) {
+    const auto unpacker = std::make_shared<FileUnpacker>(OpenFile(file, O_WRONLY | O_CREAT));
+    std::string version;
+    for (uint64_t offset = 0, size = kPartBytes; size == kPartBytes; offset += size) {
+      Part part = co_await GetPart(key, offset, kPartBytes);
+      size = part.bytes.size();
+      if (offset == 0) version = part.version;
+      if (size > 0 && part.version != version) co_return false;
+      co_await Offload([unpacker, bytes = std::move(part.bytes)] { unpacker->Add(bytes); });
+    }
+    co_await Offload([unpacker] { unpacker->Finish(); });
+    co_return true;
+  }
+
+  Task<std::map<std::string, Entry>> ListObjects(const std::string& prefix) {
+    std::map<std::string, Entry> objects;
+    for (Query query = {{"list-type", "2"}, {"prefix", prefix}};;) {
+      std::string body = (co_await client_.Call({.method = "GET", .query = query})).body;
+      const size_t size = body.size();
+      const Xml page =
+          co_await OffloadIfLarge(size, [body = std::move(body)] { return Xml::Parse(body); });
+      // To take it for an empty list would be to say that every blob is lost.
+      if (page.name != "ListBucketResult") Fail(Code::kUnavailable, "S3's listing is malformed");
+      for (const Xml& item : page.children) {
+        const std::string& object = item["Key"].text;
+        if (item.name != "Contents" || !object.starts_with(prefix)) continue;
+        objects[object] = {object.substr(prefix_.size()), ParseTime(item["LastModified"].text),
+                           ParseNumber<uint64_t>(item["Size"].text).value_or(0)};
+      }
+      if (page["IsTruncated"].text != "true") co_return objects;
+      const std::string& next = page["NextContinuationToken"].text;
+      if (next.empty() || std::exchange(query["continuation-token"], next) == next) {
+        Fail(Code::kUnavailable, "S3's listing does not go on");
+      }
+    }
+  }
+
+  Client client_;
+  const std::string prefix_;
+};
+
+}  // namespace
+
+std::unique_ptr<BlobStore> OpenBlobStore(const Config::S3& config, Environment environment) {
+  return std::make_unique<S3BlobStore>(config, std::move(environment));
+}
+
+}  // namespace bulkhead::s3

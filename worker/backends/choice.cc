@@ -1,0 +1,151 @@
+#include "worker/backends/choice.h"
+
+#include <fcntl.h>
+
+#include "base/async/combinators.h"
+#include "base/crypto.h"
+#include "base/log.h"
+#include "base/text/text.h"
+#include "worker/backends/firecracker/firecracker.h"
+#include "worker/backends/microvm/memory_file.h"
+#include "worker/backends/microvm/platform.h"
+#include "worker/backends/microvm/template_snapshot.h"
+#include "worker/backends/qemu/qemu.h"
+
+namespace bulkhead {
+namespace {
+
+using WantedVmm = Config::Worker::Vmm;
+
+void RefuseContradictions(const Config::Worker& worker) {
+  if (worker.accelerator() != Config::Worker::tcg) return;
+  if (worker.require_kvm())
+    Fail(Code::kInvalidArgument, "worker.accelerator is tcg, but worker.require_kvm is set");
+  if (worker.vmm() == WantedVmm::firecracker)
+    Fail(Code::kInvalidArgument, "worker.accelerator is tcg, but Firecracker runs only with KVM");
+}
+
+class Chooser {
+ public:
+  Chooser(const Config& config, const Image& image, Jailer& jailer)
+      : config_(config), image_(image), jailer_(jailer) {}
+
+  // Throws why not.
+  Task<std::unique_ptr<Vmm>> Firecracker() const {
+    if (config_.worker().vmm() == WantedVmm::qemu) Fail(Code::kConflict, "worker.vmm is qemu");
+    if (config_.worker().accelerator() == Config::Worker::tcg)
+      Fail(Code::kConflict, "worker.accelerator is tcg");
+    FirecrackerProgram program = co_await FirecrackerProgram::Find(config_.firecracker());
+    auto vmm =
+        NewFirecracker(std::move(program), CpuTemplate::Load(config_.firecracker().cpu_template()),
+                       rates(), jailer_);
+    co_await RequireKvm(*vmm);
+    co_return vmm;
+  }
+
+  Task<std::unique_ptr<Vmm>> Qemu(Accelerator accelerator) const {
+    co_return NewQemu(co_await QemuProgram::Find(), accelerator, rates(), jailer_);
+  }
+
+  Task<> RequireKvm(Vmm& vmm) const {
+    if (!Exists("/dev/kvm")) Fail(Code::kUnavailable, "there is no /dev/kvm");
+    if (access("/dev/kvm", R_OK | W_OK) != 0)
+      Fail(Code::kUnavailable, "this user may not open /dev/kvm; join its group");
+
+    const std::string host = ReadFile("/proc/version") + vmm.fingerprint() + image_.version();
+    const Path verdict =
+        Path(config_.storage().cache_dir()) / ("kvm-" + Sha256Hex(host).substr(0, 16));
+    if (!Exists(verdict)) {
+      LogInfo("trying whether a guest boots under KVM; this is done once", {{"vmm", vmm.name()}});
+      const Stopwatch trial;
+      const auto error = co_await Failure(TryBoot(vmm));
+      // A quick failure may be one of the config or the jail, and costs little to meet again.
+      if (error && trial.Elapsed() < kQuickTrial)
+        Fail(Code::kUnavailable, "/dev/kvm opens, but a trial boot failed: {}", error->what());
+      WriteFileDurably(verdict, error ? error->what() : "");
+    }
+    if (const std::string failure = ReadFile(verdict); !failure.empty()) {
+      Fail(Code::kUnavailable,
+           "/dev/kvm opens, but a trial boot failed: {} (remove {} to try again)", failure,
+           verdict.native());
+    }
+  }
+
+ private:
+  static constexpr Duration kQuickTrial = 5s;
+
+  DiskRates rates() const {
+    return {config_.worker().disk_mib_per_second() * 1_MiB,
+            config_.worker().disk_operations_per_second()};
+  }
+
+  Task<> TryBoot(Vmm& vmm) const {
+    // A boot takes about a second, but a busy host that has the hardware must not be written off.
+    const Duration patience = HostCpuVirtualizes() ? 150s : 10s;
+    const Fd memory = NewMemoryFile();
+    SetFileSize(memory, config_.worker().vm_memory_mib() * 1_MiB);
+    co_await WithDeadline(patience, "it",
+                          BootMachine(vmm, image_, image_.root(), config_.worker(),
+                                      TemporaryFolder(jailer_.folder()), memory.get()));
+  }
+
+  const Config& config_;
+  const Image& image_;
+  Jailer& jailer_;
+};
+
+}  // namespace
+
+Task<VmmChoice> ChooseVmm(const Config& config, const Image& image, Path folder) {
+  const Config::Worker& worker = config.worker();
+  RefuseContradictions(worker);
+  VmmChoice choice{.why = "a trial guest booted on it"};
+  choice.jailer = co_await Jailer::Open(
+      config.jail(), folder.empty() ? Path(config.storage().cache_dir()) : folder);
+  const Chooser chooser(config, image, *choice.jailer);
+
+  std::optional<std::unique_ptr<Vmm>> vmm;
+  const auto no_firecracker = co_await Failure(StoreResult(chooser.Firecracker(), vmm));
+  if (!no_firecracker) {
+    choice.vmm = std::move(*vmm);
+    if (worker.vmm() != WantedVmm::firecracker &&
+        !co_await Failure(StoreResult(chooser.Qemu(Accelerator::kKvm), vmm))) {
+      choice.vmm->SetUnderstudy(std::move(*vmm));
+    }
+    co_return choice;
+  }
+  choice.why_not_firecracker = no_firecracker->what();
+  if (worker.vmm() == WantedVmm::firecracker)
+    Fail(Code::kInvalidArgument, "worker.vmm is firecracker, but {}", choice.why_not_firecracker);
+  // Whoever sets one of its keys expects Firecracker, and has to hear of a mistake in it.
+  if (no_firecracker->code() == Code::kInvalidArgument && config.firecracker().ByteSizeLong() > 0)
+    throw Error(*no_firecracker);
+
+  if (worker.accelerator() == Config::Worker::tcg) {
+    choice.why = "worker.accelerator says so";
+  } else {
+    choice.vmm = co_await chooser.Qemu(Accelerator::kKvm);
+    const auto no_kvm = co_await Failure(chooser.RequireKvm(*choice.vmm));
+    if (!no_kvm) co_return choice;
+    choice.why = no_kvm->what();
+    if (worker.accelerator() == Config::Worker::kvm)
+      Fail(Code::kInvalidArgument, "worker.accelerator is kvm, but {}", choice.why);
+    if (worker.require_kvm())
+      Fail(Code::kInvalidArgument, "worker.require_kvm is set, but {}", choice.why);
+  }
+  choice.vmm =
+      co_await chooser.Qemu(worker.imprints() ? Accelerator::kTcgWithImprints : Accelerator::kTcg);
+  co_return choice;
+}
+
+Task<> LogChoice(const VmmChoice& choice) {
+  LogInfo("chose a VMM", {{"vmm", choice.vmm->name()},
+                          {"accelerator", choice.vmm->accelerator()},
+                          {"why", choice.why}});
+  if (!choice.why_not_firecracker.empty())
+    LogInfo("passed over Firecracker", {{"why", choice.why_not_firecracker}});
+  for (const std::string& gap : co_await choice.vmm->Gaps())
+    LogWarning("the jail lacks a layer", {{"detail", gap}});
+}
+
+}  // namespace bulkhead

@@ -1,0 +1,44 @@
+// A template as a worker uses it: its image, booted once and saved, ready to be restored.
+#pragma once
+
+#include "schemas/sandbox_store.pb.h"
+#include "worker/backends/microvm/snapshot_cache.h"
+
+namespace bulkhead {
+
+class TemplateSnapshot {
+ public:
+  // Makes it first if the cache has none for this image, agent and VMM. Holds it open, so it may be
+  // pruned from the cache afterwards.
+  static Task<std::shared_ptr<const TemplateSnapshot>> Load(SnapshotSource source,
+                                                            const Progress& progress);
+
+  // A running copy, with randomness of its own. Its files go in a new folder below `parent`.
+  Task<std::unique_ptr<Machine>> Restore(const Path& parent) const;
+  // Whether the copies have had their rehearsal, because they come from an imprint.
+  bool rehearsed() const { return imprint_.has_value(); }
+
+  // What a snapshot of one of its copies needs. Its template_id differs for every boot.
+  const SnapshotNeeds& needs() const { return needs_; }
+  const Blueprint& blueprint() const { return source_.blueprint; }
+  const SharedFd& sealed_memory() const { return memory_; }
+  const SharedFd& memory_file() const { return memory_file_; }
+
+ private:
+  explicit TemplateSnapshot(SnapshotSource source) : source_(std::move(source)) {}
+
+  static Task<std::shared_ptr<TemplateSnapshot>> Open(const SnapshotSource& source,
+                                                      const Path& folder);
+  // Throws unless a copy of it can run a job.
+  Task<> TryImprint(const Path& folder);
+
+  SnapshotSource source_;
+  SnapshotNeeds needs_;
+  SharedFd memory_;
+  SharedFd memory_file_;
+  SharedFd disk_;
+  std::string devices_;
+  std::optional<Imprinter::Imprint> imprint_;
+};
+
+}  // namespace bulkhead

@@ -1,0 +1,156 @@
+// The boundary between the worker and a virtual machine monitor.
+//
+// It is shaped to fit both QEMU and Firecracker: every VMM runs in a jail, disks are raw files, a
+// VM has no network card, and its channels can be opened again and again.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/async/task.h"
+#include "base/io/process.h"
+
+namespace bulkhead {
+
+enum class Channel { kControl, kEgress };
+
+// What a VM is made of.
+struct VmSpec {
+  uint32_t memory_mib = 0;
+  Path root;    // The read-only image.
+  Path disk;    // The VM's own, laid over it.
+  Path folder;  // Private to the VM, for the driver's sockets. It is not visible in the jail.
+  // The guest's memory. A booted VM has written to it by the time that its devices are saved. A
+  // restored one maps it copy-on-write, and takes it from Vmm::HoldMemory.
+  int memory_fd = -1;
+  uint32_t vcpus = 1;
+  // Read-only images that lie between the root and the disk. The guest finds their order itself.
+  std::vector<Path> layers;
+};
+
+// For each VM's own disk. Zero is no limit.
+struct DiskRates {
+  uint64_t bytes_per_second = 0;
+  uint64_t operations_per_second = 0;
+};
+
+struct BootFiles {
+  Path kernel;
+  Path initramfs;
+};
+
+// Where a restored VM's pages can be read, once its devices are saved.
+struct GuestMemory {
+  SharedFd file;
+  uint64_t base = 0;
+  // At least those written since the restore, or since Vm::ForgetChanges. Only they can be read.
+  // Blocks, and may run on any thread.
+  std::function<std::vector<Extent>()> changed;
+};
+
+// Destroying it kills the VMM.
+class Vm {
+ public:
+  enum class Channels { kKept, kDropped };
+
+  virtual ~Vm() = default;
+
+  // Channels that were dropped give no sign of it, and must be connected anew.
+  virtual Task<Channels> Resume() = 0;
+  virtual Task<> Pause() = 0;
+  // Of a paused VM: all its state but memory and disks, which are still from now until it resumes.
+  virtual Task<std::string> SaveDevices() = 0;
+
+  virtual GuestMemory Memory() = 0;
+  // The changes so far are safely stored. Until then each snapshot includes those of the last.
+  virtual void ForgetChanges() = 0;
+  // Counts pages as changed again, because what was stored of them is lost.
+  virtual Task<> MarkChanged(std::vector<Extent> pages) = 0;
+
+  virtual void Kill() = 0;
+
+  // The guest sees a channel's connections one after another.
+  virtual Fd Connect(Channel channel) = 0;
+
+  // Success means that the guest shut itself down.
+  virtual Task<ExitStatus> Wait() = 0;
+  // The last that the VMM and the guest's console said, for error messages.
+  virtual std::string LastWords() = 0;
+};
+
+// Starts VMs as copies of an emulator that has run them already. See
+// worker/backends/qemu/imprint/layout.h.
+class Imprinter {
+ public:
+  struct Imprint {
+    SharedFd process;
+    SharedFd filter;
+    SharedFd touches;  // May be null.
+  };
+  struct Recording {
+    std::unique_ptr<Vm> vm;
+    // Ends the VM, which is paused, and leaves its imprint.
+    std::function<Task<>()> finish;
+  };
+
+  virtual ~Imprinter() = default;
+
+  // All of the host that an imprint depends on, beyond the VMM's fingerprint.
+  virtual std::string needs() const = 0;
+
+  // Restores a paused VM that writes to `spec.memory_fd`. Its imprint goes in `folder`.
+  virtual Task<Recording> Record(const VmSpec& spec, std::string_view devices, Path folder) = 0;
+  // The folder may be removed afterwards.
+  virtual Imprint Hold(const Path& folder) = 0;
+  // A paused VM, whose memory and disk must be as the recording left them.
+  virtual Task<std::unique_ptr<Vm>> Revive(const VmSpec& spec, const Imprint& imprint) = 0;
+  // The pages that a revived VM has used so far, as an Imprint's `touches`.
+  virtual Task<SharedFd> Touches(Vm& vm) = 0;
+};
+
+// Adds the VM's last words to the error, if a step of its start fails.
+Task<> Explained(Vm& vm, Task<> step);
+
+class Vmm {
+ public:
+  virtual ~Vmm() = default;
+
+  virtual std::string name() const = 0;
+  virtual std::string accelerator() const = 0;
+  // All that a snapshot depends on: the VMM's version, the CPU model and the device layout.
+  virtual std::string fingerprint() const = 0;
+  // What earlier releases of Bulkhead wrote in the snapshots that they made with this VMM.
+  virtual std::vector<std::string> earlier_fingerprints() const { return {}; }
+  // The layers of its isolation that are missing on this host, each with what to do about it.
+  virtual Task<std::vector<std::string>> Gaps() = 0;
+
+  // The file as a VmSpec::memory_fd to restore from, which no VMM can change. It may be removed
+  // afterwards, but not written.
+  virtual Task<SharedFd> HoldMemory(Path file) = 0;
+  // Whether Restore takes a patch. If not, `spec.memory_fd` must be the whole of the memory.
+  virtual bool patches_memory() const = 0;
+
+  // Both give a paused VM.
+  virtual Task<std::unique_ptr<Vm>> Boot(const VmSpec& spec, const BootFiles& files) = 0;
+  // `patch`, if any, writes the pages in which the guest differs from `spec.memory_fd`.
+  using MemoryPatch = std::function<Task<>(GuestMemory)>;
+  virtual Task<std::unique_ptr<Vm>> Restore(const VmSpec& spec, std::string_view devices,
+                                            const MemoryPatch& patch) = 0;
+
+  // Null unless it emulates, and may use imprints.
+  virtual Imprinter* imprinter() { return nullptr; }
+
+  // So that the sandboxes that a host paused under QEMU still resume once it has Firecracker.
+  void SetUnderstudy(std::unique_ptr<Vmm> other) { understudy_ = std::move(other); }
+  // This one, its understudy, or null.
+  Vmm* ThatRestores(std::string_view snapshot_fingerprint);
+  // Those for which that is not null.
+  std::vector<std::string> Restorable() const;
+
+ private:
+  std::unique_ptr<Vmm> understudy_;
+};
+
+}  // namespace bulkhead

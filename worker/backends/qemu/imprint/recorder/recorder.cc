@@ -1,0 +1,77 @@
+// The library that makes an imprint of the process that it is loaded into. See ../layout.h.
+#include <dlfcn.h>
+#include <ucontext.h>
+
+#include "worker/backends/qemu/imprint/layout.h"
+#include "worker/backends/qemu/imprint/recorder/parts.h"
+#include "worker/backends/qemu/imprint/require.h"
+
+namespace bulkhead::imprint {
+namespace {
+
+ucontext_t recording;
+volatile sig_atomic_t revived;
+std::array<struct sigaction, NSIG> actions;
+
+void CarryOn() {
+  revived = true;
+  setcontext(&recording);
+}
+
+// The original ends here, and each copy returns.
+void Record() {
+  GatherThreads();
+  NoteDescriptors();
+  NoteLandmarks();
+  for (int number = 1; number < NSIG; ++number) sigaction(number, nullptr, &actions[number]);
+  getcontext(&recording);
+  if (!revived) {
+    WriteMemory(CarryOn);
+    _exit(0);
+  }
+  RestoreLandmarks();
+  ReopenDescriptors();
+  actions[kRecordSignal] = {};
+  for (int number = 1; number < NSIG; ++number) sigaction(number, &actions[number], nullptr);
+  RestartThreads();
+}
+
+void OnSignal(int /*number*/, siginfo_t* signal, void* /*context*/) {
+  if (signal->si_code != SI_TKILL) Refuse("go on", "the process has met an arithmetic fault");
+  const int interrupted_errno = errno;
+  gettid() == getpid() ? Record() : StandStill();
+  errno = interrupted_errno;
+}
+
+[[gnu::constructor]] void Install() {
+  NoteInheritance();
+  struct sigaction action{.sa_flags = SA_SIGINFO | SA_RESTART};
+  action.sa_sigaction = OnSignal;
+  sigfillset(&action.sa_mask);
+  sigaction(kRecordSignal, &action, nullptr);
+}
+
+template <class Function>
+Function* Next(const char* name) {
+  return reinterpret_cast<Function*>(dlsym(RTLD_NEXT, name));
+}
+
+}  // namespace
+
+// Stands in front of libseccomp's, because a filter cannot be read back once it is in force.
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" [[gnu::visibility("default")]] int seccomp_load(void* filter) {
+  Require(Next<int(void*, int)>("seccomp_export_bpf")(filter, kFilterFd) == 0, "save the filter");
+  close(kFilterFd);
+  return Next<int(void*)>("seccomp_load")(filter);
+}
+
+// Stands in for liburing's, because a ring's state is in the kernel. QEMU then polls instead.
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" [[gnu::visibility("default")]] int io_uring_queue_init(unsigned /*entries*/,
+                                                                  void* /*ring*/,
+                                                                  unsigned /*flags*/) {
+  return -ENOSYS;
+}
+
+}  // namespace bulkhead::imprint

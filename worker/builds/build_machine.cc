@@ -1,0 +1,193 @@
+#include "worker/builds/build_machine.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/async/offload.h"
+#include "base/text/text.h"
+#include "base/text/utf8.h"
+#include "model/egress/policy.h"
+#include "templates/recipe/context.h"
+#include "worker/backends/microvm/memory_file.h"
+
+namespace bulkhead {
+namespace {
+
+// Nothing once the request has succeeded.
+Task<std::optional<guest::Event>> NextEvent(MessageStream& agent) {
+  auto event = co_await agent.Expect<guest::Event>();
+  if (event.has_failure())
+    throw Error(Code::kInvalidArgument, ToValidUtf8(event.failure().substr(0, 1_KiB)));
+  if (event.kind_case() == guest::Event::KIND_NOT_SET) co_return std::nullopt;
+  co_return event;
+}
+
+void ClearExtents(const Fd& file, const guest::Extents& unused) {
+  for (const auto& extent : unused.extents()) {
+    Checked(fallocate(file.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                      static_cast<off_t>(extent.offset()), static_cast<off_t>(extent.length())),
+            "clear what a step deleted");
+  }
+}
+
+std::string DenialsIn(const EgressReport& report) {
+  std::string lines;
+  for (int i = 0; i < std::min(report.denials_size(), 5); ++i) {
+    const Denial& denial = report.denials(i);
+    lines += "\nThe gateway denied " + denial.detail();
+    if (!denial.allow().empty())
+      lines += "; to admit it, add --allow " + ShellQuote(denial.allow());
+  }
+  return lines;
+}
+
+}  // namespace
+
+Task<Path> BuildSite::Context(const std::string& upload) const {
+  if (upload.empty()) Fail(Code::kInvalidArgument, "the build was sent no folder");
+  const Path file = folder / ("upload-" + UploadId(upload).str());
+  if (Exists(file)) co_return file;
+  if (const auto error = co_await Failure(
+          context.store.blobs->GetFile(UploadBlob(key.tenant, UploadId(upload)), file))) {
+    if (error->code() != Code::kNotFound) throw Error(*error);
+    Fail(Code::kInvalidArgument, "the upload has expired; build again");
+  }
+  co_return file;
+}
+
+Task<std::string> BuildSite::DigestOf(const std::string& upload,
+                                      std::vector<std::string> sources) const {
+  const Path file = co_await Context(upload);
+  co_return co_await Offload([=] { return recipe::ContextReader(file, sources).Digest(); });
+}
+
+Task<Admission::Reservation> AwaitRoom(const BuildSite& site, uint32_t memory_mib) {
+  const uint32_t largest = LargestVm(site.context.config.worker(), 0);
+  if (memory_mib > largest) {
+    Fail(Code::kInvalidArgument,
+         "the worker has room for a VM of at most {} MiB, not {}; see worker.memory_mib", largest,
+         memory_mib);
+  }
+  if (!site.context.room.Fits(memory_mib))
+    site.log.Say("waiting for the worker to have memory to spare");
+  while (!site.context.room.Fits(memory_mib)) co_await site.context.changed.Wait();
+  co_return site.context.room.Reserve(site.key.tenant, memory_mib);
+}
+
+Task<BuildMachine> BuildMachine::Open(const BuildSite& site, Blueprint blueprint,
+                                      TemporaryFolder folder, bool online) {
+  const WorkerContext& context = site.context;
+  TemplateSettings& sizes = blueprint.settings;
+  const uint32_t usual = std::min(context.config.templates().build_memory_mib(),
+                                  LargestVm(context.config.worker(), 0));
+  sizes.set_memory_mib(std::max(sizes.memory_mib(), usual / 2 * 2));
+  sizes.set_disk_mib(context.config.templates().build_disk_mib());
+
+  BuildMachine machine(site);
+  machine.memory_ = co_await AwaitRoom(site, sizes.memory_mib());
+  const Fd memory = NewMemoryFile();
+  SetFileSize(memory, sizes.memory_mib() * 1_MiB);
+  machine.machine_ = co_await BootMachine(context.templates.vmm(), context.templates.base(),
+                                          blueprint, std::move(folder), memory.get());
+  if (online && egress::GrantsAnything(site.recipe.egress())) {
+    co_await machine.machine_->AttachEgress(context.GatewayTerms(
+        site.key.tenant, site.key.id.str(), ++site.machines, site.recipe.egress()));
+  }
+  co_return machine;
+}
+
+Task<> BuildMachine::Do(const recipe::Step& step) {
+  const Instruction::Kind kind = step.instruction.kind();
+  TemplateSettings surroundings;
+  surroundings.set_user(kind == Instruction::COPY ? "root" : step.user);
+  surroundings.set_workdir(step.folder);
+  surroundings.mutable_env()->insert(step.variables.begin(), step.variables.end());
+  co_await machine_->Resume();
+  co_await machine_->Prepare();
+  co_await Settle(*machine_, surroundings);  // Which makes the folder, and so is all of WORKDIR.
+  if (kind == Instruction::RUN) co_await Run(step.words);
+  if (kind == Instruction::COPY) {
+    co_await Copy(step.instruction.upload(), {step.words.begin(), step.words.end() - 1},
+                  step.words.back(), step.user, step.mode);
+  }
+}
+
+Task<> BuildMachine::Run(const std::vector<std::string>& command) {
+  guest::Request request;
+  guest::Run& run = *request.mutable_run();
+  run.mutable_argv()->Assign(command.begin(), command.end());
+  run.set_unix_nanos(WallNow().time_since_epoch() / 1ns);
+  run.set_max_output_bytes(UINT64_MAX);
+  const auto agent = co_await machine_->Open(request);
+  guest::Input start;
+  start.set_start(true);
+  co_await agent->Send(start);
+  agent->stream().CloseWrite();
+
+  guest::Exit exit;
+  while (const std::optional<guest::Event> event = co_await NextEvent(*agent)) {
+    site_->log.Output(event->stdout() + event->stderr());
+    if (event->has_exit()) exit = event->exit();
+  }
+  if (exit.code() == 0) co_return;
+  const std::string how = exit.out_of_memory() ? "ran out of memory; see templates.build_memory_mib"
+                                               : Format("exited with {}", exit.code());
+  const std::string tail = site_->log.Tail();
+  const EgressReport report = co_await machine_->DetachEgress();
+  Fail(Code::kInvalidArgument, "it {}{}{}{}", how, tail.empty() ? "" : ":\n", tail,
+       DenialsIn(report));
+}
+
+Task<> BuildMachine::Copy(const std::string& upload, std::vector<std::string> sources,
+                          const std::string& destination, const std::string& owner,
+                          std::optional<uint32_t> mode) {
+  const auto reader =
+      std::make_shared<recipe::ContextReader>(co_await site_->Context(upload), std::move(sources));
+  guest::Request request;
+  request.set_copy(true);
+  const auto agent = co_await machine_->Open(request);
+  const auto send = [&]() -> Task<> {
+    guest::CopyOrder order;
+    order.set_destination(destination);
+    order.set_owner(owner);
+    co_await agent->Send(order);
+    for (std::vector<guest::Entry> entries;
+         !(entries = co_await Offload([reader] { return reader->Next(); })).empty();) {
+      if (reader->files_named() > 1 && !destination.ends_with('/'))
+        Fail(Code::kInvalidArgument, "with several files, the destination must end in a slash");
+      for (guest::Entry& entry : entries) {
+        if (mode && !entry.name().empty()) entry.set_mode((entry.mode() & S_IFMT) | *mode);
+        if (co_await Failure(agent->Send(entry))) co_return;  // The agent's answer says why.
+      }
+    }
+    agent->stream().CloseWrite();
+  };
+  co_await All(send(), NextEvent(*agent));
+}
+
+Task<> BuildMachine::Download(const std::string& path, const Path& file, uint64_t limit) {
+  guest::Request request;
+  request.mutable_file()->set_kind(guest::FileRequest::READ);
+  request.mutable_file()->set_path(path);
+  const auto agent = co_await machine_->Open(request);
+  const SharedFd output = Share(OpenFile(file, O_WRONLY | O_CREAT | O_TRUNC));
+  uint64_t size = 0;
+  while (std::optional<guest::Event> event = co_await NextEvent(*agent)) {
+    size += event->file().data().size();
+    if (size > limit) Fail(Code::kInvalidArgument, "{} is too large", path);
+    co_await Offload([output, piece = event->file().data()] { WriteAll(output->get(), piece); });
+  }
+}
+
+Task<> BuildMachine::Seal(const Path& disk) {
+  const SharedFd file = Share(OpenFile(disk, O_WRONLY));
+  guest::Request request;
+  request.set_seal(true);
+  const auto agent = co_await machine_->Open(request);
+  // The guest is idle. If it lies, it spoils only its own disk.
+  while (const std::optional<guest::Event> event = co_await NextEvent(*agent))
+    co_await Offload([file, unused = event->unused()] { ClearExtents(*file, unused); });
+  co_await machine_->Pause();
+}
+
+}  // namespace bulkhead

@@ -1,0 +1,55 @@
+// A VM in which a build does its work, behind the gateway like any other. Its guest is hostile.
+#pragma once
+
+#include "templates/recipe/plan.h"
+#include "worker/builds/build_log.h"
+#include "worker/context.h"
+
+namespace bulkhead {
+
+// One attempt at a build.
+struct BuildSite {
+  // The upload's file, which is fetched when it is first needed.
+  Task<Path> Context(const std::string& upload) const;
+  // Of the files that these sources match.
+  Task<std::string> DigestOf(const std::string& upload, std::vector<std::string> sources) const;
+
+  const WorkerContext& context;
+  BuildKey key;
+  Recipe recipe;
+  BuildLog& log;
+  TemporaryFolder folder;
+  mutable uint64_t machines = 0;  // Each is a new generation to the gateway.
+};
+
+class BuildMachine {
+ public:
+  // Waits for room. `folder` may hold the disk already.
+  static Task<BuildMachine> Open(const BuildSite& site, Blueprint blueprint, TemporaryFolder folder,
+                                 bool online);
+
+  // These throw kInvalidArgument if the step fails.
+  Task<> Do(const recipe::Step& step);
+  Task<> Run(const std::vector<std::string>& command);
+  Task<> Copy(const std::string& upload, std::vector<std::string> sources,
+              const std::string& destination, const std::string& owner = {},
+              std::optional<uint32_t> mode = {});
+  Task<> Download(const std::string& path, const Path& file, uint64_t limit);
+
+  // Leaves the VM paused, with no process but the agent and its disk, which is the file `disk`,
+  // consistent and without a trace of what deleted files held.
+  Task<> Seal(const Path& disk);
+  Machine& machine() { return *machine_; }
+
+ private:
+  explicit BuildMachine(const BuildSite& site) : site_(&site) {}
+
+  const BuildSite* site_;
+  Admission::Reservation memory_;
+  std::unique_ptr<Machine> machine_;
+};
+
+// Waits until a VM of this size fits. kInvalidArgument if it never can.
+Task<Admission::Reservation> AwaitRoom(const BuildSite& site, uint32_t memory_mib);
+
+}  // namespace bulkhead

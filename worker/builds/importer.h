@@ -1,0 +1,26 @@
+// Turns an OCI image into a root. All of it happens in a VM: the pull passes the gateway, and the
+// host receives one opaque file.
+#pragma once
+
+#include "worker/builds/build_machine.h"
+
+namespace bulkhead {
+
+class Importer {
+ public:
+  Importer(const BuildSite& site, recipe::Origin origin)
+      : site_(site), origin_(std::move(origin)) {}
+
+  // What an earlier build made of the same reference, or of the same files.
+  Task<std::optional<TemplateDefinition>> Recall();
+  Task<TemplateDefinition> Import();
+
+ private:
+  Task<std::string> Key() const;
+  std::string Source() const;
+
+  const BuildSite& site_;
+  const recipe::Origin origin_;
+};
+
+}  // namespace bulkhead

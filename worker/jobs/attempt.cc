@@ -1,0 +1,235 @@
+#include "worker/jobs/attempt.h"
+
+#include "base/defer.h"
+#include "base/log.h"
+#include "base/metrics.h"
+#include "model/egress/policy.h"
+#include "warmpool/worker_client.h"
+
+namespace bulkhead {
+namespace {
+
+void ObserveTimings(const Timings& timings) {
+  static Histogram phases("bulkhead_job_phase_seconds", "Where the time of jobs goes.");
+  for (const auto& [phase, milliseconds] : {std::pair{"queue", timings.queue_ms()},
+                                            {"restore", timings.restore_ms()},
+                                            {"record", timings.record_ms()},
+                                            {"run", timings.run_ms()},
+                                            {"collect", timings.collect_ms()}}) {
+    phases.Observe(std::chrono::round<Duration>(milliseconds * 1ms), {{"phase", phase}});
+  }
+}
+
+std::string Slice(const std::string& output, uint64_t offset) {
+  return offset < output.size() ? output.substr(offset, 256_KiB) : "";
+}
+
+}  // namespace
+
+Attempt::Attempt(const WorkerContext& context, SandboxTable& sandboxes, WorkerId worker,
+                 StartRequest request)
+    : jobs_(context.store.jobs),
+      context_(context),
+      sandboxes_(sandboxes),
+      worker_(std::move(worker)),
+      key_{Tenant(request.tenant()), JobId(request.record().job().id())},
+      payload_(std::move(*request.mutable_spec())),
+      job_{request.record(), request.revision()},
+      number_(job_->job().attempts() + 1),
+      memory_(context.room.Reserve(key_.tenant, request.memory_mib())) {}
+
+Task<> Attempt::Run() {
+  const Defer finish([this] {
+    place_ = {};
+    memory_.reset();
+    over_.Set();
+    execution_.output_grew().Notify();
+  });
+  if (const auto error = co_await Failure(RunToResult())) {
+    LogWarning("gave up an attempt", {{"job", key_.id.str()}, {"error", error->what()}});
+  }
+}
+
+Task<> Attempt::RunToResult() {
+  const WallTime submitted = FromTimestamp(job_->job().submitted_at());
+  timings_.set_queue_ms(Milliseconds(std::max<Duration>(WallNow() - submitted, 0ns)));
+  Stopwatch stopwatch;
+  std::optional<JobSpec> spec;
+  if (const auto error = co_await Failure(StoreResult(jobs_.LoadSpec(payload_), spec))) {
+    if (error->code() != Code::kNotFound) throw Error(*error);
+    if (co_await Begin())
+      co_await Record(UnfinishedResult(Result::LOST, "the job's input has expired"));
+    co_return;
+  }
+  spec_ = std::move(*spec);
+
+  // What may pass leaves the job in its queue, since it has not begun. The rest is the spec's
+  // fault.
+  if (const auto error = co_await Failure(FindMachine())) {
+    if (error->transient() || error->code() == Code::kInternal || error->code() == Code::kExhausted)
+      throw Error(*error);
+    if (co_await Begin()) co_await Record(UnfinishedResult(Result::REJECTED, error->what()));
+    co_return;
+  }
+  timings_.set_restore_ms(Milliseconds(stopwatch.Lap()));
+  std::optional<bool> ours;
+  co_await All(StoreResult(Begin(), ours), WakeSlot());
+  if (!*ours) co_return;
+  timings_.set_record_ms(Milliseconds(stopwatch.Lap()));
+
+  TaskSet watcher;
+  watcher.Spawn(CancelOnRequest());
+  Result result = co_await Execute();
+  if (spec_.sandbox_id().empty()) {
+    // A guest that halts has ended its own job. A VMM that dies is a crash like any other.
+    Vm& vm = place_.machine->vm();
+    const auto vmm =
+        result.outcome() == Result::LOST ? co_await Within(500ms, vm.Wait()) : std::nullopt;
+    if (vmm && !vmm->ok()) Fail(Code::kUnavailable, "{}: {}", result.error(), vm.LastWords());
+    context_.pools.Dispose(std::move(place_.machine));
+  }
+  co_await Record(std::move(result));
+}
+
+Task<> Attempt::FindMachine() {
+  if (!spec_.sandbox_id().empty()) {
+    memory_.reset();  // The sandbox has its own.
+    place_ = co_await sandboxes_.Enter({key_.tenant, SandboxId(spec_.sandbox_id())});
+    co_return place_.AddVariablesTo(spec_);
+  }
+  if (spec_.snapshot_id().empty()) {
+    SlotPool::Taken slot = co_await context_.pools.Take(key_.tenant, spec_.template_());
+    timings_.set_pool_hit(slot.hit);
+    place_.machine = std::move(slot.machine);
+    lineage_ = Lineage::Of(std::move(slot.origin));
+  } else {
+    const SnapshotRecord record = co_await context_.catalog.Get(key_.tenant, spec_.snapshot_id());
+    memory_ = context_.room.Reserve(key_.tenant, record.needs().memory_mib());
+    place_.machine = (co_await context_.checkpoints.Restore(key_.tenant, record)).machine;
+    lineage_ = {record.needs(),
+                spec_.snapshot_id()};  // Not its pages: it may be deleted meanwhile.
+  }
+  if (!egress::GrantsAnything(spec_.egress())) co_return;
+  co_await place_.machine->AttachEgress(
+      context_.GatewayTerms(key_.tenant, key_.id.str(), number_, spec_.egress(), &ownership_));
+}
+
+// It has nothing to run yet. If it cannot be woken, the execution finds that out.
+Task<> Attempt::WakeSlot() {
+  if (timings_.pool_hit()) co_await Failure(place_.machine->Resume());
+}
+
+Task<Result> Attempt::Execute() {
+  Machine& machine = *place_.machine;
+  const bool visits = !spec_.sandbox_id().empty() || !spec_.snapshot_id().empty();
+  const auto purpose = visits ? Execution::Purpose::kVisit : Execution::Purpose::kJob;
+  if (!egress::GrantsAnything(spec_.egress())) co_return co_await execution_.Run(machine, purpose);
+
+  TaskSet tripwire;
+  tripwire.Spawn([&]() -> Task<> {
+    const Alert alert = co_await machine.egress()->Alerted();
+    if (alert.action() == Tripwire::FREEZE) co_await Freeze();
+    if (alert.action() >= Tripwire::FREEZE) execution_.Cancel();
+  });
+  TaskSet guard;
+  guard.Spawn(SitOutLapses(machine));
+  Result result = co_await execution_.Run(machine, purpose);
+  guard.Cancel();
+  const EgressReport& report = *result.mutable_egress() = co_await machine.egress()->Detach();
+  if (report.alert().action() == Tripwire::FREEZE) co_await Within(5min, tripwire.Join());
+  result.set_snapshot_id(frozen_as_);
+  if (result.outcome() == Result::CANCELLED && report.alert().action() >= Tripwire::FREEZE) {
+    result.set_error("the tripwire ended the job: " + report.alert().cause());
+  }
+  co_return result;
+}
+
+Task<> Attempt::Freeze() {
+  Snapshot label;
+  label.set_kind(Snapshot::FREEZE);
+  label.set_name("job " + key_.id.str());
+  const SandboxKey owner{key_.tenant, SandboxId("job" + DerivedId(key_.id.str()).str())};
+  try {
+    frozen_as_ = (co_await context_.checkpoints.Save(*place_.machine, lineage_, owner, label,
+                                                     Checkpoints::Afterwards::kResume))
+                     .snapshot()
+                     .id();
+  } catch (const Error& error) {
+    LogWarning("cannot freeze a job", {{"job", key_.id.str()}, {"error", error.what()}});
+  }
+}
+
+// Whether the job is ours to run.
+Task<bool> Attempt::Begin() {
+  const auto begin = [this](JobRecord& record) {
+    return BeginAttempt(record, number_, worker_, WallNow());
+  };
+  job_ = co_await Retry(
+      [&]() -> Task<StoredJob> { co_return co_await jobs_.Update(key_, job_, begin); });
+  co_return IsRunning(job_.value, number_, worker_);
+}
+
+Task<> Attempt::CancelOnRequest() {
+  co_await Sleep(50ms);  // Most jobs are over by then, and need not pay for a subscription.
+  const auto check = [this](const StoredJob& job) {
+    const bool given_up = job.revision > job_.revision && !IsRunning(job.value, number_, worker_);
+    if (given_up || job->job().cancel_requested()) execution_.Cancel();
+  };
+  const auto subscription = jobs_.records(key_.tenant).Watch(key_.id.str(), check);
+  for (;; co_await Sleep(2s)) {
+    std::optional<StoredJob> job;
+    co_await Failure(StoreResult(jobs_.Get(key_), job));
+    if (job) check(*job);
+  }
+}
+
+// A job without a network can do no harm, so it runs on, and its record decides whether that
+// counts.
+Task<> Attempt::SitOutLapses(Machine& machine) {
+  const std::function<bool(JobRecord&)> is_ours = [this](JobRecord& record) {
+    return IsRunning(record, number_, worker_);
+  };
+  const auto rewrite = [&]() -> Task<> { job_ = co_await jobs_.Update(key_, job_, is_ours); };
+  for (;;) {
+    co_await ownership_.WaitForLapse();
+    co_await machine.Suspend();
+    while (!ownership_.valid()) {
+      if (co_await Failure(ownership_.Prove(rewrite()))) co_await Sleep(250ms);
+    }
+    if (!is_ours(job_.value)) co_return execution_.Cancel();
+    co_await machine.EndSuspension();
+  }
+}
+
+Task<> Attempt::Record(Result result) {
+  Timings& timings = *result.mutable_timings();
+  timings.MergeFrom(timings_);
+  const double total = timings.queue_ms() + timings.restore_ms() + timings.record_ms() +
+                       timings.run_ms() + timings.collect_ms();
+  timings.set_total_ms(Milliseconds(std::chrono::round<std::chrono::microseconds>(total * 1ms)));
+  job_ = co_await jobs_.Finish(key_, job_, std::move(result));
+
+  const Result& recorded = job_->job().result();
+  ObserveTimings(recorded.timings());
+  LogInfo("ran a job", {{"tenant", key_.tenant.str()},
+                        {"job", key_.id.str()},
+                        {"attempt", number_},
+                        {"outcome", Result::Outcome_Name(recorded.outcome())},
+                        {"exit_code", recorded.exit_code()},
+                        {"total_ms", recorded.timings().total_ms()}});
+}
+
+Task<OutputReply> Attempt::ReadOutput(const OutputRequest& request) {
+  OutputReply reply;
+  if (request.attempt() != number_) co_return reply;
+  if (!over_.is_set() && execution_.out().size() <= request.stdout_offset() &&
+      execution_.err().size() <= request.stderr_offset()) {
+    co_await Within(kWorkerPollTime, execution_.output_grew());
+  }
+  reply.set_running(!over_.is_set());
+  reply.set_stdout(Slice(execution_.out(), request.stdout_offset()));
+  reply.set_stderr(Slice(execution_.err(), request.stderr_offset()));
+  co_return reply;
+}
+
+}  // namespace bulkhead

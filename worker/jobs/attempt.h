@@ -1,0 +1,61 @@
+// One attempt at a job, on this worker.
+//
+// The worker itself marks the record RUNNING before any code starts, and FINISHED after. Whatever
+// becomes of the dispatcher, a job that ran to its end therefore keeps its result.
+#pragma once
+
+#include "schemas/worker.pb.h"
+#include "store/records/jobs.h"
+#include "worker/programs/execution.h"
+#include "worker/sandboxes/sandbox_table.h"
+
+namespace bulkhead {
+
+class Attempt {
+ public:
+  Attempt(const WorkerContext& context, SandboxTable& sandboxes, WorkerId worker,
+          StartRequest request);
+
+  const JobKey& key() const { return key_; }
+  const JobRecord& record() const { return job_.value; }
+  Duration age() const { return age_.Elapsed(); }
+  // If it ends without a result in the record, the dispatcher decides what happens next.
+  Task<> Run();
+  Task<> WaitUntilOver() { return over_.Wait(); }
+
+  // Waits a moment if there is nothing new.
+  Task<OutputReply> ReadOutput(const OutputRequest& request);
+
+ private:
+  Task<> RunToResult();
+  Task<> FindMachine();
+  Task<> WakeSlot();
+  Task<Result> Execute();
+  Task<> Freeze();
+  Task<bool> Begin();
+  Task<> CancelOnRequest();
+  Task<> SitOutLapses(Machine& machine);
+  Task<> Record(Result result);
+
+  Jobs& jobs_;
+  const WorkerContext& context_;
+  SandboxTable& sandboxes_;
+  const WorkerId worker_;
+  const JobKey key_;
+  const Payload payload_;
+  StoredJob job_;
+  const uint32_t number_;
+  const Stopwatch age_;
+  Ownership ownership_{context_.lease};
+  Admission::Reservation memory_;
+
+  JobSpec spec_;
+  Execution execution_{spec_};
+  RunningSandbox::Visit place_;
+  Lineage lineage_;
+  std::string frozen_as_;
+  Timings timings_;
+  Event over_;
+};
+
+}  // namespace bulkhead

@@ -1,0 +1,76 @@
+// A VM, its disk, and the link to its agent. All of it goes when this object does.
+#pragma once
+
+#include "base/async/task_set.h"
+#include "base/link/link.h"
+#include "base/link/message_stream.h"
+#include "schemas/guest.pb.h"
+#include "worker/backends/microvm/vmm.h"
+#include "worker/machines/gateway_attachment.h"
+
+namespace bulkhead {
+
+class Machine {
+ public:
+  // `vm` is paused, and `folder` holds its files.
+  Machine(TemporaryFolder folder, std::unique_ptr<Vm> vm);
+
+  Vm& vm() { return *vm_; }
+  const Path& folder() const { return folder_.path(); }
+  Path disk() const { return folder_ / "disk"; }
+  // Both do nothing if the VM is in that state already.
+  Task<> Resume();
+  Task<> Pause();
+  // Keeps the VM from running, whoever resumes it meanwhile.
+  Task<> Suspend();
+  Task<> EndSuspension();
+  // Like Sleep, but time in suspension does not count.
+  Task<> LetRunFor(Duration span) const;
+
+  // Gives the guest fresh randomness, and the time. Needed after every restore.
+  Task<> Prepare();
+  // After a snapshot has held the guest up. Does not wait.
+  void SetClockSoon();
+
+  // Hands the egress channel to the gateway, and once that enforces the policy, wakes the
+  // guest and gives it a network. Throws kInvalidArgument if the gateway refuses the policy.
+  Task<> AttachEgress(egress::Attachment::Terms terms);
+  // Null for a VM without a network.
+  egress::Attachment* egress() { return egress_.get(); }
+
+  Task<EgressReport> DetachEgress();
+  // Ends the VM and its network now, and fails its streams with this reason.
+  void Kill(const std::string& reason);
+
+  // A stream to the agent, for someone else's request.
+  std::unique_ptr<Stream> OpenStream() { return link_.Open(); }
+  // Sends a request, on a stream of its own. A guest may never answer: callers set deadlines.
+  Task<std::unique_ptr<MessageStream>> Open(const guest::Request& request);
+  // For a request whose only answer is success or failure.
+  Task<> Call(const guest::Request& request);
+
+  // Set once the VMM has exited, which fails all streams.
+  const std::optional<ExitStatus>& exit_status() const { return exit_status_; }
+
+ private:
+  Task<> RunOrStop();
+  Task<> CarryLink();
+  Task<> UseChannel();
+
+  TemporaryFolder folder_;
+  std::unique_ptr<Vm> vm_;
+  bool paused_ = true;
+  std::optional<Time> suspended_at_;
+  Duration time_suspended_{};  // Before that.
+  bool caught_up_ = true;      // The guest has answered since its last suspension.
+  bool running_ = false;
+  bool started_ = false;
+  Semaphore switching_{1};
+  std::optional<ExitStatus> exit_status_;
+  Link link_{Link::Side::kInitiator, /*max_streams=*/0};
+  std::unique_ptr<egress::Attachment> egress_;
+  TaskSet carrier_;
+  TaskSet tasks_;
+};
+
+}  // namespace bulkhead

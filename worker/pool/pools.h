@@ -1,0 +1,64 @@
+// A worker's slots of every template that it has lately had work for.
+//
+// `base` is always there. Another is loaded when it is first asked for, kept warm while it is in
+// use, and replaced by its successor when its tag moves on.
+#pragma once
+
+#include "schemas/admin.pb.h"
+#include "warmpool/sizing.h"
+#include "worker/machines/template_cache.h"
+#include "worker/pool/slot_pool.h"
+
+namespace bulkhead {
+
+class Pools {
+ public:
+  // VMs keep their files below `folder`. `changed` is notified whenever Status() does.
+  Pools(TemplateCache& templates, const Config& config, Path folder, Signal& changed)
+      : templates_(templates), config_(config), folder_(std::move(folder)), changed_(changed) {}
+
+  // Waits for it to be loaded, and tells `progress` how that goes.
+  Task<std::shared_ptr<SlotPool>> Open(const Tenant& tenant, std::string pinned,
+                                       Progress progress = {});
+  Task<SlotPool::Taken> Take(const Tenant& tenant, const std::string& pinned);
+  // Destroys a used VM, once that is not in the way of its job's result.
+  void Dispose(std::shared_ptr<Machine> machine);
+
+  // Gives each the slots that its demand calls for, while these last, to those used last first.
+  void SetTargets(uint32_t slots);
+  // Adds what the pools would need if there were room for it.
+  void AddTo(Workload& workload) const;
+  std::vector<TemplateStatus> Status() const;
+  // Drops what is no longer used, until it is cancelled.
+  Task<> Tend();
+
+ private:
+  struct Entry {
+    Tenant tenant;
+    std::string pinned;
+    PoolLimits limits;
+    uint32_t slots_wanted = 0;
+    Time last_use = Now();
+    std::string progress = "fetching it";
+    Signal news;
+    std::shared_ptr<SlotPool> pool;
+    std::optional<Error> failure;
+    bool superseded = false;
+    TaskSet keeper;
+  };
+
+  Task<> Keep(Entry& entry);
+  Task<> Load(Entry& entry);
+  Task<> FollowTags(Entry& entry);
+  std::vector<Entry*> ByRecentUse() const;
+
+  TemplateCache& templates_;
+  const Config& config_;
+  const Path folder_;
+  Signal& changed_;
+  Traffic traffic_{Foreground(ThisHost().cores)};
+  std::map<std::string, std::shared_ptr<Entry>> entries_;  // A version is one tenant's alone.
+  TaskSet disposals_;
+};
+
+}  // namespace bulkhead

@@ -1,0 +1,61 @@
+// A worker's ready VMs of one template: restored, rehearsed and paused.
+#pragma once
+
+#include <list>
+
+#include "base/clock.h"
+#include "warmpool/demand.h"
+#include "worker/backends/microvm/template_snapshot.h"
+#include "worker/pool/foreground.h"
+
+namespace bulkhead {
+
+// What all of a worker's pools share.
+struct Traffic {
+  Foreground foreground;
+  Time last_miss;
+  Signal changed;
+};
+
+class SlotPool {
+ public:
+  struct Taken {
+    std::unique_ptr<Machine> machine;
+    std::shared_ptr<const TemplateSnapshot> origin;
+    bool hit = false;
+  };
+
+  // VMs keep their files below `folder`. `changed` is notified whenever ready() does.
+  SlotPool(std::shared_ptr<const TemplateSnapshot> snapshot, Path folder, Traffic& traffic,
+           Signal& changed)
+      : snapshot_(std::move(snapshot)),
+        folder_(std::move(folder)),
+        traffic_(traffic),
+        changed_(changed) {}
+
+  // Keeps `target()` slots ready, until it is cancelled.
+  Task<> Refill();
+  void SetTarget(uint32_t target);
+
+  // A slot, or else a VM that is restored now.
+  Task<Taken> Take();
+
+  uint32_t ready() const { return slots_.size(); }
+  uint32_t target() const { return target_; }
+  PoolSizer& sizer() { return sizer_; }
+
+ private:
+  Task<> Fill();
+  Task<std::unique_ptr<Machine>> Restore();
+  void DropDeadSlots();
+
+  const std::shared_ptr<const TemplateSnapshot> snapshot_;
+  const Path folder_;
+  Traffic& traffic_;
+  Signal& changed_;
+  PoolSizer sizer_;
+  uint32_t target_ = 0;
+  std::list<std::unique_ptr<Machine>> slots_;
+};
+
+}  // namespace bulkhead

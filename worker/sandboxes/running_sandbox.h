@@ -1,0 +1,88 @@
+// A sandbox while it runs on this worker.
+//
+// Whatever changes it takes a turn, so concurrent requests happen one after another. One whose turn
+// comes after the sandbox has left fails with kUnavailable, and its sender starts over from the
+// record. Every change to the record is a compare-and-set, which fails once another worker owns it.
+#pragma once
+
+#include "schemas/sandbox_worker.pb.h"
+#include "worker/context.h"
+
+namespace bulkhead {
+
+class RunningSandbox {
+ public:
+  // The sandbox is not idle while one exists. A pause or rollback kills the machine under it.
+  struct Visit {
+    void AddVariablesTo(JobSpec& spec) const;
+
+    std::shared_ptr<Machine> machine;
+    Sandbox sandbox;
+    std::shared_ptr<const void> presence;
+  };
+
+  RunningSandbox(const WorkerContext& context, WorkerId worker, SandboxKey key)
+      : context_(context), worker_(std::move(worker)), key_(std::move(key)) {}
+  ~RunningSandbox() { Abandon("its worker stopped"); }
+
+  // The first call. If it fails, the sandbox stays paused.
+  Task<> MoveIn(const SandboxOrder::Adopt& how);
+  // Keeps its timers, and watches its VM and the lease, until it has left.
+  Task<> Tend() { co_await Race(KeepTimers(), SitOutLapses()); }
+
+  // A drain waits for a visit that runs a program to its end. Others may last for ever.
+  enum class Errand { kProgram, kOther };
+  Task<Visit> Enter(Errand errand);
+  Task<Snapshot> TakeSnapshot(Snapshot label);
+  Task<> Pause();
+  // For a worker that stops: another is to resume it. Its programs have until `deadline`.
+  Task<> Evacuate(Time deadline);
+  Task<> RollBack(const std::string& snapshot_id);
+  Task<> Update(const SandboxUpdate& update);
+  Task<> Delete();
+
+  // Null once it has a snapshot.
+  std::shared_ptr<const TemplateSnapshot> origin() const { return lineage_.origin; }
+  const Sandbox& sandbox() const { return record_->sandbox(); }
+
+ private:
+  struct Activity {
+    int visits = 0;
+    int programs = 0;
+    Time last = Now();
+  };
+  using Change = std::function<void(SandboxRecord&)>;
+
+  Task<> KeepTimers();
+  Task<> SitOutLapses();
+
+  // All of these need the turn.
+  Task<Semaphore::Permit> Turn();
+  Task<> StartVm(bool disk_only);
+  Task<> ConnectNetwork();
+  Task<SnapshotRecord> Save(Snapshot label, Checkpoints::Afterwards afterwards);
+  Task<Snapshot> SaveAndRunOn(Snapshot label);
+  Task<> SaveAndLeave(Snapshot::Kind kind, const std::string& reason, bool resume_wanted = false);
+  Task<> Leave(SandboxEvent::Type event, const std::string& reason, const Change& change);
+  Task<> Record(const Change& change);
+  Task<> Write(SandboxRecord record);
+  Task<> AttendToWhatIsDue();
+  void Abandon(const std::string& reason);
+
+  const WorkerContext& context_;
+  const WorkerId worker_;
+  const SandboxKey key_;
+  Ownership ownership_{context_.lease};
+  Semaphore turns_{1};
+  StoredSandbox record_;
+  Admission::Reservation memory_;
+  std::shared_ptr<Machine> machine_;  // Null before it has moved in, and once it has left.
+  Lineage lineage_;
+  std::shared_ptr<Activity> activity_ = std::make_shared<Activity>();
+  Time last_snapshot_ = Now();
+  bool running_on_ =
+      false;  // Whoever has the turn takes a snapshot, and will leave the VM running.
+  Signal left_;
+};
+
+}  // namespace bulkhead
