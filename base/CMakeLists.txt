@@ -6,3 +6,8 @@ bulkhead_library(base LINK protobuf::libprotobuf PkgConfig::hiredis PkgConfig::l
 # These compile a header-only library, with settings of their own.
 set_source_files_properties(text/format.cc json/parser.cc PROPERTIES
                             SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
+# What reaches outside the process. Each stays an object of its own, so that the linker leaves it out
+# of a program that defines the same functions, as tests/simulation does.
+set_source_files_properties(async/alarm.cc async/offload.cc clients/nats.cc clients/redis.cc
+                            io/disk.cc io/tcp.cc log.cc random_bytes.cc
+                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -13,13 +13,6 @@ const unsigned char* Unsigned(std::string_view bytes) {
 
 }  // namespace
 
-std::string RandomBytes(size_t count) {
-  [[maybe_unused]] static const int initialized = sodium_init();
-  std::string bytes(count, '\0');
-  randombytes_buf(bytes.data(), bytes.size());
-  return bytes;
-}
-
 uint64_t RandomNumber() { return ReadLittleEndian<uint64_t>(RandomBytes(8)); }
 
 std::string RandomHex(size_t count) { return Hex(RandomBytes(count)); }

@@ -1,8 +1,7 @@
 #include "base/async/combinators.h"
 
-#include "base/async/loop.h"
+#include "base/async/alarm.h"
 #include "base/async/task_set.h"
-#include "base/async/uv_handle.h"
 
 namespace bulkhead {
 namespace {
@@ -31,20 +30,6 @@ Task<size_t> AwaitSome(std::vector<Task<>> tasks, size_t needed) {
   if (error) std::rethrow_exception(error);
   co_return decider;
 }
-
-struct Alarm {
-  Alarm(Duration span, Signal& signal) : timer(new uv_timer_t) {
-    uv_timer_init(Loop::uv(), timer.get());
-    timer->data = &signal;
-    uv_update_time(Loop::uv());
-    const auto milliseconds = std::chrono::ceil<std::chrono::milliseconds>(std::max(span, 0ns));
-    uv_timer_start(
-        timer.get(), [](uv_timer_t* rung) { static_cast<Signal*>(rung->data)->Notify(); },
-        milliseconds.count(), 0);
-  }
-
-  UvHandle<uv_timer_t> timer;
-};
 
 }  // namespace
 
@@ -78,7 +63,7 @@ Task<bool> Within(Duration limit, Signal& signal) {
   // The alarm therefore wakes the signal's other waiters too, who check their condition anyway.
   const Alarm alarm(limit, signal);
   co_await signal.Wait();
-  co_return uv_is_active(reinterpret_cast<uv_handle_t*>(alarm.timer.get())) != 0;
+  co_return !alarm.rung();
 }
 
 }  // namespace bulkhead

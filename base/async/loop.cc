@@ -6,6 +6,7 @@
 #include <mutex>
 #include <vector>
 
+#include "base/async/alarm.h"
 #include "base/async/task_set.h"
 
 namespace bulkhead {
@@ -78,7 +79,7 @@ void Loop::Run(Task<> task) {
   main.Spawn(CatchInto(std::move(task), error));
   for (ResumeRunnable(); !main.empty(); ResumeRunnable()) {
     state.polling = true;
-    uv_run(&state.loop, state.runnable.awaited() ? UV_RUN_NOWAIT : UV_RUN_ONCE);
+    AwaitEvents(state.runnable);
     state.polling = false;
   }
   if (error) std::rethrow_exception(error);
