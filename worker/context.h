@@ -2,8 +2,8 @@
 #pragma once
 
 #include "store/store.h"
-#include "worker/backends/microvm/checkpoints.h"
 #include "worker/machines/admission.h"
+#include "worker/machines/machines.h"
 #include "worker/machines/ownership.h"
 #include "worker/pool/pools.h"
 
@@ -30,7 +30,7 @@ struct WorkerContext {
   Store& store;
   SnapshotCatalog& catalog;
   TemplateCache& templates;
-  Checkpoints& checkpoints;
+  Machines& machines;
   Pools& pools;
   Admission& room;
   HeldLease& lease;

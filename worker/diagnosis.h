@@ -1,4 +1,4 @@
-// What a worker would choose on this host, why, and what that context.
+// What a worker would choose on this host, why, and what that means.
 #pragma once
 
 #include <string>

@@ -48,11 +48,11 @@ class WorkerGauges {
 
 }  // namespace
 
-LeaseSession::LeaseSession(const WorkerContext& context, Registry& registry, const Vmm& vmm,
-                           WorkerId id, const Handshake& handshake)
+LeaseSession::LeaseSession(const WorkerContext& context, Registry& registry, WorkerId id,
+                           const Handshake& handshake)
     : context_(context),
       registry_(registry),
-      vmm_(vmm),
+
       id_(std::move(id)),
       sandboxes_(context, id_),
       desk_(sandboxes_, handshake, [this](const std::string& claim) { NoteClaim(claim); }) {}
@@ -153,8 +153,8 @@ uint32_t LeaseSession::FreePlaces() const {
 WorkerStatus LeaseSession::Status() const {
   WorkerStatus status;
   status.set_name(id_.name());
-  status.set_vmm(vmm_.name());
-  status.set_accelerator(vmm_.accelerator());
+  status.set_vmm(backend_.name);
+  status.set_accelerator(backend_.accelerator);
   status.set_running(attempts_.size());
   status.set_free(FreePlaces());
   status.set_free_memory_mib(LargestVm(context_.config.worker(), context_.room.used_mib()));
@@ -180,7 +180,7 @@ WorkerStatus LeaseSession::Status() const {
 
 Task<> LeaseSession::KeepAnnouncing() {
   Offer offer{.default_memory_mib = context_.config.worker().vm_memory_mib(),
-              .vmms = vmm_.Restorable()};
+              .vmms = context_.machines.Fingerprints()};
   WorkerGauges gauges;
   for (bool reachable = true;;) {
     context_.pools.SetTargets(

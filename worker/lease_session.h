@@ -10,7 +10,7 @@ namespace bulkhead {
 
 class LeaseSession {
  public:
-  LeaseSession(const WorkerContext& context, Registry& registry, const Vmm& vmm, WorkerId id,
+  LeaseSession(const WorkerContext& context, Registry& registry, WorkerId id,
                const Handshake& handshake);
 
   // Until it is cancelled. Apis connect to `listener`.
@@ -34,7 +34,7 @@ class LeaseSession {
 
   const WorkerContext& context_;
   Registry& registry_;
-  const Vmm& vmm_;
+  const Backend::Identity backend_ = context_.machines.backend().identity();
   const WorkerId id_;
   SandboxTable sandboxes_;
   RequestHandler desk_;

@@ -8,7 +8,6 @@
 #include "base/text/text.h"
 #include "store/store.h"
 #include "warmpool/sizing.h"
-#include "worker/backends/choice.h"
 #include "worker/lease_session.h"
 #include "worker/link_listener.h"
 
@@ -34,27 +33,26 @@ class Worker {
     }
   }
 
-  Task<> Run() {
+  Task<> Run(const BackendsOpener& open_backends) {
     const Path folder = Path(config_.storage().data_dir()) / "workers" / id_.name();
     MakeFolder(folder);
     const std::optional<Fd> lock = TryLock(folder / "lock");
     if (!lock) Fail(Code::kConflict, "the worker {} runs already; set worker.name", id_.name());
-    for (const char* left_by_a_crash : {"vms", "jails"}) RemoveTree(folder / left_by_a_crash);
+    RemoveTree(folder / "vms");  // Of a worker that crashed.
 
-    const Image image = co_await EnsureBaseImage(config_.storage().cache_dir());
-    const VmmChoice choice = co_await ChooseVmm(config_, image, folder / "jails");
-    co_await LogChoice(choice);
-    Signal changed;
-    TemplateCache templates(*choice.vmm, image, config_, store_.jetstream, *store_.blobs, folder);
-    Pools pools(templates, config_, folder / "vms", changed);
-    co_await pools.Open(Tenant("default"), "base");
+    TemplateCache templates(config_, store_.jetstream, *store_.blobs, folder);
     SnapshotCatalog catalog(store_.jetstream, *store_.blobs);
-    Checkpoints checkpoints(templates, catalog, id_.name(), folder / "vms");
+    const Backends backends =
+        co_await open_backends({config_, templates, catalog, id_.name(), folder});
+    Signal changed;
     Admission room(config_.worker(), changed);
-    const WorkerContext context{config_, store_, catalog, templates, checkpoints,
+    Pools pools(*backends.front(), templates, config_, folder / "vms", changed);
+    co_await pools.Open(Tenant("default"), "base");
+    Machines machines(backends, pools);
+    const WorkerContext context{config_, store_, catalog, templates, machines,
                                 pools,   room,   lease_,  changed};
     co_await store_.Open();
-    co_await All(pools.Tend(), RunSessions(context, *choice.vmm));
+    co_await All(pools.Tend(), RunSessions(context));
   }
 
   Task<> DrainAfter(Task<> stop) {
@@ -77,7 +75,7 @@ class Worker {
   }
 
  private:
-  Task<> RunSessions(const WorkerContext& context, const Vmm& vmm) {
+  Task<> RunSessions(const WorkerContext& context) {
     const Fd listener = Listen(config_.worker().listen());
     while (!stopping_.is_set()) {
       id_.set_instance(RandomHex(8));
@@ -86,7 +84,7 @@ class Worker {
       co_await Retry([&] { return lease_.Acquire(id_, entrance.lease); });
 
       in_session_ = true;
-      LeaseSession shift(context, registry_, vmm, id_, entrance.handshake);
+      LeaseSession shift(context, registry_, id_, entrance.handshake);
       const auto wind_down = [&]() -> Task<> {
         co_await stopping_.Wait();
         co_await Race(shift.Drain(), LosePatienceWithNats());
@@ -132,23 +130,12 @@ class Worker {
 
 }  // namespace
 
-Task<> RunWorker(Config config, Task<> stop) {
+Task<> RunWorker(Config config, Task<> stop, BackendsOpener open_backends) {
   *config.mutable_worker() = WithHostShare(config.worker(), ThisHost());
   Worker worker(config);
-  co_await Race(worker.Run(), worker.DrainAfter(std::move(stop)),
+  co_await Race(worker.Run(open_backends), worker.DrainAfter(std::move(stop)),
                 ServeMonitor(config.monitor().listen(), [&] { return worker.Obstacle(); }));
   co_await Within(1s, worker.Resign());
-}
-
-Task<> PrepareBaseTemplate(Config config) {
-  const Image image = co_await EnsureBaseImage(config.storage().cache_dir());
-  const VmmChoice choice = co_await ChooseVmm(config, image);
-  co_await TemplateSnapshot::Load(
-      {*choice.vmm, image, "base", BaseBlueprint(image, config.worker()),
-       Path(config.storage().cache_dir()) / "snapshots", choice.jailer->folder()},
-      [](const std::string& line) {
-        LogInfo("preparing the base template", {{"progress", line}});
-      });
 }
 
 }  // namespace bulkhead

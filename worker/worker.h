@@ -3,13 +3,13 @@
 
 #include "base/async/task.h"
 #include "schemas/config.pb.h"
+#include "worker/backends/backends.h"
 
 namespace bulkhead {
 
-// Runs until `stop` ends, and then drains.
-Task<> RunWorker(Config config, Task<> stop);
+using BackendsOpener = std::function<Task<Backends>(BackendContext)>;
 
-// Builds and snapshots the base template, unless that is cached.
-Task<> PrepareBaseTemplate(Config config);
+// Runs until `stop` ends, and then drains.
+Task<> RunWorker(Config config, Task<> stop, BackendsOpener open_backends = OpenBackends);
 
 }  // namespace bulkhead

@@ -16,10 +16,6 @@ class ScriptedVm final : public Vm {
 
   Task<Channels> Resume() override { co_return Channels::kKept; }
   Task<> Pause() override { co_return; }
-  Task<std::string> SaveDevices() override { co_return ""; }
-  GuestMemory Memory() override { return {}; }
-  void ForgetChanges() override {}
-  Task<> MarkChanged(std::vector<Extent>) override { co_return; }
   void Kill() override {}
   std::string LastWords() override { return ""; }
   Task<ExitStatus> Wait() override {

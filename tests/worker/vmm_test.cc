@@ -51,13 +51,15 @@ TEST(FirecrackerSnapshots, NeedTheirFormatAndHostKernelUnlessTheFirstReleaseMade
   };
   const auto vmm = firecracker("v1.16.1", "v10.0.0");
   EXPECT_THAT(vmm->fingerprint(), testing::EndsWith("host kernel " + HostKernelSeries()));
-  EXPECT_TRUE(firecracker("v1.16.2", "v10.0.0")->ThatRestores(vmm->fingerprint()));
-  EXPECT_FALSE(firecracker("v1.16.2", "v11.0.0")->ThatRestores(vmm->fingerprint()));
+  EXPECT_THAT(firecracker("v1.16.2", "v10.0.0")->Restorable(),
+              testing::Contains(vmm->fingerprint()));
+  EXPECT_THAT(firecracker("v1.16.2", "v11.0.0")->Restorable(),
+              Not(testing::Contains(vmm->fingerprint())));
 
   const std::string first = Format("firecracker 1.16; kvm on {}; layout 1", HostCpu("model name"));
-  EXPECT_TRUE(vmm->ThatRestores(first));
+  EXPECT_THAT(vmm->Restorable(), testing::Contains(first));
   EXPECT_THAT(vmm->Restorable(), testing::UnorderedElementsAre(first, vmm->fingerprint()));
-  EXPECT_FALSE(firecracker("v1.17.0", "v11.0.0")->ThatRestores(first));
+  EXPECT_THAT(firecracker("v1.17.0", "v11.0.0")->Restorable(), Not(testing::Contains(first)));
 }
 
 TEST(CpuTemplate, TakesThePlaceOfTheCpuModelInWhatASnapshotNeeds) {

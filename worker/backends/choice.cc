@@ -85,7 +85,7 @@ class Chooser {
     const Fd memory = NewMemoryFile();
     SetFileSize(memory, config_.worker().vm_memory_mib() * 1_MiB);
     co_await WithDeadline(patience, "it",
-                          BootMachine(vmm, image_, image_.root(), config_.worker(),
+                          BootMachine(vmm, image_, BaseBlueprint(image_, config_.worker()),
                                       TemporaryFolder(jailer_.folder()), memory.get()));
   }
 
@@ -110,7 +110,7 @@ Task<VmmChoice> ChooseVmm(const Config& config, const Image& image, Path folder)
     choice.vmm = std::move(*vmm);
     if (worker.vmm() != WantedVmm::firecracker &&
         !co_await Failure(StoreResult(chooser.Qemu(Accelerator::kKvm), vmm))) {
-      choice.vmm->SetUnderstudy(std::move(*vmm));
+      choice.fallback = std::move(*vmm);
     }
     co_return choice;
   }

@@ -9,8 +9,10 @@
 namespace bulkhead {
 
 struct VmmChoice {
-  std::unique_ptr<Jailer> jailer;
+  std::shared_ptr<Jailer> jailer;
   std::unique_ptr<Vmm> vmm;
+  // So that the sandboxes that a host paused under QEMU still resume once it has Firecracker.
+  std::unique_ptr<Vmm> fallback;
   std::string why;                  // For the accelerator.
   std::string why_not_firecracker;  // Empty if it was chosen.
 };

@@ -8,7 +8,7 @@
 #include "base/text/utf8.h"
 #include "model/egress/policy.h"
 #include "templates/recipe/context.h"
-#include "worker/backends/microvm/memory_file.h"
+#include "worker/machines/settle.h"
 
 namespace bulkhead {
 namespace {
@@ -85,10 +85,8 @@ Task<BuildMachine> BuildMachine::Open(const BuildSite& site, Blueprint blueprint
 
   BuildMachine machine(site);
   machine.memory_ = co_await AwaitRoom(site, sizes.memory_mib());
-  const Fd memory = NewMemoryFile();
-  SetFileSize(memory, sizes.memory_mib() * 1_MiB);
-  machine.machine_ = co_await BootMachine(context.templates.vmm(), context.templates.base(),
-                                          blueprint, std::move(folder), memory.get());
+
+  machine.machine_ = co_await context.machines.backend().Boot(blueprint, std::move(folder));
   if (online && egress::GrantsAnything(site.recipe.egress())) {
     co_await machine.machine_->AttachEgress(context.GatewayTerms(
         site.key.tenant, site.key.id.str(), ++site.machines, site.recipe.egress()));

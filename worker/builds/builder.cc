@@ -138,9 +138,11 @@ class Builder {
   Task<> TryOut(const TemplateDefinition& definition) {
     const Admission::Reservation memory =
         co_await AwaitRoom(site_, definition.settings().memory_mib());
-    const auto snapshot = co_await templates_.Load(definition, progress_);
-    const std::unique_ptr<Machine> machine = co_await snapshot->Restore(site_.folder.path());
-    if (!snapshot->rehearsed()) co_await Rehearse(*machine, definition.settings(), Scope::kBrief);
+    Blueprint blueprint = co_await templates_.Fetch(definition);
+    const auto prepared = co_await site_.context.machines.backend().Prepare(
+        PinnedName(definition), std::move(blueprint), progress_);
+    const std::unique_ptr<Machine> machine = co_await prepared->Start(site_.folder.path());
+    co_await prepared->Rehearse(*machine);
   }
 
   const BuildSite& site_;

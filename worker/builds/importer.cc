@@ -2,6 +2,7 @@
 
 #include "base/crypto.h"
 #include "templates/recipe/recipe.h"
+#include "worker/machines/settle.h"
 
 namespace bulkhead {
 

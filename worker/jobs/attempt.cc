@@ -98,16 +98,15 @@ Task<> Attempt::FindMachine() {
     co_return place_.AddVariablesTo(spec_);
   }
   if (spec_.snapshot_id().empty()) {
-    SlotPool::Taken slot = co_await context_.pools.Take(key_.tenant, spec_.template_());
-    timings_.set_pool_hit(slot.hit);
+    Machines::Provided slot =
+        co_await context_.machines.FromTemplate(key_.tenant, spec_.template_());
+    timings_.set_pool_hit(slot.pool_hit);
     place_.machine = std::move(slot.machine);
-    lineage_ = Lineage::Of(std::move(slot.origin));
+
   } else {
     const SnapshotRecord record = co_await context_.catalog.Get(key_.tenant, spec_.snapshot_id());
     memory_ = context_.room.Reserve(key_.tenant, record.needs().memory_mib());
-    place_.machine = (co_await context_.checkpoints.Restore(key_.tenant, record)).machine;
-    lineage_ = {record.needs(),
-                spec_.snapshot_id()};  // Not its pages: it may be deleted meanwhile.
+    place_.machine = co_await context_.machines.FromSnapshot(key_.tenant, record);
   }
   if (!egress::GrantsAnything(spec_.egress())) co_return;
   co_await place_.machine->AttachEgress(
@@ -147,11 +146,12 @@ Task<Result> Attempt::Execute() {
 Task<> Attempt::Freeze() {
   Snapshot label;
   label.set_kind(Snapshot::FREEZE);
+  label.set_parent_id(spec_.snapshot_id());
   label.set_name("job " + key_.id.str());
   const SandboxKey owner{key_.tenant, SandboxId("job" + DerivedId(key_.id.str()).str())};
   try {
-    frozen_as_ = (co_await context_.checkpoints.Save(*place_.machine, lineage_, owner, label,
-                                                     Checkpoints::Afterwards::kResume))
+    frozen_as_ = (co_await place_.machine->backend().Save(*place_.machine, owner, label,
+                                                          Backend::Afterwards::kResume))
                      .snapshot()
                      .id();
   } catch (const Error& error) {

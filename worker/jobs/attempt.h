@@ -52,7 +52,7 @@ class Attempt {
   JobSpec spec_;
   Execution execution_{spec_};
   RunningSandbox::Visit place_;
-  Lineage lineage_;
+
   std::string frozen_as_;
   Timings timings_;
   Event over_;

@@ -2,18 +2,25 @@
 #pragma once
 
 #include "base/async/task_set.h"
+#include "base/io/files.h"
 #include "base/link/link.h"
 #include "base/link/message_stream.h"
 #include "schemas/guest.pb.h"
-#include "worker/backends/microvm/vmm.h"
 #include "worker/machines/gateway_attachment.h"
+#include "worker/machines/vm.h"
 
 namespace bulkhead {
+
+class Backend;
 
 class Machine {
  public:
   // `vm` is paused, and `folder` holds its files.
   Machine(TemporaryFolder folder, std::unique_ptr<Vm> vm);
+
+  // For a machine that is given to a user.
+  void Assign(Backend& backend) { backend_ = &backend; }
+  Backend& backend() { return *backend_; }
 
   Vm& vm() { return *vm_; }
   const Path& folder() const { return folder_.path(); }
@@ -57,6 +64,7 @@ class Machine {
   Task<> CarryLink();
   Task<> UseChannel();
 
+  Backend* backend_ = nullptr;
   TemporaryFolder folder_;
   std::unique_ptr<Vm> vm_;
   bool paused_ = true;

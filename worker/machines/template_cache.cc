@@ -3,25 +3,30 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <set>
+
 #include "base/async/offload.h"
+#include "base/io/disk.h"
 #include "base/io/disk_image.h"
 #include "snapshots/catalog.h"
 #include "templates/built_in.h"
-#include "worker/backends/microvm/memory_file.h"
 
 namespace bulkhead {
 
-TemplateCache::TemplateCache(Vmm& vmm, const Image& base, const Config& config,
-                             JetStream& jetstream, BlobStore& blobs, Path folder)
-    : vmm_(vmm),
-      base_(base),
-      config_(config),
-      catalog_(jetstream),
-      blobs_(blobs),
-      folder_(std::move(folder)),
-      built_in_layers_{{base.version(), base.root()}} {
+Blueprint BaseBlueprint(const Image& base, const Config::Worker& config) {
+  return {{base.version()}, {base.root()}, WithDefaultSizes({}, config)};
+}
+
+TemplateCache::TemplateCache(const Config& config, JetStream& jetstream, BlobStore& blobs,
+                             Path folder)
+    : config_(config), catalog_(jetstream), blobs_(blobs), folder_(std::move(folder)) {
   RemoveTree(folder_ / "drafts");
   MakeFolder(folder_ / "templates");
+}
+
+void TemplateCache::SetBase(Image base) {
+  base_ = std::move(base);
+  built_in_layers_[base_.version()] = base_.root();
 }
 
 Task<TemplateDefinition> TemplateCache::Define(const Tenant& tenant, const std::string& reference,
@@ -43,6 +48,10 @@ Task<Blueprint> TemplateCache::Fetch(const TemplateDefinition& definition) {
     Path layer = co_await Layer(id);
     blueprint.layers.push_back(std::move(layer));
   }
+  const auto pin = std::make_shared<const std::vector<Path>>(blueprint.layers);
+  std::erase_if(pinned_, [](const auto& each) { return each.expired(); });
+  pinned_.push_back(pin);
+  blueprint.pin = pin;
   co_return blueprint;
 }
 
@@ -50,41 +59,13 @@ Task<Blueprint> TemplateCache::Fetch(const SnapshotNeeds& needs) {
   TemplateDefinition definition;
   definition.add_layers(needs.image());
   definition.mutable_layers()->MergeFrom(needs.layers());
-  definition.mutable_settings()->set_vcpus(needs.vcpus());
-  definition.mutable_settings()->set_memory_mib(needs.memory_mib());
-  definition.mutable_settings()->set_disk_mib(needs.disk_mib());
+  SetSize(*definition.mutable_settings(), SizeOf(needs));
   co_return co_await Fetch(definition);
-}
-
-Task<SharedFd> TemplateCache::Memory(const SnapshotNeeds& needs) {
-  const std::string& id = needs.template_id();
-  if (id.empty()) co_return Share(SealedZeros(needs.memory_mib() * 1_MiB));
-  if (const auto snapshot = loaded_[id].lock()) co_return snapshot->sealed_memory();
-  if (other_memories_.contains(id)) co_return other_memories_[id];
-  const Path file = co_await Download(TemplateBlob(id), /*named_by_digest=*/false);
-  const SharedFd memory = co_await Offload([file] { return Share(SealedCopy(file)); });
-  if (other_memories_.size() == 3) other_memories_.erase(other_memories_.begin());
-  co_return other_memories_[id] = memory;
-}
-
-Task<std::shared_ptr<const TemplateSnapshot>> TemplateCache::Load(
-    const TemplateDefinition& definition, const Progress& progress) {
-  const bool built_in = IsBuiltIn(definition.name());
-  // Installations share the cache, so it holds nothing of a tenant's.
-  const Path cache = built_in ? Path(config_.storage().cache_dir()) : folder_;
-  Blueprint blueprint = co_await Fetch(definition);
-  const auto snapshot =
-      co_await TemplateSnapshot::Load({vmm_, base_, PinnedName(definition), std::move(blueprint),
-                                       cache / "snapshots", folder_ / "drafts"},
-                                      progress);
-  std::erase_if(loaded_, [](const auto& entry) { return entry.second.expired(); });
-  loaded_[snapshot->needs().template_id()] = snapshot;
-  co_return snapshot;
 }
 
 Task<std::string> TemplateCache::AddLayer(const Path& file) {
   const std::string id = co_await Offload([file] {
-    Checked(fsync(OpenFile(file, O_RDONLY).get()), "sync a layer");
+    Sync(file);
     return DiskDigest(file);
   });
   chmod(file.c_str(), 0444);
@@ -96,17 +77,12 @@ Task<std::string> TemplateCache::AddLayer(const Path& file) {
 Task<> TemplateCache::Publish(const std::vector<std::string>& layer_ids) {
   for (const std::string& id : layer_ids) {
     const Path layer = co_await Layer(id);
-    co_await PublishFile(ImageBlob(id), Share(OpenFile(layer, O_RDONLY)));
+    co_await PublishBlob(ImageBlob(id), Share(OpenFile(layer, O_RDONLY)));
   }
 }
 
-Task<> TemplateCache::Publish(const TemplateSnapshot& snapshot) {
-  co_await PublishFile(TemplateBlob(snapshot.needs().template_id()), snapshot.memory_file());
-  co_await Publish(snapshot.blueprint().layer_ids);
-}
-
 // Again every hour, which keeps the collector from a blob that no record names yet.
-Task<> TemplateCache::PublishFile(const std::string& blob, SharedFd file) {
+Task<> TemplateCache::PublishBlob(const std::string& blob, SharedFd file) {
   const auto turn = co_await transfers_.try_emplace(blob, 1).first->second.Acquire();
   if (published_at_.contains(blob) && Now() - published_at_[blob] < 1h) co_return;
   co_await blobs_.PutFile(blob, std::move(file));
@@ -115,9 +91,8 @@ Task<> TemplateCache::PublishFile(const std::string& blob, SharedFd file) {
 
 void TemplateCache::Prune() {
   std::set<Path> in_use;
-  for (const auto& [id, weak] : loaded_) {
-    if (const auto snapshot = weak.lock())
-      in_use.insert(snapshot->blueprint().layers.begin(), snapshot->blueprint().layers.end());
+  for (const auto& pin : pinned_) {
+    if (const auto layers = pin.lock()) in_use.insert(layers->begin(), layers->end());
   }
   const auto limit = std::filesystem::file_time_type::clock::now() -
                      std::max(config_.templates().cache_hours(), 2U) * 1h;

@@ -61,8 +61,10 @@ Task<> Pools::Load(Entry& entry) {
   };
   const TemplateDefinition definition =
       co_await templates_.Define(entry.tenant, entry.pinned, progress);
-  entry.pool = std::make_shared<SlotPool>(co_await templates_.Load(definition, progress), folder_,
-                                          traffic_, changed_);
+  Blueprint blueprint = co_await templates_.Fetch(definition);
+  entry.pool = std::make_shared<SlotPool>(
+      co_await backend_.Prepare(PinnedName(definition), std::move(blueprint), progress), folder_,
+      traffic_, changed_);
   if (entry.pinned != "base") entry.pool->sizer().NoteUse(Now());
   entry.progress.clear();
   entry.last_use = Now();

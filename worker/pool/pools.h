@@ -14,8 +14,13 @@ namespace bulkhead {
 class Pools {
  public:
   // VMs keep their files below `folder`. `changed` is notified whenever Status() does.
-  Pools(TemplateCache& templates, const Config& config, Path folder, Signal& changed)
-      : templates_(templates), config_(config), folder_(std::move(folder)), changed_(changed) {}
+  Pools(Backend& backend, TemplateCache& templates, const Config& config, Path folder,
+        Signal& changed)
+      : backend_(backend),
+        templates_(templates),
+        config_(config),
+        folder_(std::move(folder)),
+        changed_(changed) {}
 
   // Waits for it to be loaded, and tells `progress` how that goes.
   Task<std::shared_ptr<SlotPool>> Open(const Tenant& tenant, std::string pinned,
@@ -52,6 +57,7 @@ class Pools {
   Task<> FollowTags(Entry& entry);
   std::vector<Entry*> ByRecentUse() const;
 
+  Backend& backend_;
   TemplateCache& templates_;
   const Config& config_;
   const Path folder_;

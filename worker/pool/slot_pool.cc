@@ -43,8 +43,7 @@ Task<> SlotPool::Refill() {
 Task<> SlotPool::Fill() {
   std::unique_ptr<Machine> machine = co_await Restore();
   const bool jobs_are_waiting = Now() - traffic_.last_miss < 500ms;
-  if (!snapshot_->rehearsed() && !jobs_are_waiting)
-    co_await Rehearse(*machine, snapshot_->blueprint().settings, Scope::kBrief);
+  if (!jobs_are_waiting) co_await prepared_->Rehearse(*machine);
   co_await machine->Pause();
   slots_.push_back(std::move(machine));
   changed_.Notify();
@@ -63,9 +62,9 @@ Task<SlotPool::Taken> SlotPool::Take() {
   Metrics().takes.Add({{"result", slots_.empty() ? "miss" : "hit"}});
   if (slots_.empty()) {
     traffic_.last_miss = Now();
-    co_return Taken{co_await Restore(), snapshot_, false};
+    co_return Taken{co_await Restore(), false};
   }
-  Taken taken{std::move(slots_.front()), snapshot_, true};
+  Taken taken{std::move(slots_.front()), true};
   slots_.pop_front();
   changed_.Notify();
   co_return taken;
@@ -73,7 +72,7 @@ Task<SlotPool::Taken> SlotPool::Take() {
 
 Task<std::unique_ptr<Machine>> SlotPool::Restore() {
   const Stopwatch stopwatch;
-  std::unique_ptr<Machine> machine = co_await snapshot_->Restore(folder_);
+  std::unique_ptr<Machine> machine = co_await prepared_->Start(folder_);
   Metrics().restores.Observe(stopwatch.Elapsed());
   co_return machine;
 }

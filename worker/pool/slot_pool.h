@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "warmpool/demand.h"
-#include "worker/backends/microvm/template_snapshot.h"
+#include "worker/backends/backend.h"
 #include "worker/pool/foreground.h"
 
 namespace bulkhead {
@@ -21,14 +21,14 @@ class SlotPool {
  public:
   struct Taken {
     std::unique_ptr<Machine> machine;
-    std::shared_ptr<const TemplateSnapshot> origin;
+
     bool hit = false;
   };
 
   // VMs keep their files below `folder`. `changed` is notified whenever ready() does.
-  SlotPool(std::shared_ptr<const TemplateSnapshot> snapshot, Path folder, Traffic& traffic,
+  SlotPool(std::shared_ptr<const PreparedTemplate> prepared, Path folder, Traffic& traffic,
            Signal& changed)
-      : snapshot_(std::move(snapshot)),
+      : prepared_(std::move(prepared)),
         folder_(std::move(folder)),
         traffic_(traffic),
         changed_(changed) {}
@@ -49,7 +49,7 @@ class SlotPool {
   Task<std::unique_ptr<Machine>> Restore();
   void DropDeadSlots();
 
-  const std::shared_ptr<const TemplateSnapshot> snapshot_;
+  const std::shared_ptr<const PreparedTemplate> prepared_;
   const Path folder_;
   Traffic& traffic_;
   Signal& changed_;

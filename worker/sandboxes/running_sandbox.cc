@@ -10,7 +10,7 @@
 namespace bulkhead {
 namespace {
 
-using enum Checkpoints::Afterwards;
+using enum Backend::Afterwards;
 
 Snapshot LabelOf(Snapshot::Kind kind) {
   Snapshot label;
@@ -68,22 +68,19 @@ Task<> RunningSandbox::MoveIn(const SandboxOrder::Adopt& how) {
 
 Task<> RunningSandbox::StartVm(bool disk_only) {
   if (sandbox().snapshot_id().empty()) {
-    SlotPool::Taken slot = co_await context_.pools.Take(key_.tenant, PinnedTemplateOf(sandbox()));
-    machine_ = std::move(slot.machine);
-    lineage_ = Lineage::Of(std::move(slot.origin));
+    machine_ =
+        (co_await context_.machines.FromTemplate(key_.tenant, PinnedTemplateOf(sandbox()))).machine;
     co_await machine_->Resume();
     co_await WithDeadline(30s, "the guest's first answer", machine_->Prepare());
   } else {
     SnapshotRecord head = co_await context_.catalog.GetHead(key_.tenant, sandbox());
     if (disk_only) {
-      head = co_await context_.checkpoints.BootFromDisk(key_, head);
+      head = co_await context_.machines.backend().Reboot(key_, head, SizeOf(head.needs()));
       co_await Record([&](SandboxRecord& record) {
         record.mutable_sandbox()->set_snapshot_id(head.snapshot().id());
       });
     }
-    Checkpoints::Restored restored = co_await context_.checkpoints.Restore(key_.tenant, head);
-    machine_ = std::move(restored.machine);
-    lineage_ = std::move(restored.lineage);
+    machine_ = co_await context_.machines.FromSnapshot(key_.tenant, head);
   }
   co_await ConnectNetwork();
 }
@@ -202,7 +199,7 @@ Task<> RunningSandbox::RollBack(const std::string& snapshot_id) {
   const auto turn = co_await Turn();
   // The present VM goes only once the other one answers.
   const SnapshotRecord target = co_await context_.catalog.Get(key_.tenant, snapshot_id);
-  Checkpoints::Restored restored = co_await context_.checkpoints.Restore(key_.tenant, target);
+  std::unique_ptr<Machine> restored = co_await context_.machines.FromSnapshot(key_.tenant, target);
   const SnapshotRecord head = co_await context_.catalog.Copy(key_, target, Snapshot::ROLLBACK);
   co_await Record([&](SandboxRecord& record) {
     MarkRunning(record, worker_);
@@ -211,9 +208,7 @@ Task<> RunningSandbox::RollBack(const std::string& snapshot_id) {
   });
   memory_ = context_.room.Reserve(key_.tenant, head.needs().memory_mib());
   machine_->Kill("the sandbox was rolled back");
-  machine_ = std::move(restored.machine);
-  lineage_ = std::move(restored.lineage);
-  lineage_.parent_id = head.snapshot().id();
+  machine_ = std::move(restored);
   activity_->last = last_snapshot_ = Now();
   context_.store.sandboxes.Announce(key_.tenant, SandboxEvent::ROLLED_BACK, record_.value);
   co_await ConnectNetwork();
@@ -242,7 +237,7 @@ Task<> RunningSandbox::Delete() {
   co_await Leave(SandboxEvent::DELETED, "it was asked to", MarkDeleted);
 }
 
-Task<SnapshotRecord> RunningSandbox::Save(Snapshot label, Checkpoints::Afterwards afterwards) {
+Task<SnapshotRecord> RunningSandbox::Save(Snapshot label, Backend::Afterwards afterwards) {
   last_snapshot_ = Now();
   // So that the disk is of use without the memory too. A fork is in more of a hurry.
   if (label.kind() != Snapshot::FORK && label.kind() != Snapshot::FREEZE) {
@@ -251,8 +246,8 @@ Task<SnapshotRecord> RunningSandbox::Save(Snapshot label, Checkpoints::Afterward
     co_await Within(5s, Failure(machine_->Call(sync)));
   }
   if (!ownership_.valid()) Fail(Code::kUnavailable, "this worker's lease has lapsed");
-  co_return co_await context_.checkpoints.Save(*machine_, lineage_, key_, std::move(label),
-                                               afterwards);
+  label.set_parent_id(sandbox().snapshot_id());
+  co_return co_await machine_->backend().Save(*machine_, key_, std::move(label), afterwards);
 }
 
 Task<Snapshot> RunningSandbox::SaveAndRunOn(Snapshot label) {

@@ -41,8 +41,7 @@ class RunningSandbox {
   Task<> Update(const SandboxUpdate& update);
   Task<> Delete();
 
-  // Null once it has a snapshot.
-  std::shared_ptr<const TemplateSnapshot> origin() const { return lineage_.origin; }
+  Task<> ExpectSave() { return machine_->backend().ExpectSave(*machine_); }
   const Sandbox& sandbox() const { return record_->sandbox(); }
 
  private:
@@ -60,7 +59,7 @@ class RunningSandbox {
   Task<Semaphore::Permit> Turn();
   Task<> StartVm(bool disk_only);
   Task<> ConnectNetwork();
-  Task<SnapshotRecord> Save(Snapshot label, Checkpoints::Afterwards afterwards);
+  Task<SnapshotRecord> Save(Snapshot label, Backend::Afterwards afterwards);
   Task<Snapshot> SaveAndRunOn(Snapshot label);
   Task<> SaveAndLeave(Snapshot::Kind kind, const std::string& reason, bool resume_wanted = false);
   Task<> Leave(SandboxEvent::Type event, const std::string& reason, const Change& change);
@@ -77,7 +76,7 @@ class RunningSandbox {
   StoredSandbox record_;
   Admission::Reservation memory_;
   std::shared_ptr<Machine> machine_;  // Null before it has moved in, and once it has left.
-  Lineage lineage_;
+
   std::shared_ptr<Activity> activity_ = std::make_shared<Activity>();
   Time last_snapshot_ = Now();
   bool running_on_ =

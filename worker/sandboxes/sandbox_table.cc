@@ -28,10 +28,7 @@ Task<std::shared_ptr<RunningSandbox>> SandboxTable::Adopt(const SandboxKey& key,
     co_await resident->Tend();
     Forget(key, resident);
   });
-  if (const auto origin = resident->origin()) {  // Ahead of its first snapshot.
-    tending_.Spawn(
-        [this, origin] { return Discard(Failure(context_.templates.Publish(*origin))); });
-  }
+  tending_.Spawn(Discard(Failure(resident->ExpectSave())));
   co_return resident;
 }
 
@@ -49,7 +46,7 @@ Task<RunningSandbox::Visit> SandboxTable::Inspect(const Tenant& tenant,
   const auto presence = std::make_shared<Admission::Reservation>(
       context_.room.Reserve(tenant, record.needs().memory_mib()));
   co_return RunningSandbox::Visit{
-      (co_await context_.checkpoints.Restore(tenant, record)).machine, {}, presence};
+      co_await context_.machines.FromSnapshot(tenant, record), {}, presence};
 }
 
 Task<> SandboxTable::Evacuate(Time deadline) {

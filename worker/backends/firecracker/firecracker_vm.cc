@@ -165,6 +165,12 @@ Task<> FirecrackerVm::MarkChanged(std::vector<Extent> pages) {
   });
 }
 
+// Given the same path again, Firecracker looks at the file's size.
+Task<> FirecrackerVm::ResizeDisk(uint64_t) {
+  const Json disk = {{"drive_id", "disk"}, {"path_on_host", Paths::kDisk}};
+  co_await Patch(*process_, "/drives/disk", disk);
+}
+
 Fd FirecrackerVm::Connect(Channel channel) {
   return process_->DialGuest(channel == Channel::kControl ? kControlVsockPort : kEgressVsockPort);
 }

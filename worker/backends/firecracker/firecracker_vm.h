@@ -6,7 +6,7 @@
 
 namespace bulkhead {
 
-class FirecrackerVm final : public Vm {
+class FirecrackerVm final : public MicroVm {
  public:
   static constexpr const char* kKernel = "/vm/kernel";
   static constexpr const char* kInitramfs = "/vm/initramfs";
@@ -27,6 +27,7 @@ class FirecrackerVm final : public Vm {
   void ForgetChanges() override;
   Task<> MarkChanged(std::vector<Extent> pages) override;
 
+  Task<> ResizeDisk(uint64_t bytes) override;
   void Kill() override { process_->jail().Kill(); }
   Fd Connect(Channel channel) override;
   Task<ExitStatus> Wait() override { return process_->jail().Wait(); }

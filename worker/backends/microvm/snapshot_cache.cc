@@ -7,6 +7,7 @@
 #include "base/async/offload.h"
 #include "base/bytes.h"
 #include "base/crypto.h"
+#include "base/io/disk.h"
 #include "base/messages.h"
 #include "base/text/text.h"
 #include "templates/initramfs.h"
@@ -16,12 +17,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int kTemplateFormat = 1;
+constexpr int kTemplateFormat = 2;
 constexpr size_t kCachedSnapshots = 16;
 
 Task<std::string> PauseAndSave(Machine& machine) {
   co_await machine.Pause();
-  co_return co_await machine.vm().SaveDevices();
+  co_return co_await MicroVmOf(machine).SaveDevices();
 }
 
 // In an emulator of its own, which has translated nothing of the boot.
@@ -30,7 +31,7 @@ Task<> WarmUpForImprint(std::unique_ptr<Machine>& machine, const SnapshotSource&
                         const Progress& progress) {
   const std::string devices = co_await PauseAndSave(*machine);
   TemporaryFolder folder(draft);
-  const VmSpec spec = source.blueprint.Spec(folder.path(), memory.get());
+  const VmSpec spec = SpecOf(source.blueprint, folder.path(), memory.get());
   fs::rename(machine->disk(), spec.disk);
   machine.reset();
   Imprinter::Recording recording = co_await imprinter.Record(spec, devices, draft);
@@ -68,7 +69,7 @@ Task<> MakeSnapshot(const SnapshotSource& source, Imprinter* imprinter, const Pa
   fs::rename(machine->disk(), draft / "disk");
   machine.reset();
   co_await Offload([folder = draft.path()] {
-    for (const auto& file : fs::directory_iterator(folder)) fsync(OpenFile(file, O_RDONLY).get());
+    for (const auto& file : fs::directory_iterator(folder)) Sync(file);
   });
   fs::rename(draft.path(), target);
   RemoveTree(drafts);

@@ -36,9 +36,8 @@ Task<std::shared_ptr<TemplateSnapshot>> TemplateSnapshot::Open(const SnapshotSou
   needs.set_template_(snapshot->source_.pinned);
   needs.set_image(blueprint.layer_ids.front());
   needs.mutable_layers()->Assign(blueprint.layer_ids.begin() + 1, blueprint.layer_ids.end());
-  needs.set_vcpus(blueprint.settings.vcpus());
-  needs.set_memory_mib(blueprint.settings.memory_mib());
-  needs.set_disk_mib(blueprint.settings.disk_mib());
+  SetSize(needs, SizeOf(blueprint.settings));
+  needs.set_disk_grows(true);
   snapshot->memory_ = co_await snapshot->source_.vmm.HoldMemory(folder / "memory");
   co_return snapshot;
 }
@@ -49,14 +48,14 @@ Task<> TemplateSnapshot::TryImprint(const Path& folder) {
          folder.native());
   Imprinter& imprinter = *source_.vmm.imprinter();
   imprint_ = imprinter.Hold(folder);
-  const std::unique_ptr<Machine> trial = co_await Restore(source_.scratch);
+  const std::unique_ptr<Machine> trial = co_await Start(source_.scratch);
   co_await RunTypicalJob(*trial, blueprint().settings);
   imprint_->touches = co_await imprinter.Touches(trial->vm());
 }
 
-Task<std::unique_ptr<Machine>> TemplateSnapshot::Restore(const Path& parent) const {
+Task<std::unique_ptr<Machine>> TemplateSnapshot::Start(const Path& parent) const {
   TemporaryFolder folder(parent, "vm-");
-  const VmSpec spec = blueprint().Spec(folder.path(), memory_->get());
+  const VmSpec spec = SpecOf(blueprint(), folder.path(), memory_->get());
   // A few hundred KiB, unless a start command wrote much: the rest is holes.
   const auto copy = [from = disk_, to = Share(OpenFile(spec.disk, O_WRONLY | O_CREAT))] {
     CopySparse(from->get(), to->get());
@@ -69,9 +68,15 @@ Task<std::unique_ptr<Machine>> TemplateSnapshot::Restore(const Path& parent) con
   std::unique_ptr<Vm> vm = co_await (imprint_ ? source_.vmm.imprinter()->Revive(spec, *imprint_)
                                               : source_.vmm.Restore(spec, devices_, nullptr));
   auto machine = std::make_unique<Machine>(std::move(folder), std::move(vm));
+  MicroVmOf(*machine).lineage = {.needs = needs_, .origin = shared_from_this()};
   co_await machine->Resume();
   co_await WithDeadline(30s, "a restored guest's first answer", machine->Prepare());
   co_return machine;
+}
+
+// The copies of an imprint have had theirs.
+Task<> TemplateSnapshot::Rehearse(Machine& machine) const {
+  if (!imprint_) co_await bulkhead::Rehearse(machine, blueprint().settings, Scope::kBrief);
 }
 
 }  // namespace bulkhead

@@ -2,21 +2,21 @@
 #pragma once
 
 #include "schemas/sandbox_store.pb.h"
+#include "worker/backends/backend.h"
 #include "worker/backends/microvm/snapshot_cache.h"
 
 namespace bulkhead {
 
-class TemplateSnapshot {
+class TemplateSnapshot final : public PreparedTemplate,
+                               public std::enable_shared_from_this<TemplateSnapshot> {
  public:
   // Makes it first if the cache has none for this image, agent and VMM. Holds it open, so it may be
   // pruned from the cache afterwards.
   static Task<std::shared_ptr<const TemplateSnapshot>> Load(SnapshotSource source,
                                                             const Progress& progress);
 
-  // A running copy, with randomness of its own. Its files go in a new folder below `parent`.
-  Task<std::unique_ptr<Machine>> Restore(const Path& parent) const;
-  // Whether the copies have had their rehearsal, because they come from an imprint.
-  bool rehearsed() const { return imprint_.has_value(); }
+  Task<std::unique_ptr<Machine>> Start(const Path& parent) const override;
+  Task<> Rehearse(Machine& machine) const override;
 
   // What a snapshot of one of its copies needs. Its template_id differs for every boot.
   const SnapshotNeeds& needs() const { return needs_; }

@@ -11,18 +11,9 @@ Task<> Explained(Vm& vm, Task<> step) {
     Fail(Code::kInternal, "cannot start a VM: {}: {}", error->what(), vm.LastWords());
 }
 
-Vmm* Vmm::ThatRestores(std::string_view snapshot_fingerprint) {
-  if (snapshot_fingerprint == fingerprint() ||
-      std::ranges::count(earlier_fingerprints(), snapshot_fingerprint) > 0) {
-    return this;
-  }
-  return understudy_ ? understudy_->ThatRestores(snapshot_fingerprint) : nullptr;
-}
-
 std::vector<std::string> Vmm::Restorable() const {
-  auto fingerprints = understudy_ ? understudy_->Restorable() : std::vector<std::string>();
+  std::vector<std::string> fingerprints = earlier_fingerprints();
   fingerprints.push_back(fingerprint());
-  std::ranges::move(earlier_fingerprints(), std::back_inserter(fingerprints));
   return fingerprints;
 }
 

@@ -1,4 +1,4 @@
-// The boundary between the worker and a virtual machine monitor.
+// The boundary between the microVM backend and a virtual machine monitor.
 //
 // It is shaped to fit both QEMU and Firecracker: every VMM runs in a jail, disks are raw files, a
 // VM has no network card, and its channels can be opened again and again.
@@ -11,10 +11,10 @@
 
 #include "base/async/task.h"
 #include "base/io/process.h"
+#include "worker/backends/microvm/lineage.h"
+#include "worker/machines/machine.h"
 
 namespace bulkhead {
-
-enum class Channel { kControl, kEgress };
 
 // What a VM is made of.
 struct VmSpec {
@@ -50,35 +50,23 @@ struct GuestMemory {
   std::function<std::vector<Extent>()> changed;
 };
 
-// Destroying it kills the VMM.
-class Vm {
+class MicroVm : public Vm {
  public:
-  enum class Channels { kKept, kDropped };
-
-  virtual ~Vm() = default;
-
-  // Channels that were dropped give no sign of it, and must be connected anew.
-  virtual Task<Channels> Resume() = 0;
-  virtual Task<> Pause() = 0;
   // Of a paused VM: all its state but memory and disks, which are still from now until it resumes.
   virtual Task<std::string> SaveDevices() = 0;
-
   virtual GuestMemory Memory() = 0;
   // The changes so far are safely stored. Until then each snapshot includes those of the last.
   virtual void ForgetChanges() = 0;
   // Counts pages as changed again, because what was stored of them is lost.
   virtual Task<> MarkChanged(std::vector<Extent> pages) = 0;
+  // Tells the guest that the file of its disk has grown to this size.
+  virtual Task<> ResizeDisk(uint64_t bytes) = 0;
 
-  virtual void Kill() = 0;
-
-  // The guest sees a channel's connections one after another.
-  virtual Fd Connect(Channel channel) = 0;
-
-  // Success means that the guest shut itself down.
-  virtual Task<ExitStatus> Wait() = 0;
-  // The last that the VMM and the guest's console said, for error messages.
-  virtual std::string LastWords() = 0;
+  Lineage lineage;
 };
+
+// Of a machine that this backend made.
+inline MicroVm& MicroVmOf(Machine& machine) { return dynamic_cast<MicroVm&>(machine.vm()); }
 
 // Starts VMs as copies of an emulator that has run them already. See
 // worker/backends/qemu/imprint/layout.h.
@@ -123,6 +111,8 @@ class Vmm {
   virtual std::string fingerprint() const = 0;
   // What earlier releases of Bulkhead wrote in the snapshots that they made with this VMM.
   virtual std::vector<std::string> earlier_fingerprints() const { return {}; }
+  // All of those.
+  std::vector<std::string> Restorable() const;
   // The layers of its isolation that are missing on this host, each with what to do about it.
   virtual Task<std::vector<std::string>> Gaps() = 0;
 
@@ -141,16 +131,6 @@ class Vmm {
 
   // Null unless it emulates, and may use imprints.
   virtual Imprinter* imprinter() { return nullptr; }
-
-  // So that the sandboxes that a host paused under QEMU still resume once it has Firecracker.
-  void SetUnderstudy(std::unique_ptr<Vmm> other) { understudy_ = std::move(other); }
-  // This one, its understudy, or null.
-  Vmm* ThatRestores(std::string_view snapshot_fingerprint);
-  // Those for which that is not null.
-  std::vector<std::string> Restorable() const;
-
- private:
-  std::unique_ptr<Vmm> understudy_;
 };
 
 }  // namespace bulkhead

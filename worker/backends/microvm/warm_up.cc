@@ -5,7 +5,7 @@
 #include "base/crypto.h"
 #include "base/text/text.h"
 #include "base/text/utf8.h"
-#include "worker/backends/microvm/boot.h"
+#include "worker/machines/settle.h"
 #include "worker/programs/execution.h"
 
 namespace bulkhead {

@@ -5,11 +5,9 @@
 
 #include "schemas/template.pb.h"
 #include "worker/machines/machine.h"
+#include "worker/machines/template_cache.h"
 
 namespace bulkhead {
-
-// A line on what is being done, for someone who waits.
-using Progress = std::function<void(const std::string&)>;
 
 // After a boot: the settings, and the start command until it is ready.
 Task<> StartServices(Machine& machine, const TemplateSettings& settings, const Progress& progress);

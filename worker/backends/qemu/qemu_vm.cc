@@ -1,5 +1,7 @@
 #include "worker/backends/qemu/qemu_vm.h"
 
+#include <nlohmann/json.hpp>
+
 #include "base/async/combinators.h"
 #include "base/bytes.h"
 #include "base/io/socket.h"
@@ -96,6 +98,11 @@ Task<std::string> QemuVm::SaveDevices() {
                          Format(R"({{"filename":"/proc/self/fd/{}","live":false}})", +kSaveFd));
   Checked(lseek(saved_.get(), 0, SEEK_SET), "seek");
   co_return ReadAll(saved_.get(), 16_MiB);
+}
+
+Task<> QemuVm::ResizeDisk(uint64_t bytes) {
+  co_await qmp_->Execute("block_resize",
+                         nlohmann::json{{"device", "disk"}, {"size", bytes}}.dump());
 }
 
 GuestMemory QemuVm::Memory() { return MappedMemory(pid(), memory_inode_, memory_bytes_); }

@@ -11,7 +11,7 @@ namespace bulkhead {
 // The descriptors that QEMU is started with.
 enum QemuFd { kMonitorFd = 3, kControlFd, kEgressFd, kMemoryFd, kLoadFd, kSaveFd };
 
-class QemuVm final : public Vm {
+class QemuVm final : public MicroVm {
  public:
   explicit QemuVm(const VmSpec& spec);
 
@@ -33,6 +33,7 @@ class QemuVm final : public Vm {
   void ForgetChanges() override {}
   Task<> MarkChanged(std::vector<Extent>) override { co_return; }
 
+  Task<> ResizeDisk(uint64_t bytes) override;
   void Kill() override { qemu_->Kill(); }
   Fd Connect(Channel channel) override;
   Task<ExitStatus> Wait() override { return qemu_->Wait(); }

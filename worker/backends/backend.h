@@ -1,0 +1,78 @@
+// The boundary between a worker and a way of isolating code.
+//
+// What a snapshot consists of is the backend's business. All that is above this interface sees
+// machines, templates and snapshot records.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "snapshots/catalog.h"
+#include "worker/machines/machine.h"
+#include "worker/machines/template_cache.h"
+
+namespace bulkhead {
+
+// A template at one size, booted once, so that its machines start without a boot.
+class PreparedTemplate {
+ public:
+  virtual ~PreparedTemplate() = default;
+
+  // A running copy, with randomness of its own. Its files go in a new folder below `parent`.
+  virtual Task<std::unique_ptr<Machine>> Start(const Path& parent) const = 0;
+  // Spends time on a copy that has no user yet, so that its first program takes less.
+  virtual Task<> Rehearse(Machine& machine) const = 0;
+};
+
+// The machines that it gives are running, have answered, and have no network.
+class Backend {
+ public:
+  struct Identity {
+    std::string name;
+    std::string accelerator;
+    std::vector<std::string> fingerprints;  // Of the snapshots that it can restore.
+  };
+  enum class Afterwards { kResume, kStayPaused };
+
+  virtual ~Backend() = default;
+
+  virtual Identity identity() const = 0;
+
+  // Slow the first time on a host, and cached from then on. `pinned` is its name and version.
+  virtual Task<std::shared_ptr<const PreparedTemplate>> Prepare(std::string pinned,
+                                                                Blueprint blueprint,
+                                                                Progress progress) = 0;
+  // From nothing, for a build. It keeps the file "disk" in the folder, or else makes one.
+  virtual Task<std::unique_ptr<Machine>> Boot(const Blueprint& blueprint,
+                                              TemporaryFolder folder) = 0;
+  // kConflict if the guest does not answer.
+  virtual Task<std::unique_ptr<Machine>> Restore(const Tenant& tenant,
+                                                 const SnapshotRecord& record) = 0;
+  // `label` gives the kind, name and parent. If this fails, the machine runs on.
+  virtual Task<SnapshotRecord> Save(Machine& machine, const SandboxKey& owner, Snapshot label,
+                                    Afterwards afterwards) = 0;
+  // Boots on the disk of any backend's snapshot, with the vCPUs and memory of `size`, and saves
+  // that as a child of the snapshot.
+  virtual Task<SnapshotRecord> Reboot(const SandboxKey& owner, const SnapshotRecord& record,
+                                      Resources size) = 0;
+  // Of a running machine, with its files. kConflict unless its snapshots would say `disk_grows`.
+  virtual Task<> GrowDisk(Machine& machine, uint32_t disk_mib) = 0;
+
+  // Stores what the machine's first snapshot would otherwise wait for. It may outlast the machine.
+  virtual Task<> ExpectSave(Machine&) { co_return; }
+};
+
+// The first makes new machines, and a snapshot goes to the one that made it.
+using Backends = std::vector<std::unique_ptr<Backend>>;
+
+// What a worker lends to its backends. It outlasts them.
+struct BackendContext {
+  const Config& config;
+  TemplateCache& templates;
+  SnapshotCatalog& catalog;
+  std::string worker;  // Its name.
+  Path folder;         // Its own. Machines keep their files below "vms".
+};
+
+}  // namespace bulkhead

@@ -1,0 +1,207 @@
+#include "worker/backends/microvm/backend.h"
+
+#include <fcntl.h>
+
+#include "base/async/combinators.h"
+#include "base/async/offload.h"
+#include "base/metrics.h"
+#include "base/text/text.h"
+#include "templates/built_in.h"
+#include "worker/backends/microvm/capture.h"
+#include "worker/backends/microvm/memory_file.h"
+
+namespace bulkhead {
+
+Task<std::shared_ptr<const PreparedTemplate>> MicroVmBackend::Prepare(std::string pinned,
+                                                                      Blueprint blueprint,
+                                                                      Progress progress) {
+  // Installations share the cache, so it holds nothing of a tenant's.
+  const Path cache =
+      IsBuiltIn(pinned) ? Path(context_.config.storage().cache_dir()) : context_.folder;
+  const auto snapshot = co_await TemplateSnapshot::Load(
+      {*vmm_, context_.templates.base(), pinned, std::move(blueprint), cache / "snapshots",
+       context_.folder / "drafts"},
+      progress);
+  std::erase_if(loaded_, [](const auto& entry) { return entry.second.expired(); });
+  loaded_[snapshot->needs().template_id()] = snapshot;
+  co_return snapshot;
+}
+
+Task<std::unique_ptr<Machine>> MicroVmBackend::Boot(const Blueprint& blueprint,
+                                                    TemporaryFolder folder) {
+  const Fd memory = NewMemoryFile();
+  SetFileSize(memory, blueprint.settings.memory_mib() * 1_MiB);
+  co_return co_await BootMachine(*vmm_, context_.templates.base(), blueprint, std::move(folder),
+                                 memory.get());
+}
+
+Task<std::unique_ptr<Machine>> MicroVmBackend::Restore(const Tenant& tenant,
+                                                       const SnapshotRecord& record) {
+  const SnapshotNeeds& needs = record.needs();
+  ChunkStore& chunks = context_.catalog.chunks(tenant);
+  const SharedFd template_memory = co_await TemplateMemory(needs);
+  TemporaryFolder folder(vms_, "vm-");
+  VmSpec spec =
+      SpecOf(co_await context_.templates.Fetch(needs), folder.path(), template_memory->get());
+  const std::string devices = (co_await chunks.ReadAll({Digest::From(record.devices())})).at(0);
+  SetFileSize(OpenFile(spec.disk, O_WRONLY | O_CREAT), needs.disk_mib() * 1_MiB);
+
+  Lineage lineage{needs};
+  lineage.needs.set_vmm(vmm_->fingerprint());  // The record may have one of an earlier release.
+  const Digest pages = Digest::From(record.memory());
+  const Vmm::MemoryPatch patch = [&](GuestMemory memory) -> Task<> {
+    lineage.memory =
+        co_await LoadPages(chunks, pages, {memory.file, memory.base, needs.memory_mib() * 1_MiB});
+  };
+  const auto start = [&]() -> Task<std::unique_ptr<Vm>> {
+    if (vmm_->patches_memory()) co_return co_await vmm_->Restore(spec, devices, patch);
+    const auto whole = co_await whole_memories_.Assemble(
+        *vmm_, {needs.template_id(), template_memory, chunks, pages});
+    lineage.whole_memory = whole;
+    lineage.memory = whole->pages;
+    spec.memory_fd = whole->file->get();
+    co_return co_await vmm_->Restore(spec, devices, nullptr);
+  };
+  std::optional<std::unique_ptr<Vm>> vm;
+  std::optional<KnownPages> disk;
+  co_await All(StoreResult(start(), vm), StoreResult(LoadDisk(tenant, record, spec.disk), disk));
+  lineage.disk = std::move(*disk);
+
+  auto machine = std::make_unique<Machine>(std::move(folder), std::move(*vm));
+  MicroVmOf(*machine).lineage = std::move(lineage);
+  co_await machine->Resume();
+  if (const auto error =
+          co_await Failure(WithDeadline(30s, "its first answer", machine->Prepare()))) {
+    Fail(Code::kConflict,
+         "the guest in snapshot {} does not answer ({}); roll back, or resume with --disk-only",
+         record.snapshot().id(), error->what());
+  }
+  co_return machine;
+}
+
+Task<SnapshotRecord> MicroVmBackend::Save(Machine& machine, const SandboxKey& owner, Snapshot label,
+                                          Afterwards afterwards) {
+  static Histogram pauses("bulkhead_snapshot_pause_seconds", "How long snapshots stop their VM.");
+  MicroVm& vm = MicroVmOf(machine);
+  co_await Publish(vm.lineage.origin);
+  co_await DistrustLostChunks(vm, owner, label.parent_id());
+
+  GuestMemory memory = vm.Memory();
+  std::optional<SnapshotRecord> record;
+  const auto save = [&]() -> Task<> {
+    const Stopwatch paused;
+    co_await machine.Pause();
+    VmCapture capture = co_await CaptureVm(machine, std::move(memory));
+    if (afterwards == Afterwards::kResume) co_await machine.Resume();
+    label.set_paused_ms(Milliseconds(paused.Elapsed()));
+    pauses.Observe(paused.Elapsed());
+
+    record =
+        co_await StoreCapture(capture, context_.catalog, owner, Draft(label, vm.lineage.needs));
+    vm.lineage.memory = std::move(capture.memory.pages);
+    vm.lineage.disk = std::move(capture.disk.pages);
+    vm.lineage.disk_unchanged_since = capture.disk_unchanged_since;
+    vm.lineage.origin.reset();
+    vm.ForgetChanges();
+  };
+  const auto error = co_await Failure(save());
+  if (error || afterwards == Afterwards::kResume) {
+    co_await machine.Resume();
+    machine.SetClockSoon();
+  }
+  if (error) Fail(error->code(), "the snapshot failed, and the sandbox runs on: {}", error->what());
+  co_return *record;
+}
+
+Task<SnapshotRecord> MicroVmBackend::Reboot(const SandboxKey& owner, const SnapshotRecord& record,
+                                            Resources size) {
+  Lineage lineage{record.needs()};
+  lineage.needs.set_vmm(vmm_->fingerprint());
+  lineage.needs.clear_template_id();
+  lineage.needs.set_vcpus(size.vcpus);
+  lineage.needs.set_memory_mib(size.memory_mib);
+
+  TemporaryFolder folder(vms_, "vm-");
+  lineage.disk = co_await LoadDisk(owner.tenant, record, folder / "disk");
+  const SharedFd memory = Share(NewMemoryFile());
+  SetFileSize(*memory, size.memory_mib * 1_MiB);
+  TemplateCache& templates = context_.templates;
+  const Blueprint blueprint = co_await templates.Fetch(lineage.needs);
+  const PinnedTemplate origin =
+      co_await templates.catalog().Resolve(owner.tenant, record.needs().template_());
+  const auto machine =
+      co_await BootMachine(*vmm_, templates.base(), blueprint, std::move(folder), memory->get());
+  MicroVmOf(*machine).lineage = lineage;
+  co_await WithDeadline(1h, "starting the template's services",
+                        StartServices(*machine, origin.definition.settings(), [](const auto&) {}));
+
+  co_await machine->Pause();
+  VmCapture capture =
+      co_await CaptureVm(*machine, {memory, 0, [memory] { return DataExtents(memory->get()); }});
+  Snapshot label;
+  label.set_kind(Snapshot::BOOT);
+  label.set_parent_id(record.snapshot().id());
+  co_return co_await StoreCapture(capture, context_.catalog, owner, Draft(label, lineage.needs));
+}
+
+// The guest's kernel grows the file system, since the host parses none.
+Task<> MicroVmBackend::GrowDisk(Machine& machine, uint32_t disk_mib) {
+  MicroVm& vm = MicroVmOf(machine);
+  if (!vm.lineage.needs.disk_grows()) Fail(Code::kConflict, "this disk cannot grow");
+  const uint64_t bytes = std::max(disk_mib, vm.lineage.needs.disk_mib()) * 1_MiB;
+  SetFileSize(OpenFile(machine.disk(), O_WRONLY), bytes);
+  vm.lineage.needs.set_disk_mib(bytes / 1_MiB);
+  co_await vm.ResizeDisk(bytes);
+}
+
+Task<> MicroVmBackend::Publish(std::shared_ptr<const TemplateSnapshot> origin) {
+  if (!origin) co_return;
+  co_await context_.templates.PublishBlob(TemplateBlob(origin->needs().template_id()),
+                                          origin->memory_file());
+  co_await context_.templates.Publish(origin->blueprint().layer_ids);
+}
+
+Task<SharedFd> MicroVmBackend::TemplateMemory(const SnapshotNeeds& needs) {
+  const std::string& id = needs.template_id();
+  if (id.empty()) co_return Share(SealedZeros(needs.memory_mib() * 1_MiB));
+  if (const auto snapshot = loaded_[id].lock()) co_return snapshot->sealed_memory();
+  if (other_memories_.contains(id)) co_return other_memories_[id];
+
+  const Path file = co_await context_.templates.FetchBlob(TemplateBlob(id));
+  const SharedFd memory = co_await Offload([file] { return Share(SealedCopy(file)); });
+  if (other_memories_.size() == 3) other_memories_.erase(other_memories_.begin());
+  co_return other_memories_[id] = memory;
+}
+
+Task<KnownPages> MicroVmBackend::LoadDisk(const Tenant& tenant, const SnapshotRecord& record,
+                                          const Path& file) {
+  const PageFile disk{Share(OpenFile(file, O_WRONLY | O_CREAT)), 0,
+                      record.needs().disk_mib() * 1_MiB};
+  SetFileSize(*disk.file, disk.size);
+  co_return co_await LoadPages(context_.catalog.chunks(tenant), Digest::From(record.disk()), disk);
+}
+
+// Another's snapshot may be deleted at any moment, so all of its chunks count as lost.
+Task<> MicroVmBackend::DistrustLostChunks(MicroVm& vm, const SandboxKey& owner,
+                                          const std::string& parent) {
+  ChunkStore& chunks = context_.catalog.chunks(owner.tenant);
+  co_await chunks.Refresh();
+  if (!parent.starts_with(owner.id.str() + '_')) {
+    for (KnownPages* pages : {&vm.lineage.memory, &vm.lineage.disk}) {
+      for (KnownPage& page : *pages) page.ref.digest = {};
+    }
+  }
+  if (!DistrustLostPages(vm.lineage.disk, chunks).empty()) vm.lineage.disk_unchanged_since.reset();
+  if (auto lost = DistrustLostPages(vm.lineage.memory, chunks); !lost.empty())
+    co_await vm.MarkChanged(std::move(lost));
+}
+
+SnapshotRecord MicroVmBackend::Draft(Snapshot label, const SnapshotNeeds& needs) const {
+  SnapshotRecord draft;
+  *draft.mutable_snapshot() = std::move(label);
+  *draft.mutable_needs() = needs;
+  draft.set_made_on(context_.worker);
+  return draft;
+}
+
+}  // namespace bulkhead
