@@ -3,8 +3,10 @@
 #include <array>
 #include <cstdio>
 #include <ctime>
+#include <vector>
 
 #include "base/clock.h"
+#include "base/json/writer.h"
 #include "base/text/text.h"
 
 namespace bulkhead {
@@ -21,15 +23,21 @@ std::string LogTime() {
   return Format("{}.{:03}Z", text.data(), now.time_since_epoch() % 1s / 1ms);
 }
 
-void AppendField(std::string& line, std::string_view name, std::string_view value) {
-  const std::string quoted = JsonQuote(value);
-  if (log_settings.json) {
-    line += Format("{}\"{}\":{}", line.empty() ? "{" : ",", name, quoted);
-    return;
+std::string JsonLine(const std::vector<LogField>& fields) {
+  JsonValue line;
+  for (const auto& [name, value] : fields) line[std::string(name)] = value;
+  return WriteJson(line);
+}
+
+std::string LogfmtLine(const std::vector<LogField>& fields) {
+  std::string line;
+  for (const auto& [name, value] : fields) {
+    const std::string quoted = JsonQuote(value);
+    const bool plain = !value.empty() && quoted.size() == value.size() + 2 &&
+                       value.find_first_of(" =") == std::string::npos;
+    line += Format("{}{}={}", line.empty() ? "" : " ", name, plain ? value : quoted);
   }
-  const bool plain = !value.empty() && quoted.size() == value.size() + 2 &&
-                     value.find_first_of(" =") == std::string_view::npos;
-  line += Format("{}{}={}", line.empty() ? "" : " ", name, plain ? value : quoted);
+  return line;
 }
 
 }  // namespace
@@ -39,13 +47,12 @@ void ConfigureLog(LogSettings settings) { log_settings = std::move(settings); }
 void Log(LogLevel level, std::string_view message, LogFields fields) {
   constexpr std::array kLevelNames = {"debug", "info", "warning", "error"};
   if (level < log_settings.level) return;
-  std::string line;
-  AppendField(line, "time", LogTime());
-  AppendField(line, "level", kLevelNames.at(static_cast<size_t>(level)));
-  if (!log_settings.role.empty()) AppendField(line, "role", log_settings.role);
-  AppendField(line, "message", message);
-  for (const LogField& field : fields) AppendField(line, field.name, field.value);
-  line += log_settings.json ? "}\n" : "\n";
+  std::vector<LogField> all = {{"time", LogTime()},
+                               {"level", kLevelNames.at(static_cast<size_t>(level))}};
+  if (!log_settings.role.empty()) all.emplace_back("role", log_settings.role);
+  all.emplace_back("message", message);
+  all.insert(all.end(), fields);
+  const std::string line = (log_settings.json ? JsonLine(all) : LogfmtLine(all)) + '\n';
   // One write, so that the lines of processes that share a terminal do not mix.
   std::fwrite(line.data(), 1, line.size(), stderr);
 }

@@ -7,6 +7,7 @@
 #include "base/text/text.h"
 #include "gateway/http/http1.h"
 #include "model/egress/webhook_url.h"
+#include "schemas/webhook_event.pb.h"
 #include "store/jetstream/consumer.h"
 
 namespace bulkhead::gateway {
@@ -23,11 +24,12 @@ Task<std::string> EventJson(Jobs& jobs, const JobKey& key) {
   const StoredJob stored = co_await jobs.Get(key);
   Job job = WithoutOutput(stored->job());
   if (stored->result_bytes() <= kMaxPostedOutput) job = co_await jobs.LoadJob(stored.value);
-  const size_t size = job.ByteSizeLong();
-  co_return co_await OffloadIfLarge(size, [job = std::move(job)] {
-    return Format(R"({{"type":"job.finished","timestamp":{},"data":{}}})",
-                  ToJson(job.finished_at()), ToJson(job));
-  });
+  WebhookEvent event;
+  event.set_type("job.finished");
+  *event.mutable_timestamp() = job.finished_at();
+  *event.mutable_data() = std::move(job);
+  const size_t size = event.ByteSizeLong();
+  co_return co_await OffloadIfLarge(size, [event = std::move(event)] { return ToJson(event); });
 }
 
 Policy PolicyForWebhook(const Destination& to, const std::string& tenant,

@@ -3,6 +3,7 @@
 #include "api/e2b/visit.h"
 #include "base/crypto.h"
 #include "base/inflater.h"
+#include "base/json/writer.h"
 #include "base/sha256.h"
 #include "base/text/base64.h"
 #include "base/text/utf8.h"
@@ -132,13 +133,15 @@ ByteSource DecodedBody(HttpRequest& request) {
   };
 }
 
-template <class Map>
-std::string JsonObject(const Map& strings) {
-  std::vector<std::string> members;
-  members.reserve(strings.size());
-  for (const auto& [name, value] : strings)
-    members.push_back(JsonQuote(name) + ':' + JsonQuote(value));
-  return Format("{{{}}}", Join(members, ","));
+JsonValue ObjectOf(const google::protobuf::Map<std::string, std::string>& strings) {
+  return std::map<std::string, std::string>(strings.begin(), strings.end());
+}
+
+std::string DescribeWritten(const FileInfo& info) {
+  JsonValue entry = {
+      {"name", Path(info.path()).filename().native()}, {"type", "file"}, {"path", info.path()}};
+  if (!info.metadata().empty()) entry["metadata"] = ObjectOf(info.metadata());
+  return WriteJson(entry);
 }
 
 class Upload {
@@ -147,7 +150,7 @@ class Upload {
 
   Task<HttpResponse> Receive() {
     const auto error = co_await Failure(ReceiveAll());
-    if (!error) co_return HttpResponse::Json(200, Format("[{}]", Join(written_, ",")));
+    if (!error) co_return HttpResponse::Json(200, SpliceJsonArray(written_));
     if (writing_ && error->code() == Code::kExhausted) co_return ErrorResponse(507, error->what());
     throw Error(*error);
   }
@@ -186,10 +189,7 @@ class Upload {
     writing_ = true;
     const FileInfo info = co_await SendContents(std::move(agent), std::move(contents));
     if (info.ByteSizeLong() > 16_KiB) Fail(Code::kConflict, "the sandbox's agent is broken");
-    written_.push_back(
-        Format(R"({{"name":{},"type":"file","path":{}{}}})",
-               JsonQuote(Path(info.path()).filename().native()), JsonQuote(info.path()),
-               info.metadata().empty() ? "" : R"(,"metadata":)" + JsonObject(info.metadata())));
+    written_.push_back(DescribeWritten(info));
   }
 
   const Visit& visit_;
@@ -211,7 +211,7 @@ Task<HttpResponse> CheckHealth(const Visit& visit) {
 Task<HttpResponse> ListVariables(const Visit& visit) {
   google::protobuf::Map<std::string, std::string> variables;
   AddSandboxVariables(visit.sandbox, variables);
-  co_return HttpResponse::Json(200, JsonObject(variables));
+  co_return HttpResponse::Json(200, WriteJson(ObjectOf(variables)));
 }
 
 }  // namespace

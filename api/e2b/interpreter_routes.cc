@@ -1,10 +1,11 @@
 #include "api/e2b/interpreter_routes.h"
 
-#include <nlohmann/json.hpp>
-
 #include "api/client/interpreter.h"
+#include "api/e2b/routes.h"
 #include "api/heartbeat.h"
 #include "base/async/offload.h"
+#include "base/json/splice.h"
+#include "base/json/writer.h"
 #include "base/text/text.h"
 #include "schemas/e2b_interpreter.pb.h"
 
@@ -12,14 +13,12 @@ namespace bulkhead::e2b {
 namespace {
 
 // Some releases of the SDK corrupt a character that is split between two chunks.
-std::string AsciiString(std::string_view text) {
-  return nlohmann::json(text).dump(-1, ' ', /*ensure_ascii=*/true);
-}
+std::string AsciiJson(const JsonValue& value) { return WriteJson(value, JsonCharset::kAscii); }
 
 // A format that is JSON goes into the line as it is, so it must be no more than that.
 bool FitsInLine(std::string_view json) {
   return std::ranges::all_of(json, [](char each) { return each >= ' ' && each <= '~'; }) &&
-         nlohmann::json::accept(json);
+         JsonValue::accept(json);
 }
 
 std::string_view WithoutQuotes(std::string_view text) {
@@ -42,26 +41,22 @@ std::string ResultLine(const Display& display) {
       {"text/plain", "text"},
       {kChartFormat, "chart"},
       {kTableFormat, "data"}};
-  std::string fields;
-  std::vector<std::string> extra;
+  std::map<std::string, std::string> line = {{"type", AsciiJson("result")},
+                                             {"is_main_result", AsciiJson(display.main())}};
+  std::map<std::string, std::string> extra;
   for (const auto& [type, content] : display.formats()) {
-    const std::string value =
-        type.ends_with("json") && FitsInLine(content)
-            ? content
-            : AsciiString(type == "text/plain" ? WithoutQuotes(content) : content);
-    if (const auto field = kFields.find(type); field != kFields.end()) {
-      fields += Format(R"("{}":{},)", field->second, value);
-    } else {
-      extra.push_back(Format("{}:{}", AsciiString(type), value));
-    }
+    const auto field = kFields.find(type);
+    std::string& value = field == kFields.end() ? extra[type] : line[std::string(field->second)];
+    value = type.ends_with("json") && FitsInLine(content)
+                ? content
+                : AsciiJson(type == "text/plain" ? WithoutQuotes(content) : content);
   }
-  return Format(R"({{"type":"result",{}"extra":{{{}}},"is_main_result":{}}})", fields,
-                Join(extra, ","), display.main());
+  line["extra"] = SpliceJsonObject(extra);
+  return SpliceJsonObject(line);
 }
 
 std::string ErrorLine(std::string_view name, std::string_view value, std::string_view traceback) {
-  return Format(R"({{"type":"error","name":{},"value":{},"traceback":{}}})", AsciiString(name),
-                AsciiString(value), AsciiString(traceback));
+  return AsciiJson({{"type", "error"}, {"name", name}, {"value", value}, {"traceback", traceback}});
 }
 
 std::string LineOf(const CellEvent& event) {
@@ -69,11 +64,10 @@ std::string LineOf(const CellEvent& event) {
   if (event.has_error())
     return ErrorLine(event.error().name(), event.error().value(), event.error().traceback());
   if (event.has_count())
-    return Format(R"({{"type":"number_of_executions","execution_count":{}}})", event.count());
-  return Format(R"({{"type":"{}","text":{},"timestamp":{}}})",
-                event.has_stdout() ? "stdout" : "stderr",
-                AsciiString(event.has_stdout() ? event.stdout() : event.stderr()),
-                WallNow().time_since_epoch() / 1ns);
+    return AsciiJson({{"type", "number_of_executions"}, {"execution_count", event.count()}});
+  return AsciiJson({{"type", event.has_stdout() ? "stdout" : "stderr"},
+                    {"text", event.has_stdout() ? event.stdout() : event.stderr()},
+                    {"timestamp", WallNow().time_since_epoch() / 1ns}});
 }
 
 Task<> SendLines(RunningCell& cell, const HttpResponse::Emit& emit) {
@@ -85,7 +79,7 @@ Task<> SendLines(RunningCell& cell, const HttpResponse::Emit& emit) {
   // When a reply breaks off, the SDK asks whether the sandbox is still there.
   if (error && error->transient()) throw Error(*error);
   if (error) co_await emit(ErrorLine("ContextError", error->what(), error->what()) + '\n');
-  co_await emit("{\"type\":\"end_of_execution\"}\n");
+  co_await emit(AsciiJson({{"type", "end_of_execution"}}) + '\n');
 }
 
 Task<HttpResponse> ExecuteCode(Interpreter& interpreter, const CodeToExecute& wanted,
@@ -100,15 +94,9 @@ Task<HttpResponse> ExecuteCode(Interpreter& interpreter, const CodeToExecute& wa
   HttpResponse response;
   response.head.headers.Add("Content-Type", "application/x-ndjson");
   response.stream = WithHeartbeat(
-      5s, [] { return "{\"type\":\"keepalive\"}\n"; },
+      5s, [] { return AsciiJson({{"type", "keepalive"}}) + '\n'; },
       [running](const HttpResponse::Emit& emit) { return SendLines(*running, emit); });
   co_return response;
-}
-
-HttpResponse ListedContexts(const ContextList& list) {
-  std::vector<std::string> contexts;
-  for (const Context& context : list.contexts()) contexts.push_back(ToJson(context));
-  return HttpResponse::Json(200, Format("[{}]", Join(contexts, ",")));
 }
 
 }  // namespace
@@ -125,7 +113,8 @@ Task<HttpResponse> ServeInterpreter(System& system, HttpRequest& request, const 
     co_return co_await ExecuteCode(interpreter, FromJson<CodeToExecute>(body), system.config,
                                    request.memory());
   if (route == "GET /health") co_return HttpResponse::Json(200, R"("OK")");
-  if (route == "GET /contexts") co_return ListedContexts(co_await interpreter.List());
+  if (route == "GET /contexts")
+    co_return ArrayResponse(200, (co_await interpreter.List()).contexts());
   if (route == "POST /contexts")
     co_return reply(co_await interpreter.Create(FromJson<ContextSpec>(body.empty() ? "{}" : body)));
   if (const auto parts = Split(route, '/'); parts.size() >= 3 && parts[1] == "contexts") {

@@ -1,13 +1,14 @@
 #include "api/e2b/routes.h"
 
+#include "base/json/writer.h"
 #include "base/log.h"
 #include "store/records/api_keys.h"
 
 namespace bulkhead::e2b {
 
 HttpResponse ErrorResponse(int status, std::string_view message) {
-  HttpResponse response = HttpResponse::Json(
-      status, Format(R"({{"code":{},"message":{}}})", status, JsonQuote(message)));
+  HttpResponse response =
+      HttpResponse::Json(status, WriteJson({{"code", status}, {"message", message}}));
   if (status == 429) response.head.headers.Add("Retry-After", "1");
   return response;
 }

@@ -3,6 +3,7 @@
 
 #include "api/e2b/signers.h"
 #include "api/native/routes.h"
+#include "base/json/splice.h"
 #include "base/text/text.h"
 
 namespace bulkhead::e2b {
@@ -21,7 +22,7 @@ HttpResponse ArrayResponse(int status, const Messages& messages) {
   std::vector<std::string> items;
   items.reserve(messages.size());
   for (const auto& message : messages) items.push_back(ToJson(message));
-  return HttpResponse::Json(status, Format("[{}]", Join(items, ",")));
+  return HttpResponse::Json(status, SpliceJsonArray(items));
 }
 
 // Throws kInvalidArgument, so that no option is ever taken for granted that was not.

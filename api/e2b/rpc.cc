@@ -1,5 +1,6 @@
 #include "api/e2b/rpc.h"
 
+#include "base/json/writer.h"
 #include "base/text/base64.h"
 #include "base/text/utf8.h"
 
@@ -47,13 +48,12 @@ RpcCode RpcCodeFor(Code code) {
   return {"internal", 500};
 }
 
-std::string RpcErrorJson(const Error& error) {
-  return Format(R"({{"code":"{}","message":{}}})", RpcCodeFor(error.code()).name,
-                JsonQuote(error.what()));
+JsonValue RpcError(const Error& error) {
+  return {{"code", RpcCodeFor(error.code()).name}, {"message", error.what()}};
 }
 
 std::string EndFrame(const std::optional<Error>& error) {
-  return FrameOf(kEndFlag, error ? Format(R"({{"error":{}}})", RpcErrorJson(*error)) : "{}");
+  return FrameOf(kEndFlag, error ? WriteJson({{"error", RpcError(*error)}}) : "{}");
 }
 
 HttpResponse FramesResponse(std::string frames) {
@@ -81,7 +81,7 @@ Task<HttpResponse> ServeRpc(System& system, HttpRequest& request,
     if (error.code() == Code::kUnavailable) throw;
     co_return admitted&& streams
         ? FramesResponse(EndFrame(error))
-        : HttpResponse::Json(RpcCodeFor(error.code()).status, RpcErrorJson(error));
+        : HttpResponse::Json(RpcCodeFor(error.code()).status, WriteJson(RpcError(error)));
   }
 }
 

@@ -5,6 +5,7 @@
 #include "api/native/event_stream.h"
 #include "api/native/routes.h"
 #include "base/crypto.h"
+#include "base/json/splice.h"
 #include "base/text/text.h"
 #include "model/egress/policy.h"
 
@@ -168,7 +169,7 @@ class McpEndpoint {
     }
     if (asks) return AnswerStream(answers);
     if (answers->ready.empty()) return {.head = {.status = 202}};
-    return HttpResponse::Json(400, Format("[{}]", Join(answers->ready, ",")));
+    return HttpResponse::Json(400, SpliceJsonArray(answers->ready));
   }
 
   // The revisions with a handshake cancel by a notification instead, which takes a session.

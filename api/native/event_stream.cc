@@ -1,5 +1,6 @@
 #include "api/native/event_stream.h"
 
+#include "base/json/writer.h"
 #include "base/text/text.h"
 #include "base/text/utf8.h"
 
@@ -28,7 +29,7 @@ HttpResponse AgentEventStream(std::shared_ptr<AgentCall> agent,
 
 ServerEvent ToEvent(const OutputNews& news) {
   if (news.kind == OutputNews::kRestart) {
-    return {"restart", Format(R"({{"attempt":{}}})", news.after.attempt), news.after.ToString()};
+    return {"restart", WriteJson({{"attempt", news.after.attempt}}), news.after.ToString()};
   }
   OutputChunk chunk;
   chunk.set_text(ToValidUtf8(news.bytes));

@@ -8,6 +8,7 @@
 #include "base/async/combinators.h"
 #include "base/async/task_set.h"
 #include "base/bytes.h"
+#include "base/json/writer.h"
 #include "base/log.h"
 #include "base/text/text.h"
 #include "base/tls/context.h"
@@ -235,9 +236,8 @@ HttpResponse HttpResponse::Json(int status, std::string json) {
 }
 
 HttpResponse HttpResponse::ForError(const Error& error) {
-  HttpResponse response =
-      Json(StatusFor(error.code()), Format(R"({{"error":{{"code":"{}","message":{}}}}})",
-                                           CodeName(error.code()), JsonQuote(error.what())));
+  const JsonValue detail = {{"code", CodeName(error.code())}, {"message", error.what()}};
+  HttpResponse response = Json(StatusFor(error.code()), WriteJson({{"error", detail}}));
   Headers& headers = response.head.headers;
   if (error.code() == Code::kExhausted || error.transient()) headers.Add("Retry-After", "1");
   if (error.code() == Code::kUnauthenticated) headers.Add("WWW-Authenticate", "Bearer");

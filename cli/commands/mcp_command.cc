@@ -8,6 +8,7 @@
 #include "base/async/combinators.h"
 #include "base/async/sync.h"
 #include "base/async/task_set.h"
+#include "base/json/splice.h"
 #include "base/text/text.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/egress_options.h"
@@ -77,7 +78,7 @@ class McpRelay {
                         bool is_batch) {
     co_await All(std::move(relays));
     if (responses->empty()) co_return;
-    Print(is_batch ? Format("[{}]\n", Join(*responses, ",")) : responses->front() + '\n');
+    Print((is_batch ? SpliceJsonArray(*responses) : responses->front()) + '\n');
   }
 
   Task<> Relay(std::string text, mcp::Request request, std::shared_ptr<Event> cancelled,

@@ -1,7 +1,9 @@
 #include "templates/recipe/dockerfile.h"
 
+#include <nlohmann/json.hpp>
+
+#include "base/bytes.h"
 #include "base/error.h"
-#include "base/messages.h"
 #include "base/text/text.h"
 #include "base/text/text_file.h"
 #include "templates/recipe/words.h"
@@ -10,6 +12,7 @@ namespace bulkhead::recipe {
 namespace {
 
 constexpr size_t kMostInstructions = 500;
+constexpr size_t kLongestDockerfile = 1_MiB;
 
 struct LogicalLine {
   uint32_t number;
@@ -49,12 +52,16 @@ std::pair<std::string_view, std::string_view> CutWord(std::string_view text) {
 // As in Docker, what is not a JSON array of strings is for the shell.
 std::optional<std::vector<std::string>> ExecForm(std::string_view text) {
   if (!text.starts_with('[') || !text.ends_with(']')) return std::nullopt;
-  try {
-    const auto parsed = FromJson<Instruction>(Format(R"({{"words":{}}})", text));
-    return std::vector(parsed.words().begin(), parsed.words().end());
-  } catch (const Error&) {
-    return std::nullopt;
-  }
+  using Json = nlohmann::json;
+  bool only_strings = true;
+  // Nothing else is kept, or each "[" would cost memory.
+  const auto keep = [&](int depth, Json::parse_event_t event, const Json& parsed) {
+    only_strings &= depth == 0 || (event == Json::parse_event_t::value && parsed.is_string());
+    return only_strings;
+  };
+  const Json words = Json::parse(text, keep, /*allow_exceptions=*/false);
+  if (!only_strings || !words.is_array()) return std::nullopt;
+  return words.get<std::vector<std::string>>();
 }
 
 bool HasHereDocument(const std::vector<std::string>& words) {
@@ -175,6 +182,7 @@ void CheckInstruction(const Instruction& instruction, bool after_from) {
 }  // namespace
 
 std::vector<Instruction> ParseDockerfile(std::string_view text) {
+  if (text.size() > kLongestDockerfile) Fail(Code::kTooLarge, "the Dockerfile is over 1 MiB");
   const std::string unix_text = ReplaceAll(AsUnixText(text), "\r", "\n");
   const std::vector<std::string_view> lines = Split(unix_text, '\n');
   const char escape = EscapeCharacter(lines);

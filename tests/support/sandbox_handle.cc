@@ -22,13 +22,16 @@ std::string SandboxHandle::Fetch(const std::string& method, std::string_view res
 }
 
 Sandbox SandboxHandle::RollBack(const std::string& snapshot_id) const {
-  return Call<Sandbox>("POST", "/rollback",
-                       Format(R"({{"snapshotId":{}}})", JsonQuote(snapshot_id)));
+  RollbackRequest request;
+  request.set_snapshot_id(snapshot_id);
+  return Call<Sandbox>("POST", "/rollback", ToJson(request));
 }
 
 std::vector<SandboxHandle> SandboxHandle::Fork(int count) const {
   std::vector<SandboxHandle> forks;
-  const auto list = Call<SandboxList>("POST", "/fork", Format(R"({{"count":{}}})", count));
+  ForkRequest request;
+  request.set_count(count);
+  const auto list = Call<SandboxList>("POST", "/fork", ToJson(request));
   for (const Sandbox& fork : list.sandboxes()) forks.emplace_back(*stack_, fork.id());
   return forks;
 }
@@ -44,10 +47,10 @@ std::string SandboxHandle::Sh(const std::string& command) const {
 }
 
 std::string SandboxHandle::Spawn(const std::string& command) const {
-  return "/processes/" +
-         Call<ProcessInfo>("POST", "/processes",
-                           Format(R"({{"command":["sh","-c",{}]}})", JsonQuote(command)))
-             .id();
+  ProcessSpec spec;
+  for (const std::string& word : {std::string("sh"), std::string("-c"), command})
+    spec.add_command(word);
+  return "/processes/" + Call<ProcessInfo>("POST", "/processes", ToJson(spec)).id();
 }
 
 void SandboxHandle::Hold(int mib) const {

@@ -95,6 +95,16 @@ TEST(Dockerfile, ACommandIsForTheShellUnlessItIsAnArrayOfStrings) {
   EXPECT_THAT(plan.steps.at(0).words, ElementsAre("echo", "$HOME"));
   EXPECT_THAT(plan.steps.at(1).words, ElementsAre("/bin/sh", "-c", "[ -d / ] && echo 'a # b'"));
   EXPECT_THAT(plan.steps.at(2).words, ElementsAre("/bin/sh", "-c", "['x']"));
+  for (const std::string& text :
+       {std::string(R"(["a"], "words": ["b"])"), std::string(R"(["a", ["b"]])"),
+        std::string(R"(["a", 1])"), std::string(100'000, '[') + std::string(100'000, ']')}) {
+    EXPECT_THAT(PlanOf("FROM base\nRUN " + text).steps.at(0).words,
+                ElementsAre("/bin/sh", "-c", text));
+  }
+}
+
+TEST(Dockerfile, IsRefusedByItsSizeBeforeItIsSplitIntoLines) {
+  EXPECT_THAT(Refusal("FROM base" + std::string(1 << 20, '\n')), HasSubstr("over 1 MiB"));
 }
 
 TEST(Dockerfile, ExpandsQuotesAndVariablesAsDockerDoes) {

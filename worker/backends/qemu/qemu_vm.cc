@@ -67,18 +67,22 @@ Task<> QemuVm::StartEmpty(Jailer& jailer, JailSpec jail) {
 }
 
 Task<> QemuVm::LoadDevices(std::string_view devices) {
+  const nlohmann::json events = {{"capability", "events"}, {"state", true}};
   co_await qmp_->Execute("migrate-set-capabilities",
-                         R"({"capabilities":[{"capability":"events","state":true}]})");
-  co_await qmp_->Execute("migrate-incoming", Format(R"({{"uri":"fd:{}"}})", +kLoadFd));
+                         {{"capabilities", nlohmann::json::array({events})}});
+  co_await qmp_->Execute("migrate-incoming", {{"uri", Format("fd:{}", +kLoadFd)}});
   co_await WithDeadline(30s, "loading a VM's devices",
                         All(PourInto(std::move(to_load_), devices), qmp_->AwaitMigration()));
 }
 
 Task<> QemuVm::LimitDisk(DiskRates rates) {
-  co_await qmp_->Execute("block_set_io_throttle",
-                         Format(R"({{"device":"disk","bps":{},"iops":{},)"
-                                R"("bps_rd":0,"bps_wr":0,"iops_rd":0,"iops_wr":0}})",
-                                rates.bytes_per_second, rates.operations_per_second));
+  co_await qmp_->Execute("block_set_io_throttle", {{"device", "disk"},
+                                                   {"bps", rates.bytes_per_second},
+                                                   {"iops", rates.operations_per_second},
+                                                   {"bps_rd", 0},
+                                                   {"bps_wr", 0},
+                                                   {"iops_rd", 0},
+                                                   {"iops_wr", 0}});
 }
 
 Task<Vm::Channels> QemuVm::Resume() {
@@ -95,7 +99,7 @@ Task<> QemuVm::Pause() {
 Task<std::string> QemuVm::SaveDevices() {
   // Despite its name this needs no Xen. It is the one way to save a VM without its memory.
   co_await qmp_->Execute("xen-save-devices-state",
-                         Format(R"({{"filename":"/proc/self/fd/{}","live":false}})", +kSaveFd));
+                         {{"filename", Format("/proc/self/fd/{}", +kSaveFd)}, {"live", false}});
   Checked(lseek(saved_.get(), 0, SEEK_SET), "seek");
   co_return ReadAll(saved_.get(), 16_MiB);
 }

@@ -15,11 +15,14 @@ Qmp::Qmp(Fd socket) : stream_(std::move(socket)) {
   });
 }
 
-Task<> Qmp::Execute(std::string_view command, std::string_view arguments) {
+Task<> Qmp::Execute(std::string_view command) { return Execute(command, nlohmann::json::object()); }
+
+Task<> Qmp::Execute(std::string_view command, nlohmann::json arguments) {
   const auto turn = co_await turn_.Acquire();
   const auto exchange = [&]() -> Task<> {
-    co_await stream_.Write(
-        Format(R"({{"execute":"{}","arguments":{},"id":{}}})", command, arguments, ++last_id_));
+    const nlohmann::json request = {
+        {"execute", command}, {"arguments", arguments}, {"id", ++last_id_}};
+    co_await stream_.Write(request.dump());
     while (answered_id_ != last_id_) co_await NextMessage();
   };
   co_await WithDeadline(30s, "QEMU's answer", exchange());

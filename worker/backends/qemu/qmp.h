@@ -1,6 +1,7 @@
 // A client of QEMU's machine protocol. QEMU runs a hostile guest, so its replies are bounded too.
 #pragma once
 
+#include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <string>
 
@@ -16,8 +17,9 @@ class Qmp {
  public:
   explicit Qmp(Fd socket);
 
-  // `arguments` is a JSON object. Commands run in the order of their calls.
-  Task<> Execute(std::string_view command, std::string_view arguments = "{}");
+  // Commands run in the order of their calls.
+  Task<> Execute(std::string_view command);
+  Task<> Execute(std::string_view command, nlohmann::json arguments);
   // Until an incoming migration has completed. Its events must have been turned on.
   Task<> AwaitMigration();
   // Until a disk's error has stopped the VM, since the last call.
