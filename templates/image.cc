@@ -5,6 +5,7 @@
 #include "base/async/combinators.h"
 #include "base/bytes.h"
 #include "base/crypto.h"
+#include "base/io/disk.h"
 #include "base/io/fd_stream.h"
 #include "base/io/process.h"
 #include "base/log.h"
@@ -82,7 +83,7 @@ Task<Path> EnsureDataLayer(const Image& base, Path cache,
     // Not a passing failure, or jobs would wait for ever on a host that has no network.
     if (!(co_await builder.Wait()).ok())
       Fail(Code::kConflict, "the image of the template \"data\" could not be built: {}", last);
-    Checked(fsync(OpenFile(scratch / "layer", O_RDONLY).get()), "sync an image");
+    Sync(scratch / "layer");
     std::filesystem::rename(scratch / "layer", layer);
   }
   co_return layer;

@@ -11,6 +11,7 @@
 #include "base/bytes.h"
 #include "base/defer.h"
 #include "base/error.h"
+#include "base/io/disk.h"
 #include "base/text/text.h"
 
 namespace bulkhead {
@@ -87,10 +88,9 @@ void WriteFileDurably(const Path& path, std::string_view bytes, mode_t mode) {
   const Defer discard_draft([&] { unlink(draft.c_str()); });
   Checked(fchmod(file.get(), mode), "set a file's mode");
   WriteAll(file.get(), bytes);
-  Checked(fsync(file.get()), "sync a file");
+  Sync(draft);
   Checked(rename(draft.c_str(), path.c_str()), "rename a file");
-  const Fd folder = OpenFile(std::filesystem::absolute(path).parent_path(), O_RDONLY);
-  Checked(fsync(folder.get()), "sync a folder");
+  Sync(std::filesystem::absolute(path).parent_path());
 }
 
 void SetFileSize(const Fd& file, uint64_t size) {
