@@ -19,11 +19,6 @@ void Stamp(Snapshot& snapshot, const SandboxId& sandbox) {
   *snapshot.mutable_created_at() = ToTimestamp(WallNow());
 }
 
-// So that no reader of a record has to know what an empty template means.
-void FillInTemplate(SnapshotRecord& record) {
-  if (record.needs().template_().empty()) record.mutable_needs()->set_template_("base");
-}
-
 [[noreturn]] void FailNoSnapshot(std::string_view id) {
   Fail(Code::kNotFound, "there is no snapshot {}", Quote(id));
 }
@@ -100,7 +95,6 @@ Task<std::vector<SnapshotCatalog::Stored>> SnapshotCatalog::List(
   // One that is rewritten as we read comes twice, and the later counts.
   std::map<std::pair<WallTime, std::string>, Stored> by_age;
   for (Stored& stored : co_await records(tenant).After(0, sandbox ? sandbox->str() + ".*" : ">")) {
-    FillInTemplate(stored.value);
     const Snapshot& snapshot = stored->snapshot();
     by_age.insert_or_assign({FromTimestamp(snapshot.created_at()), snapshot.id()}, stored);
   }
@@ -147,9 +141,7 @@ Task<std::optional<SnapshotCatalog::Stored>> SnapshotCatalog::Find(const Tenant&
                                                                    const std::string& id) {
   if (!IsName(id, 128) || id.find('_') == id.npos || id.starts_with('_') || id.ends_with('_'))
     co_return std::nullopt;
-  std::optional<Stored> found = co_await records(tenant).Get(KeyOfSnapshot(id));
-  if (found) FillInTemplate(found->value);
-  co_return found;
+  co_return co_await records(tenant).Get(KeyOfSnapshot(id));
 }
 
 Task<uint64_t> SnapshotCatalog::Write(const Tenant& tenant, const SnapshotRecord& record) {

@@ -1,6 +1,7 @@
 #include "templates/collector.h"
 
 #include "templates/sandbox_template.h"
+#include "templates/step_cache.h"
 
 namespace bulkhead {
 namespace {
@@ -22,6 +23,7 @@ Task<> CollectVersions(Store& store, SnapshotCatalog& snapshots, const Tenant& t
       needed.insert(record->sandbox().template_version());
   }
   for (const auto& record : co_await snapshots.List(tenant)) {
+    if (IsStep(SandboxId(record->snapshot().sandbox_id()))) continue;  // It is only a disk.
     const SnapshotNeeds& needs = record->needs();
     needed.insert(TemplateReference::Parse(needs.template_()).version);
     blobs.insert({TemplateBlob(needs.template_id()), ImageBlob(needs.image())});

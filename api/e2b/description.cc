@@ -44,17 +44,15 @@ Handle HandleOf(const Sandbox& sandbox, const Caller& caller, const Routes& rout
   return handle;
 }
 
-Description Summarize(const Sandbox& sandbox, const Config& config) {
+Description Summarize(const Sandbox& sandbox) {
   auto summary = Identify<Description>(sandbox);
   summary.set_state(sandbox.state() == Sandbox::RUNNING ? "running" : "paused");
   *summary.mutable_started_at() = sandbox.created_at();
   *summary.mutable_end_at() = sandbox.expires_at();
   if (!sandbox.has_expires_at()) summary.mutable_end_at()->set_seconds(kYear2200);
-  // Older records do not say.
-  summary.set_cpu_count(std::max(sandbox.vcpus(), 1U));
-  summary.set_memory_mb(sandbox.memory_mib() ? sandbox.memory_mib()
-                                             : config.worker().vm_memory_mib());
-  summary.set_disk_size_mb(sandbox.disk_mib() ? sandbox.disk_mib() : config.worker().vm_disk_mib());
+  summary.set_cpu_count(sandbox.vcpus());
+  summary.set_memory_mb(sandbox.memory_mib());
+  summary.set_disk_size_mb(sandbox.disk_mib());
   *summary.mutable_metadata() = sandbox.metadata();
   summary.mutable_paused_retention_seconds()->set_null_value({});
   summary.mutable_expires_at()->set_null_value({});
@@ -62,7 +60,7 @@ Description Summarize(const Sandbox& sandbox, const Config& config) {
 }
 
 Description DescribeFully(const Sandbox& sandbox, const Caller& caller, const Routes& routes) {
-  Description full = Summarize(sandbox, routes.system().config);
+  Description full = Summarize(sandbox);
   full.set_domain(DomainOf(routes));
   full.set_envd_access_token(TokenOf(sandbox, TokenKind::kAgent, caller));
   full.set_allow_internet_access(sandbox.egress().public_internet());

@@ -14,7 +14,7 @@ constexpr const char* kTemplateVariable = "E2B_TEMPLATE_ID";
 std::string TemplateIdOf(const Sandbox& sandbox);
 
 Handle HandleOf(const Sandbox& sandbox, const Caller& caller, const Routes& routes);
-Description Summarize(const Sandbox& sandbox, const Config& config);
+Description Summarize(const Sandbox& sandbox);
 Description DescribeFully(const Sandbox& sandbox, const Caller& caller, const Routes& routes);
 
 // Throws kInvalidArgument for more than a sandbox can be given at once.

@@ -54,8 +54,7 @@ guest::ProcessRequest::Follow ToTheEnd() {
 
 Task<HttpResponse> FollowProcess(const Rpc& rpc, AgentCall agent) {
   const std::optional<guest::Event> first = co_await agent.NextSoon();
-  if (!first || first->process().user().empty())
-    Fail(Code::kConflict, "this sandbox's agent is too old for E2B's SDKs; make a new sandbox");
+  if (!first || !first->has_process()) Fail(Code::kConflict, "the sandbox's agent is broken");
   envd::ProcessNews started;
   started.mutable_event()->mutable_start()->set_pid(first->process().pid());
   envd::ProcessNews keepalive;

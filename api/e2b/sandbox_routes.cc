@@ -112,9 +112,7 @@ Task<HttpResponse> Reconnect(Call& call, const Routes& routes) {
   SandboxUpdate update;
   if (paused ? sandbox.has_expires_at() : EndsBefore(sandbox, ttl_ms)) update.set_ttl_ms(ttl_ms);
   if (wanted.has_auto_pause()) update.set_pause_on_expiry(wanted.auto_pause());
-  // Any update gives a token to a sandbox from before there were such.
-  if (update.ByteSizeLong() > 0 || sandbox.agent_token().empty())
-    sandbox = co_await call.system.sandboxes.Update(key, update);
+  if (update.ByteSizeLong() > 0) sandbox = co_await call.system.sandboxes.Update(key, update);
   co_return co_await Reply(paused ? 201 : 200, HandleOf(sandbox, call.caller, routes));
 }
 
@@ -164,7 +162,7 @@ Task<std::map<std::string, Description>> FindByAge(Call& call,
       const bool fits = of_template.empty() || of_template == TemplateIdOf(sandbox) ||
                         of_template == sandbox.template_();
       if (fits && sandbox.created_at() >= earliest)
-        found[AgeKey(sandbox.created_at(), sandbox.id())] = Summarize(sandbox, call.system.config);
+        found[AgeKey(sandbox.created_at(), sandbox.id())] = Summarize(sandbox);
     }
     query.after = page.next_page_token();
   } while (!query.after.empty());

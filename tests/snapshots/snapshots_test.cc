@@ -70,13 +70,6 @@ class Snapshots : public testing::Test {
   const SandboxKey owner_{Tenant("t"), SandboxId("s")};
 };
 
-TEST_F(Snapshots, OneThatWasStoredWithoutATemplateIsOfBase) {
-  const SnapshotRecord stored = Await(Save({{0, "page"}}));
-  ASSERT_EQ(stored.needs().template_(), "");
-  EXPECT_EQ(Await(catalog_.Get(owner_.tenant, stored.snapshot().id())).needs().template_(), "base");
-  EXPECT_EQ(Await(catalog_.List(owner_.tenant)).at(0)->needs().template_(), "base");
-}
-
 TEST_F(Snapshots, StoreOnlyWhatChangedAndLoadWhole) {
   Contents contents = RandomPages(0, 2000);
   contents[(1U << 30) - 1] = "the last page there can be";

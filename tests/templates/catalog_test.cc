@@ -101,6 +101,9 @@ TEST_F(Templates, OnlyWhatNothingNeedsIsCollectedAndOnlyAfterItsGrace) {
   Await(store_.blobs->Put(TemplateBlob("booted"), "x"));
   Await(snapshots_.Commit({tenant_, SandboxId("gone")}, snapshot,
                           [](auto&, auto&) -> Task<> { co_return; }));
+  // A build's cached step names no template.
+  Await(snapshots_.Commit({tenant_, SandboxId("step-1")}, {},
+                          [](auto&, auto&) -> Task<> { co_return; }));
   const std::string replaced = Publish("replaced", {"latest"});
   Publish("current", {"latest"});
   Await(store_.blobs->Put(ImageBlob("unnamed"), "x"));
