@@ -5,8 +5,8 @@ bulkhead_embed(bulkhead_cli BashCompletionScript ${shells}/bash.sh)
 bulkhead_embed(bulkhead_cli FishCompletionScript ${shells}/fish.fish)
 bulkhead_embed(bulkhead_cli ZshCompletionScript ${shells}/zsh.zsh)
 # CLI11 is large and runs once.
-set_source_files_properties(command_line.cc PROPERTIES COMPILE_OPTIONS "-O0;-U_FORTIFY_SOURCE"
-                            SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(command_line.cc command_node.cc PROPERTIES
+                            COMPILE_OPTIONS "-O0;-U_FORTIFY_SOURCE" SKIP_PRECOMPILE_HEADERS ON)
 
 add_executable(bulkhead main.cc)
 target_compile_definitions(bulkhead PRIVATE BULKHEAD_VERSION="${PROJECT_VERSION}")

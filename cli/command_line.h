@@ -1,4 +1,4 @@
-// Declares commands and their options. CLI11 parses them, and is compiled once, behind this.
+// Declares commands and their options in CLI11's tree, without compiling CLI11 for each caller.
 #pragma once
 
 #include <functional>
@@ -8,25 +8,21 @@
 #include <vector>
 
 #include "base/async/task.h"
-#include "cli/syntax.h"
-
-namespace CLI {
-class App;
-}
+#include "cli/value_hints.h"
 
 namespace bulkhead {
 
 constexpr int kUsageError = 2;
 
 class CommandLine;
+class CommandNode;
 
 class Subcommand {
  public:
   // Returns the exit code. An Error is printed, and the exit code is then `failure_code`.
   using Action = std::function<Task<int>()>;
 
-  Subcommand(CommandLine& owner, CLI::App& app, Syntax& syntax)
-      : owner_(&owner), app_(&app), syntax_(&syntax) {}
+  Subcommand(CommandLine& owner, CommandNode& node) : owner_(&owner), node_(&node) {}
 
   Subcommand Add(const std::string& name, const std::string& help);
   // The same command. What is added through the copy is listed under `heading`.
@@ -43,23 +39,22 @@ class Subcommand {
   // `names` is "-c,--code", or one without dashes for a positional argument. T is a string, a
   // vector or an optional of one, uint32_t, or an optional uint32_t or double.
   template <class T>
-  Parameter& Option(const std::string& names, T& value, const std::string& placeholder,
-                    const std::string& help);
-  Parameter& Required(const std::string& placeholder, std::string& value, const std::string& help);
+  ValueHints& Option(const std::string& names, T& value, const std::string& placeholder,
+                     const std::string& help);
+  ValueHints& Required(const std::string& placeholder, std::string& value, const std::string& help);
   void Flag(const std::string& names, bool& value, const std::string& help);
 
   // `words` follow the command's name.
-  void Example(std::vector<std::string> words) { syntax_->examples.push_back(std::move(words)); }
-  void Note(std::string text) { syntax_->note = std::move(text); }
+  void Example(std::vector<std::string> words);
+  void Note(std::string text);
 
-  const Syntax& syntax() const { return *syntax_; }
+  const CommandNode& node() const { return *node_; }
 
  private:
   void SetAction(Action action, int failure_code);
 
   CommandLine* owner_;
-  CLI::App* app_;
-  Syntax* syntax_;
+  CommandNode* node_;
   std::string heading_;
 };
 
@@ -68,7 +63,7 @@ class CommandLine {
   CommandLine(const std::string& description, const std::string& version);
   ~CommandLine();
 
-  Subcommand root() { return {*this, *app_, syntax_}; }
+  Subcommand root() { return {*this, *root_}; }
   // `words` follow the program's name. Returns the exit code.
   int Run(const std::vector<std::string>& words);
 
@@ -78,8 +73,7 @@ class CommandLine {
   // The exit code, unless there is a command to run.
   std::optional<int> Parse(const std::vector<std::string>& words);
 
-  std::unique_ptr<CLI::App> app_;
-  Syntax syntax_;
+  std::unique_ptr<CommandNode> root_;
   Subcommand::Action chosen_;
   int failure_code_ = 1;
 };

@@ -2,29 +2,32 @@
 
 #include "base/text/format.h"
 #include "base/text/text.h"
+#include "cli/reading.h"
 #include "cli/terminal/terminal.h"
 
 namespace bulkhead {
 namespace {
 
-void OfferCommands(const Syntax& group, Completion& completion) {
-  for (const Syntax& command : group.commands) {
-    if (!command.hidden()) completion.Offer(command.name, command.summary);
+void OfferCommands(const CommandNode& group, Completion& completion) {
+  for (const CommandNode* command : group.commands()) {
+    if (!command->hidden()) completion.Offer(command->get_name(), command->get_description());
   }
 }
 
-void OfferOptions(const Syntax& command, Completion& completion) {
-  for (const Parameter& parameter : command.parameters) {
-    for (const std::string& option : parameter.options) {
-      if (option.starts_with("--") || option == completion.typed)
-        completion.Offer(option, parameter.help);
+void OfferOptions(const CommandNode& command, Completion& completion) {
+  for (const CLI::Option* option : command.get_options()) {
+    for (const std::string& name : NamesOf(*option)) {
+      if (name.starts_with("--") || name == completion.typed)
+        completion.Offer(name, option->get_description());
     }
   }
 }
 
-void OfferValues(const Parameter& parameter, Completion& completion) {
-  for (const std::string& choice : parameter.choices) completion.Offer(choice);
-  completion.referent = parameter.referent;
+void OfferValues(const CommandNode& command, const CLI::Option& option, Completion& completion) {
+  if (IsFlag(option)) return;
+  const ValueHints& hints = command.hints.at(&option);
+  for (const std::string& choice : hints.choices) completion.Offer(choice);
+  completion.referent = hints.referent;
 }
 
 // As the two ends of `sandbox cp`: one is in a sandbox, and the other here.
@@ -51,30 +54,30 @@ std::string Completion::ToText() const {
   return text;
 }
 
-Completion Complete(const Syntax& root, std::span<const std::string> words) {
+Completion Complete(const CommandNode& root, std::span<const std::string> words) {
   if (words.empty()) return {};
   const std::span<const std::string> before = words.first(words.size() - 1);
   const Reading reading(root, before);
-  const Syntax& command = *reading.command;
+  const CommandNode& command = *reading.command;
   Completion completion{.typed = words.back()};
   if (reading.unknown_command) return completion;
 
   const auto [name, attached] = Cut(words.back(), '=');
   if (reading.awaiting_value) {
-    OfferValues(*reading.awaiting_value, completion);
+    OfferValues(command, *reading.awaiting_value, completion);
   } else if (!reading.end_of_options && name.starts_with('-')) {
     if (name == words.back()) {
       OfferOptions(command, completion);
-    } else if (const Parameter* const option = command.FindOption(name)) {
+    } else if (const CLI::Option* const option = command.FindOption(name)) {
       completion = {.lead = Format("{}=", name), .typed = std::string(attached)};
-      OfferValues(*option, completion);
+      OfferValues(command, *option, completion);
     }
-  } else if (!command.commands.empty()) {
+  } else if (command.has_commands()) {
     OfferCommands(command, completion);
-  } else if (const Parameter* const next = command.FindPositional(reading.positionals)) {
-    OfferValues(*next, completion);
-    if (next->referent == Referent::kPlace) completion.referent = NarrowPlace(reading, words);
-    if (next->referent == Referent::kCommand)
+  } else if (const CLI::Option* const next = command.FindPositional(reading.positionals)) {
+    OfferValues(command, *next, completion);
+    if (completion.referent == Referent::kPlace) completion.referent = NarrowPlace(reading, words);
+    if (completion.referent == Referent::kCommand)
       OfferCommands(*Reading(root, before.last(reading.positionals)).command, completion);
   } else if (!reading.end_of_options) {
     OfferOptions(command, completion);

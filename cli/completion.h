@@ -6,9 +6,11 @@
 #include <string>
 #include <vector>
 
-#include "cli/syntax.h"
+#include "cli/value_hints.h"
 
 namespace bulkhead {
+
+class CommandNode;
 
 struct Completion {
   struct Candidate {
@@ -30,6 +32,6 @@ struct Completion {
 };
 
 // `words` follow the program's name. The last is the one at the cursor, and may be empty.
-Completion Complete(const Syntax& root, std::span<const std::string> words);
+Completion Complete(const CommandNode& root, std::span<const std::string> words);
 
 }  // namespace bulkhead

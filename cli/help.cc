@@ -5,6 +5,7 @@
 
 #include "base/text/format.h"
 #include "base/text/text.h"
+#include "cli/command_node.h"
 #include "cli/terminal/terminal.h"
 
 namespace bulkhead {
@@ -16,29 +17,28 @@ struct HelpRow {
   std::string meaning;
 };
 
-HelpRow RowFor(const Parameter& parameter) {
-  if (parameter.options.empty()) return {"Arguments", parameter.placeholder, parameter.help};
-  const bool has_letter = !parameter.options[0].starts_with("--");
-  return {parameter.heading.empty() ? "Options" : parameter.heading,
-          Format("{}{}{}{}", has_letter ? "" : "    ", Join(parameter.options, ", "),
-                 parameter.placeholder.empty() ? "" : " ", parameter.placeholder),
-          parameter.help + (parameter.repeats ? ". May be repeated" : "")};
+HelpRow RowFor(const CLI::Option& option) {
+  const std::string placeholder = IsFlag(option) ? "" : option.get_type_name();
+  if (!option.nonpositional()) return {"Arguments", placeholder, option.get_description()};
+  return {option.get_group(),
+          Format("{}{}{}{}", option.get_snames().empty() ? "    " : "", Join(NamesOf(option), ", "),
+                 placeholder.empty() ? "" : " ", placeholder),
+          option.get_description() + (Repeats(option) ? ". May be repeated" : "")};
 }
 
 // Commands, arguments, and then options, each under its heading.
-std::vector<HelpRow> RowsFor(const Syntax& command) {
+std::vector<HelpRow> RowsFor(const CommandNode& command) {
   std::vector<HelpRow> rows;
-  for (const Syntax& below : command.commands) {
-    if (!below.hidden())
-      rows.push_back(
-          {below.heading.empty() ? "Commands" : below.heading, below.name, below.summary});
+  for (const CommandNode* below : command.commands()) {
+    if (!below->hidden())
+      rows.push_back({below->get_group(), below->get_name(), below->get_description()});
   }
-  const auto rank = [](const Parameter& parameter) {
-    return parameter.options.empty() ? 0 : parameter.heading.empty() ? 1 : 2;
+  const auto rank = [](const CLI::Option& option) {
+    return !option.nonpositional() ? 0 : option.get_group() == "Options" ? 1 : 2;
   };
   for (const int place : {0, 1, 2}) {
-    for (const Parameter& parameter : command.parameters) {
-      if (rank(parameter) == place) rows.push_back(RowFor(parameter));
+    for (const CLI::Option* option : command.get_options()) {
+      if (rank(*option) == place) rows.push_back(RowFor(*option));
     }
   }
   return rows;
@@ -46,23 +46,24 @@ std::vector<HelpRow> RowsFor(const Syntax& command) {
 
 }  // namespace
 
-std::string UsageLine(const Syntax& command) {
-  if (!command.commands.empty()) return command.path + " COMMAND";
-  std::string line = command.path;
-  const auto is_own_option = [](const Parameter& parameter) {
-    return !parameter.options.empty() && parameter.options.back() != "--help";
+std::string UsageLine(const CommandNode& command) {
+  if (command.has_commands()) return command.path() + " COMMAND";
+  std::string line = command.path();
+  const auto is_own_option = [&](const CLI::Option* option) {
+    return option->nonpositional() && option != command.get_help_ptr();
   };
-  if (std::ranges::any_of(command.parameters, is_own_option)) line += " [OPTIONS]";
-  for (const Parameter& parameter : command.parameters) {
-    if (!parameter.positional) continue;
-    line += parameter.required ? " " + parameter.placeholder : " [" + parameter.placeholder + "]";
+  if (std::ranges::any_of(command.get_options(), is_own_option)) line += " [OPTIONS]";
+  for (const CLI::Option* option : command.get_options()) {
+    if (!option->get_positional()) continue;
+    const std::string placeholder = option->get_type_name();
+    line += option->get_required() ? " " + placeholder : " [" + placeholder + "]";
   }
   return line;
 }
 
-std::string HelpText(const Syntax& command, size_t width) {
-  std::string text =
-      Format("{}.\n\nUsage: {}\n", Wrapped(command.summary, 0, width - 1), UsageLine(command));
+std::string HelpText(const CommandNode& command, size_t width) {
+  std::string text = Format("{}.\n\nUsage: {}\n", Wrapped(command.get_description(), 0, width - 1),
+                            UsageLine(command));
   const std::vector<HelpRow> rows = RowsFor(command);
   size_t widest = 0;
   for (const HelpRow& row : rows) widest = std::max(widest, row.term.size());
@@ -73,11 +74,12 @@ std::string HelpText(const Syntax& command, size_t width) {
   }
   if (!command.examples.empty()) text += "\nExamples:\n";
   for (const std::vector<std::string>& example : command.examples) {
-    text += "  " + command.path;
+    text += "  " + command.path();
     for (const std::string& word : example) text += " " + ShellQuote(word);
     text += '\n';
   }
-  if (!command.note.empty()) text += Format("\n{}\n", Wrapped(command.note, 0, width));
+  if (const std::string note = command.get_footer(); !note.empty())
+    text += Format("\n{}\n", Wrapped(note, 0, width));
   return text;
 }
 

@@ -1,14 +1,14 @@
-// What `--help` prints.
+// What `--help` prints. CLI11's own formatter would neither wrap it nor show examples.
 #pragma once
 
 #include <string>
 
-#include "cli/syntax.h"
-
 namespace bulkhead {
 
+class CommandNode;
+
 // "bulkhead sandbox ls [OPTIONS] SANDBOX [PATH]"
-std::string UsageLine(const Syntax& command);
-std::string HelpText(const Syntax& command, size_t width);
+std::string UsageLine(const CommandNode& command);
+std::string HelpText(const CommandNode& command, size_t width);
 
 }  // namespace bulkhead

@@ -7,6 +7,7 @@
 
 #include "base/text/format.h"
 #include "base/text/text.h"
+#include "cli/reading.h"
 
 namespace bulkhead {
 namespace {
@@ -50,16 +51,16 @@ std::optional<std::string> NearestName(std::string_view word,
   return nearest;
 }
 
-std::vector<std::string> LongOptions(const Syntax& command) {
+std::vector<std::string> LongOptions(const CommandNode& command) {
   std::vector<std::string> names;
-  for (const Parameter& parameter : command.parameters) {
-    if (!parameter.options.empty()) names.push_back(parameter.options.back());
+  for (const CLI::Option* option : command.get_options()) {
+    if (option->nonpositional()) names.push_back(option->get_name());
   }
   return names;
 }
 
 // What follows the group's name in the command that was probably meant.
-std::optional<std::string> MeantCommand(const Syntax& group, const std::string& word) {
+std::optional<std::string> MeantCommand(const CommandNode& group, const std::string& word) {
   // Other tools' words for the same thing are no near miss by their letters.
   static const std::vector<std::vector<std::string>> kSynonyms = {
       {"delete", "rm", "revoke", "remove", "destroy"},
@@ -77,9 +78,9 @@ std::optional<std::string> MeantCommand(const Syntax& group, const std::string& 
     }
   }
   std::vector<std::string> names;
-  for (const Syntax& command : group.commands) {
-    if (command.FindCommand(word)) return Format("{} {}", command.name, word);
-    if (!command.hidden()) names.push_back(command.name);
+  for (const CommandNode* command : group.commands()) {
+    if (command->FindCommand(word)) return Format("{} {}", command->get_name(), word);
+    if (!command->hidden()) names.push_back(command->get_name());
   }
   for (const std::string& option : LongOptions(group)) names.push_back(option);
   if (group.FindCommand("run") && word.find_first_of("./") != word.npos) return "run FILE";
@@ -90,40 +91,41 @@ std::string AsTyped(const std::string& word) {
   return ShellQuote(word) == word ? word : Quote(word);
 }
 
-std::string DescribeUnknownCommand(const Syntax& group, const std::string& word) {
-  const std::string_view lead = Cut(group.path, ' ').second;
+std::string DescribeUnknownCommand(const CommandNode& group, const std::string& word) {
+  const std::string lead(Cut(group.path(), ' ').second);
   const std::optional<std::string> meant = MeantCommand(group, word);
   return Format("there is no command {}{}{}{}", lead, lead.empty() ? "" : " ", AsTyped(word),
-                meant ? Format("; did you mean `{} {}`?", group.path, *meant) : "");
+                meant ? Format("; did you mean `{} {}`?", group.path(), *meant) : "");
 }
 
-std::string DescribeUnknownOption(const Syntax& root, const Reading& reading) {
+std::string DescribeUnknownOption(const CommandNode& root, const Reading& reading) {
   const std::string& option = *reading.unknown_option;
-  const Syntax& command = *reading.command;
-  if (command.FindOption(option)) return Format("put {} after `{}`", option, command.path);
-  std::string text = Format("`{}` has no option {}", command.path, AsTyped(option));
+  const CommandNode& command = *reading.command;
+  if (command.FindOption(option)) return Format("put {} after `{}`", option, command.path());
+  std::string text = Format("`{}` has no option {}", command.path(), AsTyped(option));
   if (root.FindOption(option)) return text;
   const auto meant = NearestName(option, LongOptions(command));
   if (meant) text += Format("; did you mean {}?", *meant);
-  const Parameter* const next = command.FindPositional(reading.positionals);
-  if (next && next->repeats && next->placeholder.find("ARG") != std::string::npos)
+  const CLI::Option* const next = command.FindPositional(reading.positionals);
+  if (next && Repeats(*next) && next->get_type_name().find("ARG") != std::string::npos)
     text += Format("{} it is for the program, put -- before the program", meant ? " If" : "; if");
   return text;
 }
 
 std::optional<std::string> DescribeBadValue(const Reading& reading,
                                             std::span<const std::string> words) {
-  std::set<const Parameter*> seen;
-  for (const auto& [parameter, word, offset] : reading.values) {
-    if (parameter->options.empty()) continue;
-    const std::string& name = parameter->options.back();
+  std::set<const CLI::Option*> seen;
+  for (const auto& [option, word, offset] : reading.values) {
+    if (!option->nonpositional()) continue;
+    const std::string name = option->get_name();
     const std::string value = words[word].substr(offset);
-    if (!seen.insert(parameter).second && !parameter->repeats)
+    if (!seen.insert(option).second && !Repeats(*option))
       return Format("{} may be given only once", name);
-    if (parameter->type == Parameter::Type::kWholeNumber && !ParseNumber<uint32_t>(value))
+    const ValueHints::Type type = reading.command->hints.at(option).type;
+    if (type == ValueHints::Type::kWholeNumber && !ParseNumber<uint32_t>(value))
       return Format("{} takes a whole number from 0 to {}, not {}", name, UINT32_MAX, Quote(value));
-    if (parameter->type == Parameter::Type::kNumber && !ParseNumber<double>(value))
-      return Format("{} takes a number of {}, not {}", name, ToLower(parameter->placeholder),
+    if (type == ValueHints::Type::kNumber && !ParseNumber<double>(value))
+      return Format("{} takes a number of {}, not {}", name, ToLower(option->get_type_name()),
                     Quote(value));
   }
   return std::nullopt;
@@ -131,19 +133,20 @@ std::optional<std::string> DescribeBadValue(const Reading& reading,
 
 }  // namespace
 
-std::optional<std::string> FindMistake(const Syntax& root, std::span<const std::string> words) {
+std::optional<std::string> FindMistake(const CommandNode& root,
+                                       std::span<const std::string> words) {
   const Reading reading(root, words);
-  const Syntax& command = *reading.command;
+  const CommandNode& command = *reading.command;
   if (reading.unknown_command) return DescribeUnknownCommand(command, *reading.unknown_command);
   if (reading.unknown_option) return DescribeUnknownOption(root, reading);
-  if (const Parameter* const option = reading.awaiting_value)
-    return Format("{} needs its {}", option->options.back(), option->placeholder);
+  if (const CLI::Option* const option = reading.awaiting_value)
+    return Format("{} needs its {}", option->get_name(), option->get_type_name());
   if (reading.surplus) return Format("{} is one argument too many", Quote(*reading.surplus));
-  if (const Parameter* const next = command.FindPositional(reading.positionals);
-      next && next->required) {
-    return Format(
-        "{} is missing{}", next->placeholder,
-        next->referent == Referent::kSandbox ? "; `bulkhead sandbox list` shows their ids" : "");
+  if (const CLI::Option* const next = command.FindPositional(reading.positionals);
+      next && next->get_required()) {
+    const bool is_sandbox = command.hints.at(next).referent == Referent::kSandbox;
+    return Format("{} is missing{}", next->get_type_name(),
+                  is_sandbox ? "; `bulkhead sandbox list` shows their ids" : "");
   }
   return DescribeBadValue(reading, words);
 }

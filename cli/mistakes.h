@@ -5,10 +5,10 @@
 #include <span>
 #include <string>
 
-#include "cli/syntax.h"
-
 namespace bulkhead {
 
-std::optional<std::string> FindMistake(const Syntax& root, std::span<const std::string> words);
+class CommandNode;
+
+std::optional<std::string> FindMistake(const CommandNode& root, std::span<const std::string> words);
 
 }  // namespace bulkhead

@@ -7,6 +7,7 @@
 #include "cli/completion.h"
 #include "cli/help.h"
 #include "cli/mistakes.h"
+#include "cli/reading.h"
 #include "cli/terminal/terminal.h"
 #include "schemas/admin.pb.h"
 #include "schemas/sandbox.pb.h"
@@ -22,7 +23,7 @@ std::string_view ZshCompletionScript();
 namespace {
 
 struct WordsOptions {
-  const Syntax* root = nullptr;
+  const CommandNode* root = nullptr;
   std::vector<std::string> words;
 };
 
@@ -131,7 +132,7 @@ Task<int> CompleteCommand(const WordsOptions& options) {
 void AddHelpCommands(Subcommand root) {
   Subcommand help = root.Add("help", "Show a command's options and examples");
   WordsOptions& topic = help.Runs(HelpCommand, kUsageError);
-  topic.root = &root.syntax();
+  topic.root = &root.node();
   help.Option("command", topic.words, "COMMAND...", "Such as `run` or `sandbox cp`")
       .Names(Referent::kCommand);
 
@@ -147,7 +148,7 @@ void AddHelpCommands(Subcommand root) {
 
   Subcommand complete = root.Add("__complete", "List what the last word may become");
   WordsOptions& line = complete.Runs(CompleteCommand);
-  line.root = &root.syntax();
+  line.root = &root.node();
   complete.Option("words", line.words, "WORD...", "The command line so far, after --");
 }
 

@@ -27,6 +27,7 @@ TEST(Complete, OffersCommandsOptionsAndChoices) {
   EXPECT_EQ(OfferedFor("status "), "--help --json");
   EXPECT_EQ(OfferedFor("jobs --state "), "queued running finished");
   EXPECT_EQ(OfferedFor("run --lang=p"), "--lang=python");
+  EXPECT_EQ(OfferedFor("run --json="), "");
   EXPECT_EQ(OfferedFor("run -- --la"), "");
   EXPECT_EQ(OfferedFor("rnu "), "");
 }

@@ -1,6 +1,7 @@
 #include "cli/help.h"
 
 #include "base/text/text.h"
+#include "cli/command_node.h"
 #include "cli/mistakes.h"
 #include "tests/cli/real_commands.h"
 #include "tests/support/async.h"
@@ -8,29 +9,31 @@
 namespace bulkhead {
 namespace {
 
-void ForEachCommand(const Syntax& command, const std::function<void(const Syntax&)>& check) {
-  SCOPED_TRACE(command.path);
+void ForEachCommand(const CommandNode& command,
+                    const std::function<void(const CommandNode&)>& check) {
+  SCOPED_TRACE(command.path());
   check(command);
-  for (const Syntax& below : command.commands) ForEachCommand(below, check);
+  for (const CommandNode* below : command.commands()) ForEachCommand(*below, check);
 }
 
 TEST(HelpText, NamesEveryOptionAndCommandAndFitsATerminal) {
-  ForEachCommand(RealCommands(), [](const Syntax& command) {
+  ForEachCommand(RealCommands(), [](const CommandNode& command) {
     const std::string text = HelpText(command, 80);
-    for (const Parameter& parameter : command.parameters) {
+    for (const CLI::Option* option : command.get_options()) {
       EXPECT_THAT(
-          text, AllOf(HasSubstr(Join(parameter.options, ", ")), HasSubstr(parameter.placeholder)));
+          text, AllOf(HasSubstr(Join(NamesOf(*option), ", ")), HasSubstr(option->get_type_name())));
     }
-    for (const Syntax& below : command.commands)
-      EXPECT_NE(text.find("\n  " + below.name + ' ') == std::string::npos, !below.hidden());
+    for (const CommandNode* below : command.commands())
+      EXPECT_NE(text.find("\n  " + below->get_name() + ' ') == std::string::npos, !below->hidden());
     for (const std::string_view line : Split(text, '\n'))
       EXPECT_TRUE(line.size() <= 80 || line.starts_with("  bulkhead ")) << line;
   });
 }
 
 TEST(HelpText, EveryExampleIsAValidCommandLine) {
-  ForEachCommand(RealCommands(), [](const Syntax& command) {
-    const auto path = Split(command.path, ' ');
+  ForEachCommand(RealCommands(), [](const CommandNode& command) {
+    const std::string whole = command.path();
+    const auto path = Split(whole, ' ');
     for (std::vector<std::string> words : command.examples) {
       words.insert(words.begin(), path.begin() + 1, path.end());
       EXPECT_EQ(FindMistake(RealCommands(), words), std::nullopt);
@@ -39,7 +42,7 @@ TEST(HelpText, EveryExampleIsAValidCommandLine) {
 }
 
 TEST(UsageLine, ShowsWhichArgumentsAreOptional) {
-  const Syntax& sandbox = *RealCommands().FindCommand("sandbox");
+  const CommandNode& sandbox = *RealCommands().FindCommand("sandbox");
   EXPECT_EQ(UsageLine(sandbox), "bulkhead sandbox COMMAND");
   EXPECT_EQ(UsageLine(*sandbox.FindCommand("ls")), "bulkhead sandbox ls [OPTIONS] SANDBOX [PATH]");
   EXPECT_EQ(UsageLine(*sandbox.FindCommand("cp")), "bulkhead sandbox cp FROM TO");

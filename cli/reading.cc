@@ -1,6 +1,5 @@
-#include "cli/syntax.h"
+#include "cli/reading.h"
 
-#include <algorithm>
 #include <cctype>
 #include <utility>
 
@@ -19,26 +18,7 @@ bool LooksLikeOption(std::string_view word) {
 
 }  // namespace
 
-const Syntax* Syntax::FindCommand(std::string_view word) const {
-  const auto found = std::ranges::find(commands, word, &Syntax::name);
-  return found == commands.end() ? nullptr : &*found;
-}
-
-const Parameter* Syntax::FindOption(std::string_view option) const {
-  for (const Parameter& parameter : parameters) {
-    if (std::ranges::count(parameter.options, option) > 0) return &parameter;
-  }
-  return nullptr;
-}
-
-const Parameter* Syntax::FindPositional(size_t index) const {
-  for (const Parameter& parameter : parameters) {
-    if (parameter.positional && (parameter.repeats || index-- == 0)) return &parameter;
-  }
-  return nullptr;
-}
-
-Reading::Reading(const Syntax& root, std::span<const std::string> words) : command(&root) {
+Reading::Reading(const CommandNode& root, std::span<const std::string> words) : command(&root) {
   for (size_t i = 0; i < words.size() && !unknown_command; ++i) {
     const std::string& word = words[i];
     if (word == "--" && !end_of_options) {
@@ -47,12 +27,12 @@ Reading::Reading(const Syntax& root, std::span<const std::string> words) : comma
       values.push_back({std::exchange(awaiting_value, nullptr), i, 0});
     } else if (!end_of_options && LooksLikeOption(word)) {
       ReadOption(word, i);
-    } else if (const Syntax* const below = command->FindCommand(word)) {
+    } else if (const CommandNode* const below = command->FindCommand(word)) {
       command = below;
-    } else if (!command->commands.empty()) {
+    } else if (command->has_commands()) {
       unknown_command = word;
-    } else if (const Parameter* const parameter = command->FindPositional(positionals++)) {
-      values.push_back({parameter, i, 0});
+    } else if (const CLI::Option* const positional = command->FindPositional(positionals++)) {
+      values.push_back({positional, i, 0});
     } else if (!surplus) {
       surplus = word;
     }
@@ -62,12 +42,12 @@ Reading::Reading(const Syntax& root, std::span<const std::string> words) : comma
 void Reading::ReadOption(std::string_view word, size_t index) {
   // Returns whether it was a flag, after which "-rn5" goes on.
   const auto read = [&](const std::string& name, size_t end, size_t value_offset) {
-    const Parameter* const option = command->FindOption(name);
+    const CLI::Option* const option = command->FindOption(name);
     if (!option) {
       if (!unknown_option) unknown_option = Cut(word, '=').first;
       return false;
     }
-    if (option->type == Parameter::Type::kFlag) return true;
+    if (IsFlag(*option)) return true;
     if (end == word.size()) {
       awaiting_value = option;
     } else {
