@@ -11,10 +11,11 @@ Task<size_t> AwaitSome(std::vector<Task<>> tasks, size_t needed) {
   size_t decider = 0;
   std::exception_ptr error;
   Signal decided;
-  const auto run = [&](size_t index) -> Task<> {
+  // Each owns its task. Left in `tasks`, a loser would live on as long as the finished race does.
+  const auto run = [&](size_t index, Task<> task) -> Task<> {
     std::exception_ptr failure;
     try {
-      co_await tasks[index];
+      co_await task;
     } catch (...) {
       failure = std::current_exception();
     }
@@ -25,7 +26,8 @@ Task<size_t> AwaitSome(std::vector<Task<>> tasks, size_t needed) {
     decided.Notify();
   };
   TaskSet running;
-  for (size_t index = 0; index < tasks.size(); ++index) running.Spawn(run(index));
+  for (size_t index = 0; index < tasks.size(); ++index)
+    running.Spawn(run(index, std::move(tasks[index])));
   while (needed > 0) co_await decided.Wait();
   if (error) std::rethrow_exception(error);
   co_return decider;

@@ -99,5 +99,21 @@ TEST(Loop, RunsTimersBesideATaskThatNeverWaits) {
   EXPECT_EQ(Await(Race(spin(), Sleep(2ms))), 1);
 }
 
+TEST(Race, CancelsItsLosersAsItEndsEvenIfItIsKept) {
+  Event late;
+  bool went_on = false;
+  const auto loser = [&]() -> Task<> {
+    co_await late.Wait();
+    went_on = true;
+  };
+  Await(Invoke([&]() -> Task<> {
+    Task<size_t> race = Race(loser(), Sleep(0ms));
+    co_await race;
+    late.Set();
+    co_await Sleep(1ms);
+  }));
+  EXPECT_FALSE(went_on);
+}
+
 }  // namespace
 }  // namespace bulkhead
