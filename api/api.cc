@@ -4,7 +4,6 @@
 
 #include "api/e2b/routes.h"
 #include "api/native/routes.h"
-#include "api/sandbox_recovery.h"
 #include "api/stream_settings.h"
 #include "base/log.h"
 #include "base/tls/context.h"
@@ -61,8 +60,8 @@ Task<> Serve(System& system, Fd listener, Obstacle obstacle) {
   LogInfo("serving the API", {{"address", address.ToString()}});
   co_await All(
       ServeHttp(std::move(listener), front.router(), limits, identity ? &*identity : nullptr),
-      identity ? identity->FollowRenewals() : Forever(), system.store.Watch(),
-      RunSandboxRecovery(system), UpdateStreamSettings(system.store));
+      identity ? identity->FollowRenewals() : Forever(), system.store.Watch(), system.fleet.Run(),
+      UpdateStreamSettings(system.store));
 }
 
 }  // namespace

@@ -87,7 +87,7 @@ uint16_t ParsePort(std::string_view text) {
 
 Task<HttpResponse> ProxyToPort(WorkerAnswer way, uint16_t port, PageOrigin origin,
                                HttpRequest& request, RequestHead head) {
-  const bool tls = std::ranges::count(way.answer.sandbox().ports().tls_ports(), port) > 0;
+  const bool tls = std::ranges::count(way.reply.sandbox().ports().tls_ports(), port) > 0;
   ConfineRequest(head.headers, origin);
   guest::Request dial;
   dial.set_dial(port);

@@ -10,6 +10,9 @@ InstantWorker::InstantWorker(Store& store, Registry& registry, int number, bool 
   id_.set_name(Format("worker-{}", number));
   id_.set_instance(RandomHex(8));
   offer_.status.set_name(id_.name());
+  offer_.default_size = DefaultSize(store.config.worker());
+  offer_.free = {1 << 10, 1 << 20, 1 << 20};
+  offer_.free_jobs = 64;
   offer_.status.set_free(64);
   offer_.status.add_templates()->set_name("base");
   offer_.status.mutable_templates(0)->set_ready(16);
@@ -22,9 +25,18 @@ Task<> InstantWorker::Leave() {
 }
 
 Task<> InstantWorker::Run() {
-  const auto requests = store_.nats.Subscribe(
-      WorkerSubject(id_, "start"),
-      [this](NatsMessage request) { tasks_.Spawn(Answer(std::move(request))); });
+  Fd listener = Listen("127.0.0.1:0");
+  WorkerLease lease;
+  lease.set_address(LocalEndpoint(listener).ToString());
+  lease.set_token(handshake_.pass().token);
+  co_await lease_.Acquire(id_, lease);
+  co_await All(lease_.Keep(), KeepAnnouncing(),
+               ServeConnections(std::move(listener), 16, [this](Fd socket) {
+                 return Discard(Failure(ServeLink(std::move(socket))));
+               }));
+}
+
+Task<> InstantWorker::KeepAnnouncing() {
   for (bool is_new = true;; is_new = false) {
     offer_.seen_claims = std::exchange(seen_claims_, {});
     co_await registry_.Announce(id_, offer_);
@@ -34,18 +46,29 @@ Task<> InstantWorker::Run() {
   }
 }
 
-Task<> InstantWorker::Answer(NatsMessage message) {
-  const auto request = FromBinary<StartRequest>(message.data);
-  AttemptStatus status;
-  *status.mutable_finished() = co_await Finish(request);
-  store_.nats.Publish({.subject = message.reply_to, .data = status.SerializeAsString()});
+Task<> InstantWorker::ServeLink(Fd socket) {
+  const std::unique_ptr<Stream> channel = co_await handshake_.Admit(std::move(socket));
+  Link link(Link::Side::kResponder, 4096);
+  const auto accept = [&]() -> Task<> {
+    for (;;) tasks_.Spawn(Answer(co_await link.Accept()));
+  };
+  co_await Race(link.Serve(*channel), accept());
+}
+
+Task<> InstantWorker::Answer(std::unique_ptr<Stream> stream) {
+  MessageStream dispatcher(std::move(stream), 1_MiB);
+  const auto request = co_await dispatcher.Expect<WorkerRequest>();
+  WorkerReply reply;
+  if (request.has_start_job()) *reply.mutable_finished() = co_await Finish(request);
+  co_await dispatcher.Send(reply);
+  dispatcher.stream().CloseWrite();
   seen_claims_.push_back(request.claim());
   changed_.Notify();
 }
 
-Task<JobRecord> InstantWorker::Finish(const StartRequest& request) {
+Task<JobRecord> InstantWorker::Finish(const WorkerRequest& request) {
   const auto begin = [this](JobRecord& record) { return BeginAttempt(record, 1, id_, WallNow()); };
-  StoredJob job{request.record(), request.revision()};
+  StoredJob job{request.start_job().record(), request.revision()};
   Result result;
   result.set_outcome(Result::EXITED);
   if (!keeps_records_) {

@@ -2,10 +2,9 @@
 // each.
 #pragma once
 
-#include "base/async/task_set.h"
-#include "store/store.h"
-#include "warmpool/registry.h"
-#include "warmpool/worker_client.h"
+#include "base/link/handshake.h"
+#include "store/records/held_lease.h"
+#include "warmpool/fleet.h"
 
 namespace bulkhead {
 
@@ -19,12 +18,16 @@ class InstantWorker {
 
  private:
   Task<> Run();
-  Task<> Answer(NatsMessage message);
-  Task<JobRecord> Finish(const StartRequest& request);
+  Task<> KeepAnnouncing();
+  Task<> ServeLink(Fd socket);
+  Task<> Answer(std::unique_ptr<Stream> stream);
+  Task<JobRecord> Finish(const WorkerRequest& request);
 
   Store& store_;
   Registry& registry_;
   const bool keeps_records_;
+  const Handshake handshake_{/*tls=*/false};
+  HeldLease lease_{store_.leases};
   WorkerId id_;
   Offer offer_;
   std::vector<std::string> seen_claims_;

@@ -7,6 +7,7 @@
 #include "dispatcher/fleet_metrics.h"
 #include "dispatcher/intake.h"
 #include "dispatcher/job_supervisor.h"
+#include "dispatcher/sandbox_recovery.h"
 #include "dispatcher/snapshot_sweep.h"
 
 namespace bulkhead {
@@ -14,18 +15,18 @@ namespace {
 
 class Dispatcher {
  public:
-  explicit Dispatcher(const Config& config)
-      : config_(config), store_(config), registry_(config.redis()) {}
+  explicit Dispatcher(const Config& config) : config_(config), store_(config) {}
 
   Task<> Run() {
     co_await store_.Open();
-    co_await All(store_.Watch(), FollowTenants(), placement_.Run(),
-                 PublishFleetMetrics(store_, registry_, config_, tenants_), RemoveExpiredBlobs(),
-                 KeepSweepingSnapshots(store_, config_));
+    co_await All(store_.Watch(), FollowTenants(), fleet_.Run(), RunSandboxRecovery(store_, fleet_),
+                 PublishFleetMetrics(store_, fleet_.registry(), config_, tenants_),
+                 RemoveExpiredBlobs(), KeepSweepingSnapshots(store_, config_));
   }
 
   std::string Obstacle() const {
-    return store_.opened && !registry_.reachable() ? "Redis is not reachable" : store_.Obstacle();
+    return store_.opened && !fleet_.registry().reachable() ? "Redis is not reachable"
+                                                           : store_.Obstacle();
   }
 
  private:
@@ -33,8 +34,8 @@ class Dispatcher {
     TaskSet readers;
     const auto follow = [&](const Tenant& tenant) {
       if (!tenants_.insert(tenant).second) return;
-      placement_.AddTenant(tenant);
-      readers.Spawn(RunIntake(store_, config_, tenant));
+      fleet_.placement().AddTenant(tenant);
+      readers.Spawn(RunIntake(store_, fleet_.placement(), tenant));
       readers.Spawn(ReadQueue(tenant));
     };
     const auto subscription = store_.nats.Subscribe(JobQueue::kTenantAdded, [&](NatsMessage news) {
@@ -46,18 +47,14 @@ class Dispatcher {
     }
   }
 
-  // Only the head of a tenant's queue waits for room here. The backlog stays in JetStream, for
-  // whichever dispatcher gets to it.
   Task<> ReadQueue(Tenant tenant) {
-    constexpr size_t kHeadOfQueue = 32;
     Consumer consumer(store_.jetstream, JobQueue::QueueStream(tenant));
-    Semaphore head_of_queue(kHeadOfQueue);
+    QueueWindow window(bytes_aside_);
     TaskSet supervisors;
     for (;;) {
-      Semaphore::Permit turn = co_await head_of_queue.Acquire();
-      auto delivery = co_await consumer.Next(1 + head_of_queue.available());
-      supervisors.Spawn(SuperviseJob({config_, store_, placement_}, tenant, std::move(delivery),
-                                     std::move(turn)));
+      auto turn = co_await window.NextTurn();
+      auto delivery = co_await consumer.Next(1 + window.free_turns());
+      supervisors.Spawn(SuperviseJob(store_, fleet_, tenant, std::move(delivery), std::move(turn)));
     }
   }
 
@@ -71,8 +68,8 @@ class Dispatcher {
 
   const Config& config_;
   Store store_;
-  Registry registry_;
-  Placement placement_{registry_, store_.nats};
+  Fleet fleet_{store_};
+  size_t bytes_aside_ = 0;
   std::set<Tenant> tenants_;
 };
 

@@ -24,8 +24,8 @@ class QueueMetrics {
       if (counts.contains(tenant)) {
         unfinished_.Set(static_cast<double>(counts.at(tenant)), {{"tenant", tenant.str()}});
         // More workers do not help a tenant that is over its quota.
-        reading = {std::min<uint64_t>(counts.at(tenant),
-                                      MostVms(QuotaOf(config_, tenant), config_.worker()))};
+        reading = {std::min<uint64_t>(
+            counts.at(tenant), MostVms(QuotaOf(config_, tenant), DefaultSize(config_.worker())))};
       } else if (!std::exchange(reading.stale, true)) {
         LogWarning("cannot measure a tenant's queue, and will count it as it last was",
                    {{"tenant", tenant.str()}});

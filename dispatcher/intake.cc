@@ -42,8 +42,9 @@ bool IsProtobuf(std::string_view message) {
   return !LooksLikeJson(message) && !message.empty() && SalvageBinary(message, spec);
 }
 
-Task<StoredJob> Admit(Store& store, const Config& config, const Tenant& tenant,
+Task<StoredJob> Admit(Store& store, Placement& placement, const Tenant& tenant,
                       const Consumer::Delivery& delivery) {
+  const Config& config = store.config;
   Jobs& jobs = store.jobs;
   const std::string& message = delivery.data();
   const JobId fallback_id = DerivedId("message " + delivery.identity());
@@ -58,6 +59,8 @@ Task<StoredJob> Admit(Store& store, const Config& config, const Tenant& tenant,
     CheckEgress(checked.spec, tenant, config.gateway());
     co_await TemplateCatalog(store.jetstream).Pin(tenant, checked);
     submission.key.id = ChosenId(checked.spec).value_or(fallback_id);
+    const auto too_large = co_await Failure(placement.RequirePossible(checked.size));
+    if (too_large && !co_await jobs.Find(submission.key)) throw Error(*too_large);
     co_return co_await jobs.Submit(submission, std::move(checked));
   } catch (const Error& error) {
     if (error.code() != Code::kInvalidArgument && error.code() != Code::kConflict) throw;
@@ -74,9 +77,9 @@ Task<StoredJob> Admit(Store& store, const Config& config, const Tenant& tenant,
   co_return rejected;
 }
 
-Task<> TakeIn(Store& store, const Config& config, const Tenant& tenant,
+Task<> TakeIn(Store& store, Placement& placement, const Tenant& tenant,
               Consumer::Delivery& delivery) {
-  const StoredJob job = co_await Admit(store, config, tenant, delivery);
+  const StoredJob job = co_await Admit(store, placement, tenant, delivery);
   // Also the answer to a repeated submission.
   if (IsFinished(job.value)) co_await store.jobs.PublishResult(tenant, job.value);
   delivery.Ack();
@@ -95,13 +98,13 @@ std::optional<JobId> SalvageId(std::string_view message) {
   return ChosenId(spec);
 }
 
-Task<> RunIntake(Store& store, const Config& config, Tenant tenant) {
+Task<> RunIntake(Store& store, Placement& placement, Tenant tenant) {
   Counter taken("bulkhead_nats_submissions_total", "Messages taken from bulkhead.jobs.*.");
   Consumer consumer(store.jetstream, JobQueue::InboxStream(tenant));
   for (;;) {
     const auto delivery = co_await consumer.Next();
     // What fails here is no fault of the message: the queue is full, or a server is away.
-    while (const auto error = co_await Failure(TakeIn(store, config, tenant, *delivery))) {
+    while (const auto error = co_await Failure(TakeIn(store, placement, tenant, *delivery))) {
       Log(error->code() == Code::kExhausted ? LogLevel::kDebug : LogLevel::kWarning,
           "cannot take in a job yet", {{"tenant", tenant.str()}, {"error", error->what()}});
       co_await Sleep(250ms);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "store/store.h"
+#include "warmpool/placement.h"
 
 namespace bulkhead {
 
@@ -10,6 +11,6 @@ namespace bulkhead {
 std::optional<JobId> SalvageId(std::string_view message);
 
 // Runs until it is cancelled.
-Task<> RunIntake(Store& store, const Config& config, Tenant tenant);
+Task<> RunIntake(Store& store, Placement& placement, Tenant tenant);
 
 }  // namespace bulkhead

@@ -3,9 +3,6 @@
 #include "base/crypto.h"
 #include "base/log.h"
 #include "base/metrics.h"
-#include "model/quota.h"
-#include "snapshots/catalog.h"
-#include "warmpool/worker_client.h"
 
 namespace bulkhead {
 namespace {
@@ -15,16 +12,22 @@ struct SupervisorMetrics {
   Counter abandoned{"bulkhead_attempts_abandoned_total", "Attempts whose worker or VM went away."};
 };
 
+// Whether no later try could go better.
+bool IsHopeless(const Error& error) {
+  using enum Code;
+  return std::ranges::count(std::array{kInvalidArgument, kNotFound, kConflict, kDataLoss},
+                            error.code()) > 0;
+}
+
 class JobSupervisor {
  public:
-  JobSupervisor(const DispatcherContext& context, const Tenant& tenant, QueuedJob queued,
-                Semaphore::Permit turn)
-      : config_(context.config),
-        store_(context.store),
-        placement_(context.placement),
+  JobSupervisor(Store& store, Fleet& fleet, const Tenant& tenant, QueuedJob queued,
+                QueueWindow::Turn& turn)
+      : store_(store),
+        fleet_(fleet),
         key_{tenant, JobId(queued.record().job().id())},
         queued_(std::move(queued)),
-        turn_(std::move(turn)) {}
+        turn_(turn) {}
 
   Task<> Run(Consumer::Delivery& delivery) {
     while (!done_) {
@@ -57,75 +60,89 @@ class JobSupervisor {
 
   Task<> Start(const StoredJob& job) {
     share_.reset();
-    std::optional<Placement::Place> found;
-    if (const auto error = co_await Failure(StoreResult(FindPlace(), found))) {
-      if (!Search::IsHopeless(*error)) throw Error(*error);
+    std::optional<Placement::Place> place;
+    if (const auto error = co_await Failure(Race(FindPlace(place), AwaitChange(job)))) {
+      if (!IsHopeless(*error)) throw Error(*error);
       co_return co_await Reject(job, error->what());
     }
-    Placement::Place& place = *found;
-    share_ = std::move(place.share);
-    turn_.reset();
+    if (!place) co_return;
+    share_ = std::move(place->share);
+    turn_.End();
 
-    // If the sandbox is paused or unknown, the worker that was claimed wakes it or rejects the job.
-    if (const auto sandbox = co_await FindSandbox(); sandbox && co_await IsRunning(*sandbox))
-      place.claim.worker = sandbox->worker();
-
-    StartRequest request;
-    request.set_tenant(key_.tenant.str());
-    *request.mutable_record() = job.value;
-    request.set_revision(job.revision);
-    *request.mutable_spec() = queued_.spec();
-    request.set_memory_mib(queued_.memory_mib());
-    request.set_claim(place.claim.id);
-    LogDebug("placed a job", {{"job", key_.id.str()}, {"worker", place.claim.worker.name()}});
-    WorkerClient worker(store_.nats, place.claim.worker);
-    std::optional<AttemptStatus> status;
-    if (co_await Failure(StoreResult(worker.Start(request), status))) {
-      co_await placement_.Avoid(place.claim.worker);
-    } else if (status->has_finished()) {
-      co_await Publish(status->finished());
-    } else if (status->state() == AttemptStatus::RUNNING) {
-      co_await WorkerLetsGo(place.claim.worker);
-    } else if (++refusals_ > 1) {
+    const WorkerId& worker = place->claim.worker;
+    LogDebug("placed a job", {{"job", key_.id.str()}, {"worker", worker.name()}});
+    std::optional<WorkerReply> reply;
+    if (const auto error = co_await Failure(
+            StoreResult(fleet_.links().Poll(worker, RequestToStart(job, place->claim)), reply))) {
+      LogWarning("cannot reach a worker", {{"worker", worker.name()}, {"error", error->what()}});
+      co_await Failure(fleet_.registry().Withdraw(worker));
+    } else if (reply->has_finished()) {
+      co_await Publish(reply->finished());
+    } else if (!reply->running() && ++refusals_ > 1) {
       co_await Sleep(std::min<Duration>(refusals_ * 50ms, 5s));  // Do not spin on a sick worker.
+    } else if (reply->running()) {
+      co_await WorkerLetsGo(worker);
     }
   }
 
-  Task<Placement::Place> FindPlace() {
-    const std::optional<SandboxRecord> sandbox = co_await FindSandbox();
-    const bool wakes = sandbox && !co_await IsRunning(*sandbox);
-    SnapshotCatalog catalog(store_.jetstream, *store_.blobs);
-    const auto snapshot = co_await catalog.Find(
-        key_.tenant, wakes ? sandbox->sandbox().snapshot_id() : queued_.snapshot_id());
-    const VmWanted wanted = WantedFor({.tenant = key_.tenant.str(),
-                                       .quota = QuotaOf(config_, key_.tenant),
-                                       .pinned_template = queued_.template_(),
-                                       .memory_mib = queued_.memory_mib(),
-                                       .sandbox = sandbox ? &*sandbox : nullptr,
-                                       .snapshot = snapshot ? &snapshot->value : nullptr});
-    if (!wakes) co_return co_await placement_.Acquire(key_.tenant, wanted);
-    // If another wakes the sandbox, that may use up the very quota that this job waits for.
+  WorkerRequest RequestToStart(const StoredJob& job, const Claim& claim) const {
+    WorkerRequest request = RequestAbout(key_);
+    request.set_claim(claim.id);
+    SetSize(*request.mutable_size(), size_);
+    request.set_revision(job.revision);
+    request.set_buffer_mib(queued_.buffer_mib());
+    WorkerRequest::StartJob& start = *request.mutable_start_job();
+    *start.mutable_record() = job.value;
+    *start.mutable_spec() = queued_.spec();
+    start.set_in_sandbox(!queued_.sandbox_id().empty());
+    return request;
+  }
+
+  // As when it is cancelled. Most jobs have a place by then, and need not pay for a subscription.
+  Task<> AwaitChange(const StoredJob& job) {
+    co_await Sleep(1s);
+    co_await store_.jobs.records(key_.tenant).AwaitChange(key_.id.str(), job.revision);
+  }
+
+  Task<> FindPlace(std::optional<Placement::Place>& place) {
+    MachineRequest request{key_.tenant, SizeOf(queued_), queued_.template_()};
+    if (!queued_.snapshot_id().empty()) {
+      SnapshotCatalog catalog(store_.jetstream, *store_.blobs);
+      request =
+          RequestForSnapshot(key_.tenant, co_await catalog.Get(key_.tenant, queued_.snapshot_id()));
+    }
+    request.is_job = true;
+    size_ = request.size;
+    if (queued_.sandbox_id().empty()) co_return co_await StoreResult(Acquire(request), place);
+    while (!place) place = co_await TryForSandbox({key_.tenant, SandboxId(queued_.sandbox_id())});
+  }
+
+  // Wakes the sandbox, or takes a place on the worker that runs it. Whoever changes it meanwhile
+  // may have moved it, or used the very quota that this waits for.
+  Task<std::optional<Placement::Place>> TryForSandbox(SandboxKey key) {
+    const StoredSandbox sandbox = co_await store_.sandboxes.GetCurrent(key);
+    const bool runs = sandbox->has_worker();
+    MachineRequest request{.tenant = key.tenant,
+                           .on = sandbox->worker().name(),
+                           .is_job = true,
+                           .counts_in_quota = false};
+    if (!runs) request = co_await fleet_.RequestToResume(key.tenant, sandbox.value, {});
+
     std::optional<Placement::Place> place;
-    co_await Race(StoreResult(placement_.Acquire(key_.tenant, wanted), place), AwaitWaking());
-    co_return place ? std::move(*place) : co_await FindPlace();
-  }
-
-  Task<> AwaitWaking() {
-    for (;;) {
+    const auto await_change = [&]() -> Task<> {
       co_await Sleep(200ms);
-      if (const auto sandbox = co_await FindSandbox(); !sandbox || co_await IsRunning(*sandbox))
-        break;
-    }
+      co_await store_.sandboxes.records(key.tenant).AwaitChange(key.id.str(), sandbox.revision);
+    };
+    co_await Race(StoreResult(Acquire(request), place), await_change());
+    if (runs || !place) co_return place;
+    co_await fleet_.ResumeOn(place->claim, request.size, key, sandbox.revision, {});
+    co_return std::nullopt;
   }
 
-  Task<std::optional<SandboxRecord>> FindSandbox() {
-    if (queued_.sandbox_id().empty()) co_return std::nullopt;
-    const auto found = co_await store_.sandboxes.records(key_.tenant).Get(queued_.sandbox_id());
-    co_return found ? std::optional(found->value) : std::nullopt;
-  }
-
-  Task<bool> IsRunning(const SandboxRecord& sandbox) {
-    co_return sandbox.has_worker() && co_await store_.leases.IsHeld(sandbox.worker());
+  Task<Placement::Place> Acquire(MachineRequest request) {
+    return fleet_.placement().Acquire(std::move(request), [this](NoClaim obstacle) {
+      if (obstacle != NoClaim::kNoJobPlace) turn_.StepAside(queued_.spec().bytes().size());
+    });
   }
 
   Task<> Reject(const StoredJob& job, std::string why) {
@@ -136,8 +153,8 @@ class JobSupervisor {
   }
 
   Task<> Follow(const StoredJob& job) {
-    turn_.reset();
-    if (!share_) share_ = placement_.Count(key_.tenant);
+    turn_.End();
+    if (!share_) share_ = fleet_.placement().Count(key_.tenant);
     co_await WorkerLetsGo(job->worker());
 
     // A worker records its result before it lets go, and writes the record again if it comes back
@@ -153,25 +170,24 @@ class JobSupervisor {
   }
 
   // Waits until the worker says that it does not run the job, or has lost the right to.
-  Task<> WorkerLetsGo(const WorkerId& id) {
-    AwaitRequest request;
-    request.set_tenant(key_.tenant.str());
-    request.set_id(key_.id.str());
-    WorkerClient worker(store_.nats, id);
+  Task<> WorkerLetsGo(const WorkerId& worker) {
+    WorkerRequest request = RequestAbout(key_);
+    request.set_await_job(true);
     for (;;) {
-      std::optional<AttemptStatus> status;
-      if (!co_await Failure(StoreResult(worker.Await(request), status))) {
-        if (status->state() != AttemptStatus::RUNNING) co_return;
-      } else if (co_await store_.leases.IsHeld(id)) {
-        co_await Sleep(100ms);
-      } else {
-        co_return;
+      std::optional<WorkerReply> reply;
+      if (!co_await Failure(StoreResult(fleet_.links().Poll(worker, request), reply))) {
+        if (!reply->running()) co_return;
+        continue;
       }
+      // One that only we cannot reach still records its result.
+      const std::optional<StoredJob> job = co_await store_.jobs.Find(key_);
+      if ((job && IsFinished(job->value)) || !co_await store_.leases.IsHeld(worker)) co_return;
+      co_await Sleep(250ms);
     }
   }
 
   Task<> Publish(const JobRecord& record) {
-    turn_.reset();
+    turn_.End();
     share_.reset();
     if (queued_.has_webhook()) co_await QueueWebhook();
     const uint64_t connection = store_.nats.generation();
@@ -198,12 +214,12 @@ class JobSupervisor {
     return instance;
   }
 
-  const Config& config_;
   Store& store_;
-  Placement& placement_;
+  Fleet& fleet_;
   const JobKey key_;
   const QueuedJob queued_;
-  Semaphore::Permit turn_;
+  QueueWindow::Turn& turn_;
+  Resources size_;  // That its place was claimed for.
   Placement::Share share_;
   int refusals_ = 0;
   bool done_ = false;
@@ -211,10 +227,10 @@ class JobSupervisor {
 
 }  // namespace
 
-Task<> SuperviseJob(DispatcherContext context, Tenant tenant,
-                    std::unique_ptr<Consumer::Delivery> delivery, Semaphore::Permit turn) {
-  JobSupervisor supervisor(context, tenant, FromStored<QueuedJob>(delivery->data()),
-                           std::move(turn));
+Task<> SuperviseJob(Store& store, Fleet& fleet, Tenant tenant,
+                    std::unique_ptr<Consumer::Delivery> delivery,
+                    std::unique_ptr<QueueWindow::Turn> turn) {
+  JobSupervisor supervisor(store, fleet, tenant, FromStored<QueuedJob>(delivery->data()), *turn);
   co_await supervisor.Run(*delivery);
 }
 

@@ -4,20 +4,14 @@
 // dispatcher got, or whether another is doing the same right now.
 #pragma once
 
-#include "dispatcher/placement.h"
+#include "dispatcher/queue_window.h"
 #include "store/jetstream/consumer.h"
-#include "store/store.h"
+#include "warmpool/fleet.h"
 
 namespace bulkhead {
 
-struct DispatcherContext {
-  const Config& config;
-  Store& store;
-  Placement& placement;
-};
-
-// `turn` is given back as soon as the job no longer waits for room.
-Task<> SuperviseJob(DispatcherContext context, Tenant tenant,
-                    std::unique_ptr<Consumer::Delivery> delivery, Semaphore::Permit turn);
+Task<> SuperviseJob(Store& store, Fleet& fleet, Tenant tenant,
+                    std::unique_ptr<Consumer::Delivery> delivery,
+                    std::unique_ptr<QueueWindow::Turn> turn);
 
 }  // namespace bulkhead

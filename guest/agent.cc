@@ -1,11 +1,9 @@
 #include "guest/agent.h"
 
-#include <map>
-
 #include "base/async/combinators.h"
 #include "base/async/task_set.h"
-#include "base/defer.h"
 #include "base/text/utf8.h"
+#include "guest/boot/grow_disk.h"
 #include "guest/boot/kernel.h"
 #include "guest/boot/port.h"
 #include "guest/boot/unused_blocks.h"
@@ -18,7 +16,6 @@
 #include "guest/languages/parked.h"
 #include "guest/processes/meter.h"
 #include "guest/processes/processes.h"
-#include "guest/processes/run.h"
 
 namespace bulkhead::guest {
 namespace {
@@ -57,18 +54,6 @@ class Agent {
       case Request::kPrepare:
         ReseedKernel(request.prepare().entropy());
         co_return SetClock(request.prepare().unix_nanos());
-      case Request::kRun: {
-        SetClock(request.run().unix_nanos());
-        AddNetworkVariables(*request.mutable_run()->mutable_env());
-        if (request.run().lasting()) parked_.Dismiss();
-        ProgramRun run(*request.mutable_run(), host);
-        runs_[request.run().handle()] = &run;
-        const Defer forget([&] { runs_.erase(request.run().handle()); });
-        co_return co_await run.Carry(parked_);
-      }
-      case Request::kKill:
-        if (runs_.contains(request.kill().handle())) runs_[request.kill().handle()]->Kill();
-        co_return;
       case Request::kConnect:
         if (!network_) network_.emplace(request.connect().ca_certificate());
         co_return;
@@ -76,15 +61,15 @@ class Agent {
         parked_.Dismiss();
         co_return sync();
       case Request::kSpawn:
-        parked_.Dismiss();
         AddNetworkVariables(*request.mutable_spawn()->mutable_spec()->mutable_env());
-        co_return co_await processes_.Start(request.spawn(), host);
+        co_return co_await processes_.Start(*request.mutable_spawn(), host);
       case Request::kListProcesses:
         co_return co_await processes_.List(host);
       case Request::kProcess:
         co_return co_await processes_.Serve(request.process(), host);
       case Request::kFile:
         parked_.Dismiss();
+        if (request.file().has_staging()) co_return co_await processes_.Stage(request.file(), host);
         co_return co_await ServeFileRequest(request.file(), layers_, host);
       case Request::kContext:
         parked_.Dismiss();
@@ -104,12 +89,14 @@ class Agent {
       case Request::kSeal:
         co_await EndAllProcesses();
         co_return co_await SendUnusedBlocks(layers_.own_device, host);
+      case Request::kGrowDisk:
+        co_return co_await GrowDisk(layers_, request.grow_disk());
       case Request::kCopy:
         co_return co_await ReceiveCopy(host);
       default:
         break;
     }
-    Fail(Code::kInvalidArgument, "this VM's agent is too old for the request");
+    Fail(Code::kInvalidArgument, "this VM's agent does not know the request");
   }
 
   // The program's own variables win.
@@ -120,11 +107,10 @@ class Agent {
   Layers layers_;
   Link link_{Link::Side::kResponder, 1024};
   Parked parked_;
-  Processes processes_;
+  Processes processes_{layers_, parked_};
   Meter meter_;
   Contexts contexts_;
   std::optional<Network> network_;
-  std::map<uint32_t, ProgramRun*> runs_;
 };
 
 }  // namespace

@@ -184,6 +184,8 @@ Config ParseConfig(std::string_view toml, std::string_view file_name,
   RequireAtLeast("worker.vm_memory_mib", config.worker().vm_memory_mib(), 192);
   RequireAtLeast("sandboxes.collect_interval_ms", config.sandboxes().collect_interval_ms(), 100);
   RequireAtLeast("worker.vm_disk_mib", config.worker().vm_disk_mib(), 16);
+  RequireAtLeast("worker.cpu_overcommit", config.worker().cpu_overcommit(), 1);
+  RequireAtLeast("worker.disk_overcommit", config.worker().disk_overcommit(), 1);
   RequireAtLeast("fleet.target_load_percent", config.fleet().target_load_percent(), 1);
   RequireAtLeast("fleet.max_workers", config.fleet().max_workers(), config.fleet().min_workers());
   RequireAtLeast("gateway.max_connections", config.gateway().max_connections(), 1);

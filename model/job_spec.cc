@@ -53,6 +53,8 @@ void CheckProgram(const JobSpec& spec) {
   }
   Require(spec.stdin().empty() || spec.stdin_base64().empty(),
           R"(give "stdin" or "stdinBase64", but not both)");
+  Require(!spec.stream_stdin() || (spec.stdin().empty() && spec.stdin_base64().empty()),
+          R"(with "streamStdin", the input cannot be in the spec too)");
   CheckArgumentsAndEnvironment(spec);
 }
 
@@ -88,8 +90,13 @@ void CheckFiles(const JobSpec& spec) {
 }
 
 void CheckPlace(const JobSpec& spec) {
-  Require(spec.template_().empty() || (spec.sandbox_id().empty() && spec.snapshot_id().empty()),
+  if (spec.sandbox_id().empty() && spec.snapshot_id().empty()) return;
+  Require(spec.template_().empty(),
           R"(a sandbox or a snapshot has its own template; leave out "template")");
+  Require(
+      SizeOf(spec) == Resources(),
+      R"(a sandbox or a snapshot has its own size; leave out "vcpus", "memoryMib" and "diskMib")");
+
   if (spec.sandbox_id().empty()) return;
   std::ignore = SandboxId(spec.sandbox_id());
   Require(spec.snapshot_id().empty(), R"(give "sandboxId" or "snapshotId", but not both)");
@@ -130,7 +137,10 @@ CheckedSpec CheckSpec(JobSpec spec, const Config::Jobs& limits) {
   Require(spec.max_output_bytes() <= kMaxOutputBytes, "\"maxOutputBytes\" is over the limit of {}",
           kMaxOutputBytes);
   Require(spec.max_attempts() <= 100, R"("maxAttempts" is over the limit of 100)");
-  return {std::move(spec), std::move(digest)};
+  Resources size = SizeOf(spec);
+  CheckSize(size);
+  size.buffer_mib = 2 * spec.ByteSizeLong() / 1_MiB;  // As it arrives, and parsed.
+  return {std::move(spec), std::move(digest), size};
 }
 
 void CheckFilePlaces(const JobSpec& spec, const TemplateSettings& settings) {

@@ -6,6 +6,7 @@
 
 #include "base/bytes.h"
 #include "model/names.h"
+#include "model/resources.h"
 #include "schemas/config.pb.h"
 #include "schemas/job.pb.h"
 
@@ -18,8 +19,8 @@ constexpr size_t kMaxRequestBytes = 64_MiB;
 // A spec that passed every check, with its defaults filled in.
 struct CheckedSpec {
   JobSpec spec;
-  std::string digest;       // Of what the user sent, so that a change of defaults is no conflict.
-  uint32_t memory_mib = 0;  // Of its template; 0 for the default.
+  std::string digest;  // Of what the user sent, so that a change of defaults is no conflict.
+  Resources size;      // Its own, and once that is pinned its template's. What is 0 is the default.
 };
 
 // Throws kInvalidArgument, naming the field and what it takes.

@@ -1,17 +1,30 @@
-// What a tenant may use.
+// What a tenant may use. All of this is pure.
 #pragma once
 
 #include "model/names.h"
-#include "schemas/config.pb.h"
+#include "model/resources.h"
 
 namespace bulkhead {
 
+// What a tenant's machines hold, on one worker or on all.
+struct TenantUsage {
+  bool operator==(const TenantUsage&) const = default;
+
+  uint32_t vms = 0;
+  Resources size;
+};
+
 // Its own table over the one for all. A zero is no limit, except that the queue always has one.
-inline Config::Quota QuotaOf(const Config& config, const Tenant& tenant) {
-  Config::Quota quota = config.quota();
-  if (config.quotas().contains(tenant.str())) quota.MergeFrom(config.quotas().at(tenant.str()));
-  if (quota.max_queued() == 0) quota.set_max_queued(config.jobs().max_queued());
-  return quota;
-}
+Config::Quota QuotaOf(const Config& config, const Tenant& tenant);
+
+// For all of the tenant's machines together.
+Resources LimitsOf(const Config::Quota& quota);
+
+// How many machines of this size it allows.
+uint32_t MostVms(const Config::Quota& quota, const Resources& size);
+
+// Throws kInvalidArgument if one machine of this size is more than it allows.
+void RequireWithinQuota(const Config::Quota& quota, const Resources& size);
+[[noreturn]] void FailAsLargerThanQuota(const Config::Quota& quota);
 
 }  // namespace bulkhead

@@ -24,6 +24,14 @@ Resources& Resources::operator-=(const Resources& other) {
   return *this;
 }
 
+uint32_t Resources::TimesIn(const Resources& room) const {
+  uint32_t times = UINT32_MAX;
+  for (const auto part : kResourceParts) {
+    if (this->*part > 0) times = std::min(times, room.*part / this->*part);
+  }
+  return times;
+}
+
 Resources Resources::Or(const Resources& defaults) const {
   Resources filled = *this;
   for (const auto part : kResourceParts) {

@@ -17,6 +17,7 @@ struct Resources {
   friend Resources operator-(Resources a, const Resources& b) { return a -= b; }
 
   bool FitsIn(const Resources& room) const { return *this - room == Resources(); }
+  uint32_t TimesIn(const Resources& room) const;
   // With each zero replaced.
   Resources Or(const Resources& defaults) const;
   // "2 vCPUs, 512 MiB of memory and 2048 MiB of disk", without the zeros.
@@ -43,6 +44,7 @@ void SetSize(Message& message, const Resources& size) {
 
 constexpr Resources kSmallestMachine{1, 192, 16};
 constexpr Resources kLargestMachine{32, 1 << 20, 1 << 20};
+constexpr Resources kUnlimited{UINT32_MAX, UINT32_MAX, UINT32_MAX, UINT32_MAX};
 
 // Of a machine whose spec and template name none.
 Resources DefaultSize(const Config::Worker& worker);

@@ -1,189 +1,167 @@
 #include "model/sandbox_state.h"
 
-#include <google/protobuf/util/field_mask_util.h>
+#include <array>
+#include <optional>
 
-#include "base/crypto.h"
 #include "base/error.h"
 #include "base/messages.h"
-#include "base/text/text.h"
-#include "model/job_spec.h"
 
 namespace bulkhead {
 namespace {
 
-// Sealing the same values twice gives different bytes.
-std::string DigestOf(SandboxSpec spec) {
-  if (spec.has_egress()) {
-    for (HeaderRule& rule : *spec.mutable_egress()->mutable_headers()) rule.clear_sealed();
+struct Transition {
+  SandboxState from;
+  SandboxStep step;
+  SandboxState to;
+};
+
+std::optional<SandboxState> NextState(SandboxState state, SandboxStep step) {
+  using enum SandboxState;
+  using enum SandboxStep;
+  // clang-format off
+  static constexpr auto kLifeCycle = std::to_array<Transition>({
+      {kRunning,   kPause,    kPaused},
+      {kRunning,   kFreeze,   kFrozen},
+      {kRunning,   kDisplace, kDisplaced},
+      {kRunning,   kCrash,    kDisplaced},
+      {kRunning,   kShutDown, kPaused},  // Resumed unasked, it would only shut down again.
+      {kRunning,   kRollBack, kRunning},
+      {kRunning,   kDelete,   kDeleted},
+
+      {kPaused,    kResume,   kRunning},
+      {kPaused,    kWake,     kRunning},
+      {kPaused,    kPause,    kPaused},
+      {kPaused,    kRollBack, kPaused},
+      {kPaused,    kDelete,   kDeleted},
+
+      {kFrozen,    kResume,   kRunning},
+      {kFrozen,    kPause,    kFrozen},
+      {kFrozen,    kRollBack, kFrozen},
+      {kFrozen,    kDelete,   kDeleted},
+
+      {kDisplaced, kResume,   kRunning},
+      {kDisplaced, kWake,     kRunning},
+      {kDisplaced, kPause,    kPaused},
+      {kDisplaced, kRollBack, kDisplaced},
+      {kDisplaced, kDelete,   kDeleted},
+  });
+  // clang-format on
+  for (const Transition& transition : kLifeCycle) {
+    if (transition.from == state && transition.step == step) return transition.to;
   }
-  return Sha256Hex(ToCanonicalBinary(spec));
+  return std::nullopt;
 }
 
-void CheckPortAccess(const PortAccess& ports) {
-  const auto is_port = [](uint32_t port) { return port >= 1 && port <= 65535; };
-  const auto is_visible = [](char c) { return c > ' ' && c <= '~'; };
-  if (!std::ranges::all_of(ports.tls_ports(), is_port))
-    Fail(Code::kInvalidArgument, "a port is from 1 to 65535");
-  if (!std::ranges::all_of(ports.host(), is_visible))
-    Fail(Code::kInvalidArgument, "{} cannot be a Host header", Quote(ports.host()));
-}
-
-// The api makes each key's tokens from it.
-std::string NewSeed(const Tenant& tenant) { return Format("{}.{}", tenant.str(), RandomHex(20)); }
-
-}  // namespace
-
-SandboxRecord NewSandboxRecord(const SandboxKey& key, const SandboxSpec& spec, const Config& config,
-                               WallTime now) {
-  SandboxRecord record;
-  record.set_digest(DigestOf(spec));
-  Sandbox& sandbox = *record.mutable_sandbox();
-  sandbox.set_id(key.id.str());
-  sandbox.set_state(Sandbox::PAUSED);
-  sandbox.set_template_(spec.template_().empty() ? "base" : spec.template_());
-  sandbox.set_source_snapshot_id(spec.snapshot_id());
-  *sandbox.mutable_created_at() = ToTimestamp(now);
-  *sandbox.mutable_env() = spec.env();
-  *sandbox.mutable_metadata() = spec.metadata();
-  sandbox.set_resume_ttl_ms(spec.resume_ttl_ms());
-  sandbox.set_reboot_after_expiry(spec.reboot_after_expiry());
-  CheckPortAccess(spec.ports());
-  if (spec.has_ports()) *sandbox.mutable_ports() = spec.ports();
-
-  SandboxUpdate settings;
-  if (spec.has_egress()) *settings.mutable_egress() = spec.egress();
-  settings.set_ttl_ms(spec.ttl_ms());
-  settings.set_pause_on_expiry(spec.pause_on_expiry());
-  settings.set_wake_on_use(!spec.has_wake_on_use() || spec.wake_on_use());
-  settings.set_idle_timeout_ms(spec.has_idle_timeout_ms() ? spec.idle_timeout_ms()
-                                                          : config.sandboxes().idle_timeout_ms());
-  settings.set_snapshot_interval_ms(spec.has_snapshot_interval_ms()
-                                        ? spec.snapshot_interval_ms()
-                                        : config.sandboxes().snapshot_interval_ms());
-  settings.set_rotate_token(true);
-  ApplyUpdate(record, key.tenant, settings, config, now);
-  return record;
-}
-
-void ApplyUpdate(SandboxRecord& record, const Tenant& tenant, const SandboxUpdate& update,
-                 const Config& config, WallTime now) {
-  Sandbox& sandbox = *record.mutable_sandbox();
-  for (const auto& [name, value] : update.metadata()) {
-    (*sandbox.mutable_metadata())[name] = value;
-    if (value.empty()) sandbox.mutable_metadata()->erase(name);
-  }
-  if (update.has_egress()) {
-    JobSpec as_job;
-    *as_job.mutable_egress() = *sandbox.mutable_egress() = UpdatedPolicy(sandbox.egress(), update);
-    CheckEgress(as_job, tenant, config.gateway());
-    if (record.egress().has_alert()) record.clear_egress();  // A new policy resets the tripwire.
-  }
-  if (update.has_ttl_ms()) sandbox.clear_expires_at();
-  if (update.ttl_ms() > 0) *sandbox.mutable_expires_at() = ToTimestamp(now + update.ttl_ms() * 1ms);
-  if (update.has_pause_on_expiry()) sandbox.set_pause_on_expiry(update.pause_on_expiry());
-  if (update.has_idle_timeout_ms()) sandbox.set_idle_timeout_ms(update.idle_timeout_ms());
-  if (update.has_wake_on_use()) sandbox.set_wake_on_use(update.wake_on_use());
-  if (update.has_snapshot_interval_ms())
-    sandbox.set_snapshot_interval_ms(update.snapshot_interval_ms());
-  if (update.reboot_on_resume()) {
-    if (sandbox.state() != Sandbox::PAUSED)
-      Fail(Code::kConflict, "sandbox {} is running; pause it first", sandbox.id());
-    sandbox.set_reboot_on_resume(true);
-  }
-  if (update.rotate_token()) sandbox.set_access_token(NewSeed(tenant));
-  if (update.rotate_token() || sandbox.agent_token().empty())
-    sandbox.set_agent_token(NewSeed(tenant));
-  if (sandbox.ByteSizeLong() > 128_KiB) {
-    Fail(Code::kInvalidArgument, R"("metadata", "env" and "egress" are over 128 KiB together)");
-  }
-}
-
-Egress UpdatedPolicy(const Egress& present, const SandboxUpdate& update) {
-  using google::protobuf::util::FieldMaskUtil;
-  if (update.egress_fields().empty()) return update.egress();
-  if (update.egress_fields_size() > 32)
-    Fail(Code::kInvalidArgument, R"("egressFields" lists at most 32)");
-  google::protobuf::FieldMask mask;
-  for (const std::string& field : update.egress_fields()) {
-    google::protobuf::FieldMask one;
-    if (field.size() > 64 || !FieldMaskUtil::FromJsonString(field, &one) || one.paths_size() != 1 ||
-        !FieldMaskUtil::IsValidFieldMask<Egress>(one)) {
-      Fail(
-          Code::kInvalidArgument,
-          R"({} in "egressFields" is not a field of a policy, such as "allow" or "tripwire.action")",
-          Quote(field));
-    }
-    FieldMaskUtil::Union(mask, one, &mask);
-  }
-  FieldMaskUtil::MergeOptions replacing;
-  replacing.set_replace_message_fields(true);
-  replacing.set_replace_repeated_fields(true);
-  Egress updated = present;
-  FieldMaskUtil::MergeMessageTo(update.egress(), mask, replacing, &updated);
-  return updated;
-}
-
-void MarkRunning(SandboxRecord& record, const WorkerId& worker, WallTime now) {
-  Sandbox& sandbox = *record.mutable_sandbox();
-  // Neither its first start nor a move to another worker is a resume.
-  const bool resumed =
-      sandbox.state() == Sandbox::PAUSED && record.generation() > 0 && !record.resume_wanted();
-  if (sandbox.resume_ttl_ms() > 0 &&
-      (resumed || (sandbox.pause_on_expiry() && HasExpired(sandbox, now)))) {
+// One that was paused because its time ran out must not be paused again at once.
+void RenewTimeToLive(Sandbox& sandbox, bool resumed, WallTime now) {
+  const bool ran_out = sandbox.pause_on_expiry() && HasExpired(sandbox, now);
+  if (ran_out) sandbox.clear_expires_at();
+  if (sandbox.resume_ttl_ms() > 0 && (resumed || ran_out))
     *sandbox.mutable_expires_at() = ToTimestamp(now + sandbox.resume_ttl_ms() * 1ms);
-  }
-  sandbox.set_state(Sandbox::RUNNING);
-  sandbox.set_frozen(false);
-  sandbox.set_reboot_on_resume(false);
-  sandbox.clear_pause_reason();
-  record.set_resume_wanted(false);
-  record.set_generation(record.generation() + 1);
-  *record.mutable_worker() = worker;
 }
 
-void MarkPaused(SandboxRecord& record, const std::string& reason, WallTime now) {
-  Sandbox& sandbox = *record.mutable_sandbox();
-  if (sandbox.state() == Sandbox::RUNNING && sandbox.reboot_after_expiry() &&
-      HasExpired(sandbox, now))
-    sandbox.set_reboot_on_resume(true);
-  sandbox.set_state(Sandbox::PAUSED);
-  sandbox.set_pause_reason(reason);
-  record.set_resume_wanted(false);
-  record.clear_worker();
-}
-
-void MarkCrashed(SandboxRecord& record, const std::string& cause, WallTime now) {
-  MarkPaused(record, cause, now);
-  Recovery& recovery = *record.mutable_sandbox()->mutable_recovery();
+void NoteLoss(Sandbox& sandbox, const std::string& cause, WallTime now) {
+  Recovery& recovery = *sandbox.mutable_recovery();
   *recovery.mutable_at() = ToTimestamp(now);
   recovery.set_cause(cause);
-  recovery.set_snapshot_id(record.sandbox().snapshot_id());
+  recovery.set_snapshot_id(sandbox.snapshot_id());
   recovery.set_count(recovery.count() + 1);
 }
 
-void MarkDeleted(SandboxRecord& record) {
-  MarkPaused(record, "");
-  record.mutable_sandbox()->set_state(Sandbox::DELETED);
-  record.mutable_sandbox()->clear_access_token();
-  record.mutable_sandbox()->clear_agent_token();
-  record.mutable_sandbox()->clear_env();
+void ForgetSecrets(Sandbox& sandbox) {
+  sandbox.clear_access_token();
+  sandbox.clear_agent_token();
+  sandbox.clear_env();
+}
+
+}  // namespace
+
+SandboxState StateOf(const SandboxRecord& record) {
+  using enum SandboxState;
+  const Sandbox& sandbox = record.sandbox();
+  if (sandbox.state() == Sandbox::RUNNING) return kRunning;
+  if (sandbox.state() == Sandbox::DELETED) return kDeleted;
+  if (sandbox.frozen()) return kFrozen;
+  return record.resume_wanted() ? kDisplaced : kPaused;
+}
+
+bool Allows(const SandboxRecord& record, SandboxStep step) {
+  const SandboxState state = StateOf(record);
+  if (!NextState(state, step)) return false;
+  if (step != SandboxStep::kWake) return true;
+  // A reboot ends its processes, so that is never done unasked.
+  const Sandbox& sandbox = record.sandbox();
+  return !sandbox.reboot_on_resume() &&
+         (sandbox.wake_on_use() || state == SandboxState::kDisplaced);
+}
+
+void RequireStep(const SandboxRecord& record, SandboxStep step) {
+  if (Allows(record, step)) return;
+  const Sandbox& sandbox = record.sandbox();
+  if (sandbox.state() == Sandbox::PAUSED)
+    Fail(Code::kConflict, "sandbox {} is paused ({}); resume it first", sandbox.id(),
+         sandbox.pause_reason());
+  Fail(Code::kConflict, "sandbox {} is {}", sandbox.id(),
+       sandbox.state() == Sandbox::RUNNING ? "running" : "deleted");
+}
+
+void Apply(SandboxRecord& record, SandboxStep step, const std::string& reason, WallTime now) {
+  using enum SandboxState;
+  RequireStep(record, step);
+  const SandboxState from = StateOf(record);
+  const SandboxState to = NextState(from, step).value_or(from);
+  if (to == from && to != kRunning) return;
+
+  Sandbox& sandbox = *record.mutable_sandbox();
+  if (to == kRunning) {
+    // Neither its first start nor a move to another worker is a resume.
+    RenewTimeToLive(sandbox, (from == kPaused || from == kFrozen) && record.generation() > 0, now);
+    record.set_generation(record.generation() + 1);
+  } else {
+    record.clear_worker();
+    if (from == kRunning && sandbox.reboot_after_expiry() && HasExpired(sandbox, now))
+      sandbox.set_reboot_on_resume(true);
+  }
+  if (EventOf(step) == SandboxEvent::CRASHED) NoteLoss(sandbox, reason, now);
+  if (to == kDeleted) ForgetSecrets(sandbox);
+
+  sandbox.set_state(to == kRunning   ? Sandbox::RUNNING
+                    : to == kDeleted ? Sandbox::DELETED
+                                     : Sandbox::PAUSED);
+  sandbox.set_pause_reason(sandbox.state() == Sandbox::PAUSED ? reason : "");
+  sandbox.set_frozen(to == kFrozen);
+  record.set_resume_wanted(to == kDisplaced);
+}
+
+SandboxEvent::Type EventOf(SandboxStep step) {
+  using enum SandboxStep;
+  switch (step) {
+    case kResume:
+    case kWake:
+      return SandboxEvent::RESUMED;
+    case kPause:
+    case kDisplace:
+      return SandboxEvent::PAUSED;
+    case kFreeze:
+      return SandboxEvent::FROZEN;
+    case kCrash:
+    case kShutDown:
+      return SandboxEvent::CRASHED;
+    case kRollBack:
+      return SandboxEvent::ROLLED_BACK;
+    case kDelete:
+      break;
+  }
+  return SandboxEvent::DELETED;
 }
 
 bool HasExpired(const Sandbox& sandbox, WallTime now) {
   return sandbox.has_expires_at() && FromTimestamp(sandbox.expires_at()) <= now;
 }
 
-bool WakesOnUse(const SandboxRecord& record) {
-  const Sandbox& sandbox = record.sandbox();
-  return !sandbox.frozen() && !sandbox.reboot_on_resume() &&
-         (sandbox.wake_on_use() || record.resume_wanted());
-}
-
-void RequireWakeOnUse(const SandboxRecord& record) {
-  if (WakesOnUse(record)) return;
-  const Sandbox& sandbox = record.sandbox();
-  Fail(Code::kConflict, "sandbox {} is paused ({}); resume it first", sandbox.id(),
-       sandbox.pause_reason());
+bool ExpiresWhilePaused(const Sandbox& sandbox) {
+  return sandbox.has_expires_at() && !sandbox.pause_on_expiry() && !sandbox.frozen() &&
+         sandbox.resume_ttl_ms() == 0;
 }
 
 }  // namespace bulkhead

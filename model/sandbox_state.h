@@ -1,32 +1,43 @@
-// The steps of a sandbox's life, as changes to its record.
+// A sandbox's life cycle: one table of state, step and next state. All of this is pure.
 #pragma once
 
 #include "base/clock.h"
-#include "model/names.h"
-#include "schemas/config.pb.h"
 #include "schemas/sandbox_store.pb.h"
 
 namespace bulkhead {
 
-// A paused sandbox with no snapshot, and new seeds for its tokens. These two throw
-// kInvalidArgument.
-SandboxRecord NewSandboxRecord(const SandboxKey& key, const SandboxSpec& spec, const Config& config,
-                               WallTime now);
-void ApplyUpdate(SandboxRecord& record, const Tenant& tenant, const SandboxUpdate& update,
-                 const Config& config, WallTime now);
-// The policy that results from an update that has `egress` or `egress_fields`.
-Egress UpdatedPolicy(const Egress& present, const SandboxUpdate& update);
+// Users see the three in the middle as PAUSED.
+enum class SandboxState {
+  kRunning,
+  kPaused,
+  kFrozen,     // By the tripwire.
+  kDisplaced,  // Its worker stopped or died, and another is to resume it.
+  kDeleted,
+};
 
-void MarkRunning(SandboxRecord& record, const WorkerId& worker, WallTime now = WallNow());
-void MarkPaused(SandboxRecord& record, const std::string& reason, WallTime now = WallNow());
-// Its VM is gone, so it goes back to its latest snapshot.
-void MarkCrashed(SandboxRecord& record, const std::string& cause, WallTime now);
-void MarkDeleted(SandboxRecord& record);
+enum class SandboxStep {
+  kResume,  // Somebody asks for it.
+  kWake,    // Somebody uses it, or it is recovered.
+  kPause,
+  kFreeze,
+  kDisplace,
+  kCrash,     // Its VM is lost, so it goes back to its latest snapshot.
+  kShutDown,  // The same, by the guest's own doing.
+  kRollBack,
+  kDelete,
+};
+
+SandboxState StateOf(const SandboxRecord& record);
+bool Allows(const SandboxRecord& record, SandboxStep step);
+// Throws kConflict unless it does.
+void RequireStep(const SandboxRecord& record, SandboxStep step);
+// The same, and takes the step. A record that then runs needs its worker.
+void Apply(SandboxRecord& record, SandboxStep step, const std::string& reason = {},
+           WallTime now = WallNow());
+SandboxEvent::Type EventOf(SandboxStep step);
 
 bool HasExpired(const Sandbox& sandbox, WallTime now);
-// Whether using the paused sandbox may wake it.
-bool WakesOnUse(const SandboxRecord& record);
-// Throws kConflict unless it may.
-void RequireWakeOnUse(const SandboxRecord& record);
+// Whether it is to be deleted if it expires while it does not run.
+bool ExpiresWhilePaused(const Sandbox& sandbox);
 
 }  // namespace bulkhead

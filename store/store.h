@@ -31,7 +31,7 @@ struct Store {
   Jobs jobs{jetstream, *blobs, reserve, config};
   ApiKeys keys{jetstream};
   Leases leases{jetstream};
-  Sandboxes sandboxes{jetstream};
+  Sandboxes sandboxes{jetstream, leases};
   Secrets secrets{jetstream};
   WebhookQueue webhooks{jetstream};
   AuditLogs audit{jetstream, jobs.retention()};

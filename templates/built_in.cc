@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "model/resources.h"
+
 namespace bulkhead {
 namespace {
 
@@ -45,9 +47,7 @@ TemplateSettings BuiltInSettings(std::string_view name) {
 }
 
 TemplateSettings WithDefaultSizes(TemplateSettings settings, const Config::Worker& config) {
-  if (settings.vcpus() == 0) settings.set_vcpus(1);
-  if (settings.memory_mib() == 0) settings.set_memory_mib(config.vm_memory_mib());
-  if (settings.disk_mib() == 0) settings.set_disk_mib(config.vm_disk_mib());
+  SetSize(settings, SizeOf(settings).Or(DefaultSize(config)));
   return settings;
 }
 

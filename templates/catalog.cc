@@ -76,7 +76,7 @@ Task<> TemplateCatalog::Pin(const Tenant& tenant, CheckedSpec& job) {
   const PinnedTemplate pinned = co_await Resolve(tenant, job.spec.template_());
   CheckFilePlaces(job.spec, pinned.definition.settings());
   job.spec.set_template_(pinned.reference.Pinned());
-  job.memory_mib = pinned.definition.settings().memory_mib();
+  job.size = job.size.Or(SizeOf(pinned.definition.settings()));
 }
 
 Task<std::optional<std::string>> TemplateCatalog::FindVersion(const Tenant& tenant,

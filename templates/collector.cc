@@ -1,6 +1,6 @@
 #include "templates/collector.h"
 
-#include "templates/sandbox_template.h"
+#include "model/sandbox_spec.h"
 #include "templates/step_cache.h"
 
 namespace bulkhead {

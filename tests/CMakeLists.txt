@@ -30,6 +30,10 @@ function(bulkhead_unit_tests name)
   gtest_discover_tests(${name}_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS unit TIMEOUT 120)
 endfunction()
 
+# ./dev runs tests in five lanes. One that keeps VMs busy takes two, which leaves one lane for those
+# that mostly wait, or are brief.
+set(busy_e2e LABELS e2e PROCESSORS 2)
+
 file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(list ${lists})
   get_filename_component(folder ${list} DIRECTORY)

@@ -33,7 +33,7 @@ test_on() {
   say "Testing on $1 with KVM"
   bulkhead_on "$1" doctor && bulkhead_on "$1" prepare &&
     BULKHEAD_TEST_VMM=$1 ctest --test-dir "$build" --output-on-failure --no-tests=error \
-      -j "${BULKHEAD_TEST_JOBS:-2}" -L e2e -R "$pattern"
+      -j "$((2 * ${BULKHEAD_TEST_JOBS:-2}))" -L e2e -R "$pattern"
 }
 
 link_given_programs
@@ -47,7 +47,7 @@ fi
 
 status=0
 verdicts=()
-for vmm in qemu firecracker; do
+for vmm in ${BULKHEAD_TEST_VMM:-qemu firecracker}; do
   if [[ $vmm == firecracker ]] && ! command -v firecracker >/dev/null; then
     verdicts+=("firecracker: SKIPPED, none of its tests ran. Put the release's firecracker and \
 jailer on the PATH, or set BULKHEAD_FIRECRACKER__BINARY and BULKHEAD_FIRECRACKER__JAILER.")

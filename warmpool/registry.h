@@ -14,42 +14,39 @@
 #include "base/clients/redis.h"
 #include "base/clock.h"
 #include "model/config.h"
+#include "model/quota.h"
 #include "schemas/admin.pb.h"
 #include "schemas/config.pb.h"
 #include "schemas/store.pb.h"
+#include "warmpool/machine_request.h"
 
 namespace bulkhead {
 
-struct TenantUsage {
-  uint32_t vms = 0;
-  uint64_t memory_mib = 0;
-};
-
 struct Offer {
   WorkerStatus status;
-  uint32_t default_memory_mib = 0;
+  Resources free;  // What it has yet to promise.
+  uint32_t free_jobs = 0;
+  Resources default_size;
   std::vector<std::string> vmms;  // The fingerprints of the snapshots that it can restore.
-  std::map<std::string, TenantUsage> usage;  // By tenant.
+  std::map<Tenant, TenantUsage> usage;
   std::vector<std::string> seen_claims;
 };
 
-struct VmWanted {
-  std::string pinned_template;
-  uint32_t memory_mib = 0;  // 0 for the worker's default.
-  std::string vmm;          // Set if it is restored from a snapshot, and so takes no slot.
-  std::string near;         // The worker that is likeliest to have that snapshot's data.
-  std::string tenant;       // Whose quota it must fit, if anyone's.
+struct ClaimTerms {
   Config::Quota quota;
+  Resources default_size;  // As far as the claimant knows.
+  uint32_t spare = 0;      // Places that a job must leave to others.
 };
 
 // A place on a worker. It counts against the worker's room and the tenant's quota until the worker
-// has announced that it saw the claim, or until it expires because its dispatcher died.
+// has announced that it saw the claim, or until it expires because its claimant died.
 struct Claim {
   WorkerId worker;
   std::string id;
 };
 
 enum class NoClaim {
+  kNoJobPlace,  // For any job, whatever it needs.
   kNoRoom,
   kQuotaUsedUp,
   kLargerThanQuota,
@@ -68,10 +65,13 @@ class Registry {
   // Until it announces itself again.
   Task<> Withdraw(const WorkerId& worker);
 
-  // Atomically takes a place, if more than `spare` are free. It prefers a worker with a ready slot,
-  // then one with the snapshot's data, then one with the template; and of equals, the freest.
-  Task<std::variant<Claim, NoClaim>> TryClaim(const VmWanted& wanted, uint32_t spare = 0);
+  // Atomically takes a place. It prefers a worker with a ready slot, then one with the snapshot's
+  // data, then one with the template; and of equals, the freest.
+  Task<std::variant<Claim, NoClaim>> TryClaim(const MachineRequest& request,
+                                              const ClaimTerms& terms = {});
+
   Task<PoolStatus> Status();
+  Task<TenantUsage> UsageOf(const Tenant& tenant);
 
   bool reachable() const { return redis_.reachable(); }
   Task<> Ping();

@@ -11,12 +11,7 @@
 namespace bulkhead {
 namespace {
 
-constexpr uint64_t kVmmOverheadMib = 96;  // Mostly the emulator's translation cache.
-constexpr uint64_t kSlotMib = 48;
-
-uint64_t FreeMib(const Config::Worker& worker, uint64_t used_mib) {
-  return std::max<uint64_t>(worker.memory_mib(), used_mib) - used_mib;
-}
+constexpr uint32_t kSlotMib = 48;
 
 // libuv knows of version 2 only from 1.45 on, and Debian 12 has 1.44.
 uint64_t CgroupMemoryLimit() {
@@ -44,34 +39,14 @@ Host ThisHost() {
 
 Config::Worker WithHostShare(Config::Worker worker, const Host& host, uint32_t workers) {
   if (worker.memory_mib() == 0) worker.set_memory_mib(host.memory_mib * 3 / 4 / workers);
+  if (worker.cores() == 0) worker.set_cores(std::max(1U, host.cores / workers));
   // Jobs often wait, so there are more of them than cores.
   if (worker.max_jobs() == 0)
     worker.set_max_jobs(std::max(2U, std::max(8U, 4 * host.cores) / workers));
   return worker;
 }
 
-uint32_t JobLimit(const Config::Worker& worker) { return FreePlaces(worker, 0, 0); }
-
-uint64_t ChargeFor(uint32_t guest_mib) { return guest_mib + kVmmOverheadMib; }
-
-uint32_t LargestVm(const Config::Worker& worker, uint64_t used_mib) {
-  return FreeMib(worker, used_mib + kVmmOverheadMib);
-}
-
-uint32_t FreePlaces(const Config::Worker& worker, uint32_t jobs, uint64_t used_mib) {
-  return std::min<uint64_t>(std::max(worker.max_jobs(), jobs) - jobs,
-                            FreeMib(worker, used_mib) / ChargeFor(worker.vm_memory_mib()));
-}
-
-uint32_t SlotLimit(const Config::Worker& worker, uint64_t used_mib) {
-  return FreeMib(worker, used_mib) / kSlotMib;
-}
-
-uint32_t MostVms(const Config::Quota& quota, const Config::Worker& worker) {
-  const uint32_t most = quota.max_vms() > 0 ? quota.max_vms() : UINT32_MAX;
-  if (quota.max_memory_mib() == 0) return most;
-  return std::min(most, quota.max_memory_mib() / worker.vm_memory_mib());
-}
+uint32_t SlotLimit(uint32_t free_mib) { return free_mib / kSlotMib; }
 
 PoolLimits PoolLimitsOf(const Config& config, const std::string& template_name) {
   const Config::Pool& pool = config.pool();
@@ -84,9 +59,15 @@ PoolLimits PoolLimitsOf(const Config& config, const std::string& template_name) 
 }
 
 double LoadOf(const Config::Worker& worker, const Workload& workload) {
-  const auto memory_mib = static_cast<double>(workload.used_mib + workload.slots_wanted * kSlotMib);
-  return std::max(
-      {workload.jobs / JobLimit(worker), memory_mib / worker.memory_mib(), workload.refill_load});
+  const Resources needed =
+      workload.charged + Resources{.memory_mib = workload.slots_wanted * kSlotMib};
+  const Resources capacity = CapacityOf(worker);
+  const auto share = [&](uint32_t Resources::* part) {
+    return static_cast<double>(needed.*part) / capacity.*part;
+  };
+  return std::max({workload.jobs / JobLimit(worker), share(&Resources::vcpus),
+                   share(&Resources::memory_mib), share(&Resources::disk_mib),
+                   workload.refill_load});
 }
 
 uint32_t WorkersWanted(const PoolStatus& pool, uint64_t backlog, const Config::Fleet& fleet) {

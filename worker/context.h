@@ -32,7 +32,7 @@ struct WorkerContext {
   TemplateCache& templates;
   Machines& machines;
   Pools& pools;
-  Admission& room;
+  Admission& admission;
   HeldLease& lease;
   Signal& changed;  // Notified when a pool or the room changes.
 };

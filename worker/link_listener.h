@@ -1,4 +1,4 @@
-// The way in for apis under one lease, and the lease that tells them of it.
+// The way in for apis and dispatchers under one lease, and the lease that tells them of it.
 #pragma once
 
 #include "base/link/handshake.h"

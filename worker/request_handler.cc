@@ -1,5 +1,6 @@
 #include "worker/request_handler.h"
 
+#include "base/defer.h"
 #include "base/io/socket.h"
 #include "base/text/utf8.h"
 #include "worker/programs/execution.h"
@@ -18,7 +19,13 @@ Task<> Exec(const RunningSandbox::Visit& visit, MessageStream& api) {
   });
   Result result = co_await execution.Run(*visit.machine, Execution::Purpose::kVisit);
   result.mutable_timings()->set_total_ms(result.timings().run_ms() + result.timings().collect_ms());
-  co_await api.Send(result);
+  result.set_output_omitted(false);
+  co_await api.Send(result, execution.omitted_output().value_or(PiecesOf({})));
+}
+
+bool IsAboutJob(const WorkerRequest& request) {
+  return request.has_start_job() || request.has_await_job() || request.has_read_output() ||
+         request.has_write_input();
 }
 
 // Ends with the agent's side: the api may never close its own.
@@ -46,63 +53,70 @@ Task<> RequestHandler::ServeLink(Fd socket) {
   const std::unique_ptr<Stream> channel = co_await handshake_.Admit(std::move(socket));
   Link link(Link::Side::kResponder, 4096);
   const auto accept = [&]() -> Task<> {
-    for (;;) orders_.Spawn(Discard(Failure(Take(co_await link.Accept()))));
+    for (;;) requests_.Spawn(Discard(Failure(Take(co_await link.Accept()))));
   };
   co_await Race(link.Serve(*channel), accept());
 }
 
 Task<> RequestHandler::Take(std::unique_ptr<Stream> stream) {
-  MessageStream api(std::move(stream), 2 * kMaxRequestBytes);
-  const auto order = co_await api.Expect<SandboxOrder>();
-  SandboxAnswer answer;
+  MessageStream caller(std::move(stream), 2 * kMaxRequestBytes);
+  const auto request = co_await caller.Expect<WorkerRequest>();
+  WorkerReply reply;
+  Admission::Reserved buffer;
   std::optional<RunningSandbox::Visit> visit;
   try {
-    visit = co_await CarryOut(order, answer);
+    if (request.exec())
+      buffer = co_await admission_.AwaitBuffer(Tenant(request.tenant()), request.buffer_mib());
+    if (IsAboutJob(request)) {
+      reply = co_await jobs_.Serve(request);
+    } else {
+      visit = co_await ServeSandbox(request, reply);
+    }
   } catch (const Error& error) {
-    answer.mutable_error()->set_code(std::string(CodeName(error.code())));
-    answer.mutable_error()->set_message(ToValidUtf8(error.what()));
+    reply.mutable_error()->set_code(std::string(CodeName(error.code())));
+    reply.mutable_error()->set_message(ToValidUtf8(error.what()));
   }
-  // Not before its VM counts here, or the place and the quota would seem free for a moment.
-  if (!order.claim().empty()) claimed_(order.claim());
-  co_await api.Send(answer);
-  if (visit) co_await (order.exec() ? Exec(*visit, api) : LeadToAgent(*visit, api));
-  api.stream().CloseWrite();
+  co_await caller.Send(reply);
+  if (visit) co_await (request.exec() ? Exec(*visit, caller) : LeadToAgent(*visit, caller));
+  caller.stream().CloseWrite();
 }
 
-Task<std::optional<RunningSandbox::Visit>> RequestHandler::CarryOut(const SandboxOrder& order,
-                                                                    SandboxAnswer& answer) {
-  const SandboxKey key{Tenant(order.tenant()), SandboxId(order.id())};
-  if (order.has_inspect()) co_return co_await sandboxes_.Inspect(key.tenant, order.inspect());
-  const std::shared_ptr<RunningSandbox> resident =
-      order.has_adopt() ? co_await sandboxes_.Adopt(key, order.adopt()) : sandboxes_.Find(key);
+Task<std::optional<RunningSandbox::Visit>> RequestHandler::ServeSandbox(
+    const WorkerRequest& request, WorkerReply& reply) {
+  using enum RunningSandbox::Errand;
+  const Defer note_claim([&] { admission_.NoteClaim(request.claim()); });
+  const SandboxKey key{Tenant(request.tenant()), SandboxId(request.id())};
+  if (request.has_inspect()) co_return co_await sandboxes_.Inspect(key.tenant, request.inspect());
+  if (request.has_resume()) co_await sandboxes_.Resume(key, request);
+
+  const std::shared_ptr<RunningSandbox> sandbox = sandboxes_.Find(key);
   std::optional<RunningSandbox::Visit> visit;
-  switch (order.kind_case()) {
-    case SandboxOrder::kPause:
-      co_await resident->Pause();
+  switch (request.kind_case()) {
+    case WorkerRequest::kResume:
       break;
-    case SandboxOrder::kRemove:
-      co_await resident->Delete();
+    case WorkerRequest::kPause:
+      co_await sandbox->Pause();
       break;
-    case SandboxOrder::kSnapshot:
-      *answer.mutable_snapshot() = co_await resident->TakeSnapshot(order.snapshot());
+    case WorkerRequest::kRemove:
+      co_await sandbox->Delete();
       break;
-    case SandboxOrder::kRollback:
-      co_await resident->RollBack(order.rollback());
+    case WorkerRequest::kSnapshot:
+      *reply.mutable_snapshot() = co_await sandbox->TakeSnapshot(request.snapshot());
       break;
-    case SandboxOrder::kUpdate:
-      co_await resident->Update(order.update());
+    case WorkerRequest::kRollback:
+      co_await sandbox->RollBack(request.rollback(), SizeOf(request.size()));
       break;
-    case SandboxOrder::kExec:
-    case SandboxOrder::kGuest:
-      visit = co_await resident->Enter(order.exec() ? RunningSandbox::Errand::kProgram
-                                                    : RunningSandbox::Errand::kOther);
+    case WorkerRequest::kUpdate:
+      co_await sandbox->Update(request.update(), SizeOf(request.size()));
       break;
-    case SandboxOrder::KIND_NOT_SET:
-      Fail(Code::kInvalidArgument, "this worker is too old for the request");
+    case WorkerRequest::kExec:
+    case WorkerRequest::kGuest:
+      visit = co_await sandbox->Enter(request.exec() ? kProgram : kOther);
+      break;
     default:
-      break;
+      Fail(Code::kInvalidArgument, "this worker does not know the request");
   }
-  *answer.mutable_sandbox() = resident->sandbox();
+  *reply.mutable_sandbox() = sandbox->sandbox();
   co_return visit;
 }
 

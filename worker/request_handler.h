@@ -1,17 +1,17 @@
-// Takes links from apis, and carries out their orders for sandboxes. See sandbox_worker.proto.
+// Takes links from apis and dispatchers, and serves their requests. See schemas/worker.proto.
 #pragma once
 
 #include "base/link/handshake.h"
-#include "worker/sandboxes/sandbox_table.h"
+#include "worker/jobs/job_table.h"
 
 namespace bulkhead {
 
 class RequestHandler {
  public:
-  // Links come in by `handshake`. `claimed` is told each claim that comes with an order.
-  RequestHandler(SandboxTable& sandboxes, const Handshake& handshake,
-                 std::function<void(const std::string&)> claimed)
-      : sandboxes_(sandboxes), handshake_(handshake), claimed_(std::move(claimed)) {}
+  // Links come in by `handshake`.
+  RequestHandler(Admission& admission, JobTable& jobs, SandboxTable& sandboxes,
+                 const Handshake& handshake)
+      : admission_(admission), jobs_(jobs), sandboxes_(sandboxes), handshake_(handshake) {}
 
   // Until it is cancelled.
   Task<> Serve(Fd listener);
@@ -19,13 +19,15 @@ class RequestHandler {
  private:
   Task<> ServeLink(Fd socket);
   Task<> Take(std::unique_ptr<Stream> stream);
-  Task<std::optional<RunningSandbox::Visit>> CarryOut(const SandboxOrder& order,
-                                                      SandboxAnswer& answer);
+  // Returns the visit, for a request that goes on after its reply.
+  Task<std::optional<RunningSandbox::Visit>> ServeSandbox(const WorkerRequest& request,
+                                                          WorkerReply& reply);
 
+  Admission& admission_;
+  JobTable& jobs_;
   SandboxTable& sandboxes_;
   const Handshake& handshake_;
-  const std::function<void(const std::string&)> claimed_;
-  TaskSet orders_;  // They outlive their link, so that none is left half done.
+  TaskSet requests_;  // They outlive their link, so that none is left half done.
 };
 
 }  // namespace bulkhead

@@ -45,14 +45,14 @@ class Worker {
     const Backends backends =
         co_await open_backends({config_, templates, catalog, id_.name(), folder});
     Signal changed;
-    Admission room(config_.worker(), changed);
+    Admission admission(config_.worker(), folder, lease_, changed);
     Pools pools(*backends.front(), templates, config_, folder / "vms", changed);
     co_await pools.Open(Tenant("default"), "base");
     Machines machines(backends, pools);
-    const WorkerContext context{config_, store_, catalog, templates, machines,
-                                pools,   room,   lease_,  changed};
+    const WorkerContext context{config_, store_,    catalog, templates, machines,
+                                pools,   admission, lease_,  changed};
     co_await store_.Open();
-    co_await All(pools.Tend(), RunSessions(context));
+    co_await All(pools.Tend(), admission.KeepMeasuring(), RunSessions(context));
   }
 
   Task<> DrainAfter(Task<> stop) {
@@ -79,18 +79,17 @@ class Worker {
     const Fd listener = Listen(config_.worker().listen());
     while (!stopping_.is_set()) {
       id_.set_instance(RandomHex(8));
-      const LinkListener entrance(config_.worker(), LocalEndpoint(listener),
-                                  store_.nats.own_host());
-      co_await Retry([&] { return lease_.Acquire(id_, entrance.lease); });
+      const LinkListener links(config_.worker(), LocalEndpoint(listener), store_.nats.own_host());
+      co_await Retry([&] { return lease_.Acquire(id_, links.lease); });
 
       in_session_ = true;
-      LeaseSession shift(context, registry_, id_, entrance.handshake);
+      LeaseSession session(context, registry_, id_, links.handshake);
       const auto wind_down = [&]() -> Task<> {
         co_await stopping_.Wait();
-        co_await Race(shift.Drain(), LosePatienceWithNats());
+        co_await Race(session.Drain(), LosePatienceWithNats());
       };
       const bool superseded = co_await Race(lease_.Keep(), ReportLapses(context.changed),
-                                            shift.Run(Duplicate(listener)), wind_down()) == 0;
+                                            session.Run(Duplicate(listener)), wind_down()) == 0;
       in_session_ = false;
       if (superseded) {
         LogWarning("lost the lease and stopped its VMs; another worker has the name",

@@ -37,7 +37,7 @@ Task<AgentCall> AgentCall::Start(SandboxClient& sandboxes, const SandboxKey& key
 }
 
 Task<AgentCall> AgentCall::Start(WorkerAnswer way, guest::Request request) {
-  const Sandbox& sandbox = way.answer.sandbox();
+  const Sandbox& sandbox = way.reply.sandbox();
   if (request.has_spawn()) {
     guest::Spawn& spawn = *request.mutable_spawn();
     *spawn.mutable_given_env() = spawn.spec().env();

@@ -27,6 +27,9 @@ Task<StoredJob> JobClient::Submit(const Tenant& tenant, JobSpec spec) {
   Jobs::Submission submission{.key = {tenant, chosen ? *chosen : JobId(RandomHex(12))},
                               .at = WallNow(),
                               .may_exist = chosen.has_value()};
+  // A repeated request gets its job, whatever has become of the fleet.
+  const auto too_large = co_await Failure(fleet_.placement().RequirePossible(checked.size));
+  if (too_large && !co_await store_.jobs.Find(submission.key)) throw Error(*too_large);
   const auto submit = [&]() -> Task<StoredJob> {
     const Defer may_have_happened([&] { submission.may_exist = true; });
     co_return co_await store_.jobs.Submit(submission, checked);
@@ -58,6 +61,26 @@ Task<StoredJob> JobClient::Cancel(const JobKey& key) {
     co_await store_.jobs.PublishResult(key.tenant, job.value);
   }
   co_return job;
+}
+
+Task<JobInput> JobClient::WriteInput(const JobKey& key, WorkerRequest::WriteInput input) {
+  StoredJob job = co_await Get(key, 0ns);
+  if (job->job().state() == Job::QUEUED) {
+    const std::shared_ptr<JobWatch> watch = Watch(key, job);
+    co_await watch->AwaitChange(kWorkerPollTime);
+    job.value = watch->record();
+  }
+  if (job->job().state() == Job::RUNNING) {
+    WorkerRequest request = RequestAbout(key);
+    input.set_attempt(job->job().attempts());
+    *request.mutable_write_input() = std::move(input);
+    const WorkerReply reply = co_await fleet_.links().Poll(job->worker(), std::move(request));
+    if (reply.running()) co_return reply.input();
+    co_await Sleep(100ms);  // The record is about to say what became of the attempt.
+  }
+  JobInput none;
+  none.set_closed(IsFinished(job.value));
+  co_return none;
 }
 
 std::shared_ptr<JobWatch> JobClient::Watch(const JobKey& key, StoredJob known) {

@@ -2,7 +2,6 @@
 
 #include "base/text/text.h"
 #include "base/text/utf8.h"
-#include "warmpool/worker_client.h"
 
 namespace bulkhead {
 namespace {
@@ -46,15 +45,14 @@ Task<std::vector<OutputNews>> OutputFollower::Next() {
 }
 
 Task<> OutputFollower::ReadFromWorker() {
-  OutputRequest request;
-  request.set_tenant(key_.tenant.str());
-  request.set_id(key_.id.str());
-  request.set_attempt(position_.attempt);
-  request.set_stdout_offset(position_.out + held_out_.size());
-  request.set_stderr_offset(position_.err + held_err_.size());
-  WorkerClient worker(store_.nats, watch_->record().worker());
-  std::optional<OutputReply> reply;
-  co_await Failure(StoreResult(worker.Output(request), reply));
+  WorkerRequest request = RequestAbout(key_);
+  WorkerRequest::ReadOutput& from = *request.mutable_read_output();
+  from.set_attempt(position_.attempt);
+  from.set_stdout_offset(position_.out + held_out_.size());
+  from.set_stderr_offset(position_.err + held_err_.size());
+
+  std::optional<WorkerReply> reply;
+  co_await Failure(StoreResult(links_.Poll(watch_->record().worker(), request), reply));
   if (reply && reply->running()) {
     behind_ = std::max(reply->stdout().size(), reply->stderr().size()) > 60_KiB;
     Add(OutputNews::kStdout, held_out_ + reply->stdout(), /*last=*/false);

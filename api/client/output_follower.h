@@ -5,6 +5,7 @@
 #include "api/client/job_watch.h"
 #include "api/client/stored_result.h"
 #include "store/store.h"
+#include "warmpool/worker_links.h"
 
 namespace bulkhead {
 
@@ -27,9 +28,10 @@ struct OutputNews {
 
 class OutputFollower {
  public:
-  OutputFollower(Store& store, JobKey key, std::shared_ptr<JobWatch> watch, OutputPosition from,
-                 MemoryAccount memory)
+  OutputFollower(Store& store, WorkerLinks& links, JobKey key, std::shared_ptr<JobWatch> watch,
+                 OutputPosition from, MemoryAccount memory)
       : store_(store),
+        links_(links),
         key_(std::move(key)),
         watch_(std::move(watch)),
         position_(from),
@@ -49,6 +51,7 @@ class OutputFollower {
   void Add(OutputNews::Kind kind, std::string_view bytes, bool last);
 
   Store& store_;
+  WorkerLinks& links_;
   const JobKey key_;
   std::shared_ptr<JobWatch> watch_;
   OutputPosition position_;

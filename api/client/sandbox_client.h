@@ -6,11 +6,8 @@
 #pragma once
 
 #include "api/client/sandbox_directory.h"
-#include "api/client/worker_links.h"
 #include "schemas/guest.pb.h"
-#include "snapshots/catalog.h"
-#include "store/store.h"
-#include "warmpool/registry.h"
+#include "warmpool/fleet.h"
 
 namespace bulkhead {
 
@@ -24,29 +21,22 @@ class SandboxClient {
   };
 
   SandboxClient(const Config& config, Store& store, SandboxDirectory& directory,
-                SnapshotCatalog& catalog, Registry& registry)
-      : config_(config),
-        store_(store),
-        directory_(directory),
-        catalog_(catalog),
-        registry_(registry) {}
+                SnapshotCatalog& catalog, Fleet& fleet)
+      : config_(config), store_(store), directory_(directory), catalog_(catalog), fleet_(fleet) {}
 
-  Task<Sandbox> Create(const Tenant& tenant, const SandboxSpec& spec);
+  Task<Sandbox> Create(const Tenant& tenant, const SandboxSpec& spec, Patience patience = {});
   // All of them, or none.
-  Task<SandboxList> Fork(const SandboxKey& key, const ForkRequest& request);
+  Task<SandboxList> Fork(const SandboxKey& key, const ForkRequest& request, Patience patience = {});
   Task<Sandbox> Get(const SandboxKey& key);
   Task<SandboxList> List(const Tenant& tenant, const Query& query);
   Task<Sandbox> Update(const SandboxKey& key, SandboxUpdate update);
   Task<Sandbox> Delete(const SandboxKey& key);
 
   Task<Sandbox> Pause(const SandboxKey& key);
-  Task<Sandbox> Resume(const SandboxKey& key, bool disk_only = false);
+  Task<Sandbox> Resume(const SandboxKey& key, bool disk_only = false, Patience patience = {});
   Task<Snapshot> TakeSnapshot(const SandboxKey& key, const std::string& name,
                               bool disk_only = false);
   Task<Sandbox> RollBack(const SandboxKey& key, const std::string& snapshot_id);
-  // If its worker is gone, resumes it from its latest snapshot.
-  Task<> Recover(const SandboxKey& key);
-
   // These wake a paused sandbox, if it allows that.
   // The stream on which the Result will come, which may be too large to hold.
   Task<std::unique_ptr<MessageStream>> Exec(const SandboxKey& key, JobSpec spec);
@@ -56,29 +46,38 @@ class SandboxClient {
   Task<WorkerAnswer> ReachAgentOfSnapshot(const SandboxKey& key, const std::string& snapshot_id);
 
  private:
-  using WhilePaused = std::function<Task<SandboxAnswer>(const StoredSandbox&)>;
+  // What a request does with the record as it was just read.
+  using Handler = std::function<Task<WorkerAnswer>(const StoredSandbox&)>;
 
-  Task<WorkerAnswer> Route(const SandboxKey& key, SandboxOrder order,
-                           const WhilePaused& while_paused = {});
-  Task<StoredSandbox> Settle(const SandboxKey& key);
-  Task<WorkerAnswer> SendToAnyWorker(const SandboxRecord& record, SandboxOrder order,
-                                     WorkerId* chosen = nullptr);
-  Task<SandboxAnswer> Rewrite(const SandboxKey& key, const StoredSandbox& known,
-                              SandboxEvent::Type event,
-                              const std::function<void(SandboxRecord&)>& change);
-  Task<std::optional<SnapshotRecord>> TakeOrigin(const Tenant& tenant, const SandboxSpec& spec,
-                                                 Sandbox& sandbox);
-  Task<Sandbox> Establish(const SandboxKey& key, SandboxRecord record,
-                          const SnapshotRecord* source);
+  // sandbox_routing.cc
+  Task<WorkerAnswer> Route(const SandboxKey& key, Handler if_running, Handler if_paused,
+                           Patience patience = {});
+  // Sends the request, with a claim for what the sandbox gains if it is to have `size`.
+  Handler ToItsWorker(const SandboxKey& key, WorkerRequest request, Resources size = {});
+  Task<WorkerAnswer> WakeAndSend(const SandboxKey& key, WorkerRequest request);
+  Task<WorkerAnswer> Rewrite(const SandboxKey& key, const StoredSandbox& paused,
+                             SandboxEvent::Type event, std::function<void(SandboxRecord&)> change);
+  static WorkerAnswer AnswerWith(const Sandbox& sandbox);
+
+  // sandbox_creation.cc
+  struct Draft {
+    SandboxRecord record;
+    std::optional<SnapshotRecord> source;
+    uint32_t ttl_ms = 0;  // If its life is counted from its start, and so not while it waits.
+  };
+  Task<> TakeOrigin(const Tenant& tenant, const SandboxSpec& spec, Draft& draft);
+  Task<Sandbox> Establish(const SandboxKey& key, Draft draft, Patience patience);
   Task<Sandbox> Repeat(const SandboxKey& key, const SandboxRecord& existing,
-                       const SandboxRecord& wanted);
+                       const SandboxRecord& wanted, Patience patience);
+
+  Task<> CheckResizing(const SandboxKey& key, const SandboxUpdate& update);
+  Task<Sandbox> Reboot(const SandboxKey& key, Resources size);
 
   const Config& config_;
   Store& store_;
   SandboxDirectory& directory_;
   SnapshotCatalog& catalog_;
-  Registry& registry_;
-  WorkerLinks links_{store_.leases};
+  Fleet& fleet_;
 };
 
 }  // namespace bulkhead

@@ -9,8 +9,7 @@
 namespace bulkhead {
 
 struct System {
-  explicit System(const Config& settings)
-      : config(settings), store(settings), registry(settings.redis()) {}
+  explicit System(const Config& settings) : config(settings), store(settings) {}
 
   // Once the store is open, and before any request.
   Task<> Open();
@@ -21,13 +20,13 @@ struct System {
 
   const Config& config;
   Store store;
-  Registry registry;
+  Fleet fleet{store};
   Callers callers{config, store.keys};
   Revocations revocations{callers, store.keys, store.sandboxes};
-  JobClient jobs{store, config};
+  JobClient jobs{store, fleet, config};
   SnapshotCatalog snapshots{store.jetstream, *store.blobs};
   SandboxDirectory directory{store};
-  SandboxClient sandboxes{config, store, directory, snapshots, registry};
+  SandboxClient sandboxes{config, store, directory, snapshots, fleet};
   TemplateClient templates{config, store};
   bool serving = false;
 };

@@ -79,9 +79,4 @@ uint32_t TimeToLiveMs(uint32_t seconds) {
   return std::max<uint32_t>(seconds * 1000, 1);  // Natively, 0 is for ever.
 }
 
-void RefuseResizing(uint32_t cpus, uint32_t memory_mib) {
-  if (cpus > 0 || memory_mib > 0)
-    FailUnsupported("cpuCount or memoryMB for one sandbox, only for a template");
-}
-
 }  // namespace bulkhead::e2b

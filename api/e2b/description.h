@@ -19,7 +19,5 @@ Description DescribeFully(const Sandbox& sandbox, const Caller& caller, const Ro
 
 // Throws kInvalidArgument for more than a sandbox can be given at once.
 uint32_t TimeToLiveMs(uint32_t seconds);
-// Throws kInvalidArgument unless both are 0: only a template has a size.
-void RefuseResizing(uint32_t cpus, uint32_t memory_mib);
 
 }  // namespace bulkhead::e2b

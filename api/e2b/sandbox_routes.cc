@@ -8,6 +8,7 @@
 #include "api/e2b/template_names.h"
 #include "api/listing.h"
 #include "base/crypto.h"
+#include "model/sandbox_spec.h"
 
 namespace bulkhead::e2b {
 namespace {
@@ -24,11 +25,11 @@ void RefuseUnsupported(const NewSandbox& wanted) {
   if (IsGiven(wanted.iam())) FailUnsupported("workload identity (IAM)");
   if (IsGiven(wanted.volume_mounts())) FailUnsupported("volumes");
   if (IsGiven(wanted.paused_retention_seconds())) FailUnsupported("pausedRetentionSeconds");
-  RefuseResizing(wanted.cpu_count(), wanted.memory_mb());
 }
 
 SandboxSpec ToSpec(NewSandbox wanted, uint32_t ttl_ms, const Call& call) {
   SandboxSpec spec;
+  SetSize(spec, {wanted.cpu_count(), wanted.memory_mb()});
   *spec.mutable_metadata() = wanted.metadata();
   *spec.mutable_env() = wanted.env_vars();
   (*spec.mutable_env())["E2B_SANDBOX"] = "true";
@@ -96,7 +97,7 @@ enum class Intent { kConnect, kResume };
 template <Intent kIntent>
 Task<HttpResponse> Reconnect(Call& call, const Routes& routes) {
   const auto wanted = co_await call.OptionalBody<Reconnection>();
-  RefuseResizing(wanted.cpu_count(), wanted.memory_mb());
+
   const uint32_t ttl_ms = TimeToLiveMs(wanted.has_timeout() ? wanted.timeout() : kUsualTimeout);
   const SandboxKey key = call.SandboxInPath();
   Sandbox sandbox = co_await call.system.sandboxes.Get(key);
@@ -106,8 +107,21 @@ Task<HttpResponse> Reconnect(Call& call, const Routes& routes) {
   if (kIntent == Intent::kConnect && sandbox.frozen())
     Fail(Code::kConflict, "sandbox {} is paused ({}); resume it first", sandbox.id(),
          sandbox.pause_reason());
-  if (paused)
-    sandbox = co_await call.system.sandboxes.Resume(key, wanted.has_memory() && !wanted.memory());
+  const bool without_memory = wanted.has_memory() && !wanted.memory();
+  if (const Resources size{wanted.cpu_count(), wanted.memory_mb()};
+      TakesReboot(SizeOf(sandbox), size)) {
+    if (!paused || !(without_memory || sandbox.reboot_on_resume())) {
+      Fail(Code::kConflict,
+           "another cpuCount or memoryMB takes a reboot; pause the sandbox, and resume it with "
+           "`memory` false");
+    }
+    SandboxUpdate resize;
+    SetSize(resize, size);
+    resize.set_reboot(true);
+    sandbox = co_await call.system.sandboxes.Update(key, resize);
+  } else if (paused) {
+    sandbox = co_await call.system.sandboxes.Resume(key, without_memory);
+  }
 
   SandboxUpdate update;
   if (paused ? sandbox.has_expires_at() : EndsBefore(sandbox, ttl_ms)) update.set_ttl_ms(ttl_ms);

@@ -41,7 +41,8 @@ Task<Visit> Visit::ByToken(System& system, HttpRequest& request, TokenKind kind)
 
 Visit Visit::Of(System& system, HttpRequest& request, const Tenant& tenant,
                 const SandboxRecord& record, std::optional<Caller> holder) {
-  if (record.sandbox().state() != Sandbox::RUNNING && !WakesOnUse(record)) FailSandboxGone();
+  if (record.sandbox().state() != Sandbox::RUNNING && !Allows(record, SandboxStep::kWake))
+    FailSandboxGone();
   request.ChargeTo(tenant.str());
   const SandboxKey key{tenant, SandboxId(record.sandbox().id())};
   return {system, request, key, record.sandbox(), std::move(holder)};

@@ -6,7 +6,7 @@ namespace bulkhead {
 namespace {
 
 Task<HttpResponse> GetPool(Call& call) {
-  PoolStatus pool = co_await call.system.registry.Status();
+  PoolStatus pool = co_await call.system.fleet.registry().Status();
   const auto hide_others = [&](auto& templates) {
     const auto is_anothers = [&](const TemplateStatus& each) {
       return !call.caller.admin && !each.tenant().empty() &&
@@ -20,7 +20,16 @@ Task<HttpResponse> GetPool(Call& call) {
   JobQueue& queue = call.system.store.jobs.queue();
   std::vector<Tenant> tenants = {call.caller.tenant};
   if (call.caller.admin) tenants = co_await queue.Tenants();
-  for (const Tenant& tenant : tenants) *pool.add_queues() = co_await queue.Status(tenant);
+  for (const Tenant& tenant : tenants) {
+    QueueStatus status = co_await queue.Status(tenant);
+    const TenantUsage usage = co_await call.system.fleet.registry().UsageOf(tenant);
+    const Config::Quota quota = QuotaOf(call.system.config, tenant);
+    status.set_vms(usage.vms);
+    SetSize(*status.mutable_used(), usage.size);
+    status.set_max_vms(quota.max_vms());
+    SetSize(*status.mutable_quota(), LimitsOf(quota));
+    *pool.add_queues() = std::move(status);
+  }
   co_return co_await Reply(200, std::move(pool));
 }
 

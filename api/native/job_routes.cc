@@ -73,6 +73,15 @@ Task<HttpResponse> CancelJob(Call& call) {
   co_return co_await AwaitJob(call, key, co_await call.system.jobs.Cancel(key), memory);
 }
 
+Task<HttpResponse> FeedJob(Call& call) {
+  WorkerRequest::WriteInput input;
+  input.set_offset(call.Number("offset", 0));
+  input.set_close(call.Flag("close", false));
+  input.set_bytes(co_await call.http.ReadBody(1_MiB));
+  co_return co_await Reply(200,
+                           co_await call.system.jobs.WriteInput(JobInPath(call), std::move(input)));
+}
+
 Task<HttpResponse> ListJobs(Call& call) {
   JobClient::Query query{.limit = std::clamp<uint64_t>(call.Number("limit", 50), 1, 1000),
                          .before = call.Number("pageToken", UINT64_MAX)};
@@ -106,8 +115,8 @@ Task<HttpResponse> StreamLogs(Call& call) {
   co_await memory.Grow(kJobRecordMemory);
   JobClient& jobs = call.system.jobs;
   const auto follower = std::make_shared<OutputFollower>(
-      call.system.store, key, jobs.Watch(key, co_await jobs.Get(key, 0ns)), from,
-      call.http.memory());
+      call.system.store, call.system.fleet.links(), key,
+      jobs.Watch(key, co_await jobs.Get(key, 0ns)), from, call.http.memory());
   co_return EventStream(
       [=](const HttpResponse::Emit& emit) { return EmitOutput(*follower, follow, emit); });
 }
@@ -119,6 +128,7 @@ void AddJobRoutes(NativeRoutes& routes) {
   routes.Add("GET", "/v1/jobs", Listing<ListJobs>);
   routes.Add("GET", "/v1/jobs/{id}", GetJob);
   routes.Add("POST", "/v1/jobs/{id}/cancel", CancelJob);
+  routes.Add("POST", "/v1/jobs/{id}/stdin", FeedJob);
   routes.Add("GET", "/v1/jobs/{id}/logs", StreamLogs);
 }
 

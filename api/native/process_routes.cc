@@ -1,5 +1,6 @@
 #include <csignal>
 #include <cstring>
+#include <nlohmann/json.hpp>
 
 #include "api/client/workspace.h"
 #include "api/native/event_stream.h"
@@ -90,7 +91,9 @@ class OutputEvents {
     std::string events;
     if (!last && offset != position + held.size()) {
       events = Serialize(ServerEvent{
-          "gap", Format(R"({{"stream":"{}","offset":{}}})", is_out ? "stdout" : "stderr", offset)});
+          "gap",
+          nlohmann::ordered_json{{"stream", is_out ? "stdout" : "stderr"}, {"offset", offset}}
+              .dump()});
       position = offset;
       held.clear();
     }

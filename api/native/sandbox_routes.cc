@@ -17,10 +17,32 @@ Task<HttpResponse> Show(const Call& call, SandboxList list) {
   return Reply(200, std::move(list));
 }
 
+// Waits for room as long as `wait` says, but not for a client that has gone.
+class WaitForRoom {
+ public:
+  explicit WaitForRoom(Call& call) {
+    if (call.Wait() == 0ns) return;
+    patience_ = {Now() + call.Wait(), &hung_up_};
+    watcher_.Spawn([this, &call]() -> Task<> {
+      co_await Failure(call.http.AwaitHangUp());
+      hung_up_.Set();
+    });
+  }
+
+  const Patience& patience() const { return patience_; }
+
+ private:
+  Patience patience_;
+  Event hung_up_;
+  TaskSet watcher_;
+};
+
 Task<HttpResponse> CreateSandbox(Call& call) {
   auto spec = co_await call.OptionalBody<SandboxSpec>();
   spec.set_idempotency_key(call.IdempotencyKey(spec.idempotency_key()));
-  co_return co_await Show(call, co_await call.system.sandboxes.Create(call.caller.tenant, spec));
+  WaitForRoom wait(call);
+  co_return co_await Show(
+      call, co_await call.system.sandboxes.Create(call.caller.tenant, spec, wait.patience()));
 }
 
 Task<HttpResponse> ListSandboxes(Call& call) {
@@ -51,8 +73,9 @@ Task<HttpResponse> UpdateSandbox(Call& call) {
 
 Task<HttpResponse> ResumeSandbox(Call& call) {
   const auto request = co_await call.OptionalBody<ResumeRequest>();
-  co_return co_await Show(
-      call, co_await call.system.sandboxes.Resume(call.SandboxInPath(), request.disk_only()));
+  WaitForRoom wait(call);
+  co_return co_await Show(call, co_await call.system.sandboxes.Resume(
+                                    call.SandboxInPath(), request.disk_only(), wait.patience()));
 }
 
 Task<HttpResponse> ExecInSandbox(Call& call) {
@@ -76,7 +99,9 @@ Task<HttpResponse> RollBackSandbox(Call& call) {
 
 Task<HttpResponse> ForkSandbox(Call& call) {
   const auto request = co_await call.OptionalBody<ForkRequest>();
-  co_return co_await Show(call, co_await call.system.sandboxes.Fork(call.SandboxInPath(), request));
+  WaitForRoom wait(call);
+  co_return co_await Show(
+      call, co_await call.system.sandboxes.Fork(call.SandboxInPath(), request, wait.patience()));
 }
 
 Task<HttpResponse> DiffSandbox(Call& call) {

@@ -2,6 +2,7 @@
 
 #include <boost/beast/http/basic_parser.hpp>
 
+#include "base/async/combinators.h"
 #include "base/bytes.h"
 #include "base/error.h"
 
@@ -152,5 +153,9 @@ Task<std::string> HttpReader::ReadWholeBody(size_t limit) {
 std::optional<uint64_t> HttpReader::content_length() const { return parser_->content_length; }
 bool HttpReader::keep_alive() const { return parser_->keep_alive; }
 bool HttpReader::done() const { return parser_->done && parser_->body.empty(); }
+
+Task<> HttpReader::AwaitHangUp() {
+  if (!input_.buffered().empty() || co_await input_.Fill()) co_await Forever();
+}
 
 }  // namespace bulkhead

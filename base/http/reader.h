@@ -26,6 +26,10 @@ class HttpReader {
   bool keep_alive() const;
   bool done() const;
 
+  // After a whole message. A peer that sends more is evidently there, and what it sent is for
+  // later.
+  Task<> AwaitHangUp();
+
  private:
   struct Parser;
   template <bool kRequest>

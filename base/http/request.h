@@ -22,6 +22,9 @@ class HttpRequest {
   // much of it the caller is keeping meanwhile.
   Task<std::string> ReadSome(Duration patience, size_t held = 0);
 
+  // Once the body has been read. The handler runs on even if the client has gone.
+  Task<> AwaitHangUp() { return reader_.AwaitHangUp(); }
+
   // Until the reply has ended, so that no tenant's long requests take every connection.
   void ChargeTo(const std::string& tenant) { share_.ChargeTo(tenant); }
   // For whatever else the handler loads that may be large.

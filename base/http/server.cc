@@ -124,7 +124,7 @@ class HttpConnection {
     held.Set(response.held);
     if (!response.stream || head_only) {
       co_await WriteWhole(response, head_only);
-    } else if (co_await Race(WriteStreamed(response, chunked), AwaitHangUp()) == 1) {
+    } else if (co_await Race(WriteStreamed(response, chunked), reader_.AwaitHangUp()) == 1) {
       co_return false;
     }
     co_return reusable;
@@ -186,11 +186,6 @@ class HttpConnection {
       };
       co_await Race(write(), watch());
     }
-  }
-
-  // A client that sends more is evidently there, and what it sent is for later.
-  Task<> AwaitHangUp() {
-    if (!input_.buffered().empty() || co_await input_.Fill()) co_await Forever();
   }
 
   Task<> DiscardInput() {

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <uv.h>
@@ -24,6 +25,7 @@ namespace bulkhead {
 struct Process::State {
   pid_t pid = 0;
   ExitStatus status;
+  uint64_t peak_resident_bytes = 0;
   Event exited;
 };
 
@@ -41,12 +43,14 @@ struct Reaper {
 
   void Reap() {
     int status = 0;
-    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+    rusage usage{};
+    for (pid_t pid; (pid = wait4(-1, &status, WNOHANG, &usage)) > 0;) {
       const auto child = children.extract(pid);
       if (!child) continue;
       child.mapped()->status = WIFSIGNALED(status)
                                    ? ExitStatus{128 + WTERMSIG(status), WTERMSIG(status)}
                                    : ExitStatus{WEXITSTATUS(status)};
+      child.mapped()->peak_resident_bytes = usage.ru_maxrss * 1_KiB;
       child.mapped()->exited.Set();
     }
   }
@@ -206,6 +210,8 @@ Task<ExitStatus> Process::Wait() {
   co_await state->exited.Wait();
   co_return state->status;
 }
+
+uint64_t Process::peak_resident_bytes() const { return state_->peak_resident_bytes; }
 
 void Process::Kill(int signal) const {
   if (!exited()) kill(pid(), signal);

@@ -59,6 +59,10 @@ class Process {
   pid_t pid() const;
   bool exited() const;
   Task<ExitStatus> Wait();
+  // Once it has exited: the most memory that it, or any one child that it waited for, had resident.
+  uint64_t peak_resident_bytes() const;
+  // Lets it run on without us. This object is of no more use.
+  void Detach() { state_.reset(); }
   // Both do nothing once the child has exited, when its number may be another's.
   void Kill(int signal) const;
   void KillGroup(int signal) const;

@@ -1,16 +1,10 @@
 // Turns a binary Protobuf message into JSON piece by piece, so that neither need be held whole.
 #pragma once
 
-#include <functional>
-
-#include "base/async/task.h"
+#include "base/io/pieces.h"
 #include "base/messages.h"
 
 namespace bulkhead {
-
-// Gives the next bytes, or none at the end.
-using ByteSource = std::function<Task<std::string>()>;
-using ByteSink = std::function<Task<>(std::string_view)>;
 
 // Beside what `source` gives at once.
 constexpr size_t kTranscoderMemory = 192 << 10;

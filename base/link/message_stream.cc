@@ -12,6 +12,15 @@ Task<> MessageStream::Send(const google::protobuf::MessageLite& message) {
   co_await stream_->Write(wire);
 }
 
+Task<> MessageStream::Send(const google::protobuf::MessageLite& message, const Pieces& rest) {
+  std::string wire;
+  AppendLittleEndian(wire, static_cast<uint32_t>(message.ByteSizeLong() + rest.size));
+  message.AppendToString(&wire);
+  const auto turn = co_await sending_.Acquire();
+  for (const ByteSource source = rest.open(); !wire.empty(); wire = co_await source())
+    co_await stream_->Write(wire);
+}
+
 Task<bool> MessageStream::ReceiveInto(google::protobuf::MessageLite& message) {
   constexpr size_t kPrefix = sizeof(uint32_t);
   for (;;) {

@@ -7,6 +7,7 @@
 
 #include "base/async/sync.h"
 #include "base/error.h"
+#include "base/io/pieces.h"
 #include "base/io/stream.h"
 
 namespace bulkhead {
@@ -19,6 +20,9 @@ class MessageStream {
 
   // Several tasks may send at once.
   Task<> Send(const google::protobuf::MessageLite& message);
+
+  // As one message with `rest`, which is more fields of it in their binary form.
+  Task<> Send(const google::protobuf::MessageLite& message, const Pieces& rest);
 
   // Nothing at the end of the stream. Cancelling it loses nothing.
   template <class Message>

@@ -6,6 +6,7 @@
 #include "cli/arguments.h"
 #include "cli/commands/batch.h"
 #include "cli/commands/commands.h"
+#include "cli/commands/job_input.h"
 #include "cli/commands/job_output.h"
 #include "cli/commands/spec_options.h"
 #include "cli/stack/private_stack.h"
@@ -107,8 +108,11 @@ Task<int> RunToEnd(ApiClient& api, const JobSpec& spec, const ShowOptions& optio
   if (const std::string& name = spec.template_(); !name.empty())
     reporter.Spawn(ReportPreparation(api, name.substr(0, name.find_first_of(":@"))));
   std::optional<Job> job;
-  if (!options.json) job = co_await api.ReadLogs(id, /*follow=*/true, ShowEvent);
-  if (!job || !spec.collect().empty()) job = co_await api.AwaitResult(id);
+  const auto follow = [&]() -> Task<> {
+    if (!options.json) job = co_await api.ReadLogs(id, /*follow=*/true, ShowEvent);
+    if (!job || !spec.collect().empty()) job = co_await api.AwaitResult(id);
+  };
+  co_await Race(follow(), spec.stream_stdin() ? FeedJob(api, id) : Forever());
   co_return Conclude(*job, options);
 }
 
@@ -128,7 +132,7 @@ Task<int> RunOn(const ApiAccess& access, const JobSpec& spec, const ShowOptions&
 }
 
 Task<int> RunCommand(const RunOptions& options) {
-  const JobSpec spec = co_await options.spec.ToSpec();
+  const JobSpec spec = co_await options.spec.ToSpec(InputState::kComplete);
   StopSignals signals;
   const auto run = [&](const ApiAccess& api) { return RunOn(api, spec, options.show, signals); };
   if (const auto access = FindApi()) co_return co_await run(*access);
@@ -146,11 +150,22 @@ Task<int> SubmitCommand(const SubmitOptions& options) {
     co_return co_await SubmitBatch(api, std::move(lines), *options.batch, options.output) ? 0 : 1;
   }
   ApiClient api(RequireApi());
-  const JobSpec spec = co_await options.spec.ToSpec();
+  // Input that has begun to come is waited for, so that the queue holds all of the job.
+  const JobSpec spec = co_await options.spec.ToSpec(InputState::kFlowing);
   Job job = co_await WaitFor("the server to take the job", api.Submit(spec));
+  if (spec.stream_stdin()) FeedJobInBackground(job.id());
   if (options.output.wait) job = co_await AwaitAndReport(api, job.id());
   Print((options.output.json || options.output.wait ? ToJson(job) : job.id()) + '\n');
   co_return 0;
+}
+
+// A job must not go on with part of its input.
+Task<int> FeedCommand(const JobOptions& options) {
+  ApiClient api(RequireApi());
+  const auto error = co_await Failure(Race(api.AwaitResult(options.id), FeedJob(api, options.id)));
+  if (error && error->code() == Code::kTooLarge)
+    co_await api.Call<Job>("POST", JobPath(options.id) + "/cancel");
+  co_return error ? 1 : 0;
 }
 
 Task<int> ResultCommand(const JobOptions& options) {
@@ -237,6 +252,9 @@ void AddJobCommands(Subcommand root) {
   submit.Flag("--json", submit_options.output.json, "Print each job as JSON");
   submit.Example({"script.py"});
   submit.Example({"--batch", "jobs.jsonl", "--wait"});
+
+  Subcommand feed = root.Add("__feed", "Give a job our standard input, until it has finished");
+  feed.Required("JOB", feed.Runs(FeedCommand).id, "The job's id");
 
   Subcommand result = root.Add("result", "Wait for a job, show its output, and exit with its code");
   JobOptions& result_options = result.Runs(ResultCommand, kCouldNotRun);

@@ -10,6 +10,7 @@
 #include "cli/commands/commands.h"
 #include "cli/commands/egress_options.h"
 #include "cli/commands/history.h"
+#include "cli/commands/size_options.h"
 #include "cli/terminal/terminal.h"
 #include "model/egress/policy.h"
 
@@ -37,7 +38,10 @@ struct SandboxOptions {
   bool no_network = false;
   bool rotate_token = false;
   bool disk_only = false;
+  bool reboot = false;
   uint32_t count = 1;
+  std::optional<double> wait;
+  SizeOptions size;
   EgressOptions egress;
 };
 
@@ -45,10 +49,15 @@ void RefuseTogether(bool both_given, std::string_view options) {
   if (both_given) Fail(Code::kInvalidArgument, "{} contradict each other", options);
 }
 
+std::string WaitQuery(const SandboxOptions& options) {
+  return options.wait ? Format("?wait={}", ToMilliseconds("--wait", *options.wait) / 1000.0) : "";
+}
+
 // A spec and an update name these alike.
 template <class Settings>
 void ApplySettings(const SandboxOptions& options, Settings& settings) {
   SetPairs("--metadata", options.metadata, *settings.mutable_metadata());
+  options.size.ApplyTo(settings);
   if (options.ttl) settings.set_ttl_ms(ToMilliseconds("--ttl", *options.ttl));
   RefuseTogether(options.pause_on_expiry && options.delete_on_expiry,
                  "--pause-on-expiry and --delete-on-expiry");
@@ -123,14 +132,15 @@ Task<int> CreateSandboxCommand(const SandboxOptions& options) {
   ApplySettings(options, spec);
   Egress policy;
   if (!(co_await options.egress.ApplyTo(policy)).empty()) *spec.mutable_egress() = policy;
-  const auto sandbox =
-      co_await Ask<Sandbox>("POST", "/v1/sandboxes", ToJson(spec), "the sandbox to start");
+  const auto sandbox = co_await Ask<Sandbox>("POST", "/v1/sandboxes" + WaitQuery(options),
+                                             ToJson(spec), "the sandbox to start");
   co_return Show(options, sandbox, sandbox.id() + '\n');
 }
 
 Task<int> UpdateSandboxCommand(const SandboxOptions& options) {
   SandboxUpdate update;
   update.set_rotate_token(options.rotate_token);
+  update.set_reboot(options.reboot);
   ApplySettings(options, update);
   co_await ApplyNetworkChanges(options, update);
   co_return co_await ChangeSandbox(options, "PATCH", "", ToJson(update), "the sandbox");
@@ -181,7 +191,8 @@ Task<int> PauseSandboxCommand(const SandboxOptions& options) {
 Task<int> ResumeSandboxCommand(const SandboxOptions& options) {
   ResumeRequest request;
   request.set_disk_only(options.disk_only);
-  return ChangeSandbox(options, "POST", "/resume", ToJson(request), "the sandbox to resume");
+  return ChangeSandbox(options, "POST", "/resume" + WaitQuery(options), ToJson(request),
+                       "the sandbox to resume");
 }
 
 Task<int> RollBackCommand(const SandboxOptions& options) {
@@ -209,8 +220,9 @@ Task<int> ForkCommand(const SandboxOptions& options) {
   ForkRequest request;
   request.set_count(options.count);
   SetPairs("--metadata", options.metadata, *request.mutable_metadata());
-  const auto forks = co_await Ask<SandboxList>("POST", SandboxPath(options.id) + "/fork",
-                                               ToJson(request), "the copies to start");
+  const auto forks =
+      co_await Ask<SandboxList>("POST", SandboxPath(options.id) + "/fork" + WaitQuery(options),
+                                ToJson(request), "the copies to start");
   std::string ids;
   for (const Sandbox& fork : forks.sandboxes()) ids += fork.id() + '\n';
   co_return Show(options, forks, ids);
@@ -244,13 +256,17 @@ Task<int> DiffCommand(const SandboxOptions& options) {
   co_return Show(options, diff, Table(rows));
 }
 
+void AddWaitOption(Subcommand& command, SandboxOptions& options) {
+  command.Option("--wait", options.wait, "SECONDS", "Wait this long for room, or for the quota");
+}
+
 void AddSettingOptions(Subcommand& command, SandboxOptions& options) {
   command.Option("-m,--metadata", options.metadata, "NAME=VALUE", "A label to find it by");
   command.Option("--ttl", options.ttl, "SECONDS", "Let it expire after this long; 0 for never");
   command.Flag("--pause-on-expiry", options.pause_on_expiry,
                "Pause it when it expires, instead of deleting it");
   command.Option("--idle-timeout", options.idle_timeout, "SECONDS",
-                 "Pause it when unused this long (default 900); 0 for never");
+                 "Pause it when unused and quiet this long (default 900); 0 for never");
   command.Option("--snapshot-interval", options.snapshot_interval, "SECONDS",
                  "Between rolling snapshots (default 60); 0 for none");
   command.Flag("--no-wake", options.no_wake,
@@ -283,6 +299,8 @@ void AddSandboxCommands(Subcommand root) {
   create.Option("-e,--env", spec.variables, "NAME=VALUE", "Set a variable for all that it runs");
   create.Option("--idempotency-key", spec.idempotency_key, "KEY",
                 "Using this key again gives the same sandbox");
+  spec.size.AddTo(create);
+  AddWaitOption(create, spec);
   AddSettingOptions(create, spec);
   create.Example({"--template", "data", "--ttl", "3600", "--allow", "api.example.com"});
 
@@ -294,6 +312,9 @@ void AddSandboxCommands(Subcommand root) {
 
   auto [update, changes] =
       add("update", "Change a sandbox's settings or its egress policy", UpdateSandboxCommand);
+  changes.size.AddTo(update, "as it is");
+  update.Flag("--reboot", changes.reboot,
+              "Boot it afresh on its disk, as --vcpus and --memory need");
   AddSettingOptions(update, changes);
   update.Flag("--delete-on-expiry", changes.delete_on_expiry, "Undo --pause-on-expiry");
   update.Flag("--wake", changes.wake, "Undo --no-wake");
@@ -310,6 +331,7 @@ void AddSandboxCommands(Subcommand root) {
       add("resume", "Let a sandbox go on where it was paused", ResumeSandboxCommand);
   resume.Flag("--disk-only", how.disk_only,
               "Boot afresh on its disk, without its memory and processes");
+  AddWaitOption(resume, how);
 
   sandbox = group.Under("Snapshots");
   auto [snapshot, label] =
@@ -322,6 +344,7 @@ void AddSandboxCommands(Subcommand root) {
       add("fork", "Make live copies of a sandbox, and print their ids", ForkCommand);
   fork.Option("-n,--count", copies.count, "N", "How many (default 1)");
   fork.Option("-m,--metadata", copies.metadata, "NAME=VALUE", "A label for the copies");
+  AddWaitOption(fork, copies);
   auto [rollback, target] =
       add("rollback", "Put a sandbox back as it was at a snapshot", RollBackCommand);
   rollback.Required("SNAPSHOT", target.snapshot, "The snapshot's id").Names(Referent::kSnapshot);

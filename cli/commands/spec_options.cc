@@ -1,8 +1,5 @@
 #include "cli/commands/spec_options.h"
 
-#include <poll.h>
-#include <sys/stat.h>
-
 #include <span>
 
 #include "base/error.h"
@@ -10,7 +7,7 @@
 #include "base/io/relative_path.h"
 #include "base/text/text.h"
 #include "cli/arguments.h"
-#include "cli/terminal/terminal.h"
+#include "cli/terminal/standard_input.h"
 #include "model/job_spec.h"
 
 namespace bulkhead {
@@ -69,16 +66,6 @@ void AddInputFiles(JobSpec& spec, const std::string& argument) {
   }
 }
 
-// A pipe that stays silent was most likely inherited, not meant for the job.
-bool StandardInputIsOffered() {
-  struct stat status{};
-  if (fstat(STDIN_FILENO, &status) != 0 || S_ISCHR(status.st_mode)) return false;
-  pollfd readable{.fd = STDIN_FILENO, .events = POLLIN};
-  if (poll(&readable, 1, 300) > 0) return true;
-  Complain("standard input is silent, so the job gets none; `--stdin -` waits for it");
-  return false;
-}
-
 }  // namespace
 
 void SpecOptions::AddTo(Subcommand& command) {
@@ -105,6 +92,7 @@ void SpecOptions::AddTo(Subcommand& command) {
   command.Option("--max-attempts", max_attempts, "N", "Run it at most this often if workers crash");
   command.Option("--template", template_name, "NAME", "The environment (default base)")
       .Names(Referent::kTemplate);
+  size.AddTo(command);
   command.Option("--sandbox", sandbox, "ID", "Run in this sandbox, not in a fresh VM")
       .Names(Referent::kSandbox);
   command.Option("--snapshot", snapshot, "ID", "Run in a copy of this snapshot")
@@ -115,7 +103,7 @@ void SpecOptions::AddTo(Subcommand& command) {
   egress.AddTo(command);
 }
 
-Task<JobSpec> SpecOptions::ToSpec() const {
+Task<JobSpec> SpecOptions::ToSpec(InputState read_from) const {
   JobSpec spec;
   std::span<const std::string> arguments = words;
   bool input_is_free = true;
@@ -136,8 +124,11 @@ Task<JobSpec> SpecOptions::ToSpec() const {
   SetPairs("--env", variables, *spec.mutable_env());
   for (const std::string& file : files) AddInputFiles(spec, file);
   for (const std::string& pattern : collect) spec.add_collect(TextArgument(pattern));
-  if (input || (input_is_free && StandardInputIsOffered())) {
+  const InputState ours = input_is_free ? StateOfStandardInput() : InputState::kNone;
+  if (input || ours >= read_from) {
     spec.set_stdin_base64(ReadInput(input.value_or("-"), kMaxRequestBytes));
+  } else {
+    spec.set_stream_stdin(ours != InputState::kNone);
   }
   if (timeout) spec.set_timeout_ms(TimeoutMilliseconds(*timeout));
   spec.set_max_output_bytes(max_output_bytes);
@@ -146,6 +137,7 @@ Task<JobSpec> SpecOptions::ToSpec() const {
   spec.set_snapshot_id(TextArgument(snapshot));
   spec.set_template_(TextArgument(template_name));
   spec.set_idempotency_key(TextArgument(idempotency_key));
+  size.ApplyTo(spec);
   co_await egress.ApplyTo(spec);
   co_return spec;
 }

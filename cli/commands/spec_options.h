@@ -3,6 +3,8 @@
 
 #include "cli/command_line.h"
 #include "cli/commands/egress_options.h"
+#include "cli/commands/size_options.h"
+#include "cli/terminal/standard_input.h"
 #include "schemas/job.pb.h"
 
 namespace bulkhead {
@@ -11,8 +13,9 @@ struct SpecOptions {
   bool operator==(const SpecOptions&) const = default;
 
   void AddTo(Subcommand& command);
-  // Reads the files that the options name, and standard input if that has been redirected.
-  Task<JobSpec> ToSpec() const;
+  // Reads the files that the options name. Standard input is read too if it is as far along as
+  // `read_from`, and otherwise left to be streamed.
+  Task<JobSpec> ToSpec(InputState read_from) const;
 
   std::vector<std::string> words;  // The script, then its arguments.
   std::optional<std::string> code;
@@ -29,6 +32,7 @@ struct SpecOptions {
   std::string sandbox;
   std::string snapshot;
   std::string idempotency_key;
+  SizeOptions size;
   EgressOptions egress;
 };
 

@@ -123,6 +123,7 @@ void Stack::StartRoles(Fd api_listener) {
                {"worker.listen", Format("fd:{}", kListenerFd)},
                {"worker.name", share.name().empty() ? name : Format("{}-{}", share.name(), i + 1)},
                {"worker.memory_mib", std::to_string(share.memory_mib())},
+               {"worker.cores", std::to_string(share.cores())},
                {"worker.max_jobs", std::to_string(share.max_jobs())},
                // All of them stop together, so there is nobody to drain to.
                {"worker.drain_timeout_ms",

@@ -1,5 +1,8 @@
 #include "cli/terminal/standard_input.h"
 
+#include <poll.h>
+#include <sys/stat.h>
+
 #include <array>
 #include <thread>
 
@@ -7,6 +10,15 @@
 #include "base/io/fd_stream.h"
 
 namespace bulkhead {
+
+InputState StateOfStandardInput() {
+  struct stat status{};
+  if (fstat(STDIN_FILENO, &status) != 0 || S_ISCHR(status.st_mode)) return InputState::kNone;
+  if (!S_ISFIFO(status.st_mode) && !S_ISSOCK(status.st_mode)) return InputState::kComplete;
+  pollfd pipe{.fd = STDIN_FILENO, .events = POLLIN | POLLRDHUP};
+  if (poll(&pipe, 1, 0) <= 0) return InputState::kSilent;
+  return pipe.revents & (POLLHUP | POLLRDHUP) ? InputState::kComplete : InputState::kFlowing;
+}
 
 Fd StandardInputAsPipe() {
   Pipe pipe;

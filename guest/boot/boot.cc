@@ -16,6 +16,7 @@
 #include "base/io/disk_image.h"
 #include "base/io/files.h"
 #include "base/text/text.h"
+#include "guest/processes/control_group.h"
 
 namespace bulkhead::guest {
 namespace {
@@ -86,7 +87,7 @@ Layers EnterRoot() {
 void MountTheUsual() {
   Mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC);
   Mount("tmpfs", "/run", "tmpfs", MS_NOSUID | MS_NODEV, "mode=0755");
-  Mount("cgroup2", "/sys/fs/cgroup", "cgroup2", MS_NOSUID | MS_NODEV | MS_NOEXEC);
+  MountControlGroups();
   Mount("tmpfs", "/dev/shm", "tmpfs", MS_NOSUID | MS_NODEV);
   Mount("devpts", "/dev/pts", "devpts", MS_NOSUID | MS_NOEXEC, "gid=5,mode=0620,ptmxmode=0666");
   std::filesystem::create_symlink("/proc/self/fd", "/dev/fd");

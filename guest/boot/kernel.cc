@@ -31,18 +31,6 @@ void SetClock(int64_t unix_nanos) {
   Checked(clock_settime(CLOCK_REALTIME, &now), "set the clock");
 }
 
-bool KilledForMemory() {
-  static uint64_t seen = 0;
-  const std::string statistics = ReadFile("/proc/vmstat");
-  for (const std::string_view line : Split(statistics, '\n')) {
-    if (const auto [name, count] = Cut(line, ' '); name == "oom_kill") {
-      const uint64_t before = std::exchange(seen, ParseNumber<uint64_t>(count).value_or(0));
-      return seen > before;
-    }
-  }
-  return false;
-}
-
 Task<> EndAllProcesses() {
   // Kernel threads count for kill(), but only a process has a program.
   const auto has_program = [](const std::filesystem::directory_entry& entry) {

@@ -12,8 +12,6 @@ namespace bulkhead::guest {
 void ReseedKernel(std::string_view entropy);
 // The clock stands still while the VM is paused.
 void SetClock(int64_t unix_nanos);
-// Whether the kernel has killed a process for lack of memory since this was last asked.
-bool KilledForMemory();
 // All but the agent, and then syncs: the disk is consistent, and stays as it is.
 Task<> EndAllProcesses();
 

@@ -1,16 +1,12 @@
-// Finds the files that a job's `collect` patterns name.
+// Returns the files that a job's `collect` patterns name.
 #pragma once
 
-#include <set>
-#include <string>
-#include <vector>
-
-#include "base/io/files.h"
+#include "base/link/message_stream.h"
+#include "schemas/guest.pb.h"
 
 namespace bulkhead::guest {
 
-// Regular files below `root`, relative to it. Patterns are the shell's, with `**` for any number of
-// folders; a folder that matches gives all that is in it.
-std::set<Path> MatchFiles(const Path& root, const std::vector<std::string>& patterns);
+// Those below the working folder that the user can read, as `file` events.
+Task<> SendCollectedFiles(const Bundle& bundle, MessageStream& host);
 
 }  // namespace bulkhead::guest

@@ -71,7 +71,7 @@ class FileServant {
       case FileRequest::STOP_OBSERVER:
         co_return KeptObservers().Stop(request_.target());
       default:
-        Fail(Code::kInvalidArgument, "this VM's agent is too old for the request");
+        Fail(Code::kInvalidArgument, "this VM's agent does not know the request");
     }
     co_await SendInfo(path_);
   }

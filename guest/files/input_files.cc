@@ -14,31 +14,53 @@ constexpr int kOverwrite = O_WRONLY | O_CREAT | O_TRUNC | O_NONBLOCK | O_NOCTTY;
 
 }  // namespace
 
-InputFiles::InputFiles(Run& run, std::unique_ptr<BlankScript> blank) : run_(run) {
-  if (run.script().empty()) return;
-  if (blank && run.script() == kPythonScript) file_ = blank->Take();
-  const std::string name = file_ ? blank->name() : FreeScriptName(run.script());
-  if (!file_) file_ = CreateAsRoot(name, 0644);
-  const auto word = std::ranges::find(*run.mutable_argv(), run.script());
-  if (word != run.mutable_argv()->end()) *word = name;
-  run.set_script(name);
+Task<> InputFiles::ReceiveBundle(Spawn& spawn, std::unique_ptr<BlankScript> blank,
+                                 MessageStream& host) {
+  Fd file;
+  std::string script = spawn.foreground().bundle().script();
+  if (!script.empty()) {
+    auto& words = *spawn.mutable_spec()->mutable_command();
+    const auto word = std::ranges::find(words, script);
+    if (blank && script == kPythonScript) file = blank->Take();
+    script = file ? blank->name() : FreeScriptName(script);
+    if (!file) file = CreateAsRoot(script, 0644);
+    if (word != words.end()) *word = script;
+  }
+  blank.reset();
+
+  for (Input input; (input = co_await host.Expect<Input>()).has_file();) {
+    const FilePiece& piece = input.file();
+    if (!piece.path().empty()) {
+      const bool is_script = paths_.empty() && !script.empty();
+      if (!is_script) file = Create(piece.path(), piece.executable());
+      Note(is_script ? script : piece.path(), file, piece.executable());
+    }
+    WriteAll(file.get(), piece.data());
+  }
 }
 
-void InputFiles::Take(const FilePiece& piece) {
-  if (!piece.path().empty()) {
-    const bool is_script = paths_.empty() && !run_.script().empty();
-    paths_.push_back(defaults().folder / (is_script ? run_.script() : piece.path()));
-    if (!is_script) file_ = Create(piece.path(), piece.executable());
-    struct stat status{};
-    Checked(fstat(file_.get(), &status), "write an input file");
-    if (S_ISREG(status.st_mode) && !written_.emplace(status.st_dev, status.st_ino).second) {
-      Fail(Code::kInvalidArgument, R"(the file {} is given twice, or is where "code" goes)",
-           Quote(piece.path()));
-    }
-    if (piece.executable() && !(status.st_mode & S_IXUSR))
-      fchmod(file_.get(), status.st_mode | (status.st_mode & 0444) >> 2);
+Task<> InputFiles::ReceiveStaged(const FileRequest& request, const Fd& disk, MessageStream& host) {
+  keeps_owners_ = true;
+  const bool is_script = request.staging().script();
+  const bool executable = request.mode() & S_IXUSR;
+  const Fd file =
+      is_script ? CreateAsRoot(request.path(), 0644) : Create(request.path(), executable);
+  if (is_script) script_.emplace(defaults().folder / request.path(), Duplicate(file), disk);
+  Note(request.path(), file, executable);
+  for (Input input; (input = co_await host.Expect<Input>()).has_file();)
+    WriteAll(file.get(), input.file().data());
+}
+
+void InputFiles::Note(const Path& path, const Fd& file, bool executable) {
+  paths_.push_back(defaults().folder / path);
+  struct stat status{};
+  Checked(fstat(file.get(), &status), "write an input file");
+  if (S_ISREG(status.st_mode) && !written_.emplace(status.st_dev, status.st_ino).second) {
+    Fail(Code::kInvalidArgument, R"(the file {} is given twice, or is where "code" goes)",
+         Quote(path.native()));
   }
-  WriteAll(file_.get(), piece.data());
+  if (executable && !(status.st_mode & S_IXUSR))
+    fchmod(file.get(), status.st_mode | (status.st_mode & 0444) >> 2);
 }
 
 Fd InputFiles::Create(const Path& path, bool executable) {
@@ -64,7 +86,7 @@ Fd InputFiles::CreateAsRoot(const Path& relative, mode_t mode) const {
     if (mkdir(path.c_str(), 0777) == 0) std::ignore = chown(path.c_str(), owner.uid, owner.gid);
   }
   path /= relative.filename();
-  const bool keeps_owner = run_.lasting() && Exists(path);
+  const bool keeps_owner = keeps_owners_ && Exists(path);
   Fd file = OpenFile(path, kOverwrite, mode);
   if (!keeps_owner) std::ignore = fchown(file.get(), owner.uid, owner.gid);
   return file;

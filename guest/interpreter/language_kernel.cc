@@ -7,7 +7,6 @@
 #include "base/bytes.h"
 #include "base/defer.h"
 #include "base/text/text.h"
-#include "guest/boot/kernel.h"
 
 namespace bulkhead {
 std::string_view BashKernelScript();
@@ -166,7 +165,7 @@ Task<> LanguageKernel::Attend() {
   Event event;
   event.mutable_exit()->set_code(status.code);
   event.mutable_exit()->set_signal(status.signal);
-  event.mutable_exit()->set_out_of_memory(status.signal == SIGKILL && KilledForMemory());
+  event.mutable_exit()->set_out_of_memory(status.signal == SIGKILL && group_.RanOutOfMemory());
   co_await Forward(event);
   Enter(State::kEnded);
 }

@@ -41,11 +41,13 @@ Task<> ParkedBash::Start() {
   bash_ = UserProcess::Start(std::move(command));
   control_ = std::make_unique<FdStream>(std::move(ours));
   theirs = Fd();
-  if ((co_await control_->Read()).empty()) bash_.reset();
+  if ((co_await control_->Read()).empty()) co_return Dismiss();
+  bash_->RestartMeter();
 }
 
-std::unique_ptr<UserProcess> ParkedBash::Release(const Run& run) {
-  if (!bash_ || !std::ranges::equal(run.argv(), kBashCommand) || !run.env().empty()) return nullptr;
+std::unique_ptr<UserProcess> ParkedBash::Release(const ProcessSpec& spec) {
+  if (!bash_ || !std::ranges::equal(spec.command(), kBashCommand) || !spec.env().empty())
+    return nullptr;
   control_.reset();
   return std::move(bash_);
 }

@@ -2,7 +2,7 @@
 // BASH_ENV just before it would open main.sh.
 #pragma once
 
-#include "guest/processes/user.h"
+#include "guest/processes/user_process.h"
 
 namespace bulkhead::guest {
 
@@ -10,8 +10,8 @@ class ParkedBash {
  public:
   // Does nothing in an image whose bash is missing, older than 5.1, or not as it usually starts.
   Task<> Start();
-  // Lets it go on as the run's program. Null for any other, or one with arguments or variables.
-  std::unique_ptr<UserProcess> Release(const Run& run);
+  // Lets it go on as the spec's program. Null for any other, or one with arguments or variables.
+  std::unique_ptr<UserProcess> Release(const ProcessSpec& spec);
   void Dismiss() {
     bash_.reset();
     control_.reset();

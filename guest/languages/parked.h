@@ -15,11 +15,12 @@ class Parked {
   }
 
   // Null if the program has to be started afresh.
-  Task<std::unique_ptr<UserProcess>> Release(const Run& run, const std::vector<Path>& input_files) {
+  Task<std::unique_ptr<UserProcess>> Release(const ProcessSpec& spec,
+                                             const std::vector<Path>& input_files, bool rehearsal) {
     if (touched_) co_return nullptr;
-    touched_ = !run.rehearsal();
-    if (auto python = co_await pythons_.Release(run, input_files)) co_return python;
-    co_return run.rehearsal() ? nullptr : bash_.Release(run);
+    touched_ = !rehearsal;
+    if (auto python = co_await pythons_.Release(spec, input_files, rehearsal)) co_return python;
+    co_return rehearsal ? nullptr : bash_.Release(spec);
   }
 
   // A template's own rehearsal may have changed the user's groups.

@@ -25,10 +25,10 @@ constexpr const char* kExitNotices = "/run/bulkhead/python-exit";
 bool IsInUserSite(const Path& file) { return file.native().find(".local/") != std::string::npos; }
 
 // "R", and then the number of arguments, those, and the variables, each ended by NUL.
-std::string Orders(const Run& run, int command_size) {
-  std::string orders = Format("R{}{}", run.argv_size() - command_size, '\0');
-  for (int i = command_size; i < run.argv_size(); ++i) orders += run.argv(i) + '\0';
-  for (const auto& [name, value] : run.env()) orders += Format("{}={}{}", name, value, '\0');
+std::string Orders(const ProcessSpec& spec, int command_size) {
+  std::string orders = Format("R{}{}", spec.command_size() - command_size, '\0');
+  for (int i = command_size; i < spec.command_size(); ++i) orders += spec.command(i) + '\0';
+  for (const auto& [name, value] : spec.env()) orders += Format("{}={}{}", name, value, '\0');
   return orders;
 }
 
@@ -53,9 +53,9 @@ bool AffectsStartUp(std::string_view variable) {
          std::ranges::any_of(kPrefixes, [&](auto prefix) { return variable.starts_with(prefix); });
 }
 
-bool ParkedPythons::Suits(const Run& run, const std::vector<Path>& input_files) const {
-  return std::ranges::mismatch(command_, run.argv()).in1 == command_.end() &&
-         std::ranges::none_of(run.env(),
+bool ParkedPythons::Suits(const ProcessSpec& spec, const std::vector<Path>& input_files) const {
+  return std::ranges::mismatch(command_, spec.command()).in1 == command_.end() &&
+         std::ranges::none_of(spec.env(),
                               [](const auto& entry) { return AffectsStartUp(entry.first); }) &&
          std::ranges::none_of(input_files, IsInUserSite);
 }
@@ -88,18 +88,21 @@ Task<> ParkedPythons::Start(const Warm& warm) {
       Fail(Code::kInvalidArgument, "Python did not start: {}",
            Trim(parked->python->err.ReadNow().value_or("")));
     }
+    parked->python->RestartMeter();
   }
 }
 
-Task<std::unique_ptr<UserProcess>> ParkedPythons::Release(const Run& run,
-                                                          const std::vector<Path>& input_files) {
-  Waiting& parked = run.rehearsal() ? for_rehearsal_ : for_job_;
-  if (!parked.python || !Suits(run, input_files)) co_return nullptr;
-  if (run.rehearsal() && for_job_.python) {
+Task<std::unique_ptr<UserProcess>> ParkedPythons::Release(const ProcessSpec& spec,
+                                                          const std::vector<Path>& input_files,
+                                                          bool rehearsal) {
+  Waiting& parked = rehearsal ? for_rehearsal_ : for_job_;
+  if (!parked.python || !Suits(spec, input_files)) co_return nullptr;
+  if (rehearsal && for_job_.python) {
     co_await for_job_.control->Write("L");  // Limber up.
     co_await for_job_.control->Read();
+    for_job_.python->RestartMeter();
   }
-  co_await parked.control->Write(Orders(run, static_cast<int>(command_.size())));
+  co_await parked.control->Write(Orders(spec, static_cast<int>(command_.size())));
   parked.control.reset();
   co_return std::move(parked.python);
 }

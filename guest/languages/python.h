@@ -1,6 +1,6 @@
 // Python interpreters that were started before the template's snapshot, and wait for a job.
 //
-// Each is a real `python3 -u main.py`, held by python/usercustomize.py just before it would open
+// Each is a real `python3 -u main.py`, held by usercustomize.py just before it would open
 // main.py. There are two: a slot's rehearsal uses up the first, which warms the very code and
 // addresses that the job will use in the second.
 #pragma once
@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "guest/languages/script.h"
-#include "guest/processes/user.h"
+#include "guest/processes/user_process.h"
 #include "schemas/guest.pb.h"
 
 namespace bulkhead::guest {
@@ -21,8 +21,9 @@ class ParkedPythons {
   // Does nothing in an image without a Python that can be parked, unless modules are to be loaded.
   Task<> Start(const Warm& warm);
 
-  // Lets one go on as the run's program. Null if the program has to be started afresh.
-  Task<std::unique_ptr<UserProcess>> Release(const Run& run, const std::vector<Path>& input_files);
+  // Lets one go on as the spec's program. Null if the program has to be started afresh.
+  Task<std::unique_ptr<UserProcess>> Release(const ProcessSpec& spec,
+                                             const std::vector<Path>& input_files, bool rehearsal);
   void Dismiss() {
     for_rehearsal_ = {};
     for_job_ = {};
@@ -40,8 +41,8 @@ class ParkedPythons {
     std::unique_ptr<FdStream> control;
   };
 
-  // Whether a Python that is already running can behave as one started for `run` would.
-  bool Suits(const Run& run, const std::vector<Path>& input_files) const;
+  // Whether a Python that is already running can behave as one started for `spec` would.
+  bool Suits(const ProcessSpec& spec, const std::vector<Path>& input_files) const;
 
   std::vector<std::string> command_;
   Waiting for_rehearsal_;

@@ -2,7 +2,7 @@
 
 #include <sys/syscall.h>
 
-#include "base/async/combinators.h"
+#include "base/error.h"
 #include "base/text/text.h"
 
 namespace bulkhead::guest {
@@ -81,26 +81,6 @@ FilesAsUser::~FilesAsUser() {
 Pipe PipeOf(const Account& account) {
   const FilesAsUser as_user(account);
   return {};
-}
-
-std::unique_ptr<UserProcess> UserProcess::Start(Command command) {
-  const Account account = command.account ? *command.account : FindUser().account;
-  Pipe in = PipeOf(account);
-  Pipe out = PipeOf(account);
-  Pipe err = PipeOf(account);
-  command.fds.insert({{0, in.reader.get()}, {1, out.writer.get()}, {2, err.writer.get()}});
-  command.account = account;
-  command.outlives_us = true;  // Nothing does, and a death signal would show in the process.
-  if (command.folder.empty()) command.folder = defaults().folder;
-  return std::unique_ptr<UserProcess>(
-      new UserProcess{Process(command), FdStream(std::move(in.writer)),
-                      FdStream(std::move(out.reader)), FdStream(std::move(err.reader))});
-}
-
-Task<ExitStatus> UserProcess::Wait() {
-  if (exit_notices && !ended())
-    exit_noticed = co_await Race(process.Wait(), exit_notices->Read()) == 1;
-  co_return exit_noticed ? ExitStatus() : co_await process.Wait();
 }
 
 }  // namespace bulkhead::guest

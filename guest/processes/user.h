@@ -39,20 +39,4 @@ Path WithoutLastSlash(const Path& path);
 // The user's own, or opening /dev/stdout would be refused.
 Pipe PipeOf(const Account& account);
 
-// A process and our ends of its three pipes. Its user and folder are the defaults unless given.
-struct UserProcess {
-  static std::unique_ptr<UserProcess> Start(Command command);
-
-  // Ends with the process, or just before it if it has sent notice of a successful exit.
-  Task<ExitStatus> Wait();
-  bool ended() const { return exit_noticed || process.exited(); }
-
-  Process process;
-  FdStream in;
-  FdStream out;
-  FdStream err;
-  std::unique_ptr<FdStream> exit_notices;
-  bool exit_noticed = false;
-};
-
 }  // namespace bulkhead::guest

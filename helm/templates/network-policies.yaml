@@ -40,7 +40,7 @@ spec:
     {{- if and (eq $role "api") $values.apiClients }}
     - {from: {{ toJson $values.apiClients }}, ports: [{port: 7420}]}
     {{- else if eq $role "worker" }}
-    - {from: {{ include "bulkhead.peers" (list $ "api") }}, ports: [{port: 7421}]}
+    - {from: {{ include "bulkhead.peers" (list $ "api" "dispatcher") }}, ports: [{port: 7421}]}
     {{- end }}
   egress:
     {{- include "bulkhead.dnsRule" $ | nindent 4 }}
@@ -57,7 +57,7 @@ spec:
     - to: [{ipBlock: {cidr: 169.254.170.23/32}}, {ipBlock: {cidr: 169.254.169.254/32}}]
       ports: [{port: 80}]
     {{- end }}
-    {{- if eq $role "api" }}
+    {{- if has $role (list "api" "dispatcher") }}
     - {to: {{ include "bulkhead.peers" (list $ "worker") }}, ports: [{port: 7421}]}
     {{- else if and (eq $role "worker") $values.origins }}
     - {to: {{ toJson $values.origins }}}

@@ -65,6 +65,9 @@ class CachedBlobStore final : public BlobStore {
   }
 
   Task<std::string> Get(std::string key) override { return origin_->Get(std::move(key)); }
+  Task<> PutPieces(std::string key, Pieces pieces) override {
+    return origin_->PutPieces(std::move(key), std::move(pieces));
+  }
   Task<> PutFile(std::string key, SharedFd file) override {
     return origin_->PutFile(std::move(key), std::move(file));
   }

@@ -12,6 +12,12 @@
 namespace bulkhead {
 namespace {
 
+void MoveDurably(const Path& draft, const Path& to) {
+  Sync(draft);
+  Checked(rename(draft.c_str(), to.c_str()), "rename a file");
+  Sync(to.parent_path());
+}
+
 void LinkOrCopy(const Fd& from, const Path& to) {
   const TemporaryFolder draft(to.parent_path(), ".draft-");
   const Path source = Format("/proc/self/fd/{}", from.get());
@@ -22,9 +28,7 @@ void LinkOrCopy(const Fd& from, const Path& to) {
     RequireDiskSpace(to.parent_path(), status.st_blocks * S_BLKSIZE);
     CopySparse(from.get(), OpenFile(draft / "file", O_WRONLY | O_CREAT).get());
   }
-  Sync(draft / "file");
-  Checked(rename((draft / "file").c_str(), to.c_str()), "rename a file");
-  Sync(to.parent_path());
+  MoveDurably(draft / "file", to);
 }
 
 class DirectoryBlobStore final : public BlobStore {
@@ -37,6 +41,20 @@ class DirectoryBlobStore final : public BlobStore {
       RequireDiskSpace(path.parent_path(), bytes.size());
       WriteFileDurably(path, bytes);
     });
+  }
+
+  Task<> PutPieces(std::string key, Pieces pieces) override {
+    const Path path = PathOf(key);
+    const auto draft = co_await Offload([folder = path.parent_path(), size = pieces.size] {
+      MakeFolderDurably(folder);
+      RequireDiskSpace(folder, size);
+      return std::make_shared<TemporaryFolder>(folder, ".draft-");
+    });
+    const SharedFd file = Share(OpenFile(*draft / "file", O_WRONLY | O_CREAT));
+    const ByteSource source = pieces.open();
+    for (std::string piece; !(piece = co_await source()).empty();)
+      co_await Offload([file, piece] { WriteAll(file->get(), piece); });
+    co_await Offload([draft, path] { MoveDurably(*draft / "file", path); });
   }
 
   Task<std::string> Get(std::string key) override {

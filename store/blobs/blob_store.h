@@ -8,6 +8,7 @@
 #include "base/async/task.h"
 #include "base/clock.h"
 #include "base/io/files.h"
+#include "base/io/pieces.h"
 
 namespace bulkhead {
 
@@ -24,6 +25,7 @@ class BlobStore {
 
   // Ends once the blob is durable. It is never seen in part.
   virtual Task<> Put(std::string key, std::string bytes) = 0;
+  virtual Task<> PutPieces(std::string key, Pieces pieces) = 0;
   // kNotFound if there is none, and never because the store is out of reach.
   virtual Task<std::string> Get(std::string key) = 0;
   // Fewer bytes only at the blob's end.

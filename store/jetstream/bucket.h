@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/async/combinators.h"
+#include "base/async/sync.h"
 #include "store/jetstream/format_version.h"
 #include "store/jetstream/jetstream.h"
 
@@ -136,6 +137,21 @@ class Bucket : public RawBucket {
       } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the next Get reports it.
       }
     });
+  }
+
+  // Ends once the key's revision is no longer `known`, for which 0 means absent.
+  Task<> AwaitChange(std::string key, uint64_t known) {
+    Event changed;
+    const auto watch = Watch(key, [&](const Versioned<T>& record) {
+      if (record.revision > known) changed.Set();
+    });
+    const auto look = [&]() -> Task<> {
+      const std::optional<StoredMessage> stored = co_await Read(key);
+      if ((stored ? stored->sequence : 0) != known) changed.Set();
+    };
+    do {
+      co_await Failure(look());
+    } while (!co_await Within(10s, changed.Wait()));
   }
 
  private:

@@ -82,7 +82,8 @@ Task<StoredJob> Jobs::Submit(const Submission& submission, CheckedSpec checked) 
   queued.set_sandbox_id(checked.spec.sandbox_id());
   queued.set_snapshot_id(checked.spec.snapshot_id());
   queued.set_template_(checked.spec.template_());
-  queued.set_memory_mib(checked.memory_mib);
+  SetSize(queued, checked.size);
+  queued.set_buffer_mib(checked.size.buffer_mib);
   if (checked.spec.has_webhook()) *queued.mutable_webhook() = checked.spec.webhook();
   *queued.mutable_spec() = co_await StoreSpec(tenant, std::move(checked.spec));
   if (const auto error = co_await Failure(queue_.Push(tenant, queued))) {
@@ -113,12 +114,15 @@ Task<StoredJob> Jobs::Update(const JobKey& key, StoredJob known,
   co_return co_await records(key.tenant).Update(key.id.str(), std::move(known), change);
 }
 
-Task<StoredJob> Jobs::Finish(const JobKey& key, StoredJob running, Result result) {
-  const size_t size = result.ByteSizeLong();
+Task<StoredJob> Jobs::Finish(const JobKey& key, StoredJob running, Result result,
+                             std::optional<Pieces> output) {
+  const size_t size = result.ByteSizeLong() + (output ? output->size : 0);
+  if (!output && size > kInlineResultBytes)
+    output = PiecesOf(TakeOutput(result).SerializeAsString());
   std::string blob;
-  if (size > kInlineResultBytes) {
+  if (output) {
     blob = NewBlobKey(key.tenant);
-    if (const auto error = co_await Failure(StoreOutput(key, running, blob, TakeOutput(result)))) {
+    if (const auto error = co_await Failure(StoreOutput(key, running, blob, *output))) {
       blob.clear();
       result.set_outcome(Result::CANCELLED);
       result.set_error(ToValidUtf8(
@@ -137,12 +141,10 @@ Task<StoredJob> Jobs::Finish(const JobKey& key, StoredJob running, Result result
 
 // A full folder or a revoked key is the operator's to mend, and no reason to run the job again.
 Task<> Jobs::StoreOutput(const JobKey& key, const StoredJob& running, const std::string& blob,
-                         Result output) {
-  const std::string bytes =
-      co_await Offload([output = std::move(output)] { return output.SerializeAsString(); });
+                         const Pieces& output) {
   std::string logged;
   for (Duration pause = 100ms;; pause = std::min<Duration>(pause * 2, 2s)) {
-    const auto error = co_await Failure(blobs_.Put(blob, bytes));
+    const auto error = co_await Failure(blobs_.PutPieces(blob, output));
     if (!error) co_return;
     if (std::exchange(logged, CodeName(error->code())) != CodeName(error->code())) {
       LogWarning("cannot store a job's output, and will keep trying",

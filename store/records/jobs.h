@@ -47,7 +47,9 @@ class Jobs {
                          const std::function<bool(JobRecord&)>& change);
   // Records an attempt's result, unless the attempt was given up meanwhile. Waits through outages,
   // and for as long as the blob store refuses the output, unless the job is cancelled.
-  Task<StoredJob> Finish(const JobKey& key, StoredJob running, Result result);
+  // `output` is what a result with `output_omitted` lacks.
+  Task<StoredJob> Finish(const JobKey& key, StoredJob running, Result result,
+                         std::optional<Pieces> output = {});
 
   Task<JobSpec> LoadSpec(const Payload& payload);
   // With its output, wherever that is kept.
@@ -61,7 +63,7 @@ class Jobs {
  private:
   Task<Payload> StoreSpec(const Tenant& tenant, JobSpec spec);
   Task<> StoreOutput(const JobKey& key, const StoredJob& running, const std::string& blob,
-                     Result output);
+                     const Pieces& output);
 
   JetStream& jetstream_;
   BlobStore& blobs_;

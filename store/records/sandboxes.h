@@ -4,6 +4,7 @@
 #include "model/names.h"
 #include "schemas/sandbox_store.pb.h"
 #include "store/jetstream/bucket.h"
+#include "store/records/leases.h"
 
 namespace bulkhead {
 
@@ -11,7 +12,7 @@ using StoredSandbox = Versioned<SandboxRecord>;
 
 class Sandboxes {
  public:
-  explicit Sandboxes(JetStream& jetstream) : jetstream_(jetstream) {}
+  Sandboxes(JetStream& jetstream, Leases& leases) : jetstream_(jetstream), leases_(leases) {}
 
   Bucket<SandboxRecord> records(const Tenant& tenant) {
     return {jetstream_, "sandboxes_" + tenant.str()};
@@ -21,13 +22,19 @@ class Sandboxes {
   Task<std::optional<StoredSandbox>> Find(const SandboxKey& key);
   // The same, but kNotFound.
   Task<StoredSandbox> Get(const SandboxKey& key);
+  // The same, after noting the loss of its VM if its worker's lease has ended.
+  Task<StoredSandbox> GetCurrent(const SandboxKey& key);
   // Compare-and-set against `known` alone. Nothing if the record has changed since.
   Task<std::optional<StoredSandbox>> Replace(const SandboxKey& key, uint64_t known,
                                              SandboxRecord record);
+  // Replace and Announce, for one that does not run. kUnavailable if it has changed since.
+  Task<SandboxRecord> Change(const SandboxKey& key, StoredSandbox known, SandboxEvent::Type event,
+                             std::function<void(SandboxRecord&)> change);
   void Announce(const Tenant& tenant, SandboxEvent::Type type, const SandboxRecord& record);
 
  private:
   JetStream& jetstream_;
+  Leases& leases_;
 };
 
 }  // namespace bulkhead

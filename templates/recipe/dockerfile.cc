@@ -182,7 +182,8 @@ void CheckInstruction(const Instruction& instruction, bool after_from) {
 }  // namespace
 
 std::vector<Instruction> ParseDockerfile(std::string_view text) {
-  if (text.size() > kLongestDockerfile) Fail(Code::kTooLarge, "the Dockerfile is over 1 MiB");
+  if (text.size() > kLongestDockerfile)
+    Fail(Code::kInvalidArgument, "the Dockerfile is over 1 MiB");
   const std::string unix_text = ReplaceAll(AsUnixText(text), "\r", "\n");
   const std::vector<std::string_view> lines = Split(unix_text, '\n');
   const char escape = EscapeCharacter(lines);

@@ -98,7 +98,7 @@ class Planner {
       case Instruction::COPY:
         return AddCopy(instruction);
       default:
-        Fail(Code::kInvalidArgument, "this worker is too old for the instruction");
+        Fail(Code::kInvalidArgument, "this worker does not know the instruction");
     }
   }
 

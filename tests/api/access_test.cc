@@ -2,7 +2,7 @@
 #include "api/client/sandbox_directory.h"
 #include "api/e2b/network.h"
 #include "api/guest_content.h"
-#include "model/sandbox_state.h"
+#include "model/sandbox_spec.h"
 #include "tests/support/async.h"
 #include "tests/support/local_servers.h"
 

@@ -2,7 +2,6 @@
 #include "api/e2b/multipart.h"
 #include "api/e2b/network.h"
 #include "api/e2b/rpc.h"
-#include "model/sandbox_state.h"
 #include "store/records/api_keys.h"
 #include "tests/support/async.h"
 #include "tests/support/property.h"
@@ -93,27 +92,6 @@ TEST(NetworkOptions, AreRefusedRatherThanIgnored) {
            {R"({"newOption": 1})", "unknown field"}}) {
     EXPECT_THAT(ErrorOf([&json = options] { Reach(json); }), HasSubstr(complaint));
   }
-}
-
-TEST(TimeToLive, IsWoundAgainByAResumeButNotByAMove) {
-  const WallTime start(1000s);
-  const auto spec = FromJson<SandboxSpec>(
-      R"({"ttlMs": 10000, "resumeTtlMs": 300000, "pauseOnExpiry": true, "rebootAfterExpiry": true})");
-  SandboxRecord record = NewSandboxRecord({Tenant("a"), SandboxId("b")}, spec, Config(), start);
-  const auto end = [&] { return FromTimestamp(record.sandbox().expires_at()); };
-  MarkRunning(record, {}, start + 1s);
-  MarkPaused(record, "its worker stopped", start + 2s);
-  record.set_resume_wanted(true);
-  EXPECT_TRUE(WakesOnUse(record));
-  MarkRunning(record, {}, start + 3s);
-  EXPECT_EQ(end(), start + 10s);
-
-  MarkPaused(record, "it expired", start + 10s);
-  EXPECT_TRUE(record.sandbox().reboot_on_resume());
-  EXPECT_FALSE(WakesOnUse(record));
-  MarkRunning(record, {}, start + 1h);
-  EXPECT_EQ(end(), start + 1h + 300s);
-  EXPECT_FALSE(record.sandbox().reboot_on_resume());
 }
 
 }  // namespace

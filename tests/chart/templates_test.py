@@ -172,7 +172,7 @@ class Templates(unittest.TestCase):
             workload = release.workload
             return {c for c in components if release.admits(workload(c), workload(server), port)}
 
-        self.assertEqual(clients("worker", 7421), {"api"})
+        self.assertEqual(clients("worker", 7421), {"api", "dispatcher"})
         self.assertEqual(clients("nats", 4222), roles)
         self.assertEqual(clients("nats", 6222), {"nats"})
         self.assertEqual(clients("nats", 8222), set())

@@ -58,8 +58,7 @@ def kill_nats_leaders(cluster, load):
                 cluster.nats[leader].kill()
                 load.await_progress()
                 cluster.nats[leader].start()
-                # nats-server 2.9 now and then takes two minutes to report this.
-                cluster.wait("every replica to catch up", lambda: _leaders(cluster), patience=300)
+                cluster.wait("every replica to catch up", lambda: _leaders(cluster))
 
 
 def kill_s3(cluster, load):

@@ -8,9 +8,9 @@
 namespace bulkhead {
 namespace {
 
-class Survey : public testing::Test {
+class FleetMetrics : public testing::Test {
  protected:
-  Survey() {
+  FleetMetrics() {
     Await(store_.Open());
     for (const Tenant& tenant : tenants_) Await(store_.jobs.AddTenant(tenant));
   }
@@ -33,7 +33,7 @@ class Survey : public testing::Test {
   TaskSet tasks_;
 };
 
-TEST_F(Survey, AQueueThatCannotBeReadIsLoggedOnceAndCountsAsItLastDid) {
+TEST_F(FleetMetrics, AQueueThatCannotBeReadIsLoggedOnceAndCountsAsItLastDid) {
   Queue("broken");
   tasks_.Spawn(PublishFleetMetrics(store_, registry_, config_, tenants_));
   ASSERT_TRUE(ComesToShow("bulkhead_jobs_waiting 1"));

@@ -226,7 +226,7 @@ class Lifecycle(unittest.TestCase):
             e2b.Volume.create("volume")
         for body, complaint in (
             ({"iam": {"tokens": {"a": {"audience": "b", "tokenType": "c"}}}}, "IAM"),
-            ({"cpuCount": 4}, "cpuCount"),
+            ({"cpuCount": 99}, "from 1 to 32"),
             ({"timeout": 10**9}, "30 days"),
             ({"optionOfTomorrow": 1}, "unknown field"),
             ({"templateID": "nosuch"}, "nosuch"),

@@ -27,6 +27,7 @@ class ParkedTest : public StackTest {
   // All that a caller can see.
   static std::string Seen(Result result) {
     result.clear_timings();
+    result.clear_usage();
     return result.Utf8DebugString();
   }
 };

@@ -103,7 +103,7 @@ def fill_jetstream_under_a_queue(site):
 def fill_blobs_and_vm_disks(site):
     blobs = MemoryDisk(site.data / "blobs", 2048)
     vms = MemoryDisk(site.data / "workers", 512)
-    site.start()
+    site.start("worker.disk_overcommit = 32")
 
     blobs.fill()
     job, cancelled = (site.submit(bash("printf %100000s")) for _ in range(2))

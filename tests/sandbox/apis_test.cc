@@ -3,7 +3,7 @@
 #include "base/crypto.h"
 #include "base/text/base64.h"
 #include "model/config.h"
-#include "model/sandbox_state.h"
+#include "model/sandbox_spec.h"
 #include "schemas/e2b_control.pb.h"
 #include "tests/e2e/stack_test.h"
 #include "tests/support/local_servers.h"

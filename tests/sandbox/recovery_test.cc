@@ -14,13 +14,14 @@ TEST_F(Recoveries, ThatFindNoRoomHoldUpNeitherOthersNorExpiry) {
   Nats nats(NatsUrl(FromJson<Installation>(ReadFile(stack_.data_folder() / "installation.json"))));
   Await(nats.WaitUntilConnected());
   JetStream jetstream(nats);
-  Bucket<SandboxRecord> records = Sandboxes(jetstream).records(Tenant("default"));
+  Leases leases(jetstream);
+  Bucket<SandboxRecord> records = Sandboxes(jetstream, leases).records(Tenant("default"));
   SandboxRecord record = Await(records.Get(wanted.id())).value().value;
   record.set_resume_wanted(true);
   for (int i = 0; i < 8; ++i) {
     SandboxRecord vast = record;
     vast.mutable_sandbox()->set_id(Format("-{}", i));  // Before every other.
-    vast.mutable_sandbox()->set_memory_mib(1 << 30);
+    vast.mutable_sandbox()->set_disk_mib(1 << 30);
     Await(records.Put(vast.sandbox().id(), vast));
   }
   Await(records.Put(wanted.id(), record));

@@ -22,6 +22,9 @@ class CountedBlobs final : public BlobStore {
     co_return bytes;
   }
   Task<> Put(std::string key, std::string bytes) override { return blobs_->Put(key, bytes); }
+  Task<> PutPieces(std::string key, Pieces pieces) override {
+    return blobs_->PutPieces(key, pieces);
+  }
   Task<std::string> Get(std::string key) override { return blobs_->Get(key); }
   Task<> PutFile(std::string key, SharedFd file) override { return blobs_->PutFile(key, file); }
   Task<> GetFile(std::string key, Path file) override { return blobs_->GetFile(key, file); }

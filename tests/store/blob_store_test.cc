@@ -28,6 +28,10 @@ void CheckBytes(BlobStore& blobs) {
   EXPECT_THAT(ErrorOf([&] { Await(blobs.Put("a/../b", "")); }), HasSubstr("bad blob key"));
 
   const std::string large = RandomBytes(8_MiB);
+  for (const std::string& bytes : {std::string("few"), large + "more"}) {
+    Await(blobs.PutPieces("pieces/some", PiecesOf(bytes)));
+    EXPECT_TRUE(Await(blobs.Get("pieces/some")) == bytes);
+  }
   Await(All(blobs.Put("a/t/digits", "0123456789"), blobs.Put("a/empty", ""),
             blobs.Put("a/large", large), blobs.Put("ab/other", "x")));
   EXPECT_EQ(Await(blobs.Get("a/t/digits")), "0123456789");

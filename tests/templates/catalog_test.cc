@@ -1,7 +1,9 @@
+#include "templates/catalog.h"
+
 #include <gmock/gmock.h>
 
+#include "model/sandbox_spec.h"
 #include "templates/collector.h"
-#include "templates/sandbox_template.h"
 #include "tests/support/async.h"
 #include "tests/support/local_servers.h"
 

@@ -3,7 +3,7 @@
 
 #include "tests/support/async.h"
 #include "tests/support/local_servers.h"
-#include "warmpool/registry.h"
+#include "tests/warmpool/offers.h"
 
 namespace bulkhead {
 namespace {
@@ -55,13 +55,7 @@ class RedisCluster : public testing::Test {
   }
 
   static Task<> Announce(Registry& registry, std::string name) {
-    WorkerId id;
-    id.set_name(name);
-    Offer offer{.default_memory_mib = 512};
-    offer.status.set_name(name);
-    offer.status.set_free(1);
-    offer.status.set_free_memory_mib(512);
-    co_await registry.Announce(id, offer);
+    co_await registry.Announce(WorkerNamed(name), OfferOf(1));
   }
 
   ClusterMember first_;
@@ -76,7 +70,7 @@ TEST_F(RedisCluster, TheRegistryIsFoundThroughAnyNodeAsItMovesAndAfterThatNodeHa
             Announce(through_second, "c")));
   EXPECT_TRUE(first_.Reports({"INFO", "errorstats"}, "errorstat_MOVED"));
   EXPECT_EQ(Await(through_second.Status()).workers_size(), 3);
-  EXPECT_EQ(std::get<Claim>(Await(through_first.TryClaim({"base"}))).worker.name(), "c");
+  EXPECT_EQ(std::get<Claim>(Await(through_first.TryClaim(JobRequest()))).worker.name(), "c");
 
   const std::string slot = second_.Ask({"CLUSTER", "KEYSLOT", "{pool}"});
   first_.Ask({"CLUSTER", "SETSLOT", slot, "IMPORTING", second_.id()});
@@ -87,7 +81,7 @@ TEST_F(RedisCluster, TheRegistryIsFoundThroughAnyNodeAsItMovesAndAfterThatNodeHa
   }
   for (ClusterMember* member : {&first_, &second_})
     member->Ask({"CLUSTER", "SETSLOT", slot, "NODE", first_.id()});
-  EXPECT_EQ(std::get<Claim>(Await(through_first.TryClaim({"base"}))).worker.name(), "b");
+  EXPECT_EQ(std::get<Claim>(Await(through_first.TryClaim(JobRequest()))).worker.name(), "b");
 
   first_.Ask({"CONFIG", "SET", "cluster-node-timeout", "600000"});
   second_.server().Kill(SIGKILL);

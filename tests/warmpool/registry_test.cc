@@ -2,45 +2,31 @@
 
 #include "tests/support/async.h"
 #include "tests/support/local_servers.h"
-#include "warmpool/search.h"
+#include "tests/warmpool/offers.h"
 
 namespace bulkhead {
 namespace {
 
-WorkerId IdOf(const std::string& name) {
-  WorkerId id;
-  id.set_name(name);
-  id.set_instance("1");
-  return id;
-}
-
-Offer Room(uint32_t free, uint32_t ready = 0, const std::string& vmm = "qemu 7") {
-  Offer offer{.default_memory_mib = 512, .vmms = {vmm}};
-  offer.status.set_free(free);
-  offer.status.set_free_memory_mib(2048);
-  offer.status.add_templates()->set_name("base");
-  offer.status.mutable_templates(0)->set_ready(ready);
-  return offer;
-}
-
-VmWanted UnderQuota(uint32_t max_vms, uint32_t max_memory_mib, uint32_t memory_mib = 0) {
-  VmWanted wanted{.pinned_template = "base", .memory_mib = memory_mib, .tenant = "t"};
-  wanted.quota.set_max_vms(max_vms);
-  wanted.quota.set_max_memory_mib(max_memory_mib);
-  return wanted;
+Config::Quota Quota(uint32_t max_vms, Resources limits = {}) {
+  Config::Quota quota;
+  quota.set_max_vms(max_vms);
+  quota.set_max_vcpus(limits.vcpus);
+  quota.set_max_memory_mib(limits.memory_mib);
+  quota.set_max_disk_mib(limits.disk_mib);
+  return quota;
 }
 
 class RegistryTest : public testing::Test {
  protected:
   void Announce(const std::string& name, const Offer& offer) {
-    Await(registry_.Announce(IdOf(name), offer));
+    Await(registry_.Announce(WorkerNamed(name), offer));
   }
 
   // The worker's name, or the reason why there is none.
-  std::string Place(const VmWanted& wanted = {"base"}) {
-    const auto outcome = Await(registry_.TryClaim(wanted));
+  std::string Place(const MachineRequest& request = JobRequest(), const Config::Quota& quota = {}) {
+    const auto outcome = Await(registry_.TryClaim(request, {quota}));
     if (const auto* claim = std::get_if<Claim>(&outcome)) return claim->worker.name();
-    constexpr std::array kReasons = {"no room", "used up", "too large", "incompatible"};
+    constexpr std::array kReasons = {"no place", "no room", "used up", "too large", "incompatible"};
     return kReasons.at(static_cast<size_t>(std::get<NoClaim>(outcome)));
   }
 
@@ -49,8 +35,8 @@ class RegistryTest : public testing::Test {
     std::map<std::string, int> claims;
     const auto race = [&]() -> Task<> {
       Registry own_connection(RedisConfig(redis_), 10min);
-      if (const auto claim = co_await Search(own_connection, {"base"}).Try())
-        ++claims[claim->worker.name()];
+      const auto outcome = co_await own_connection.TryClaim(JobRequest());
+      if (const auto* claim = std::get_if<Claim>(&outcome)) ++claims[claim->worker.name()];
     };
     std::vector<Task<>> racers;
     std::generate_n(std::back_inserter(racers), count, std::ref(race));
@@ -63,60 +49,88 @@ class RegistryTest : public testing::Test {
 };
 
 TEST_F(RegistryTest, RacingDispatchersClaimEachPlaceOnce) {
-  Announce("a", Room(3, 1));
-  Announce("b", Room(2, 1));
+  Announce("a", OfferOf(3, 1));
+  Announce("b", OfferOf(2, 1));
   EXPECT_EQ(ClaimsOfRacers(20), (std::map<std::string, int>{{"a", 3}, {"b", 2}}));
 }
 
 TEST_F(RegistryTest, RacingDispatchersClaimEachSlotOnce) {
-  Announce("a", Room(3, 1));
-  Announce("b", Room(2, 1));
-  Announce("roomy", Room(99));
+  Announce("a", OfferOf(3, 1));
+  Announce("b", OfferOf(2, 1));
+  Announce("roomy", OfferOf(99));
   EXPECT_EQ(ClaimsOfRacers(20), (std::map<std::string, int>{{"a", 1}, {"b", 1}, {"roomy", 18}}));
 }
 
 TEST_F(RegistryTest, PrefersAReadySlotAndThenAWorkerWithTheTemplate) {
-  Offer bare = Room(9);
+  Offer bare = OfferOf(9);
   bare.status.clear_templates();
   Announce("bare", bare);
-  Announce("loaded", Room(1));
-  Announce("warm", Room(1, 1));
-  EXPECT_EQ(Place({"base", /*memory_mib=*/4096}), "no room");
+  Announce("loaded", OfferOf(1));
+  Announce("warm", OfferOf(1, 1));
+  EXPECT_EQ(Place(JobRequest({.disk_mib = 20'000})), "no room");
   EXPECT_THAT((std::array{Place(), Place(), Place()}), ElementsAre("warm", "loaded", "bare"));
 }
 
 TEST_F(RegistryTest, ASnapshotGoesWhereItsDataIsAndNeverToAnIncompatibleWorker) {
-  Announce("other", Room(9, 9, "firecracker 1"));
-  Announce("roomy", Room(2, 2));
-  Announce("near", Room(1));
-  const VmWanted wanted{.pinned_template = "base", .vmm = "qemu 7", .near = "near"};
+  Announce("other", OfferOf(9, 9, "firecracker 1"));
+  Announce("roomy", OfferOf(2, 2));
+  Announce("near", OfferOf(1));
+  MachineRequest wanted = JobRequest();
+  wanted.vmm = "qemu 7";
+  wanted.near = "near";
   EXPECT_THAT((std::array{Place(wanted), Place(wanted), Place(wanted), Place(wanted)}),
               ElementsAre("near", "roomy", "roomy", "no room"));
-  EXPECT_EQ(Place({.pinned_template = "base", .vmm = "qemu 7", .near = "other"}), "no room");
-  EXPECT_EQ(Place({.pinned_template = "base", .vmm = "qemu 8"}), "incompatible");
+  wanted.near = "other";
+  EXPECT_EQ(Place(wanted), "no room");
+  wanted.vmm = "qemu 8";
+  EXPECT_EQ(Place(wanted), "incompatible");
 }
 
 TEST_F(RegistryTest, AQuotaCountsWhatEveryWorkerRunsAndWhatIsClaimed) {
-  Offer busy = Room(9);
-  busy.usage = {{"t", {1, 512}}, {"another", {5, 5000}}};
+  Offer busy = OfferOf(9);
+  busy.usage = {{Tenant("t"), {1, {2, 512, 100}}}, {Tenant("another"), {5, {5, 5000, 5000}}}};
   Announce("a", busy);
   Announce("b", busy);
-  EXPECT_EQ(Place(UnderQuota(2, 0)), "used up");
-  EXPECT_EQ(Place(UnderQuota(0, 1535)), "used up");
-  EXPECT_EQ(Place(UnderQuota(0, 1535, 2000)), "too large");
-  EXPECT_EQ(Place(UnderQuota(0, 511)), "too large");
-  EXPECT_EQ(Place(UnderQuota(3, 1536)), "b");
-  EXPECT_EQ(Place(UnderQuota(3, 0)), "used up");
-  Await(registry_.Withdraw(IdOf("b")));
-  EXPECT_EQ(Place(UnderQuota(2, 1024)), "a");
+  for (const Config::Quota& quota : {Quota(2), Quota(0, {.vcpus = 4}),
+                                     Quota(0, {.memory_mib = 1535}), Quota(0, {.disk_mib = 2247})})
+    EXPECT_EQ(Place(JobRequest(), quota), "used up") << quota.DebugString();
+  EXPECT_EQ(Place(JobRequest({.memory_mib = 2000}), Quota(0, {.memory_mib = 1535})), "too large");
+  EXPECT_EQ(Place(JobRequest(), Quota(0, {.memory_mib = 511})), "too large");
+  EXPECT_EQ(Place(JobRequest(), Quota(3, {5, 1536, 2248})), "b");
+  EXPECT_EQ(Await(registry_.UsageOf(Tenant("t"))), (TenantUsage{3, {5, 1536, 2248}}));
+  EXPECT_EQ(Place(JobRequest(), Quota(3)), "used up");
+  Await(registry_.Withdraw(WorkerNamed("b")));
+  EXPECT_EQ(Place(JobRequest(), Quota(2, {.memory_mib = 1024})), "a");
+}
+
+TEST_F(RegistryTest, EachRequestNeedsOnlyWhatItTakes) {
+  Offer offer = OfferOf(1);
+  offer.free.memory_mib = 400;
+  offer.status.set_free(0);
+  Announce("a", offer);
+  EXPECT_EQ(Place(), "no room");
+  EXPECT_EQ(Place({.tenant = Tenant("t"), .on = "a", .is_job = true}), "a");
+  EXPECT_EQ(Place(JobRequest({.memory_mib = 192})), "no place");
+  EXPECT_EQ(Place({Tenant("t"), {.memory_mib = 192}}), "a");
+  EXPECT_EQ(Place({.tenant = Tenant("t"), .size = {.memory_mib = 113}, .on = "a"}), "no room");
+  EXPECT_EQ(Place({.tenant = Tenant("t"), .size = {.memory_mib = 112}, .on = "a"}), "a");
+}
+
+TEST_F(RegistryTest, ASlotIsPreferredOnlyForItsOwnSize) {
+  Offer large = OfferOf(2, 2);
+  SetSize(*large.status.mutable_templates(0)->mutable_size(), {1, 1024, 2048});
+  Announce("large", large);
+  Announce("roomy", OfferOf(9));
+  EXPECT_EQ(Place(), "roomy");
+  EXPECT_EQ(Place(JobRequest({.memory_mib = 1024})), "large");
 }
 
 TEST_F(RegistryTest, AClaimCountsUntilItsWorkerHasSeenIt) {
-  Offer offer = Room(1, 1);
+  Offer offer = OfferOf(1, 1);
   Announce("a", offer);
-  const Claim claim = std::get<Claim>(Await(registry_.TryClaim({"base"})));
+  const Claim claim = std::get<Claim>(Await(registry_.TryClaim(JobRequest())));
   Announce("a", offer);
-  EXPECT_EQ(Place(), "no room");
+  EXPECT_EQ(Place(), "no place");
   offer.seen_claims = {claim.id};
   Announce("a", offer);
   EXPECT_EQ(Place(), "a");
@@ -124,28 +138,28 @@ TEST_F(RegistryTest, AClaimCountsUntilItsWorkerHasSeenIt) {
 
 TEST_F(RegistryTest, ClaimsAndWorkersExpireAndLeaveNoKey) {
   Registry brief(RedisConfig(redis_), 50ms);
-  Announce("lasting", Room(1, 1));
-  ASSERT_EQ(Await(brief.TryClaim(UnderQuota(1, 0))).index(), 0);
+  Announce("lasting", OfferOf(1, 1));
+  ASSERT_EQ(Await(brief.TryClaim(JobRequest())).index(), 0);
   EXPECT_TRUE(Eventually([&] {
-    Announce("lasting", Room(1, 1));
-    return Place(UnderQuota(1, 0)) == "lasting";
+    Announce("lasting", OfferOf(1, 1));
+    return Place(JobRequest(), Quota(1)) == "lasting";
   }));
-  Await(brief.Announce(IdOf("fleeting"), Room(1, 1)));
+  Await(brief.Announce(WorkerNamed("fleeting"), OfferOf(1, 1)));
   EXPECT_TRUE(Eventually([&] { return Await(registry_.Status()).workers_size() == 1; }));
-  Await(registry_.Withdraw(IdOf("lasting")));
+  Await(registry_.Withdraw(WorkerNamed("lasting")));
   EXPECT_EQ(Await(Redis(redis_.url()).Call({"DBSIZE"})).text, "0");
 }
 
 TEST_F(RegistryTest, TheFreestWorkerThatFitsIsChosenAmongThoseWithTheVeryTemplate) {
-  Offer cramped = Room(100);
-  cramped.status.set_free_memory_mib(256);
-  Offer similar = Room(200);
+  Offer cramped = OfferOf(100);
+  cramped.free.memory_mib = 256;
+  Offer similar = OfferOf(200);
   similar.status.mutable_templates(0)->set_name("base2");
   Announce("cramped", cramped);
   Announce("similar", similar);
-  Announce("nine", Room(9));
-  Announce("eleven", Room(11));
-  EXPECT_EQ(Place({"base", /*memory_mib=*/512}), "eleven");
+  Announce("nine", OfferOf(9));
+  Announce("eleven", OfferOf(11));
+  EXPECT_EQ(Place(), "eleven");
 }
 
 // Serverless Redis and proxies refuse a script that touches any other, though Redis itself does
@@ -153,8 +167,8 @@ TEST_F(RegistryTest, TheFreestWorkerThatFitsIsChosenAmongThoseWithTheVeryTemplat
 TEST_F(RegistryTest, TouchesOnlyTheKeysThatItDeclares) {
   Redis admin(redis_.url());
   Await(admin.Call({"CONFIG", "SET", "slowlog-log-slower-than", "0"}));
-  Announce("a", Room(2, 1));
-  ASSERT_EQ(Place(UnderQuota(1, 0)), "a");
+  Announce("a", OfferOf(2, 1));
+  ASSERT_EQ(Place(JobRequest(), Quota(1)), "a");
 
   std::vector<std::string> declared;
   for (const RedisValue& entry : Await(admin.Call({"SLOWLOG", "GET", "-1"})).elements) {
@@ -168,7 +182,7 @@ TEST_F(RegistryTest, TouchesOnlyTheKeysThatItDeclares) {
 }
 
 TEST_F(RegistryTest, ReconnectsToARestartedRedis) {
-  Announce("a", Room(1, 1));
+  Announce("a", OfferOf(1, 1));
   redis_.Restart();
   EXPECT_EQ(Await(Retry([&] { return registry_.Status(); })).workers_size(), 0);
 }

@@ -21,9 +21,8 @@ PoolStatus FleetOf(int workers, double load, double job_seconds = 1) {
 TEST(Sizing, MemoryLimitsJobsAndThenSlots) {
   const Config::Worker small = WithHostShare({}, {.memory_mib = 2048, .cores = 64});
   EXPECT_EQ(JobLimit(small), 2);
-  EXPECT_EQ(SlotLimit(small, 0), 32);
-  EXPECT_EQ(SlotLimit(small, 2 * ChargeFor(512)), 6);
-  EXPECT_EQ(LargestVm(small, ChargeFor(512)), small.memory_mib() - 512 - 2 * 96);
+  EXPECT_EQ(SlotLimit(small.memory_mib()), 32);
+
   EXPECT_EQ(JobLimit(WithHostShare({}, {.memory_mib = 1 << 20, .cores = 8}, 2)), 16);
 }
 
@@ -70,8 +69,10 @@ TEST(PoolSizing, ARareTemplateMostlyHasNoSlot) {
 
 TEST(FleetSizing, AWorkersLoadIsOfWhatItLacksMost) {
   const Config::Worker worker = WithHostShare({}, {.memory_mib = 12800, .cores = 2});
-  EXPECT_DOUBLE_EQ(LoadOf(worker, {.jobs = 4, .used_mib = 960}), 0.5);
-  EXPECT_DOUBLE_EQ(LoadOf(worker, {.jobs = 4, .used_mib = 6720, .slots_wanted = 10}), 0.75);
+  EXPECT_DOUBLE_EQ(LoadOf(worker, {.jobs = 4, .charged = {.memory_mib = 960}}), 0.5);
+  EXPECT_DOUBLE_EQ(LoadOf(worker, {.jobs = 4, .charged = {.memory_mib = 6720}, .slots_wanted = 10}),
+                   0.75);
+  EXPECT_DOUBLE_EQ(LoadOf(worker, {.charged = {.vcpus = 8}}), 0.25);
   EXPECT_DOUBLE_EQ(LoadOf(worker, {.jobs = 4, .refill_load = 1.5}), 1.5);
 }
 

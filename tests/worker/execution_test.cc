@@ -55,7 +55,7 @@ Result RunAgainst(AgentScript script, Duration timeout = 1min) {
 
 Task<> SendExit(MessageStream& host) {
   guest::Event event;
-  event.mutable_exit();
+  event.mutable_process();
   co_await host.Send(event);
 }
 

@@ -56,7 +56,7 @@ class Backend {
   // that as a child of the snapshot.
   virtual Task<SnapshotRecord> Reboot(const SandboxKey& owner, const SnapshotRecord& record,
                                       Resources size) = 0;
-  // Of a running machine, with its files. kConflict unless its snapshots would say `disk_grows`.
+  // The device of a running machine. kConflict unless its snapshots would say `disk_grows`.
   virtual Task<> GrowDisk(Machine& machine, uint32_t disk_mib) = 0;
 
   // Stores what the machine's first snapshot would otherwise wait for. It may outlast the machine.

@@ -5,22 +5,13 @@
 
 #include "base/async/offload.h"
 #include "base/text/text.h"
-#include "base/text/utf8.h"
 #include "model/egress/policy.h"
 #include "templates/recipe/context.h"
 #include "worker/machines/settle.h"
+#include "worker/programs/program_client.h"
 
 namespace bulkhead {
 namespace {
-
-// Nothing once the request has succeeded.
-Task<std::optional<guest::Event>> NextEvent(MessageStream& agent) {
-  auto event = co_await agent.Expect<guest::Event>();
-  if (event.has_failure())
-    throw Error(Code::kInvalidArgument, ToValidUtf8(event.failure().substr(0, 1_KiB)));
-  if (event.kind_case() == guest::Event::KIND_NOT_SET) co_return std::nullopt;
-  co_return event;
-}
 
 void ClearExtents(const Fd& file, const guest::Extents& unused) {
   for (const auto& extent : unused.extents()) {
@@ -61,32 +52,29 @@ Task<std::string> BuildSite::DigestOf(const std::string& upload,
   co_return co_await Offload([=] { return recipe::ContextReader(file, sources).Digest(); });
 }
 
-Task<Admission::Reservation> AwaitRoom(const BuildSite& site, uint32_t memory_mib) {
-  const uint32_t largest = LargestVm(site.context.config.worker(), 0);
-  if (memory_mib > largest) {
-    Fail(Code::kInvalidArgument,
-         "the worker has room for a VM of at most {} MiB, not {}; see worker.memory_mib", largest,
-         memory_mib);
-  }
-  if (!site.context.room.Fits(memory_mib))
-    site.log.Say("waiting for the worker to have memory to spare");
-  while (!site.context.room.Fits(memory_mib)) co_await site.context.changed.Wait();
-  co_return site.context.room.Reserve(site.key.tenant, memory_mib);
+Task<Admission::Reserved> AwaitRoom(const BuildSite& site, Resources size) {
+  Admission& admission = site.context.admission;
+  if (!admission.Fits(size) && size.FitsIn(admission.Largest()))
+    site.log.Say("waiting for the worker to have room");
+  co_return co_await admission.AwaitRoom(site.key.tenant, size);
 }
 
 Task<BuildMachine> BuildMachine::Open(const BuildSite& site, Blueprint blueprint,
                                       TemporaryFolder folder, bool online) {
   const WorkerContext& context = site.context;
   TemplateSettings& sizes = blueprint.settings;
-  const uint32_t usual = std::min(context.config.templates().build_memory_mib(),
-                                  LargestVm(context.config.worker(), 0));
+  const Resources largest = context.admission.Largest();
+  const uint32_t usual =
+      std::min(context.config.templates().build_memory_mib(), largest.memory_mib);
   sizes.set_memory_mib(std::max(sizes.memory_mib(), usual / 2 * 2));
   sizes.set_disk_mib(context.config.templates().build_disk_mib());
 
+  // Its disk has one size everywhere, since cached steps are shared. Few builds come near that.
+  Resources size = SizeOf(sizes);
+  size.disk_mib = std::min(size.disk_mib, largest.disk_mib);
   BuildMachine machine(site);
-  machine.memory_ = co_await AwaitRoom(site, sizes.memory_mib());
-
-  machine.machine_ = co_await context.machines.backend().Boot(blueprint, std::move(folder));
+  machine.machine_ =
+      co_await context.machines.Boot(co_await AwaitRoom(site, size), blueprint, std::move(folder));
   if (online && egress::GrantsAnything(site.recipe.egress())) {
     co_await machine.machine_->AttachEgress(context.GatewayTerms(
         site.key.tenant, site.key.id.str(), ++site.machines, site.recipe.egress()));
@@ -111,25 +99,14 @@ Task<> BuildMachine::Do(const recipe::Step& step) {
 }
 
 Task<> BuildMachine::Run(const std::vector<std::string>& command) {
-  guest::Request request;
-  guest::Run& run = *request.mutable_run();
-  run.mutable_argv()->Assign(command.begin(), command.end());
-  run.set_unix_nanos(WallNow().time_since_epoch() / 1ns);
-  run.set_max_output_bytes(UINT64_MAX);
-  const auto agent = co_await machine_->Open(request);
-  guest::Input start;
-  start.set_start(true);
-  co_await agent->Send(start);
-  agent->stream().CloseWrite();
-
-  guest::Exit exit;
-  while (const std::optional<guest::Event> event = co_await NextEvent(*agent)) {
-    site_->log.Output(event->stdout() + event->stderr());
-    if (event->has_exit()) exit = event->exit();
-  }
-  if (exit.code() == 0) co_return;
-  const std::string how = exit.out_of_memory() ? "ran out of memory; see templates.build_memory_mib"
-                                               : Format("exited with {}", exit.code());
+  const auto log = [this](const guest::Event& event) -> Task<> {
+    co_return site_->log.Output(event.stdout() + event.stderr());
+  };
+  const ProgramEnd end = co_await ProgramClient(*machine_, ForegroundSpawn(command)).Run({}, log);
+  if (end.status.ok()) co_return;
+  const std::string how = end.cost && end.cost->out_of_memory()
+                              ? "ran out of memory; see templates.build_memory_mib"
+                              : Format("exited with {}", end.status.code);
   const std::string tail = site_->log.Tail();
   const EgressReport report = co_await machine_->DetachEgress();
   Fail(Code::kInvalidArgument, "it {}{}{}{}", how, tail.empty() ? "" : ":\n", tail,
@@ -164,10 +141,7 @@ Task<> BuildMachine::Copy(const std::string& upload, std::vector<std::string> so
 }
 
 Task<> BuildMachine::Download(const std::string& path, const Path& file, uint64_t limit) {
-  guest::Request request;
-  request.mutable_file()->set_kind(guest::FileRequest::READ);
-  request.mutable_file()->set_path(path);
-  const auto agent = co_await machine_->Open(request);
+  const auto agent = co_await machine_->Open(GuestFileRequest(guest::FileRequest::READ, path));
   const SharedFd output = Share(OpenFile(file, O_WRONLY | O_CREAT | O_TRUNC));
   uint64_t size = 0;
   while (std::optional<guest::Event> event = co_await NextEvent(*agent)) {

@@ -45,11 +45,11 @@ class BuildMachine {
   explicit BuildMachine(const BuildSite& site) : site_(&site) {}
 
   const BuildSite* site_;
-  Admission::Reservation memory_;
+
   std::unique_ptr<Machine> machine_;
 };
 
 // Waits until a VM of this size fits. kInvalidArgument if it never can.
-Task<Admission::Reservation> AwaitRoom(const BuildSite& site, uint32_t memory_mib);
+Task<Admission::Reserved> AwaitRoom(const BuildSite& site, Resources size);
 
 }  // namespace bulkhead

@@ -136,12 +136,12 @@ class Builder {
   }
 
   Task<> TryOut(const TemplateDefinition& definition) {
-    const Admission::Reservation memory =
-        co_await AwaitRoom(site_, definition.settings().memory_mib());
     Blueprint blueprint = co_await templates_.Fetch(definition);
+    const Admission::Reserved reservation = co_await AwaitRoom(site_, SizeOf(blueprint.settings));
     const auto prepared = co_await site_.context.machines.backend().Prepare(
         PinnedName(definition), std::move(blueprint), progress_);
     const std::unique_ptr<Machine> machine = co_await prepared->Start(site_.folder.path());
+    machine->Assign(site_.context.machines.backend(), reservation);
     co_await prepared->Rehearse(*machine);
   }
 

@@ -4,7 +4,7 @@
 #include "base/log.h"
 #include "base/metrics.h"
 #include "model/egress/policy.h"
-#include "warmpool/worker_client.h"
+#include "warmpool/worker_links.h"
 
 namespace bulkhead {
 namespace {
@@ -20,30 +20,26 @@ void ObserveTimings(const Timings& timings) {
   }
 }
 
-std::string Slice(const std::string& output, uint64_t offset) {
-  return offset < output.size() ? output.substr(offset, 256_KiB) : "";
-}
-
 }  // namespace
 
 Attempt::Attempt(const WorkerContext& context, SandboxTable& sandboxes, WorkerId worker,
-                 StartRequest request)
+                 const WorkerRequest& request, Admission::Reserved reservation)
     : jobs_(context.store.jobs),
       context_(context),
       sandboxes_(sandboxes),
       worker_(std::move(worker)),
-      key_{Tenant(request.tenant()), JobId(request.record().job().id())},
-      payload_(std::move(*request.mutable_spec())),
-      job_{request.record(), request.revision()},
+      key_{Tenant(request.tenant()), JobId(request.id())},
+      payload_(request.start_job().spec()),
+      job_{request.start_job().record(), request.revision()},
       number_(job_->job().attempts() + 1),
-      memory_(context.room.Reserve(key_.tenant, request.memory_mib())) {}
+      reservation_(std::move(reservation)) {}
 
 Task<> Attempt::Run() {
   const Defer finish([this] {
     place_ = {};
-    memory_.reset();
+    reservation_.reset();
     over_.Set();
-    execution_.output_grew().Notify();
+    execution_.output().grew().Notify();
   });
   if (const auto error = co_await Failure(RunToResult())) {
     LogWarning("gave up an attempt", {{"job", key_.id.str()}, {"error", error->what()}});
@@ -93,21 +89,20 @@ Task<> Attempt::RunToResult() {
 
 Task<> Attempt::FindMachine() {
   if (!spec_.sandbox_id().empty()) {
-    memory_.reset();  // The sandbox has its own.
-    place_ = co_await sandboxes_.Enter({key_.tenant, SandboxId(spec_.sandbox_id())});
+    const auto sandbox = sandboxes_.Find({key_.tenant, SandboxId(spec_.sandbox_id())});
+    place_ = co_await sandbox->Enter(RunningSandbox::Errand::kProgram);
     co_return place_.AddVariablesTo(spec_);
   }
   if (spec_.snapshot_id().empty()) {
     Machines::Provided slot =
-        co_await context_.machines.FromTemplate(key_.tenant, spec_.template_());
+        co_await context_.machines.FromTemplate(reservation_, spec_.template_(), SizeOf(spec_));
     timings_.set_pool_hit(slot.pool_hit);
     place_.machine = std::move(slot.machine);
-
   } else {
     const SnapshotRecord record = co_await context_.catalog.Get(key_.tenant, spec_.snapshot_id());
-    memory_ = context_.room.Reserve(key_.tenant, record.needs().memory_mib());
-    place_.machine = co_await context_.machines.FromSnapshot(key_.tenant, record);
+    place_.machine = co_await context_.machines.FromSnapshot(reservation_, record);
   }
+
   if (!egress::GrantsAnything(spec_.egress())) co_return;
   co_await place_.machine->AttachEgress(
       context_.GatewayTerms(key_.tenant, key_.id.str(), number_, spec_.egress(), &ownership_));
@@ -189,14 +184,17 @@ Task<> Attempt::SitOutLapses(Machine& machine) {
   const std::function<bool(JobRecord&)> is_ours = [this](JobRecord& record) {
     return IsRunning(record, number_, worker_);
   };
-  const auto rewrite = [&]() -> Task<> { job_ = co_await jobs_.Update(key_, job_, is_ours); };
+  // Once the record is another attempt's, ours must not take it for its own, and finish that.
+  StoredJob latest;
+  const auto rewrite = [&]() -> Task<> { latest = co_await jobs_.Update(key_, job_, is_ours); };
   for (;;) {
     co_await ownership_.WaitForLapse();
     co_await machine.Suspend();
     while (!ownership_.valid()) {
       if (co_await Failure(ownership_.Prove(rewrite()))) co_await Sleep(250ms);
     }
-    if (!is_ours(job_.value)) co_return execution_.Cancel();
+    if (!is_ours(latest.value)) co_return execution_.Cancel();
+    job_ = latest;
     co_await machine.EndSuspension();
   }
 }
@@ -207,7 +205,7 @@ Task<> Attempt::Record(Result result) {
   const double total = timings.queue_ms() + timings.restore_ms() + timings.record_ms() +
                        timings.run_ms() + timings.collect_ms();
   timings.set_total_ms(Milliseconds(std::chrono::round<std::chrono::microseconds>(total * 1ms)));
-  job_ = co_await jobs_.Finish(key_, job_, std::move(result));
+  job_ = co_await jobs_.Finish(key_, job_, std::move(result), execution_.omitted_output());
 
   const Result& recorded = job_->job().result();
   ObserveTimings(recorded.timings());
@@ -219,16 +217,26 @@ Task<> Attempt::Record(Result result) {
                         {"total_ms", recorded.timings().total_ms()}});
 }
 
-Task<OutputReply> Attempt::ReadOutput(const OutputRequest& request) {
-  OutputReply reply;
+Task<WorkerReply> Attempt::ReadOutput(const WorkerRequest::ReadOutput& request) {
+  WorkerReply reply;
   if (request.attempt() != number_) co_return reply;
-  if (!over_.is_set() && execution_.out().size() <= request.stdout_offset() &&
-      execution_.err().size() <= request.stderr_offset()) {
-    co_await Within(kWorkerPollTime, execution_.output_grew());
-  }
+  ProgramOutput& output = execution_.output();
+  if (!over_.is_set() && output.out().size() <= request.stdout_offset() &&
+      output.err().size() <= request.stderr_offset())
+    co_await Within(kWorkerPollTime, output.grew());
   reply.set_running(!over_.is_set());
-  reply.set_stdout(Slice(execution_.out(), request.stdout_offset()));
-  reply.set_stderr(Slice(execution_.err(), request.stderr_offset()));
+  reply.set_stdout(co_await output.out().Read(request.stdout_offset(), 256_KiB));
+  reply.set_stderr(co_await output.err().Read(request.stderr_offset(), 256_KiB));
+  co_return reply;
+}
+
+Task<WorkerReply> Attempt::WriteInput(const WorkerRequest::WriteInput& request) {
+  WorkerReply reply;
+  if (request.attempt() != number_) co_return reply;
+  ProgramInput& input = execution_.input();
+  co_await Within(kWorkerPollTime, input.Offer(request.offset(), request.bytes(), request.close()));
+  reply.set_running(!over_.is_set());
+  *reply.mutable_input() = input.progress();
   co_return reply;
 }
 

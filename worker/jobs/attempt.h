@@ -14,7 +14,7 @@ namespace bulkhead {
 class Attempt {
  public:
   Attempt(const WorkerContext& context, SandboxTable& sandboxes, WorkerId worker,
-          StartRequest request);
+          const WorkerRequest& request, Admission::Reserved reservation);
 
   const JobKey& key() const { return key_; }
   const JobRecord& record() const { return job_.value; }
@@ -23,8 +23,9 @@ class Attempt {
   Task<> Run();
   Task<> WaitUntilOver() { return over_.Wait(); }
 
-  // Waits a moment if there is nothing new.
-  Task<OutputReply> ReadOutput(const OutputRequest& request);
+  // These wait a moment if there is nothing new, or no room for more.
+  Task<WorkerReply> ReadOutput(const WorkerRequest::ReadOutput& request);
+  Task<WorkerReply> WriteInput(const WorkerRequest::WriteInput& request);
 
  private:
   Task<> RunToResult();
@@ -47,7 +48,7 @@ class Attempt {
   const uint32_t number_;
   const Stopwatch age_;
   Ownership ownership_{context_.lease};
-  Admission::Reservation memory_;
+  Admission::Reserved reservation_;
 
   JobSpec spec_;
   Execution execution_{spec_};

@@ -1,14 +1,77 @@
 #include "worker/machines/machine.h"
 
+#include <sys/stat.h>
+
 #include "base/async/combinators.h"
 #include "base/crypto.h"
+#include "base/io/disk.h"
 #include "base/io/fd_stream.h"
+#include "base/log.h"
 #include "base/text/text.h"
+#include "worker/backends/backend.h"
+#include "worker/programs/spool.h"
 
 namespace bulkhead {
+namespace {
+
+// Of its disk, and of its programs' output. The rest in its folder is shared, or small.
+uint32_t WrittenMib(const Machine& machine) {
+  uint64_t bytes = 0;
+  std::error_code gone;
+  for (const Path& file : std::filesystem::directory_iterator(machine.folder(), gone)) {
+    const bool counts =
+        file == machine.disk() || file.filename().native().starts_with(Spool::kFilePrefix);
+    if (struct stat status{}; counts && stat(file.c_str(), &status) == 0)
+      bytes += status.st_blocks * S_BLKSIZE;
+  }
+  return bytes / 1_MiB;
+}
+
+}  // namespace
 
 Machine::Machine(TemporaryFolder folder, std::unique_ptr<Vm> vm)
-    : folder_(std::move(folder)), vm_(std::move(vm)) {}
+    : folder_(std::move(folder)), vm_(std::move(vm)) {
+  tasks_.Spawn(GuardDisk());
+}
+
+void Machine::Assign(Backend& backend, Admission::Reserved reservation) {
+  backend_ = &backend;
+  reservation_ = std::move(reservation);
+}
+
+// One that has no user yet runs a template's start command. It alone may take what all users may.
+bool Machine::MayWriteOn() {
+  const uint32_t written_mib = WrittenMib(*this);
+  if (reservation_) return reservation_->NoteDiskUse(written_mib);
+  return written_mib < 64 || written_mib < 3 * (DiskSpaceAt(folder()).free / 1_MiB);
+}
+
+Task<> Machine::GuardDisk() {
+  for (;;) {
+    while (paused_) co_await resumed_.Wait();
+    co_await Sleep(250ms);
+    const bool hold = !MayWriteOn();
+    if (std::exchange(held_for_disk_, hold) == hold) continue;
+    if (hold)
+      LogWarning("holds a VM that is over its share, until the disk has room",
+                 {{"tenant", reservation_ ? reservation_->tenant().str() : ""}});
+    if (co_await Failure(RunOrStop())) vm_->Kill();
+    if (!hold) SetClockSoon();
+  }
+}
+
+Task<> Machine::GrowDisk(uint32_t disk_mib) {
+  const Admission::Reserved reservation = reservation_;
+  const Resources before = reservation->size();
+  reservation->Resize(Resources{.disk_mib = disk_mib}.Or(before));
+  if (const auto error = co_await Failure(backend_->GrowDisk(*this, disk_mib))) {
+    reservation->Resize(before);
+    throw Error(*error);
+  }
+  guest::Request request;
+  request.set_grow_disk(disk_mib * 1_MiB);
+  co_await WithDeadline(5min, "growing the file system", Call(request));
+}
 
 // A vsock refuses connections until its guest has booted, and a guest can hang up on one.
 Task<> Machine::CarryLink() {
@@ -32,6 +95,7 @@ Task<> Machine::UseChannel() {
 
 Task<> Machine::Resume() {
   paused_ = false;
+  resumed_.Notify();
   co_await RunOrStop();
 }
 
@@ -64,7 +128,7 @@ Task<> Machine::LetRunFor(Duration span) const {
 
 Task<> Machine::RunOrStop() {
   const auto turn = co_await switching_.Acquire();
-  const bool run = !paused_ && !suspended_at_;
+  const bool run = !paused_ && !suspended_at_ && !held_for_disk_;
   if (std::exchange(running_, run) == run) co_return;
   if (!run) co_return co_await vm_->Pause();
   const bool dropped = co_await vm_->Resume() == Vm::Channels::kDropped;
@@ -107,6 +171,15 @@ void Machine::Kill(const std::string& reason) {
   egress_.reset();
   link_.Close(reason);
   vm_->Kill();
+  // Whoever still reads from it may keep this object for long.
+  unlink(disk().c_str());
+  reservation_.reset();
+}
+
+Task<> Machine::Stop(std::string reason) {
+  const Admission::Reserved reservation = reservation_;
+  Kill(reason);
+  co_await Within(5s, vm_->Wait());
 }
 
 Task<std::unique_ptr<MessageStream>> Machine::Open(const guest::Request& request) {

@@ -6,6 +6,7 @@
 #include "base/link/link.h"
 #include "base/link/message_stream.h"
 #include "schemas/guest.pb.h"
+#include "worker/machines/admission.h"
 #include "worker/machines/gateway_attachment.h"
 #include "worker/machines/vm.h"
 
@@ -18,9 +19,10 @@ class Machine {
   // `vm` is paused, and `folder` holds its files.
   Machine(TemporaryFolder folder, std::unique_ptr<Vm> vm);
 
-  // For a machine that is given to a user.
-  void Assign(Backend& backend) { backend_ = &backend; }
+  // For a machine that is given to a user. It keeps the reservation until it is killed.
+  void Assign(Backend& backend, Admission::Reserved reservation);
   Backend& backend() { return *backend_; }
+  const Admission::Reserved& reservation() const { return reservation_; }
 
   Vm& vm() { return *vm_; }
   const Path& folder() const { return folder_.path(); }
@@ -33,6 +35,11 @@ class Machine {
   Task<> EndSuspension();
   // Like Sleep, but time in suspension does not count.
   Task<> LetRunFor(Duration span) const;
+
+  // Whether it is kept from running because it would fill the host's disk.
+  bool held_for_disk() const { return held_for_disk_; }
+  // With its file system. Throws as Admission does, and kConflict if this disk cannot grow.
+  Task<> GrowDisk(uint32_t disk_mib);
 
   // Gives the guest fresh randomness, and the time. Needed after every restore.
   Task<> Prepare();
@@ -48,6 +55,8 @@ class Machine {
   Task<EgressReport> DetachEgress();
   // Ends the VM and its network now, and fails its streams with this reason.
   void Kill(const std::string& reason);
+  // The same, but its room is freed only once the VMM has gone.
+  Task<> Stop(std::string reason);
 
   // A stream to the agent, for someone else's request.
   std::unique_ptr<Stream> OpenStream() { return link_.Open(); }
@@ -61,13 +70,18 @@ class Machine {
 
  private:
   Task<> RunOrStop();
+  bool MayWriteOn();
+  Task<> GuardDisk();
   Task<> CarryLink();
   Task<> UseChannel();
 
   Backend* backend_ = nullptr;
+  Admission::Reserved reservation_;
   TemporaryFolder folder_;
   std::unique_ptr<Vm> vm_;
   bool paused_ = true;
+  Signal resumed_;
+  bool held_for_disk_ = false;
   std::optional<Time> suspended_at_;
   Duration time_suspended_{};  // Before that.
   bool caught_up_ = true;      // The guest has answered since its last suspension.

@@ -6,17 +6,28 @@
 
 namespace bulkhead {
 
-Task<Machines::Provided> Machines::FromTemplate(const Tenant& tenant, const std::string& pinned) {
-  SlotPool::Taken slot = co_await pools_.Take(tenant, pinned);
-  slot.machine->Assign(backend());
+Task<Machines::Provided> Machines::FromTemplate(Admission::Reserved reservation, std::string pinned,
+                                                Resources size) {
+  size = size.Or(co_await pools_.OwnSize(reservation->tenant(), pinned));
+  reservation->Resize(size);
+  SlotPool::Taken slot = co_await pools_.Take(reservation->tenant(), pinned, size);
+  slot.machine->Assign(backend(), std::move(reservation));
   co_return Provided{std::move(slot.machine), slot.hit};
 }
 
-Task<std::unique_ptr<Machine>> Machines::FromSnapshot(const Tenant& tenant,
+Task<std::unique_ptr<Machine>> Machines::FromSnapshot(Admission::Reserved reservation,
                                                       const SnapshotRecord& record) {
   Backend& maker = BackendOf(record);
-  std::unique_ptr<Machine> machine = co_await maker.Restore(tenant, record);
-  machine->Assign(maker);
+  reservation->Resize(reservation->size() + (SizeOf(record.needs()) - reservation->size()));
+  std::unique_ptr<Machine> machine = co_await maker.Restore(reservation->tenant(), record);
+  machine->Assign(maker, std::move(reservation));
+  co_return machine;
+}
+
+Task<std::unique_ptr<Machine>> Machines::Boot(Admission::Reserved reservation,
+                                              const Blueprint& blueprint, TemporaryFolder folder) {
+  std::unique_ptr<Machine> machine = co_await backend().Boot(blueprint, std::move(folder));
+  machine->Assign(backend(), std::move(reservation));
   co_return machine;
 }
 

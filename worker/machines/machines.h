@@ -14,9 +14,15 @@ class Machines {
 
   Machines(const Backends& backends, Pools& pools) : backends_(backends), pools_(pools) {}
 
-  Task<Provided> FromTemplate(const Tenant& tenant, const std::string& pinned);
+  // Each machine gets the reservation, which first grows if it is too small. What is 0 in `size` is
+  // the template's.
+  Task<Provided> FromTemplate(Admission::Reserved reservation, std::string pinned, Resources size);
   // kConflict if no backend of this host can restore it.
-  Task<std::unique_ptr<Machine>> FromSnapshot(const Tenant& tenant, const SnapshotRecord& record);
+  Task<std::unique_ptr<Machine>> FromSnapshot(Admission::Reserved reservation,
+                                              const SnapshotRecord& record);
+  // For a build. See Backend::Boot.
+  Task<std::unique_ptr<Machine>> Boot(Admission::Reserved reservation, const Blueprint& blueprint,
+                                      TemporaryFolder folder);
 
   // The one that makes new machines.
   Backend& backend() const { return *backends_.front(); }

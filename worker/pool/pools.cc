@@ -11,13 +11,28 @@ constexpr size_t kMostLoadedTemplates = 8;
 
 }  // namespace
 
+Task<Resources> Pools::OwnSize(const Tenant& tenant, const std::string& pinned) {
+  const auto loaded = entries_.lower_bound({pinned, {}});
+  if (loaded != entries_.end() && loaded->second->pinned == pinned)
+    co_return loaded->second->own_size;
+  const PinnedTemplate found = co_await templates_.catalog().Resolve(tenant, pinned);
+  co_return SizeOf(found.definition.settings()).Or(DefaultSize(config_.worker()));
+}
+
 Task<std::shared_ptr<SlotPool>> Pools::Open(const Tenant& tenant, std::string pinned,
                                             Progress progress) {
-  if (pinned.empty()) pinned = "base";
-  std::shared_ptr<Entry>& place = entries_[pinned];
+  return Open(tenant, std::move(pinned), Resources(), std::move(progress));
+}
+
+Task<std::shared_ptr<SlotPool>> Pools::Open(const Tenant& tenant, std::string pinned,
+                                            Resources size, Progress progress) {
+  const Resources own_size = co_await OwnSize(tenant, pinned);
+  size = size.Or(own_size);
+  std::shared_ptr<Entry>& place = entries_[{pinned, size}];
   if (!place || place->failure) {
-    place.reset(new Entry{tenant, pinned,
-                          PoolLimitsOf(config_, TemplateReference::Parse(pinned).name.str())});
+    PoolLimits limits = PoolLimitsOf(config_, TemplateReference::Parse(pinned).name.str());
+    if (size != own_size) limits.least = 0;
+    place.reset(new Entry{tenant, pinned, size, own_size, limits});
     place->keeper.Spawn(Keep(*place));
   }
   const std::shared_ptr<Entry> entry = place;
@@ -29,8 +44,8 @@ Task<std::shared_ptr<SlotPool>> Pools::Open(const Tenant& tenant, std::string pi
   co_return entry->pool;
 }
 
-Task<SlotPool::Taken> Pools::Take(const Tenant& tenant, const std::string& pinned) {
-  const std::shared_ptr<SlotPool> pool = co_await Open(tenant, pinned);
+Task<SlotPool::Taken> Pools::Take(const Tenant& tenant, const std::string& pinned, Resources size) {
+  const std::shared_ptr<SlotPool> pool = co_await Open(tenant, pinned, size, {});
   co_return co_await pool->Take();
 }
 
@@ -62,10 +77,11 @@ Task<> Pools::Load(Entry& entry) {
   const TemplateDefinition definition =
       co_await templates_.Define(entry.tenant, entry.pinned, progress);
   Blueprint blueprint = co_await templates_.Fetch(definition);
+  SetSize(blueprint.settings, entry.size);
   entry.pool = std::make_shared<SlotPool>(
       co_await backend_.Prepare(PinnedName(definition), std::move(blueprint), progress), folder_,
       traffic_, changed_);
-  if (entry.pinned != "base") entry.pool->sizer().NoteUse(Now());
+  if (!entry.is_base()) entry.pool->sizer().NoteUse(Now());
   entry.progress.clear();
   entry.last_use = Now();
 }
@@ -73,7 +89,7 @@ Task<> Pools::Load(Entry& entry) {
 // When a tag moves on, its new version is loaded before this one gives up its slots. Jobs that were
 // queued for this one still get it.
 Task<> Pools::FollowTags(Entry& entry) {
-  if (IsBuiltIn(entry.pinned)) co_return;
+  if (IsBuiltIn(entry.pinned) || entry.size != entry.own_size) co_return;
   const auto reference = TemplateReference::Parse(entry.pinned);
   Bucket<TemplateRecord> names = templates_.catalog().names(entry.tenant);
   Mailbox<bool> moves;
@@ -103,9 +119,9 @@ Task<> Pools::FollowTags(Entry& entry) {
 std::vector<Pools::Entry*> Pools::ByRecentUse() const {
   std::vector<Entry*> entries;
   entries.reserve(entries_.size());
-  for (const auto& [pinned, entry] : entries_) entries.push_back(entry.get());
+  for (const auto& [key, entry] : entries_) entries.push_back(entry.get());
   std::ranges::sort(entries, std::greater(), [](const Entry* entry) {
-    return std::tuple(entry->pinned == "base", !entry->superseded, entry->last_use);
+    return std::tuple(entry->is_base(), !entry->superseded, entry->last_use);
   });
   return entries;
 }
@@ -120,7 +136,7 @@ void Pools::SetTargets(uint32_t slots) {
 }
 
 void Pools::AddTo(Workload& workload) const {
-  for (const auto& [pinned, entry] : entries_) {
+  for (const auto& [key, entry] : entries_) {
     if (entry->slots_wanted == 0) continue;
     workload.slots_wanted += entry->slots_wanted;
     workload.refill_load = std::max(workload.refill_load, entry->pool->sizer().RefillLoad(Now()));
@@ -129,13 +145,14 @@ void Pools::AddTo(Workload& workload) const {
 
 std::vector<TemplateStatus> Pools::Status() const {
   std::vector<TemplateStatus> all;
-  for (const auto& [pinned, entry] : entries_) {
+  for (const auto& [key, entry] : entries_) {
     if (entry->failure) continue;
     TemplateStatus& status = all.emplace_back();
-    const auto reference = TemplateReference::Parse(pinned);
+    const auto reference = TemplateReference::Parse(entry->pinned);
     status.set_name(reference.name.str());
     status.set_version(reference.version);
     if (!reference.version.empty()) status.set_tenant(entry->tenant.str());
+    SetSize(*status.mutable_size(), entry->size);
     status.set_progress(entry->progress);
     status.set_ready(entry->pool ? entry->pool->ready() : 0);
     status.set_target(entry->pool ? entry->pool->target() : 0);
@@ -152,8 +169,8 @@ Task<> Pools::Tend() {
       const bool unused = !has_floor && Now() - entry->last_use > patience;
       const bool stale = unused || ++rank > kMostLoadedTemplates;
       const bool idle = entry->failure || (stale && entry->pool.use_count() == 1);
-      if (entry->pinned == "base" || !idle) continue;
-      entries_.erase(std::string(entry->pinned));
+      if (entry->is_base() || !idle) continue;
+      entries_.erase({entry->pinned, entry->size});
       changed_.Notify();
     }
     if (Now() - pruned < 1h) continue;

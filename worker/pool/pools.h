@@ -1,4 +1,4 @@
-// A worker's slots of every template that it has lately had work for.
+// A worker's slots of every template and size that it has lately had work for.
 //
 // `base` is always there. Another is loaded when it is first asked for, kept warm while it is in
 // use, and replaced by its successor when its tag moves on.
@@ -22,10 +22,13 @@ class Pools {
         folder_(std::move(folder)),
         changed_(changed) {}
 
-  // Waits for it to be loaded, and tells `progress` how that goes.
+  // Of its machines, unless their users ask for another.
+  Task<Resources> OwnSize(const Tenant& tenant, const std::string& pinned);
+  // Waits for it to be loaded at its own size, and tells `progress` how that goes.
   Task<std::shared_ptr<SlotPool>> Open(const Tenant& tenant, std::string pinned,
                                        Progress progress = {});
-  Task<SlotPool::Taken> Take(const Tenant& tenant, const std::string& pinned);
+  Task<SlotPool::Taken> Take(const Tenant& tenant, const std::string& pinned, Resources size);
+
   // Destroys a used VM, once that is not in the way of its job's result.
   void Dispose(std::shared_ptr<Machine> machine);
 
@@ -39,8 +42,12 @@ class Pools {
 
  private:
   struct Entry {
+    bool is_base() const { return pinned == "base" && size == own_size; }
+
     Tenant tenant;
     std::string pinned;
+    Resources size;
+    Resources own_size;
     PoolLimits limits;
     uint32_t slots_wanted = 0;
     Time last_use = Now();
@@ -52,6 +59,8 @@ class Pools {
     TaskSet keeper;
   };
 
+  Task<std::shared_ptr<SlotPool>> Open(const Tenant& tenant, std::string pinned, Resources size,
+                                       Progress progress);
   Task<> Keep(Entry& entry);
   Task<> Load(Entry& entry);
   Task<> FollowTags(Entry& entry);
@@ -63,7 +72,8 @@ class Pools {
   const Path folder_;
   Signal& changed_;
   Traffic traffic_{Foreground(ThisHost().cores)};
-  std::map<std::string, std::shared_ptr<Entry>> entries_;  // A version is one tenant's alone.
+  // By name and size. A version is one tenant's alone.
+  std::map<std::pair<std::string, Resources>, std::shared_ptr<Entry>> entries_;
   TaskSet disposals_;
 };
 

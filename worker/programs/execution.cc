@@ -1,83 +1,78 @@
 #include "worker/programs/execution.h"
 
+#include <cmath>
 #include <csignal>
 
 #include "base/async/combinators.h"
-#include "base/io/relative_path.h"
-#include "base/text/text.h"
-#include "base/text/utf8.h"
+#include "base/bytes.h"
+#include "base/defer.h"
 
 namespace bulkhead {
 namespace {
 
-constexpr size_t kPieceBytes = 64_KiB;
-constexpr size_t kMaxCollectedBytes = 64_MiB;
-constexpr int kMaxCollectedFiles = 10'000;
-constexpr Duration kTimeToCollect = 20s;
+constexpr Duration kTimeToCollect = 60s;
 constexpr Duration kTimeToStop = 1500ms;
 
-Task<> SendFile(MessageStream& guest, const std::string& path, std::string_view contents,
-                bool executable) {
-  guest::Input input;
-  input.mutable_file()->set_path(path);
-  input.mutable_file()->set_executable(executable);
-  do {
-    input.mutable_file()->set_data(std::string(contents.substr(0, kPieceBytes)));
-    contents.remove_prefix(input.file().data().size());
-    co_await guest.Send(input);
-    input.Clear();
-  } while (!contents.empty());
-}
-
-struct ShownOutput {
-  std::string text;
-  std::optional<std::string> exact;
-};
-
-ShownOutput Show(std::string_view bytes, size_t limit) {
-  if (bytes.size() == limit && IsUtf8(WholeCharacters(bytes))) bytes = WholeCharacters(bytes);
-  if (IsUtf8(bytes)) return {std::string(bytes)};
-  return {ToValidUtf8(bytes), std::string(bytes)};
+ProgramUsage UsageOf(const guest::Cost& cost) {
+  ProgramUsage usage;
+  usage.set_cpu_ms(static_cast<double>(cost.cpu_micros()) / 1000);
+  usage.set_peak_memory_mib(std::ceil(static_cast<double>(cost.peak_memory_bytes()) / 1_MiB * 10) /
+                            10);
+  return usage;
 }
 
 }  // namespace
 
 Task<Result> Execution::Run(Machine& machine, Purpose purpose) {
   purpose_ = purpose;
-  Stopwatch stopwatch;
-  TaskSet conversation;
-  conversation.Spawn([&]() -> Task<> {
-    breakdown_ = co_await Failure(Converse(machine));
-    program_ended_.Set();
+  output_.Begin(machine.folder(), spec_.max_output_bytes());
+  const Defer leave_machine([this] {
+    program_.reset();
+    staged_.reset();
   });
+  Stopwatch stopwatch;
+  TaskSet running;
+  running.Spawn([&]() -> Task<> { breakdown_ = co_await Failure(RunProgram(machine)); });
+
   constexpr std::array kEnds = {Result::OUTCOME_UNSPECIFIED, Result::TIMED_OUT, Result::CANCELLED};
-  const Result::Outcome interruption = kEnds.at(co_await Race(
-      program_ended_.Wait(), machine.LetRunFor(spec_.timeout_ms() * 1ms), cancelled_.Wait()));
-  if (interruption) co_await Within(kTimeToStop, Stop(machine));
-  result_.mutable_timings()->set_run_ms(Milliseconds(stopwatch.Lap()));
-
-  if (exit_ && !spec_.collect().empty()) {
-    const bool whole =
-        co_await Within(interruption ? kTimeToStop : kTimeToCollect, conversation.Join());
-    if (!whole || breakdown_ || refusal_) {
-      if (!skipping_file_) result_.mutable_files()->RemoveLast();
-      result_.set_truncated(true);
-    }
+  Result::Outcome interruption = kEnds.at(co_await Race(
+      running.Join(), machine.LetRunFor(spec_.timeout_ms() * 1ms), cancelled_.Wait()));
+  if (!interruption && end_ && end_->timed_out) interruption = Result::TIMED_OUT;
+  if (interruption && program_ && program_->started()) {
+    // Even if it has ended by the agent's deadline, since the first release's spares its children.
+    co_await Within(kTimeToStop, Race(program_->Kill(), running.Join()));
+    co_await Within(kTimeToStop, running.Join());
   }
-  // So that what is left of it does not run in the job's time.
-  if (purpose_ == Purpose::kRehearsal) co_await Within(kTimeToCollect, conversation.Join());
-  conversation.Cancel();
-  result_.mutable_timings()->set_collect_ms(Milliseconds(stopwatch.Lap()));
+  running.Cancel();
+  if (staged_) co_await Within(kTimeToStop, Failure(staged_->Withdraw()));
+  const Duration run_time = stopwatch.Lap();
 
-  SetOutcome(interruption);
-  const size_t cut_at = result_.truncated() ? spec_.max_output_bytes() : SIZE_MAX;
-  ShownOutput out = Show(out_, cut_at);
-  ShownOutput err = Show(err_, cut_at);
-  result_.set_stdout(std::move(out.text));
-  result_.set_stderr(std::move(err.text));
-  if (out.exact) result_.set_stdout_base64(std::move(*out.exact));
-  if (err.exact) result_.set_stderr_base64(std::move(*err.exact));
-  co_return std::move(result_);
+  // A rehearsal is also heard out, so that what is left of it does not run in the job's time.
+  if (end_ && (!spec_.collect().empty() || purpose_ == Purpose::kRehearsal)) {
+    const auto error = co_await Failure(WithDeadline(
+        interruption ? 2 * kTimeToStop : kTimeToCollect, "collecting", Collect(machine)));
+    if (error) output_.BreakOffFiles();
+  }
+
+  Result result = MakeResult(interruption);
+  result.mutable_timings()->set_run_ms(Milliseconds(run_time));
+  result.mutable_timings()->set_collect_ms(Milliseconds(stopwatch.Lap()));
+  if (interruption == Result::TIMED_OUT && machine.held_for_disk())
+    *result.mutable_error() +=
+        ", held up because it wrote more than its share of a full worker's disk";
+  co_await AddOutput(result);
+  co_return result;
+}
+
+Task<> Execution::AddOutput(Result& result) {
+  constexpr size_t kMostInMemory = 256_KiB;
+  const Pieces output = co_await output_.Serialize();
+  if (output.size > kMostInMemory) {
+    omitted_output_ = output;
+    result.set_output_omitted(true);
+  } else if (!result.MergeFromString(co_await ReadAtLeast(output.open(), output.size))) {
+    Fail(Code::kInternal, "a program's output is damaged");
+  }
 }
 
 Task<ScriptKind> Execution::AskForScriptKind(Machine& machine) const {
@@ -87,145 +82,85 @@ Task<ScriptKind> Execution::AskForScriptKind(Machine& machine) const {
   co_return result.exit_code() == 1 ? ScriptKind::kEcmaScriptModule : ScriptKind::kPlain;
 }
 
-// On a visit the code must overwrite nothing, yet lie beside the files that it imports.
-std::string Execution::ScriptPath() const {
-  const std::string name = ScriptName(spec_, script_kind_);
-  return purpose_ == Purpose::kVisit ? Format(".bulkhead-{:08x}-{}", handle_, name) : name;
-}
+Task<> Execution::RunProgram(Machine& machine) {
+  if (!visits()) co_await machine.Resume();  // A visited one's keeper may have it paused.
+  const ScriptKind kind = co_await AskForScriptKind(machine);
+  guest::Spawn spawn = ForegroundSpawn(ProgramWords(spec_, kind));
+  ProcessSpec& process = *spawn.mutable_spec();
+  *process.mutable_env() = spec_.env();
+  process.set_timeout_ms(spec_.timeout_ms());
+  process.set_close_stdin(input_.is_empty());
+  // One more shows truncation.
+  spawn.mutable_foreground()->set_max_output_bytes(uint64_t{spec_.max_output_bytes()} + 1);
 
-guest::Request Execution::MakeRequest() const {
-  guest::Request request;
-  guest::Run& run = *request.mutable_run();
-  run.set_handle(handle_);
-  run.set_unix_nanos(WallNow().time_since_epoch() / 1ns);
-  for (std::string& word : ProgramWords(spec_, script_kind_)) run.add_argv(std::move(word));
-  run.set_lasting(purpose_ == Purpose::kVisit);
+  std::string script;
   if (spec_.command().empty()) {
-    run.set_script(ScriptPath());
-    run.set_argv(run.argv_size() - spec_.args_size() - 1, ScriptPath());
+    // On a visit the code must overwrite nothing, yet lie beside the files that it imports.
+    script = (visits() ? Format(".bulkhead-{}-", spawn.id()) : "") + ScriptName(spec_, kind);
+    process.set_command(process.command_size() - spec_.args_size() - 1, script);
   }
-  *run.mutable_env() = spec_.env();
-  *run.mutable_collect() = spec_.collect();
-  run.set_max_output_bytes(uint64_t{spec_.max_output_bytes()} + 1);  // One more shows truncation.
-  run.set_rehearsal(purpose_ == Purpose::kRehearsal);
-  return request;
+
+  try {
+    if (visits()) {
+      co_await staged_.emplace(machine, spawn.id(), script).Write(spec_);
+    } else {
+      guest::Bundle& bundle = *spawn.mutable_foreground()->mutable_bundle();
+      bundle.set_script(script);
+      *bundle.mutable_collect() = spec_.collect();
+      bundle.set_rehearsal(purpose_ == Purpose::kRehearsal);
+    }
+    end_ = co_await program_.emplace(machine, std::move(spawn))
+               .Run({.files = [&](MessageStream& agent) { return SendBundledFiles(agent, script); },
+                     .bytes = [this] { return input_.Read(); }},
+                    [this](const guest::Event& event) { return output_.Add(event); });
+  } catch (const Refusal& refusal) {
+    refusal_ = refusal.what();
+  }
 }
 
-Task<> Execution::Converse(Machine& machine) {
-  if (purpose_ != Purpose::kVisit) co_await machine.Resume();  // Its keeper may have it paused.
-  script_kind_ = co_await AskForScriptKind(machine);
-  if (stopping_) co_return;
-  const auto guest = co_await machine.Open(MakeRequest());
-  TaskSet sender;  // A program need not read its input.
-  sender.Spawn(Discard(Failure(SendInput(*guest))));
-  co_await ReceiveEvents(*guest);
-}
-
-Task<> Execution::SendInput(MessageStream& guest) const {
-  if (spec_.command().empty()) co_await SendFile(guest, ScriptPath(), ScriptText(spec_), false);
+Task<> Execution::SendBundledFiles(MessageStream& agent, const std::string& script) const {
+  guest::FilePiece first;
+  first.set_path(script);
+  if (!script.empty()) co_await SendFilePieces(agent, ScriptText(spec_), first);
   for (const File& file : spec_.files()) {
-    co_await SendFile(guest, file.path(), file.has_text() ? file.text() : file.base64(),
-                      file.executable());
-  }
-  guest::Input input;
-  input.set_start(true);
-  co_await guest.Send(input);
-  std::string_view rest = spec_.stdin().empty() ? spec_.stdin_base64() : spec_.stdin();
-  for (; !rest.empty(); rest.remove_prefix(input.stdin().size())) {
-    input.set_stdin(std::string(rest.substr(0, kPieceBytes)));
-    co_await guest.Send(input);
-  }
-  guest.stream().CloseWrite();
-}
-
-Task<> Execution::ReceiveEvents(MessageStream& guest) {
-  for (;;) {
-    const auto event = co_await guest.Expect<guest::Event>();
-    switch (event.kind_case()) {
-      case guest::Event::kStdout:
-        AddOutput(out_, event.stdout());
-        break;
-      case guest::Event::kStderr:
-        AddOutput(err_, event.stderr());
-        break;
-      case guest::Event::kExit:
-        exit_ = event.exit();
-        program_ended_.Set();
-        break;
-      case guest::Event::kFile:
-        if (!exit_ || spec_.collect().empty() || !AddFilePiece(event.file())) co_return;
-        break;
-      case guest::Event::kFailure:
-        refusal_ = std::string(WholeCharacters(event.failure().substr(0, 1_KiB)));
-        co_return;
-      default:
-        co_return;
-    }
+    first.set_path(file.path());
+    first.set_executable(file.executable());
+    co_await SendFilePieces(agent, ContentsOf(file), first);
   }
 }
 
-void Execution::AddOutput(std::string& output, std::string_view bytes) {
-  const size_t room = spec_.max_output_bytes() - output.size();
-  if (bytes.size() > room) result_.set_truncated(true);
-  output += bytes.substr(0, room);
-  output_grew_.Notify();
-}
-
-bool Execution::AddFilePiece(const guest::FilePiece& piece) {
-  if (!piece.path().empty()) {
-    // Clients write these files, so no name that could leave their folder gets that far.
-    const std::string path = ToValidUtf8(piece.path());
-    const bool full = result_.files_size() == kMaxCollectedFiles;
-    skipping_file_ = full || !IsContainedPath(path);
-    if (skipping_file_) {
-      result_.set_truncated(true);
-      return !full;
-    }
-    File& file = *result_.add_files();
-    file.set_path(path);
-    file.set_base64("");
-    if (piece.executable()) file.set_executable(true);
+Task<> Execution::Collect(Machine& machine) {
+  if (visits()) co_return co_await FetchFiles(machine, spec_, output_);
+  while (const auto piece = co_await program_->NextFilePiece()) {
+    if (spec_.collect().empty() || !co_await output_.AddFilePiece(*piece)) co_return;
   }
-  if (skipping_file_) return true;
-  file_bytes_ += piece.path().size() + piece.data().size();
-  if (file_bytes_ > kMaxCollectedBytes) {  // A file is returned whole or not at all.
-    result_.mutable_files()->RemoveLast();
-    result_.set_truncated(true);
-    skipping_file_ = true;
-    return false;
-  }
-  *result_.mutable_files()->rbegin()->mutable_base64() += piece.data();
-  return true;
 }
 
-Task<> Execution::Stop(Machine& machine) {
-  stopping_ = true;
-  guest::Request request;
-  request.mutable_kill()->set_handle(handle_);
-  co_await Failure(machine.Call(request));
-  co_await program_ended_.Wait();
-}
+Result Execution::MakeResult(Result::Outcome interruption) const {
+  Result result;
+  result.set_exit_code(end_ ? end_->status.code : interruption ? 128 + SIGKILL : -1);
+  result.set_signal(end_ ? end_->status.signal : interruption ? SIGKILL : 0);
+  result.set_truncated(output_.truncated());
+  if (end_ && end_->cost) *result.mutable_usage() = UsageOf(*end_->cost);
 
-void Execution::SetOutcome(Result::Outcome interruption) {
   const auto set = [&](Result::Outcome outcome, std::string error = {}) {
-    result_.set_outcome(outcome);
-    result_.set_error(std::move(error));
+    result.set_outcome(outcome);
+    result.set_error(std::move(error));
   };
-  result_.set_exit_code(exit_ ? exit_->code() & 0xff : interruption ? 128 + SIGKILL : -1);
-  result_.set_signal(exit_ ? exit_->signal() & 0x7f : interruption ? SIGKILL : 0);
   if (interruption == Result::TIMED_OUT) {
     set(interruption, Format("the job ran for more than its timeout of {} ms", spec_.timeout_ms()));
   } else if (interruption == Result::CANCELLED) {
     set(interruption, "the job was cancelled");
-  } else if (exit_ && exit_->out_of_memory()) {
+  } else if (end_ && end_->cost && end_->cost->out_of_memory()) {
     set(Result::OUT_OF_MEMORY, "the job used all of its VM's memory");
-  } else if (exit_) {
-    set(exit_->signal() ? Result::SIGNALED : Result::EXITED);
+  } else if (end_) {
+    set(end_->status.signal ? Result::SIGNALED : Result::EXITED);
   } else if (refusal_) {
     set(Result::REJECTED, *refusal_);
   } else {
     set(Result::LOST, breakdown_ ? breakdown_->what() : "the agent did not report an exit");
   }
+  return result;
 }
 
 }  // namespace bulkhead

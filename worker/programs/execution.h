@@ -1,12 +1,14 @@
-// Runs one program in a machine and makes its Result.
+// Runs the program of a JobSpec in a machine, and makes its Result.
 //
-// The guest is hostile, its agent included, so every size is capped and every deadline kept here.
+// The guest is hostile, its agent included, so every size is capped and every deadline kept here
+// too.
 #pragma once
 
-#include "base/clock.h"
 #include "model/program.h"
-#include "schemas/job.pb.h"
-#include "worker/machines/machine.h"
+#include "worker/programs/file_transfer.h"
+#include "worker/programs/program_client.h"
+#include "worker/programs/program_input.h"
+#include "worker/programs/program_output.h"
 
 namespace bulkhead {
 
@@ -20,43 +22,37 @@ class Execution {
 
   // Ends within a few seconds of the spec's timeout, whatever the guest does.
   Task<Result> Run(Machine& machine, Purpose purpose = Purpose::kJob);
+  // Then, what a result with `output_omitted` lacks. It can be read even once the machine is gone.
+  const std::optional<Pieces>& omitted_output() const { return omitted_output_; }
+
   void Cancel() { cancelled_.Set(); }
 
-  // The output so far.
-  const std::string& out() const { return out_; }
-  const std::string& err() const { return err_; }
-  Signal& output_grew() { return output_grew_; }
+  ProgramInput& input() { return input_; }
+  ProgramOutput& output() { return output_; }
 
  private:
+  bool visits() const { return purpose_ == Purpose::kVisit; }
   Task<ScriptKind> AskForScriptKind(Machine& machine) const;
-  std::string ScriptPath() const;
-  guest::Request MakeRequest() const;
-  Task<> Converse(Machine& machine);
-  Task<> SendInput(MessageStream& guest) const;
-  Task<> ReceiveEvents(MessageStream& guest);
-  void AddOutput(std::string& output, std::string_view bytes);
-  // Returns false once there is no room for more.
-  bool AddFilePiece(const guest::FilePiece& piece);
-  Task<> Stop(Machine& machine);
-  void SetOutcome(Result::Outcome interruption);
+  Task<> RunProgram(Machine& machine);
+  Task<> SendBundledFiles(MessageStream& agent, const std::string& script) const;
+  Task<> Collect(Machine& machine);
+  Result MakeResult(Result::Outcome interruption) const;
+  Task<> AddOutput(Result& result);
 
   const JobSpec& spec_;
   Purpose purpose_ = Purpose::kJob;
-  const uint32_t handle_ = static_cast<uint32_t>(Now().time_since_epoch().count());
-  ScriptKind script_kind_ = ScriptKind::kPlain;
   Event cancelled_;
-  bool stopping_ = false;
+  ProgramInput input_{spec_};
+  ProgramOutput output_;
+  std::optional<Pieces> omitted_output_;
 
-  std::string out_;
-  std::string err_;
-  Signal output_grew_;
-  std::optional<guest::Exit> exit_;
+  // These refer to the machine, and last only as long as Run.
+  std::optional<StagedFiles> staged_;
+  std::optional<ProgramClient> program_;
+
+  std::optional<ProgramEnd> end_;
   std::optional<std::string> refusal_;
   std::optional<Error> breakdown_;
-  Event program_ended_;
-  size_t file_bytes_ = 0;
-  bool skipping_file_ = true;
-  Result result_;
 };
 
 }  // namespace bulkhead

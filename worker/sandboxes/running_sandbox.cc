@@ -4,22 +4,24 @@
 #include "base/log.h"
 #include "base/text/text.h"
 #include "model/egress/policy.h"
-#include "model/sandbox_state.h"
-#include "templates/sandbox_template.h"
+#include "model/sandbox_spec.h"
 
 namespace bulkhead {
 namespace {
 
 using enum Backend::Afterwards;
 
-Snapshot LabelOf(Snapshot::Kind kind) {
-  Snapshot label;
-  label.set_kind(kind);
-  return label;
+void NoteBoot(Sandbox& sandbox, const Resources& size) {
+  SetSize(sandbox, size);
+  sandbox.set_reboot_on_resume(false);
 }
 
-bool HasPassed(uint32_t milliseconds, Time since) {
-  return milliseconds > 0 && Now() - since >= milliseconds * 1ms;
+// For a start that has failed. An outage must not turn a move or a recovery into a pause.
+SandboxStep StepBackTo(SandboxState before, const Error& error) {
+  if (before == SandboxState::kFrozen) return SandboxStep::kFreeze;
+  const bool may_pass = error.transient() || error.code() == Code::kExhausted;
+  return before == SandboxState::kDisplaced && may_pass ? SandboxStep::kDisplace
+                                                        : SandboxStep::kPause;
 }
 
 }  // namespace
@@ -35,30 +37,29 @@ Task<Semaphore::Permit> RunningSandbox::Turn() {
   co_return turn;
 }
 
-Task<> RunningSandbox::MoveIn(const SandboxOrder::Adopt& how) {
+Task<> RunningSandbox::Start(const WorkerRequest& request) {
   const auto turn = co_await turns_.Acquire();
   record_ = co_await context_.store.sandboxes.Get(key_);
-  if (sandbox().state() != Sandbox::PAUSED)
-    Fail(Code::kUnavailable, "sandbox {} runs elsewhere", key_.id.str());
-  if (!how.by_request()) RequireWakeOnUse(record_.value);
-  if (!context_.lease.valid() || !context_.room.Fits(sandbox().memory_mib()))
-    Fail(Code::kUnavailable, "the worker {} has no room", worker_.name());
-  memory_ = context_.room.Reserve(key_.tenant, sandbox().memory_mib());
-  const bool was_frozen = sandbox().frozen();
-  const bool was_wanted = record_->resume_wanted();
+  if (record_.revision != request.revision())
+    Fail(Code::kUnavailable, "sandbox {} was changed elsewhere", key_.id.str());
+  const SandboxState before = StateOf(record_.value);
   const bool is_new = record_->generation() == 0;
-  co_await Record([this](SandboxRecord& record) {
-    MarkRunning(record, worker_);
-    if (record.sandbox().pause_on_expiry() && HasExpired(record.sandbox(), WallNow()))
-      record.mutable_sandbox()->clear_expires_at();
+  const bool reboots = !sandbox().snapshot_id().empty() &&
+                       (request.resume().reboot() || sandbox().reboot_on_resume());
+
+  const Resources size = SizeOf(request.size()).Or(DefaultSize(context_.config.worker()));
+  const Admission::Reserved reservation = context_.admission.Admit(key_.tenant, size);
+  context_.admission.NoteClaim(request.claim());
+  co_await Record([&](SandboxRecord& record) {
+    Apply(record, request.resume().by_request() ? SandboxStep::kResume : SandboxStep::kWake);
+    *record.mutable_worker() = worker_;
+    if (!reboots) NoteBoot(*record.mutable_sandbox(), size);
   });
-  if (const auto error = co_await Failure(StartVm(how.disk_only()))) {
-    co_await Leave(SandboxEvent::TYPE_UNSPECIFIED, error->what(), [&](SandboxRecord& record) {
-      MarkPaused(record, Format("it could not be resumed: {}", error->what()));
-      record.mutable_sandbox()->set_frozen(was_frozen);
-      // An outage must not turn a move or a recovery into a pause.
-      record.set_resume_wanted(was_wanted && error->transient());
-    });
+  if (const auto error = co_await Failure(StartMachine(reservation, reboots))) {
+    const std::string reason = Format("it could not be resumed: {}", error->what());
+    Abandon(reason);
+    co_await Record(
+        [&](SandboxRecord& record) { Apply(record, StepBackTo(before, *error), reason); });
     throw Error(*error);
   }
   activity_->last = last_snapshot_ = Now();
@@ -66,23 +67,34 @@ Task<> RunningSandbox::MoveIn(const SandboxOrder::Adopt& how) {
       key_.tenant, is_new ? SandboxEvent::CREATED : SandboxEvent::RESUMED, record_.value);
 }
 
-Task<> RunningSandbox::StartVm(bool disk_only) {
+Task<> RunningSandbox::StartMachine(Admission::Reserved reservation, bool reboot) {
+  const Resources size = reservation->size();
   if (sandbox().snapshot_id().empty()) {
     machine_ =
-        (co_await context_.machines.FromTemplate(key_.tenant, PinnedTemplateOf(sandbox()))).machine;
+        (co_await context_.machines.FromTemplate(reservation, PinnedTemplateOf(sandbox()), size))
+            .machine;
     co_await machine_->Resume();
     co_await WithDeadline(30s, "the guest's first answer", machine_->Prepare());
-  } else {
-    SnapshotRecord head = co_await context_.catalog.GetHead(key_.tenant, sandbox());
-    if (disk_only) {
-      head = co_await context_.machines.backend().Reboot(key_, head, SizeOf(head.needs()));
-      co_await Record([&](SandboxRecord& record) {
-        record.mutable_sandbox()->set_snapshot_id(head.snapshot().id());
-      });
-    }
-    machine_ = co_await context_.machines.FromSnapshot(key_.tenant, head);
+    co_return co_await ConnectNetwork();
   }
+  SnapshotRecord head = co_await context_.catalog.GetHead(key_.tenant, sandbox());
+  if (reboot) {
+    head = co_await context_.machines.backend().Reboot(key_, head, size);
+    // Until here, a failure leaves it as it was.
+    co_await Record([&](SandboxRecord& record) {
+      record.mutable_sandbox()->set_snapshot_id(head.snapshot().id());
+      NoteBoot(*record.mutable_sandbox(), size);
+    });
+  }
+  machine_ = co_await context_.machines.FromSnapshot(reservation, head);
+  if (size.disk_mib > head.needs().disk_mib()) co_await machine_->GrowDisk(size.disk_mib);
   co_await ConnectNetwork();
+}
+
+// The claim is what kept to the tenant's quota. It falls short if the sandbox has shrunk since.
+void RunningSandbox::RequireClaimFor(const Resources& size, const Resources& claimed) const {
+  if (!(size - SizeOf(sandbox())).FitsIn(claimed))
+    Fail(Code::kUnavailable, "sandbox {} was changed elsewhere", key_.id.str());
 }
 
 // By the record's policy. A snapshot holds none, so no restore can bring an old one back.
@@ -94,67 +106,6 @@ Task<> RunningSandbox::ConnectNetwork() {
                                      sandbox().egress(), &ownership_);
   *terms.attach.mutable_report() = record_->egress();
   co_await machine_->AttachEgress(std::move(terms));
-}
-
-// The gateway cuts it off by itself.
-Task<> RunningSandbox::SitOutLapses() {
-  for (;;) {
-    co_await ownership_.WaitForLapse();
-    if (const auto machine = machine_) co_await machine->Suspend();
-    const auto turn = co_await turns_.Acquire();
-    if (!machine_) co_return;
-    if (ownership_.valid()) continue;  // Whoever had the turn has written the record.
-    co_await machine_->Suspend();      // It may be another VM by now.
-    if (const auto error = co_await Failure(Record([](SandboxRecord&) {}))) {
-      LogWarning("cannot take a sandbox up again",
-                 {{"sandbox", key_.id.str()}, {"error", error->what()}});
-      if (machine_) co_await Sleep(1s);
-    }
-    activity_->last = Now();
-  }
-}
-
-Task<> RunningSandbox::KeepTimers() {
-  for (Duration pause = 100ms;; co_await Within(pause, left_)) {
-    const auto turn = co_await turns_.Acquire();
-    if (!machine_) co_return;
-    const auto error = co_await Failure(AttendToWhatIsDue());
-    if (!machine_) co_return;
-    if (error)
-      LogWarning("cannot tend a sandbox", {{"sandbox", key_.id.str()}, {"error", error->what()}});
-    pause = error ? 10s : 100ms;
-  }
-}
-
-Task<> RunningSandbox::AttendToWhatIsDue() {
-  const Alert alert = machine_->egress() ? machine_->egress()->report().alert() : Alert();
-  const bool expired = HasExpired(sandbox(), WallNow());
-  if (const auto& status = machine_->exit_status()) {
-    const std::string cause =
-        status->ok() ? "its guest shut down" : "its VMM ended with " + status->ToString();
-    if (!status->ok()) {
-      LogWarning("a VMM died",
-                 {{"sandbox", key_.id.str()}, {"last_words", machine_->vm().LastWords()}});
-    }
-    const bool resume_wanted = !status->ok();  // A guest that shuts down would only do so again.
-    co_await Leave(SandboxEvent::CRASHED, cause, [&](SandboxRecord& record) {
-      MarkCrashed(record, cause, WallNow());
-      record.set_resume_wanted(resume_wanted);
-    });
-  } else if (alert.action() == Tripwire::FREEZE) {
-    co_await SaveAndLeave(Snapshot::FREEZE, "the tripwire froze it: " + alert.cause());
-  } else if (alert.action() == Tripwire::TERMINATE || (expired && !sandbox().pause_on_expiry())) {
-    co_await Leave(SandboxEvent::DELETED, expired ? "it expired" : "the tripwire ended it",
-                   MarkDeleted);
-  } else if (expired) {
-    co_await SaveAndLeave(Snapshot::PAUSE, "its time to live ran out");
-  } else if (activity_->visits == 0 && HasPassed(sandbox().idle_timeout_ms(), activity_->last)) {
-    co_await SaveAndLeave(Snapshot::PAUSE, "it was idle");
-  } else if (HasPassed(sandbox().snapshot_interval_ms(), last_snapshot_)) {
-    context_.store.reserve.RequireForBlobs();
-    co_await SaveAndRunOn(LabelOf(Snapshot::ROLLING));
-    co_await context_.catalog.Thin(key_, sandbox().snapshot_id(), WallNow());
-  }
 }
 
 Task<RunningSandbox::Visit> RunningSandbox::Enter(Errand errand) {
@@ -182,43 +133,54 @@ Task<Snapshot> RunningSandbox::TakeSnapshot(Snapshot label) {
 
 Task<> RunningSandbox::Pause() {
   const auto turn = co_await Turn();
-  co_await SaveAndLeave(Snapshot::PAUSE, "it was asked to");
+  co_await SaveAndLeave(SandboxStep::kPause, "it was asked to");
 }
 
 Task<> RunningSandbox::Evacuate(Time deadline) {
   while (activity_->programs > 0 && Now() < deadline) co_await Sleep(20ms);
   const auto turn = co_await turns_.Acquire();
   const auto leave = [this]() -> Task<> {
-    if (machine_)
-      co_await SaveAndLeave(Snapshot::PAUSE, "its worker stopped", /*resume_wanted=*/true);
+    if (machine_) co_await SaveAndLeave(SandboxStep::kDisplace, "its worker stopped");
   };
   co_await Retry(leave, deadline - Now());
 }
 
-Task<> RunningSandbox::RollBack(const std::string& snapshot_id) {
+Task<> RunningSandbox::RollBack(const std::string& snapshot_id, Resources claimed) {
   const auto turn = co_await Turn();
-  // The present VM goes only once the other one answers.
   const SnapshotRecord target = co_await context_.catalog.Get(key_.tenant, snapshot_id);
-  std::unique_ptr<Machine> restored = co_await context_.machines.FromSnapshot(key_.tenant, target);
+  RequireClaimFor(SizeOf(target.needs()), claimed);
+
+  // The present VM goes only once the other one answers. Until then, the two share one reservation,
+  // which is large enough for either.
+  const Admission::Reserved reservation = machine_->reservation();
+  Resources kept = reservation->size();
+  const Defer shrink([&] { reservation->Resize(kept); });
+  std::unique_ptr<Machine> restored = co_await context_.machines.FromSnapshot(reservation, target);
   const SnapshotRecord head = co_await context_.catalog.Copy(key_, target, Snapshot::ROLLBACK);
   co_await Record([&](SandboxRecord& record) {
-    MarkRunning(record, worker_);
+    Apply(record, SandboxStep::kRollBack);
     record.mutable_sandbox()->set_snapshot_id(head.snapshot().id());
     TakeTemplateOf(head.needs(), *record.mutable_sandbox());
   });
-  memory_ = context_.room.Reserve(key_.tenant, head.needs().memory_mib());
   machine_->Kill("the sandbox was rolled back");
   machine_ = std::move(restored);
+  kept = SizeOf(head.needs());
   activity_->last = last_snapshot_ = Now();
   context_.store.sandboxes.Announce(key_.tenant, SandboxEvent::ROLLED_BACK, record_.value);
   co_await ConnectNetwork();
 }
 
-Task<> RunningSandbox::Update(const SandboxUpdate& update) {
+Task<> RunningSandbox::Update(const SandboxUpdate& update, Resources claimed) {
   const auto turn = co_await Turn();
+  RequireNoShrinking(sandbox().disk_mib(), update.disk_mib());
+  const Resources size = Resources{.disk_mib = update.disk_mib()}.Or(SizeOf(sandbox()));
+  RequireClaimFor(size, claimed);
+  if (size != SizeOf(sandbox())) co_await machine_->GrowDisk(size.disk_mib);
+
   // Stored first: if we die in between, the sandbox comes back under the new policy.
   co_await Record([&](SandboxRecord& record) {
     ApplyUpdate(record, key_.tenant, update, context_.config, WallNow());
+    SetSize(*record.mutable_sandbox(), size);
   });
   if (update.has_egress()) {
     egress::Attachment* const network = machine_->egress();
@@ -234,7 +196,7 @@ Task<> RunningSandbox::Update(const SandboxUpdate& update) {
 
 Task<> RunningSandbox::Delete() {
   const auto turn = co_await Turn();
-  co_await Leave(SandboxEvent::DELETED, "it was asked to", MarkDeleted);
+  co_await Leave(SandboxStep::kDelete, "it was asked to");
 }
 
 Task<SnapshotRecord> RunningSandbox::Save(Snapshot label, Backend::Afterwards afterwards) {
@@ -260,33 +222,27 @@ Task<Snapshot> RunningSandbox::SaveAndRunOn(Snapshot label) {
   co_return snapshot;
 }
 
-Task<> RunningSandbox::SaveAndLeave(Snapshot::Kind kind, const std::string& reason,
-                                    bool resume_wanted) {
-  const SnapshotRecord head = co_await Save(LabelOf(kind), kStayPaused);
-  const bool frozen = kind == Snapshot::FREEZE;
-  co_await Leave(frozen ? SandboxEvent::FROZEN : SandboxEvent::PAUSED, reason,
-                 [&](SandboxRecord& record) {
-                   MarkPaused(record, reason);
-                   record.mutable_sandbox()->set_snapshot_id(head.snapshot().id());
-                   record.mutable_sandbox()->set_frozen(frozen);
-                   record.set_resume_wanted(resume_wanted);
-                 });
+Task<> RunningSandbox::SaveAndLeave(SandboxStep step, const std::string& reason) {
+  Snapshot label;
+  label.set_kind(step == SandboxStep::kFreeze ? Snapshot::FREEZE : Snapshot::PAUSE);
+  const SnapshotRecord head = co_await Save(label, kStayPaused);
+  co_await Leave(step, reason, [&](SandboxRecord& record) {
+    record.mutable_sandbox()->set_snapshot_id(head.snapshot().id());
+  });
 }
 
-Task<> RunningSandbox::Leave(SandboxEvent::Type event, const std::string& reason,
-                             const Change& change) {
-  co_await Record(change);
-  const std::string what = ToLower(SandboxEvent::Type_Name(event));
-  if (const auto machine = std::exchange(machine_, nullptr)) {
-    machine->Kill(Format("the sandbox was {}: {}", what, reason));
-    co_await Within(5s, machine->vm().Wait());
-  }
-  memory_.reset();
+Task<> RunningSandbox::Leave(SandboxStep step, const std::string& reason, const Change& change) {
+  co_await Record([&](SandboxRecord& record) {
+    if (change) change(record);
+    Apply(record, step, reason);
+  });
+  const std::string what = ToLower(SandboxEvent::Type_Name(EventOf(step)));
+  if (const auto machine = std::exchange(machine_, nullptr))
+    co_await machine->Stop(Format("the sandbox was {}: {}", what, reason));
   left_.Notify();
-  if (event == SandboxEvent::TYPE_UNSPECIFIED) co_return;
   LogInfo("a sandbox left", {{"sandbox", key_.id.str()}, {"event", what}, {"reason", reason}});
-  context_.store.sandboxes.Announce(key_.tenant, event, record_.value);
-  if (event == SandboxEvent::DELETED) co_await Failure(context_.catalog.Abandon(key_, WallNow()));
+  context_.store.sandboxes.Announce(key_.tenant, EventOf(step), record_.value);
+  if (step == SandboxStep::kDelete) co_await Failure(context_.catalog.Abandon(key_, WallNow()));
 }
 
 // Waits through an outage. After one, this is what lets the VM run again.

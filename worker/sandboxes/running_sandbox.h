@@ -5,7 +5,8 @@
 // record. Every change to the record is a compare-and-set, which fails once another worker owns it.
 #pragma once
 
-#include "schemas/sandbox_worker.pb.h"
+#include "model/sandbox_state.h"
+#include "schemas/worker.pb.h"
 #include "worker/context.h"
 
 namespace bulkhead {
@@ -26,9 +27,9 @@ class RunningSandbox {
   ~RunningSandbox() { Abandon("its worker stopped"); }
 
   // The first call. If it fails, the sandbox stays paused.
-  Task<> MoveIn(const SandboxOrder::Adopt& how);
+  Task<> Start(const WorkerRequest& request);
   // Keeps its timers, and watches its VM and the lease, until it has left.
-  Task<> Tend() { co_await Race(KeepTimers(), SitOutLapses()); }
+  Task<> Tend() { co_await Race(KeepTimers(), SitOutLapses(), WatchForWork()); }
 
   // A drain waits for a visit that runs a program to its end. Others may last for ever.
   enum class Errand { kProgram, kOther };
@@ -37,8 +38,9 @@ class RunningSandbox {
   Task<> Pause();
   // For a worker that stops: another is to resume it. Its programs have until `deadline`.
   Task<> Evacuate(Time deadline);
-  Task<> RollBack(const std::string& snapshot_id);
-  Task<> Update(const SandboxUpdate& update);
+  // `claimed` is how much it may grow.
+  Task<> RollBack(const std::string& snapshot_id, Resources claimed);
+  Task<> Update(const SandboxUpdate& update, Resources claimed);
   Task<> Delete();
 
   Task<> ExpectSave() { return machine_->backend().ExpectSave(*machine_); }
@@ -49,20 +51,24 @@ class RunningSandbox {
     int visits = 0;
     int programs = 0;
     Time last = Now();
+    Time quiet_until;  // From `last` on, as far as the guest has been asked.
   };
   using Change = std::function<void(SandboxRecord&)>;
 
   Task<> KeepTimers();
   Task<> SitOutLapses();
+  Task<> WatchForWork();
+  bool IsIdle() const;
 
   // All of these need the turn.
   Task<Semaphore::Permit> Turn();
-  Task<> StartVm(bool disk_only);
+  Task<> StartMachine(Admission::Reserved reservation, bool reboot);
+  void RequireClaimFor(const Resources& size, const Resources& claimed) const;
   Task<> ConnectNetwork();
   Task<SnapshotRecord> Save(Snapshot label, Backend::Afterwards afterwards);
   Task<Snapshot> SaveAndRunOn(Snapshot label);
-  Task<> SaveAndLeave(Snapshot::Kind kind, const std::string& reason, bool resume_wanted = false);
-  Task<> Leave(SandboxEvent::Type event, const std::string& reason, const Change& change);
+  Task<> SaveAndLeave(SandboxStep step, const std::string& reason);
+  Task<> Leave(SandboxStep step, const std::string& reason, const Change& change = {});
   Task<> Record(const Change& change);
   Task<> Write(SandboxRecord record);
   Task<> AttendToWhatIsDue();
@@ -74,13 +80,13 @@ class RunningSandbox {
   Ownership ownership_{context_.lease};
   Semaphore turns_{1};
   StoredSandbox record_;
-  Admission::Reservation memory_;
-  std::shared_ptr<Machine> machine_;  // Null before it has moved in, and once it has left.
+
+  std::shared_ptr<Machine> machine_;  // Null before it has started, and once it has left.
 
   std::shared_ptr<Activity> activity_ = std::make_shared<Activity>();
   Time last_snapshot_ = Now();
-  bool running_on_ =
-      false;  // Whoever has the turn takes a snapshot, and will leave the VM running.
+  // Whoever has the turn takes a snapshot, and will leave the VM running.
+  bool running_on_ = false;
   Signal left_;
 };
 

@@ -12,26 +12,22 @@ class SandboxTable {
 
   // These throw kUnavailable if the sandbox is elsewhere, or there is no room for it.
   std::shared_ptr<RunningSandbox> Find(const SandboxKey& key) const;
-  Task<std::shared_ptr<RunningSandbox>> Adopt(const SandboxKey& key,
-                                              const SandboxOrder::Adopt& how);
-  // Wakes it if it is paused.
-  Task<RunningSandbox::Visit> Enter(const SandboxKey& key);
+  Task<> Resume(const SandboxKey& key, const WorkerRequest& request);
   // A copy of the snapshot, with no network, that counts against the worker's room.
   Task<RunningSandbox::Visit> Inspect(const Tenant& tenant, const std::string& snapshot_id);
 
-  // Pauses each once its programs have ended or `deadline` has come, and takes no more.
+  // Pauses each once its programs have ended or `deadline` has come.
   Task<> Evacuate(Time deadline);
 
-  size_t size() const { return residents_.size(); }
+  size_t size() const { return running_.size(); }
 
  private:
-  [[noreturn]] void FailForRoom() const;
-  void Forget(const SandboxKey& key, const std::shared_ptr<RunningSandbox>& resident);
+  void Forget(const SandboxKey& key, const std::shared_ptr<RunningSandbox>& sandbox);
 
   const WorkerContext& context_;
   const WorkerId worker_;
-  std::map<SandboxKey, std::shared_ptr<RunningSandbox>> residents_;
-  bool closed_ = false;
+  std::map<SandboxKey, std::shared_ptr<RunningSandbox>> running_;
+
   TaskSet tending_;
 };
 

@@ -34,10 +34,6 @@ std::string ObjectPrefix(std::string_view configured) {
   return prefix;
 }
 
-Task<std::string> NextPart(std::shared_ptr<FilePacker> packer) {
-  return Offload([packer] { return packer->Next(kPartBytes); });
-}
-
 class S3BlobStore final : public BlobStore {
  public:
   S3BlobStore(const Config::S3& config, Environment environment)
@@ -45,6 +41,11 @@ class S3BlobStore final : public BlobStore {
 
   Task<> Put(std::string key, std::string bytes) override {
     co_await client_.Call({.method = "PUT", .key = ObjectOf(key), .body = std::move(bytes)});
+  }
+
+  Task<> PutPieces(std::string key, Pieces pieces) override {
+    const ByteSource source = pieces.open();
+    co_await PutParts(key, [&] { return ReadAtLeast(source, kPartBytes); });
   }
 
   Task<std::string> Get(std::string key) override {
@@ -67,16 +68,8 @@ class S3BlobStore final : public BlobStore {
       co_return;
     }
     const auto packer = co_await Offload([file] { return std::make_shared<FilePacker>(file); });
-    std::string first = co_await NextPart(packer);
-    if (first.size() < kPartBytes) co_return co_await Put(key, std::move(first));
-
-    const std::string object = ObjectOf(key);
-    const auto begun = co_await client_.Call({"POST", object, {{"uploads", ""}}});
-    const Query upload = {{"uploadId", Xml::Parse(begun.body)["UploadId"].text}};
-    if (const auto error = co_await Failure(Upload(object, upload, std::move(first), packer))) {
-      co_await Within(2s, Failure(client_.Call({"DELETE", object, upload})));
-      throw Error(*error);
-    }
+    co_await PutParts(key,
+                      [packer] { return Offload([packer] { return packer->Next(kPartBytes); }); });
   }
 
   Task<> GetFile(std::string key, Path file) override {
@@ -128,8 +121,22 @@ class S3BlobStore final : public BlobStore {
     co_return !error;
   }
 
+  // Each part but the last has at least kPartBytes.
+  Task<> PutParts(const std::string& key, const ByteSource& next_part) {
+    std::string first = co_await next_part();
+    if (first.size() < kPartBytes) co_return co_await Put(key, std::move(first));
+
+    const std::string object = ObjectOf(key);
+    const auto begun = co_await client_.Call({"POST", object, {{"uploads", ""}}});
+    const Query upload = {{"uploadId", Xml::Parse(begun.body)["UploadId"].text}};
+    if (const auto error = co_await Failure(Upload(object, upload, std::move(first), next_part))) {
+      co_await Within(2s, Failure(client_.Call({"DELETE", object, upload})));
+      throw Error(*error);
+    }
+  }
+
   Task<> Upload(const std::string& object, const Query& upload, std::string part,
-                std::shared_ptr<FilePacker> packer) {
+                const ByteSource& next_part) {
     std::string parts;
     for (int number = 1; !part.empty(); ++number) {
       Query query = upload;
@@ -138,7 +145,7 @@ class S3BlobStore final : public BlobStore {
           {.method = "PUT", .key = object, .query = query, .body = std::move(part)});
       parts += Format("<Part><PartNumber>{}</PartNumber><ETag>{}</ETag></Part>", number,
                       reply.head.headers.Get("ETag").value_or(""));
-      part = co_await NextPart(packer);
+      part = co_await next_part();
     }
     co_await client_.Call(
         {.method = "POST",

@@ -6,6 +6,7 @@
 #include "base/async/offload.h"
 #include "base/metrics.h"
 #include "base/text/text.h"
+#include "model/sandbox_spec.h"
 #include "templates/built_in.h"
 #include "worker/backends/microvm/capture.h"
 #include "worker/backends/microvm/memory_file.h"
@@ -147,10 +148,10 @@ Task<SnapshotRecord> MicroVmBackend::Reboot(const SandboxKey& owner, const Snaps
 // The guest's kernel grows the file system, since the host parses none.
 Task<> MicroVmBackend::GrowDisk(Machine& machine, uint32_t disk_mib) {
   MicroVm& vm = MicroVmOf(machine);
-  if (!vm.lineage.needs.disk_grows()) Fail(Code::kConflict, "this disk cannot grow");
-  const uint64_t bytes = std::max(disk_mib, vm.lineage.needs.disk_mib()) * 1_MiB;
+  CheckDiskChange(vm.lineage.needs, disk_mib);
+  const uint64_t bytes = disk_mib * 1_MiB;
   SetFileSize(OpenFile(machine.disk(), O_WRONLY), bytes);
-  vm.lineage.needs.set_disk_mib(bytes / 1_MiB);
+  vm.lineage.needs.set_disk_mib(disk_mib);
   co_await vm.ResizeDisk(bytes);
 }
 

@@ -39,7 +39,6 @@ Task<VmCapture> CaptureVm(Machine& machine, GuestMemory memory) {
 
 Task<SnapshotRecord> StoreCapture(VmCapture& capture, SnapshotCatalog& catalog,
                                   const SandboxKey& owner, SnapshotRecord draft) {
-  draft.set_disk_written_mib(capture.disk.pages.size() * kPageBytes / 1_MiB);
   co_return co_await catalog.Commit(
       owner, draft, [&](ChunkWriter& writer, SnapshotRecord& record) -> Task<> {
         record.set_memory(std::string((co_await StorePages(capture.memory, writer)).view()));

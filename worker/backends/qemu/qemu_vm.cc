@@ -105,8 +105,7 @@ Task<std::string> QemuVm::SaveDevices() {
 }
 
 Task<> QemuVm::ResizeDisk(uint64_t bytes) {
-  co_await qmp_->Execute("block_resize",
-                         nlohmann::json{{"device", "disk"}, {"size", bytes}}.dump());
+  co_await qmp_->Execute("block_resize", {{"device", "disk"}, {"size", bytes}});
 }
 
 GuestMemory QemuVm::Memory() { return MappedMemory(pid(), memory_inode_, memory_bytes_); }
