@@ -2,6 +2,7 @@
 
 #include "base/async/combinators.h"
 #include "base/crypto.h"
+#include "base/defer.h"
 
 namespace bulkhead {
 
@@ -30,7 +31,14 @@ Task<> InstantWorker::Run() {
   lease.set_address(LocalEndpoint(listener).ToString());
   lease.set_token(handshake_.pass().token);
   co_await lease_.Acquire(id_, lease);
-  co_await All(lease_.Keep(), KeepAnnouncing(),
+  // Dispatchers read it for the address. What it costs to keep a lease is no part of a dispatch.
+  const auto stay_findable = [&]() -> Task<> {
+    for (;;) {
+      co_await Sleep(Leases::kTerm / 3);
+      if (links_ == 0) co_await lease_.Acquire(id_, lease);
+    }
+  };
+  co_await All(stay_findable(), KeepAnnouncing(),
                ServeConnections(std::move(listener), 16, [this](Fd socket) {
                  return Discard(Failure(ServeLink(std::move(socket))));
                }));
@@ -48,6 +56,8 @@ Task<> InstantWorker::KeepAnnouncing() {
 
 Task<> InstantWorker::ServeLink(Fd socket) {
   const std::unique_ptr<Stream> channel = co_await handshake_.Admit(std::move(socket));
+  ++links_;
+  const Defer unlink([this] { --links_; });
   Link link(Link::Side::kResponder, 4096);
   const auto accept = [&]() -> Task<> {
     for (;;) tasks_.Spawn(Answer(co_await link.Accept()));

@@ -28,6 +28,7 @@ class InstantWorker {
   const bool keeps_records_;
   const Handshake handshake_{/*tls=*/false};
   HeldLease lease_{store_.leases};
+  int links_ = 0;
   WorkerId id_;
   Offer offer_;
   std::vector<std::string> seen_claims_;

@@ -101,18 +101,18 @@ std::vector<Placement::Turn> Placement::NextTurns(const Refusals& refusals) cons
     if (ObstacleFor(line.request(), refusals)) continue;
     auto next = line.waiting.begin();
     for (size_t i = 0; i < claims_at_once_ && next != line.waiting.end(); ++i)
-      turns.push_back({next++->second, 0});
+      turns.push_back({next++->second});
   }
   std::ranges::sort(turns, {}, [](const Turn& turn) { return turn.waiting->ticket; });
   std::map<Tenant, uint32_t> earlier;
   for (Turn& turn : turns) {
     const Tenant& tenant = turn.waiting->request.tenant;
     turn.ahead = earlier[tenant]++ + EntryOf(running_, tenant);
+    turn.served_at = EntryOf(served_at_, tenant);
   }
   // Somebody waits for a sandbox, whereas jobs can come by the thousand.
-  std::ranges::sort(turns, {}, [this](const Turn& turn) {
-    const MachineRequest& request = turn.waiting->request;
-    return std::tuple(request.is_job, turn.ahead, EntryOf(served_at_, request.tenant),
+  std::ranges::sort(turns, {}, [](const Turn& turn) {
+    return std::tuple(turn.waiting->request.is_job, turn.ahead, turn.served_at,
                       turn.waiting->ticket);
   });
   if (turns.size() > claims_at_once_) turns.resize(claims_at_once_);

@@ -64,7 +64,8 @@ class Placement {
   };
   struct Turn {
     std::shared_ptr<Waiting> waiting;
-    uint32_t ahead;  // Jobs of its tenant that run, and requests that have an earlier turn.
+    uint32_t ahead = 0;  // Jobs of its tenant that run, and requests that have an earlier turn.
+    Time served_at;
   };
   // Of one round, in which what needs as much or more need not be asked for.
   using Refusals = std::vector<std::pair<MachineRequest, NoClaim>>;

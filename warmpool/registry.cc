@@ -1,5 +1,7 @@
 #include "warmpool/registry.h"
 
+#include <nlohmann/json.hpp>
+
 #include "base/crypto.h"
 #include "base/messages.h"
 #include "base/text/format.h"
@@ -17,6 +19,43 @@ std::string PinnedOf(const TemplateStatus& status) {
                                   : Format("{}@{}", status.name(), status.version());
 }
 
+using Json = nlohmann::json;
+
+// What the script reads fastest.
+std::string Packed(const Json& value) {
+  std::string bytes;
+  Json::to_msgpack(value, bytes);
+  return bytes;
+}
+
+Json SizeForScript(uint32_t vms, const Resources& size) {
+  return {vms, size.vcpus, size.memory_mib, size.disk_mib};
+}
+
+Json OfferForScript(const Offer& offer) {
+  Json table;
+  table["free"] = offer.status.free();
+  table["jobs"] = offer.free_jobs;
+  table["vcpus"] = offer.free.vcpus;
+  table["memory"] = offer.free.memory_mib;
+  table["disk"] = offer.free.disk_mib;
+  table["largest_disk"] = offer.status.largest().disk_mib();
+  table["default_memory"] = offer.default_size.memory_mib;
+  table["default_disk"] = offer.default_size.disk_mib;
+  Json& vmms = table["vmms"] = Json::array();
+  for (const std::string& vmm : offer.vmms) vmms.push_back("vmm:" + vmm);
+  Json& stock = table["stock"] = Json::object();
+  for (const TemplateStatus& offered : offer.status.templates()) {
+    stock["has:" + PinnedOf(offered)] = 1;
+    stock["ready:" + PoolName(PinnedOf(offered), SizeOf(offered.size()), offer.default_size)] =
+        offered.ready();
+  }
+  Json& used = table["used"] = Json::object();
+  for (const auto& [tenant, usage] : offer.usage)
+    used["tenant:" + tenant.str()] = SizeForScript(usage.vms, usage.size);
+  return table;
+}
+
 NoClaim ParseNoClaim(std::string_view reason) {
   if (reason == "no job place") return NoClaim::kNoJobPlace;
   if (reason == "quota used up") return NoClaim::kQuotaUsedUp;
@@ -32,34 +71,8 @@ Task<> Registry::Announce(const WorkerId& worker, const Offer& offer) {
                                         worker.instance(),
                                         offer.status.SerializeAsString(),
                                         std::to_string(expiry_ / 1ms),
-                                        std::to_string(offer.seen_claims.size())};
+                                        Packed(OfferForScript(offer))};
   arguments.insert(arguments.end(), offer.seen_claims.begin(), offer.seen_claims.end());
-  const auto add = [&](std::string figure, uint64_t value) {
-    arguments.push_back(std::move(figure));
-    arguments.push_back(std::to_string(value));
-  };
-  add("any", 1);
-  add("free", offer.status.free());
-  add("jobs", offer.free_jobs);
-  add("vcpus", offer.free.vcpus);
-  add("memory", offer.free.memory_mib);
-  add("disk", offer.free.disk_mib);
-  add("largest_disk", offer.status.largest().disk_mib());
-  add("default_memory", offer.default_size.memory_mib);
-  add("default_disk", offer.default_size.disk_mib);
-  for (const std::string& vmm : offer.vmms) add("vmm:" + vmm, 1);
-  for (const TemplateStatus& offered : offer.status.templates()) {
-    add("has:" + PinnedOf(offered), 1);
-    add("ready:" + PoolName(PinnedOf(offered), SizeOf(offered.size()), offer.default_size),
-        offered.ready());
-  }
-  for (const auto& [tenant, usage] : offer.usage) {
-    add("used:vms:" + tenant.str(), usage.vms);
-    add("used:vcpus:" + tenant.str(), usage.size.vcpus);
-    add("used:memory:" + tenant.str(), usage.size.memory_mib);
-    add("used:disk:" + tenant.str(), usage.size.disk_mib);
-  }
-
   co_await Run(std::move(arguments));
 }
 
@@ -70,24 +83,19 @@ Task<> Registry::Withdraw(const WorkerId& worker) {
 Task<std::variant<Claim, NoClaim>> Registry::TryClaim(const MachineRequest& request,
                                                       const ClaimTerms& terms) {
   Claim claim{.id = RandomHex(8)};
-  const Resources& size = request.size;
   const Config::Quota& quota =
       request.counts_in_quota ? terms.quota : Config::Quota::default_instance();
-  std::vector<std::string> arguments = {"claim",
-                                        claim.id,
-                                        request.tenant.str(),
-                                        request.pinned_template,
-                                        PoolName(request.pinned_template, size, terms.default_size),
-                                        request.vmm,
-                                        request.near,
-                                        request.on};
-  for (const int64_t number : std::initializer_list<int64_t>{
-           expiry_ / 1ms, request.is_job, terms.spare, kVmmOverheadMib, size.vcpus, size.memory_mib,
-           size.disk_mib, quota.max_vms(), quota.max_vcpus(), quota.max_memory_mib(),
-           quota.max_disk_mib()})
-    arguments.push_back(std::to_string(number));
-  const RedisValue reply = co_await Run(std::move(arguments));
-
+  const uint32_t vms = request.on.empty() ? 1 : 0;
+  const Json numbers = {expiry_ / 1ms,
+                        request.is_job ? 1 : 0,
+                        terms.spare,
+                        vms * kVmmOverheadMib,
+                        SizeForScript(vms, request.size),
+                        SizeForScript(quota.max_vms(), LimitsOf(quota))};
+  const RedisValue reply =
+      co_await Run({"claim", claim.id, request.tenant.str(), request.pinned_template,
+                    PoolName(request.pinned_template, request.size, terms.default_size),
+                    request.vmm, request.near, request.on, Packed(numbers)});
   if (reply.elements.empty()) co_return ParseNoClaim(reply.text);
   claim.worker.set_name(reply.elements.at(0).text);
   claim.worker.set_instance(reply.elements.at(1).text);

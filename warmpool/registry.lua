@@ -1,77 +1,112 @@
 -- The registry's operations, which Redis runs atomically. ARGV[1] names one.
 --
--- What a worker announces is a table of figures, and a claim is a table of changes to them:
+-- A worker announces a table, which is kept net of the claims that it has yet to see:
 --
 --   jobs, vcpus, memory, disk      what it has left to promise
 --   free                           how many jobs of the default size that makes
 --   largest_disk                   of one VM
 --   default_memory, default_disk   of a VM that names none
---   any, vmm:FINGERPRINT           1: it is a worker; it can restore such snapshots
---   has:TEMPLATE, ready:POOL       1 if it has the template; its slots of one size
---   used:PART:TENANT               the vms, vcpus, memory and disk that it runs for the tenant
+--   vmms                           vmm:FINGERPRINT, for the snapshots that it can restore
+--   stock                          has:TEMPLATE, which is 1, and ready:POOL, its slots of one size
+--   used                           by tenant:NAME, the size of what it runs for that tenant
+--
+-- A size, like a quota, is {vms, vcpus, memory, disk}.
 --
 -- Redis Cluster and hosted services want every key declared, so there are always these five:
 --
---   OFFERS     hash of each worker's instance, claims, and figures net of those
+--   OFFERS     hash of each worker's table, with its instance and claims
 --   STATUSES   hash of each worker's WorkerStatus
 --   EXPIRIES   the workers, by when they expire
---   TOTALS     hash of figures, summed over the fleet
---   INDEX      an entry for each figure of each worker that has some of it, and memory left
+--   TOTALS     hash of sums over the fleet: {workers, jobs, free} as `any`, each vmm, each tenant
+--   INDEX      for each worker with memory left: `any`, its vmms, and what it has in stock
+
 local OFFERS, STATUSES, EXPIRIES, TOTALS, INDEX = unpack(KEYS)
-local INDEXED = {any = true, vmm = true, has = true, ready = true}
-local SUMMED = {any = true, vmm = true, free = true, jobs = true, used = true}
-local PARTS = {'vms', 'vcpus', 'memory', 'disk'}
+local VMS, VCPUS, MEMORY, DISK = 1, 2, 3, 4
+local NONE = {0, 0, 0, 0}
+local max = math.max
 
 local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 
-local function read(name)
-  local packed = redis.call('HGET', OFFERS, name)
-  return packed and cmsgpack.unpack(packed) or {figures = {}, claims = {}}
+local function unpacked(packed, otherwise) return packed and cmsgpack.unpack(packed) or otherwise end
+
+local function read(name) return unpacked(redis.call('HGET', OFFERS, name)) end
+
+-- a + factor * b
+local function sum(a, b, factor)
+  return {a[1] + factor * b[1], a[2] + factor * b[2], a[3] + factor * b[3], a[4] + factor * b[4]}
 end
 
-local function amount(figures, key) return math.max(figures[key] or 0, 0) end
+local function same(a, b) return a[1] == b[1] and a[2] == b[2] and a[3] == b[3] and a[4] == b[4] end
 
-local function add(figures, changes)
-  for key, change in pairs(changes) do figures[key] = (figures[key] or 0) + change end
-  return figures
+-- Entries of equal score sort as text: by what is offered, and within that by free places.
+local function rank(free) return '\0' .. string.format('%010d', free) end
+
+-- What a worker adds to the index and to the totals.
+local function summary(name, worker)
+  local entries, totals = {}, {}
+  if not worker then return entries, totals end
+  local free = max(worker.free, 0)
+  totals.any = {1, max(worker.jobs, 0), free, 0}
+  for _, vmm in ipairs(worker.vmms) do totals[vmm] = {1, 0, 0, 0} end
+  for tenant, size in pairs(worker.used) do totals[tenant] = size end
+  if worker.memory <= 0 then return entries, totals end
+
+  local suffix = rank(free) .. name
+  entries['any' .. suffix] = true
+  for _, vmm in ipairs(worker.vmms) do entries[vmm .. suffix] = true end
+  for item, count in pairs(worker.stock) do entries[item .. suffix] = count > 0 or nil end
+  return entries, totals
 end
 
--- Entries of equal score sort as text: by figure, and within one by free places.
-local function entry(figure, free, name)
-  return figure .. '\0' .. string.format('%010d', free) .. name
+local function call_with(command, key, words)
+  if #words > 0 then redis.call(command, key, unpack(words)) end
 end
 
-local function rank(figures) return amount(figures, 'memory') > 0 and amount(figures, 'free') end
+local function update_index(old, new)
+  local gone, come = {}, {}
+  for entry in pairs(old) do
+    if not new[entry] then gone[#gone + 1] = entry end
+  end
+  for entry in pairs(new) do
+    if not old[entry] then come[#come + 1], come[#come + 2] = '0', entry end
+  end
+  call_with('ZREM', INDEX, gone)
+  call_with('ZADD', INDEX, come)
+end
 
-local function reindex(name, old, new)
-  local old_rank, new_rank = rank(old), rank(new)
-  local function update(key)
-    local kind, before, after = key:match('^%a+'), amount(old, key), amount(new, key)
-    if SUMMED[kind] and after ~= before
-        and redis.call('HINCRBY', TOTALS, key, after - before) == 0 then
-      redis.call('HDEL', TOTALS, key)
+local function update_totals(old, new)
+  local fields, gone, changed = {}, {}, {}
+  for field, value in pairs(new) do
+    if not same(value, old[field] or NONE) then fields[#fields + 1] = field end
+  end
+  for field in pairs(old) do
+    if not new[field] then fields[#fields + 1] = field end
+  end
+  if #fields == 0 then return end
+  for i, packed in ipairs(redis.call('HMGET', TOTALS, unpack(fields))) do
+    local field = fields[i]
+    local total = sum(sum(unpacked(packed, NONE), new[field] or NONE, 1), old[field] or NONE, -1)
+    if same(total, NONE) then
+      gone[#gone + 1] = field
+    else
+      changed[#changed + 1], changed[#changed + 2] = field, cmsgpack.pack(total)
     end
-    if not INDEXED[kind] then return end
-    local was, is = before > 0 and old_rank, after > 0 and new_rank
-    if is == was then return end
-    if was then redis.call('ZREM', INDEX, entry(key, was, name)) end
-    if is then redis.call('ZADD', INDEX, 0, entry(key, is, name)) end
   end
-  for key in pairs(new) do update(key) end
-  for key in pairs(old) do
-    if not new[key] then update(key) end
-  end
+  call_with('HDEL', TOTALS, gone)
+  call_with('HSET', TOTALS, changed)
 end
 
-local function write(name, worker, figures)
-  reindex(name, worker.figures, figures)
-  worker.figures = figures
-  redis.call('HSET', OFFERS, name, cmsgpack.pack(worker))
+-- The rest is the summary of what it replaces.
+local function write(name, worker, old_entries, old_totals)
+  local entries, totals = summary(name, worker)
+  update_index(old_entries, entries)
+  update_totals(old_totals, totals)
+  if worker then redis.call('HSET', OFFERS, name, cmsgpack.pack(worker)) end
 end
 
 local function forget(name)
-  reindex(name, read(name).figures, {})
+  write(name, nil, summary(name, read(name)))
   redis.call('HDEL', OFFERS, name)
   redis.call('HDEL', STATUSES, name)
   redis.call('ZREM', EXPIRIES, name)
@@ -83,134 +118,131 @@ local function forget_the_expired()
   end
 end
 
-local function freest(figure, fits)
-  local first, beyond = '[' .. figure .. '\0', '(' .. figure .. '\1'
-  while true do
-    local found = redis.call('ZREVRANGEBYLEX', INDEX, beyond, first, 'LIMIT', 0, 1)[1]
-    if not found then return nil end
-    local name = found:sub(#entry(figure, 0, '') + 1)
-    local worker = read(name)
-    if fits(worker.figures) then return name, worker end
-    beyond = '(' .. found
-  end
-end
-
-local function totals(...)
-  local values = redis.call('HMGET', TOTALS, ...)
-  for i = 1, #values do values[i] = tonumber(values[i]) or 0 end
-  return values
-end
-
-local function used(part, tenant) return 'used:' .. part .. ':' .. tenant end
-
--- In the order of PARTS, as are sizes and quotas.
-local function usage(tenant)
-  return totals(used('vms', tenant), used('vcpus', tenant), used('memory', tenant), used('disk', tenant))
-end
-
--- Why the tenant cannot have so much more, if it cannot. A limit of 0 is none.
-local function quota_obstacle(tenant, quota, size)
-  if math.max(unpack(quota)) == 0 then return nil end
-  local obstacle
-  for i, present in ipairs(usage(tenant)) do
-    if quota[i] > 0 and size[i] > quota[i] then return 'larger than quota' end
-    if quota[i] > 0 and size[i] > 0 and present + size[i] > quota[i] then obstacle = 'quota used up' end
-  end
-  return obstacle
-end
-
-local function size_on(figures, size)
-  if size[1] == 0 then return size end
-  local function own_or(own, default) return own > 0 and own or amount(figures, default) end
-  return {1, math.max(size[2], 1), own_or(size[3], 'default_memory'), own_or(size[4], 'default_disk')}
-end
-
--- The worker's name and entry, and whether it has a slot for the request.
-local function choose(request, fits)
-  local function named(name)
-    local worker = read(name)
-    if fits(worker.figures) then return name, worker end
-  end
-  if request.on ~= '' then return named(request.on) end
-  local name, worker
-  if request.vmm == '' then
-    name, worker = freest('ready:' .. request.pool, fits)
-    if name then return name, worker, true end
-  else
-    name, worker = named(request.near)
-  end
-  if not name then name, worker = freest('has:' .. request.template, fits) end
-  if not name then name, worker = freest(request.required, fits) end
-  return name, worker
+-- A claim is {expiry, tenant, size, jobs, memory with the VMM's, the slot that it takes or false}.
+local function deduct(worker, claim)
+  local _, tenant, size, jobs, memory, slot = unpack(claim)
+  worker.free, worker.jobs = worker.free - size[VMS], worker.jobs - jobs
+  worker.vcpus, worker.disk = worker.vcpus - size[VCPUS], worker.disk - size[DISK]
+  worker.memory = worker.memory - memory
+  worker.used[tenant] = sum(worker.used[tenant] or NONE, size, 1)
+  if worker.stock[slot] then worker.stock[slot] = worker.stock[slot] - 1 end
 end
 
 local operations = {}
 
--- The rest is the claims that it has seen, and then its figures as keys and values.
-function operations.announce(name, instance, status, lifetime, seen, ...)
-  local worker, rest, figures = read(name), {...}, {}
-  if worker.instance ~= instance then worker.instance, worker.claims = instance, {} end
-  for i = 1, tonumber(seen) do worker.claims[rest[i]] = nil end
-  for i = seen + 1, #rest, 2 do figures[rest[i]] = tonumber(rest[i + 1]) end
+local function take_offer(name, instance, offer, seen, before)
+  local worker = cmsgpack.unpack(offer)
+  worker.instance, worker.claims = instance, before and before.instance == instance and before.claims or {}
+  for _, id in ipairs(seen) do worker.claims[id] = nil end
   for id, claim in pairs(worker.claims) do
-    if claim.expires > now then add(figures, claim.changes) else worker.claims[id] = nil end
+    if claim[1] > now then deduct(worker, claim) else worker.claims[id] = nil end
   end
-  write(name, worker, figures)
+  -- Most workers of a large fleet say the same every second, which then costs next to nothing.
+  if #seen == 0 and not next(worker.claims) then worker.repeats = instance .. offer end
+  write(name, worker, summary(name, before))
+end
+
+-- The rest is the claims that it has seen.
+function operations.announce(name, instance, status, lifetime, offer, ...)
+  local before = read(name)
+  if not before or before.repeats ~= instance .. offer then take_offer(name, instance, offer, {...}, before) end
   redis.call('HSET', STATUSES, name, status)
   redis.call('ZADD', EXPIRIES, now + lifetime, name)
 end
 
 function operations.withdraw(name, instance)
-  if read(name).instance == instance then forget(name) end
+  local worker = read(name)
+  if worker and worker.instance == instance then forget(name) end
+end
+
+local function freest(item, fits)
+  local first, beyond = '[' .. item .. '\0', '(' .. item .. '\1'
+  while true do
+    local found = redis.call('ZREVRANGEBYLEX', INDEX, beyond, first, 'LIMIT', '0', '1')[1]
+    if not found then return nil end
+    local name = found:sub(#item + #rank(0) + 1)
+    local worker = read(name)
+    if fits(worker) then return name, worker end
+    beyond = '(' .. found
+  end
+end
+
+local function named(name, fits)
+  local worker = read(name)
+  if worker and fits(worker) then return name, worker end
+end
+
+local function restores(worker, vmm)
+  for _, each in ipairs(worker.vmms) do
+    if each == vmm then return true end
+  end
+end
+
+local function size_on(worker, asked)
+  if asked[VMS] == 0 then return asked end
+  return {1, max(asked[VCPUS], 1), asked[MEMORY] > 0 and asked[MEMORY] or worker.default_memory,
+          asked[DISK] > 0 and asked[DISK] or worker.default_disk}
+end
+
+-- Why the tenant cannot have so much more, if it cannot. A limit of 0 is none.
+local function quota_obstacle(quota, used, size)
+  local obstacle
+  for part, limit in ipairs(quota) do
+    if limit > 0 and size[part] > limit then return 'larger than quota' end
+    if limit > 0 and size[part] > 0 and used[part] + size[part] > limit then obstacle = 'quota used up' end
+  end
+  return obstacle
 end
 
 -- Returns {name, instance}, or the reason why not.
-function operations.claim(id, tenant, template, pool, vmm, near, on, ...)
+function operations.claim(id, tenant, template, pool, vmm, near, on, numbers)
   forget_the_expired()
-  local numbers = {...}
-  for i = 1, #numbers do numbers[i] = tonumber(numbers[i]) end
-  local lifetime, jobs, spare, overhead = unpack(numbers, 1, 4)
-  local vms = on == '' and 1 or 0
-  local asked, quota = {vms, unpack(numbers, 5, 7)}, {unpack(numbers, 8, 11)}
+  local lifetime, jobs, spare, overhead, asked, quota = unpack(cmsgpack.unpack(numbers))
   local required = vmm == '' and 'any' or 'vmm:' .. vmm
+  tenant = 'tenant:' .. tenant
 
   -- What the totals settle costs no look at any worker.
-  local workers, compatible, places, free = unpack(totals('any', required, 'jobs', 'free'))
-  if workers > 0 and compatible == 0 then return 'incompatible' end
+  local totals = redis.call('HMGET', TOTALS, 'any', required, tenant)
+  local workers, places, free = unpack(unpacked(totals[1], NONE))
+  local used = unpacked(totals[3], NONE)
+  if workers > 0 and not totals[2] then return 'incompatible' end
   if jobs > 0 and places <= spare then return 'no job place' end
-  local obstacle = quota_obstacle(tenant, quota, asked)
+  local obstacle = quota_obstacle(quota, used, asked)
   if obstacle then return obstacle end
-  local is_usual = asked[3] == 0 and asked[4] == 0
-  if jobs > 0 and vms > 0 and free <= spare and (spare > 0 or is_usual) then return 'no room' end
+  local is_usual = asked[MEMORY] == 0 and asked[DISK] == 0
+  if jobs > 0 and on == '' and free <= spare and (spare > 0 or is_usual) then return 'no room' end
 
-  local function charge(figures)
-    local size = size_on(figures, asked)
-    return {jobs = jobs, vcpus = size[2], memory = size[3] + vms * overhead, disk = size[4]}
+  local function fits(worker)
+    local size = size_on(worker, asked)
+    return jobs <= max(worker.jobs, 0) and size[VCPUS] <= max(worker.vcpus, 0)
+      and size[MEMORY] + overhead <= max(worker.memory, 0) and size[DISK] <= max(worker.disk, 0)
+      and asked[DISK] <= worker.largest_disk and (vmm == '' or restores(worker, required))
   end
-  local function fits(figures)
-    for key, needed in pairs(charge(figures)) do
-      if amount(figures, key) < needed then return false end
-    end
-    return figures[required] and asked[4] <= amount(figures, 'largest_disk')
+  local name, worker, slot
+  if on ~= '' then
+    name, worker = named(on, fits)
+  else
+    if vmm == '' then name, worker = freest('ready:' .. pool, fits) else name, worker = named(near, fits) end
+    slot = name and vmm == '' and 'ready:' .. pool
+    if not name then name, worker = freest('has:' .. template, fits) end
+    if not name then name, worker = freest(required, fits) end
   end
-  local name, worker, warm = choose(
-    {template = template, pool = pool, vmm = vmm, near = near, on = on, required = required}, fits)
   if not name then return 'no room' end
-  local size = size_on(worker.figures, asked)
-  obstacle = quota_obstacle(tenant, quota, size)
+  local size = size_on(worker, asked)
+  obstacle = quota_obstacle(quota, used, size)
   if obstacle then return obstacle end
 
-  local changes = {free = -vms, ['ready:' .. pool] = warm and -1 or nil}
-  for key, needed in pairs(charge(worker.figures)) do changes[key] = -needed end
-  for i, part in ipairs(PARTS) do changes[used(part, tenant)] = size[i] end
-  worker.claims[id] = {expires = now + lifetime, changes = changes}
-  write(name, worker, add(add({}, worker.figures), changes))
+  local entries_before, totals_before = summary(name, worker)
+  worker.claims[id] = {now + lifetime, tenant, size, jobs, size[MEMORY] + overhead, slot or false}
+  worker.repeats = nil
+  deduct(worker, worker.claims[id])
+  write(name, worker, entries_before, totals_before)
   return {name, worker.instance}
 end
 
 function operations.usage(tenant)
   forget_the_expired()
-  return usage(tenant)
+  return unpacked(redis.call('HGET', TOTALS, 'tenant:' .. tenant), NONE)
 end
 
 function operations.statuses()
