@@ -13,6 +13,9 @@ name = os.urandom(8).hex()
 for count, line in enumerate(sys.stdin, 1):
     os.write(1, f"{name} {count}\\n".encode())"""
 
+_SHOUT = """#!/bin/sh
+mkdir -p out/deep; tr a-z A-Z >out/deep/loud; echo done >&2; exit 3"""
+
 
 class Sandbox:
     def __init__(self, rest, name):
@@ -121,6 +124,35 @@ class Machines:
         spec = {"command": ["stty", "size"], "pty": {"columns": 99, "rows": 33}}
         terminal = sandbox("POST", "/processes", spec)["id"]
         self.assertIn("33 99", sandbox.text("GET", f"/processes/{terminal}/output"))
+
+    def test_the_old_agent_runs_execs_with_files_input_and_timeouts(self):
+        sandbox = self.copy_of_first()
+        spec = {
+            "command": ["./bin/shout"],
+            "files": [{"path": "bin/shout", "text": _SHOUT, "executable": True}],
+            "stdin": "hi",
+            "collect": ["out/**"],
+        }
+        result = sandbox("POST", "/exec", spec)
+        self.assertEqual((result["exitCode"], result["stderr"]), (3, "done\n"), result)
+        files = [(each["path"], each["base64"]) for each in result["files"]]
+        self.assertEqual(files, [("out/deep/loud", "SEk=")])
+        self.assertEqual(sandbox("POST", "/exec", {"command": ["nosuch"]})["exitCode"], 127)
+
+        slow = {"language": "bash", "code": "sleep 987 & wait", "timeoutMs": 1000}
+        self.assertEqual(sandbox("POST", "/exec", slow)["outcome"], "TIMED_OUT")
+        self.assertEqual(sandbox.sh("grep -ls '^sleep.98[7]' /proc/*/cmdline; true"), "")
+        left = sandbox("GET", "/files/list?path=.")["entries"]
+        self.assertEqual([each for each in left if ".bulkhead-" in each["path"]], [])
+
+    def test_an_old_machine_gets_more_memory_but_keeps_its_disk(self):
+        sandbox = self.copy_of_first()
+        with self.assertRaisesRegex(Exception, "cannot grow"):
+            sandbox("PATCH", "", {"diskMib": 4096})
+        self.assertEqual(sandbox.count(), (self.facts["paused"]["counter"], 2))
+        grown = sandbox("PATCH", "", {"memoryMib": 768, "reboot": True})
+        self.assertEqual((grown["memoryMib"], grown["diskMib"]), (768, 2048))
+        self.assertEqual(sandbox.sh("cat note"), "first\n")
 
     def test_an_old_machine_forks_pauses_and_boots_from_its_disk(self):
         sandbox = self.copy_of_first()
