@@ -94,6 +94,23 @@ TEST(SimulatedRoom, AJobInASandboxNeedsNoMemoryAndASandboxNoPlaceForAJob) {
   EXPECT_EQ(OutcomeOf(sim.admin, job), Result::EXITED);
 }
 
+TEST(SimulatedRoom, AWorkerRefusesWhatDoesNotFitWhateverPlacementBelieves) {
+  Simulation sim(OneWorkerOf(700));
+  int created = 0;
+  const auto create = [&]() -> Task<> {
+    if (!co_await Failure(sim.admin.Create())) ++created;
+  };
+  // The first claim expires while its sandbox cannot be stored, so the same room is claimed again.
+  TaskSet creating;
+  sim.world.nats.disk_full.Begin();
+  creating.Spawn(create());
+  Await(Sleep(6s));
+  sim.world.nats.disk_full.End();
+  creating.Spawn(create());
+  Await(creating.Join());
+  EXPECT_EQ(created, 1);
+}
+
 TEST(SimulatedRoom, ARollbackOrGrowthBeyondTheQuotaIsRefusedAndLosesNothing) {
   Simulation sim({.configure = [](Config& config) {
     config.mutable_quota()->set_max_memory_mib(1100);

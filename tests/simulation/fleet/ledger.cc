@@ -1,5 +1,6 @@
 #include "tests/simulation/fleet/ledger.h"
 
+#include "model/capacity.h"
 #include "tests/simulation/world/world.h"
 
 namespace bulkhead::simulation {
@@ -45,16 +46,17 @@ void Ledger::CheckThatItIsAlone(const Vm& vm) const {
 }
 
 void Ledger::CheckRoom(const Config::Worker& worker) const {
-  const auto check = [&](const char* unit, uint32_t (Size::*part)() const, uint64_t capacity) {
+  const auto check = [&](const char* unit, uint32_t (Size::*part)() const, uint64_t capacity,
+                         uint32_t overhead = 0) {
     uint64_t used = 0;
     for (const Vm* vm : vms_) {
-      if (vm->host == worker.name() && vm->in_use()) used += (vm->size.*part)();
+      if (vm->host == worker.name() && vm->in_use()) used += (vm->size.*part)() + overhead;
     }
     if (used > capacity)
       TheWorld().Fail(
           Format("the VMs of {} use {} {}, of {}", worker.name(), used, unit, capacity));
   };
-  check("MiB of memory", &Size::memory_mib, worker.memory_mib());
+  check("MiB of memory", &Size::memory_mib, worker.memory_mib(), kVmmOverheadMib);
   check("vCPUs", &Size::vcpus, uint64_t{worker.cores()} * worker.cpu_overcommit());
   check("MiB of disk", &Size::disk_mib, uint64_t{worker.disk_mib()} * worker.disk_overcommit());
 }
