@@ -1,4 +1,6 @@
 // In place of base/random_bytes.cc, log.cc, io/disk.cc and io/tcp.cc.
+#include <algorithm>
+
 #include "base/bytes.h"
 #include "base/crypto.h"
 #include "base/io/disk.h"
