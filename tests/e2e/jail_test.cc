@@ -201,7 +201,9 @@ TEST_F(JailInACgroup, UsesItsOwnOnlyIfThatIsMarkedAsDelegated) {
   EXPECT_THAT(Await(Capture(doctor)).out, HasSubstr("No cgroup limits"));
   EXPECT_FALSE(Exists(unit / "roles"));
   ASSERT_EQ(setxattr(unit.c_str(), "user.delegate", "1", 1, 0), 0);
-  EXPECT_THAT(Await(Capture(doctor)).out, AllOf(HasSubstr("jail"), Not(HasSubstr("cgroup"))));
+  EXPECT_THAT(Await(Capture(doctor)).out,
+              AllOf(HasSubstr("jail"), Not(HasSubstr("No cgroup limits"))));
+  EXPECT_TRUE(Exists(unit / "roles"));
 }
 
 }  // namespace
