@@ -72,6 +72,7 @@ def _of_jetstream(stack, client):
     retained = {
         "bulkhead_jobs_default": len(client.jobs),
         "bulkhead_sandboxes_default": client.tombstones() + 1,  # And the resident.
+        "bulkhead_directory": client.remembered_ids() + 1,
         "bulkhead_audit_default": messages["bulkhead_audit_default"],
     }
     disk = sum(_disk_use(stack.data / "jetstream").values())

@@ -7,7 +7,8 @@ from clients import Refused
 from up import PATIENCE
 
 _INLINE_RESULT_BYTES = 64 << 10  # A larger result is a blob.
-_TOMBSTONE_SECONDS = 10 * 60 + 5  # A deleted sandbox's record stays for ten minutes.
+_TOMBSTONE_SECONDS = 10 * 60 + 5  # A deleted sandbox's record stays for ten minutes,
+_DIRECTORY_SECONDS = _TOMBSTONE_SECONDS + 10 * 60  # and its id until the next sweep after that.
 
 
 def expect(actual, wanted, what):
@@ -67,6 +68,9 @@ class Client:
 
     def tombstones(self):
         return sum(time.monotonic() - at < _TOMBSTONE_SECONDS for at in self.deletions)
+
+    def remembered_ids(self):
+        return sum(time.monotonic() - at < _DIRECTORY_SECONDS for at in self.deletions)
 
     def expect_refusal(self, status, *request):
         try:

@@ -45,8 +45,8 @@ bool NatsServer::Route(std::string_view subject, const NatsMessage& message) {
     for (const auto& [subscription, pattern] : session->interests) {
       if (!SubjectMatches(pattern, subject)) continue;
       heard = true;
-      session->down.Send([session, subscription, message]() mutable {
-        if (!session->closed.is_set()) session->deliver(subscription, std::move(message));
+      session->down.Send([session, subscription, message] {
+        if (!session->closed.is_set()) session->deliver(subscription, message);
       });
     }
   }
