@@ -3,11 +3,13 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
+#include <csignal>
 #include <cstdio>
 
 #include "base/async/combinators.h"
 #include "base/async/loop.h"
 #include "base/bytes.h"
+#include "base/defer.h"
 #include "base/io/unix_stream.h"
 #include "base/text/text.h"
 #include "bench/benchmarks.h"
@@ -49,6 +51,9 @@ Fd BorrowMonitor(pid_t worker) {
 
 // `stop` and `migrate` to a file, with QEMU's default settings. The VM is of no use afterwards.
 Task<double> TimePlainMigrate(pid_t worker, Path file) {
+  // Or the worker, which listens for events, would take the replies.
+  kill(worker, SIGSTOP);
+  const Defer go_on([worker] { kill(worker, SIGCONT); });
   UnixStream monitor(BorrowMonitor(worker));
   BufferedReader replies(monitor);
   const auto execute = [&](std::string command) -> Task<std::string> {
