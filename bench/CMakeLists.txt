@@ -8,4 +8,6 @@ set_source_files_properties(${PROJECT_SOURCE_DIR}/tests/support/running_stack.cc
                             BULKHEAD_BINARY="${PROJECT_BINARY_DIR}/bulkhead")
 set_source_files_properties(latency.cc PROPERTIES COMPILE_DEFINITIONS
                             BENCH_SCRIPTS="${CMAKE_CURRENT_SOURCE_DIR}/scripts")
+set_source_files_properties(work.cc PROPERTIES COMPILE_DEFINITIONS
+                            BENCH_WORK="${CMAKE_CURRENT_SOURCE_DIR}/work")
 add_dependencies(bulkhead_bench bulkhead)

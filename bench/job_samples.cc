@@ -1,7 +1,9 @@
 #include "bench/job_samples.h"
 
+#include "base/async/loop.h"
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/text/text.h"
 
 namespace bulkhead {
 namespace {
@@ -26,9 +28,17 @@ Command UnderBubblewrap(const JobSpec& job) {
 }
 
 Command UnderGvisor(const JobSpec& job) {
-  return Behind({"runsc", geteuid() == 0 ? "--rootless=false" : "--rootless", "--network=none",
-                 "--ignore-cgroups", "do"},
-                OnHost(job));
+  return Behind(RunscCommand(), Behind({"do"}, OnHost(job)));
+}
+
+std::vector<std::string> RunscCommand() {
+  return {BulkheadBinary().parent_path() / "runsc",
+          geteuid() == 0 ? "--rootless=false" : "--rootless", "--network=none", "--ignore-cgroups"};
+}
+
+std::string RunscVersion() {
+  return std::string(
+      Cut(Loop::Run(Capture({.argv = {RunscCommand().front(), "--version"}})).out, '\n').first);
 }
 
 Task<TimedOutput> TimeCommand(Command command) {

@@ -13,6 +13,10 @@ Command OnHost(const JobSpec& job);
 Command UnderBubblewrap(const JobSpec& job);
 Command UnderGvisor(const JobSpec& job);
 
+// The runsc that Bulkhead brings, which is that of every baseline, with its flags.
+std::vector<std::string> RunscCommand();
+std::string RunscVersion();
+
 struct TimedOutput {
   double milliseconds;
   std::string out;

@@ -99,10 +99,30 @@ bool BenchScripts() {
 bool BenchPoolMiss() {
   RunningStack stack({.arguments = {"--pool", "0"}});
   const JobSpec job = Python(kOnePlusOne);
-  std::puts("Pool miss: 40 jobs");
+  std::puts(Format("Pool miss: 40 jobs; {}", RunscVersion()).c_str());
   const double ratio =
       Show(Alternate(stack, job, UnderGvisor(job), 40, /*hits=*/false), "gVisor (runsc do)");
-  return Score("Pool miss / gVisor", ratio, AtMost(1));
+  return Score("Pool miss / runsc do", ratio, AtMost(1));
+}
+
+bool BenchGvisorHit() {
+  const StackSetup setup{.arguments = {"--pool", "2"}};
+  RunningStack gvisor(On("gvisor", setup));
+  RunningStack microvm(On("microvm", setup));
+  const JobSpec job = Python(kOnePlusOne);
+  std::array<JobSamples, 2> jobs;
+  const std::array stacks = {&gvisor, &microvm};
+  for (RunningStack* stack : stacks) Prime(*stack, job);
+  for (size_t turn = 0; turn < 200; ++turn) {
+    for (RunningStack* stack : stacks) stack->AwaitFullPool();
+    Loop::Run(Sleep(100ms));
+    Loop::Run(jobs.at(turn % 2).Measure(*stacks.at(turn % 2), job, "2\n", /*expect_hit=*/true));
+  }
+  std::puts("Pool hit on gVisor: 100 jobs, in turns with a microVM's");
+  jobs[0].Print();
+  jobs[1].total().Print("A microVM with " + microvm.Pool().workers(0).accelerator());
+  return Score("Pool hit on gVisor / a microVM",
+               jobs[0].total().Median() / jobs[1].total().Median(), AtMost(1));
 }
 
 }  // namespace bulkhead

@@ -25,6 +25,12 @@ double BestRate(const std::string& name, const std::function<Task<>()>& run) {
   return best;
 }
 
+double BestRateOfRunsc(const JobSpec& job) {
+  std::puts(Format("Sustained jobs a second, with 1, 2, 4, 8 and 16 clients; {}", RunscVersion())
+                .c_str());
+  return BestRate("runsc do", [&] { return Discard(TimeCommand(UnderGvisor(job))); });
+}
+
 // At random times, whether or not earlier ones have ended.
 Task<> Arrive(int count, double per_second, const std::function<Task<>()>& run) {
   std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same arrivals each time.
@@ -53,14 +59,23 @@ double RunsPerSecond(int clients, Duration span, const std::function<Task<>()>& 
   return count / Seconds(stopwatch.Elapsed());
 }
 
+bool BenchGvisorThroughput() {
+  const JobSpec job = Python(kOnePlusOne);
+  const double plain = BestRateOfRunsc(job);
+  RunningStack stack(On("gvisor", {.arguments = {}, .pools_grow = true}));
+  JobSamples busy;
+  const double rate = BestRate("On gVisor", [&] { return busy.Measure(stack, job, "2\n"); });
+  return Score("Jobs a second on gVisor / runsc do", rate / plain, AtLeast(1.5));
+}
+
 bool BenchThroughput() {
   const JobSpec job = Python(kOnePlusOne);
-  std::puts("Sustained jobs a second, with 1, 2, 4, 8 and 16 clients");
-  const double gvisor = BestRate("gVisor", [&] { return Discard(TimeCommand(UnderGvisor(job))); });
+  const double gvisor = BestRateOfRunsc(job);
   RunningStack stack({.arguments = {}, .pools_grow = true});
   JobSamples busy;
   const double rate = BestRate("Bulkhead", [&] { return busy.Measure(stack, job, "2\n"); });
-  const bool fast = Score("Jobs a second / gVisor's", rate / gvisor, AtLeast(1.25));
+
+  const bool fast = Score("Jobs a second / runsc do", rate / gvisor, AtLeast(1.25));
 
   constexpr int kArrivals = 600;
   stack.AwaitFullPool();

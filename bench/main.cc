@@ -26,10 +26,21 @@ void Samples::Print(const std::string& label) const {
 int main(int argc, char** argv) try {
   using namespace bulkhead;
   const std::vector<std::pair<std::string, bool (*)()>> benchmarks = {
-      {"hit", BenchPoolHit},         {"scripts", BenchScripts}, {"slots", BenchSlots},
-      {"data", BenchData},           {"miss", BenchPoolMiss},   {"throughput", BenchThroughput},
-      {"sandboxes", BenchSandboxes}, {"gateway", BenchGateway}, {"dispatch", BenchDispatch},
-      {"backlog", BenchBacklog},     {"sizing", BenchSizing},   {"sync", BenchSyncing}};
+      {"hit", BenchPoolHit},
+      {"scripts", BenchScripts},
+      {"slots", BenchSlots},
+      {"data", BenchData},
+      {"miss", BenchPoolMiss},
+      {"throughput", BenchThroughput},
+      {"sandboxes", BenchSandboxes},
+      {"gateway", BenchGateway},
+      {"dispatch", BenchDispatch},
+      {"backlog", BenchBacklog},
+      {"sizing", BenchSizing},
+      {"sync", BenchSyncing},
+      {"work", BenchWork},
+      {"gvisor-hit", BenchGvisorHit},
+      {"gvisor-throughput", BenchGvisorThroughput}};
   std::set<std::string> wanted(argv + 1, argv + argc);
   bool met = true;
   for (const auto& [name, run] : benchmarks) {

@@ -36,22 +36,24 @@ string(CONFIGURE [[
 ]] install_image @ONLY)
 install(CODE "${install_image}")
 
-# cli/stack/servers.cc looks for it here.
-string(CONFIGURE [[
-  execute_process(COMMAND "@PROJECT_SOURCE_DIR@/tools/nats_server.sh" "@BULKHEAD_CACHE@"
-                  OUTPUT_VARIABLE nats OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
-  file(INSTALL "${nats}/nats-server" DESTINATION "${CMAKE_INSTALL_PREFIX}/lib/bulkhead" TYPE PROGRAM)
-  file(INSTALL "${nats}/copyright" DESTINATION "${CMAKE_INSTALL_PREFIX}/share/doc/bulkhead"
-       RENAME copyright.nats-server)
-]] install_nats_server @ONLY)
-install(CODE "${install_nats_server}")
+# FindBundledProgram looks for them here.
+foreach(program nats-server runsc)
+  string(CONFIGURE [[
+    execute_process(COMMAND "@PROJECT_SOURCE_DIR@/tools/go_program.sh" "@BULKHEAD_CACHE@" @program@
+                    OUTPUT_VARIABLE folder OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+    file(INSTALL "${folder}/@program@" DESTINATION "${CMAKE_INSTALL_PREFIX}/lib/bulkhead" TYPE PROGRAM)
+    file(INSTALL "${folder}/copyright" DESTINATION "${CMAKE_INSTALL_PREFIX}/share/doc/bulkhead"
+         RENAME copyright.@program@)
+  ]] install_program @ONLY)
+  install(CODE "${install_program}")
+endforeach()
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "Bulkhead <bulkhead@example.com>" CACHE STRING "The .deb's maintainer")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "runs untrusted code in microVMs")
 set(CPACK_PACKAGE_DESCRIPTION
     "Every job gets a fresh VM that was booted ahead of time and has no network card.
-This package has every role, nats-server, the guest kernel and the image of the base template.")
+This package has every role, nats-server, runsc, the guest kernel and the image of the base template.")
 set(CPACK_STRIP_FILES ON)
 set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
     OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)

@@ -3,6 +3,7 @@
 #include "base/crypto.h"
 #include "base/log.h"
 #include "base/metrics.h"
+#include "model/isolation.h"
 
 namespace bulkhead {
 namespace {
@@ -73,7 +74,7 @@ class JobSupervisor {
     LogDebug("placed a job", {{"job", key_.id.str()}, {"worker", worker.name()}});
     std::optional<WorkerReply> reply;
     if (const auto error = co_await Failure(
-            StoreResult(fleet_.links().Poll(worker, RequestToStart(job, place->claim)), reply))) {
+            StoreResult(fleet_.links().Poll(worker, RequestToStart(job, *place)), reply))) {
       LogWarning("cannot reach a worker", {{"worker", worker.name()}, {"error", error->what()}});
       co_await Failure(fleet_.registry().Withdraw(worker));
     } else if (reply->has_finished()) {
@@ -85,10 +86,10 @@ class JobSupervisor {
     }
   }
 
-  WorkerRequest RequestToStart(const StoredJob& job, const Claim& claim) const {
+  WorkerRequest RequestToStart(const StoredJob& job, const Placement::Place& place) const {
     WorkerRequest request = RequestAbout(key_);
-    request.set_claim(claim.id);
-    SetSize(*request.mutable_size(), size_);
+    request.set_claim(place.claim.id);
+    SetSize(*request.mutable_size(), place.size);
     request.set_revision(job.revision);
     request.set_buffer_mib(queued_.buffer_mib());
     WorkerRequest::StartJob& start = *request.mutable_start_job();
@@ -98,21 +99,21 @@ class JobSupervisor {
     return request;
   }
 
-  // As when it is cancelled. Most jobs have a place by then, and need not pay for a subscription.
+  // As when it is cancelled.
   Task<> AwaitChange(const StoredJob& job) {
-    co_await Sleep(1s);
-    co_await store_.jobs.records(key_.tenant).AwaitChange(key_.id.str(), job.revision);
+    co_await store_.jobs.records(key_.tenant).AwaitChange(key_.id.str(), job.revision, 1s);
   }
 
   Task<> FindPlace(std::optional<Placement::Place>& place) {
     MachineRequest request{key_.tenant, SizeOf(queued_), queued_.template_()};
+    if (queued_.require_microvm()) request.vmm = kMicroVm;
     if (!queued_.snapshot_id().empty()) {
       SnapshotCatalog catalog(store_.jetstream, *store_.blobs);
       request =
           RequestForSnapshot(key_.tenant, co_await catalog.Get(key_.tenant, queued_.snapshot_id()));
     }
     request.is_job = true;
-    size_ = request.size;
+
     if (queued_.sandbox_id().empty()) co_return co_await StoreResult(Acquire(request), place);
     while (!place) place = co_await TryForSandbox({key_.tenant, SandboxId(queued_.sandbox_id())});
   }
@@ -129,11 +130,10 @@ class JobSupervisor {
     if (!runs) request = co_await fleet_.RequestToResume(key.tenant, sandbox.value, {});
 
     std::optional<Placement::Place> place;
-    const auto await_change = [&]() -> Task<> {
-      co_await Sleep(200ms);
-      co_await store_.sandboxes.records(key.tenant).AwaitChange(key.id.str(), sandbox.revision);
-    };
-    co_await Race(StoreResult(Acquire(request), place), await_change());
+    co_await Race(
+        StoreResult(Acquire(request), place),
+        store_.sandboxes.records(key.tenant).AwaitChange(key.id.str(), sandbox.revision, 200ms));
+
     if (runs || !place) co_return place;
     co_await fleet_.ResumeOn(place->claim, request.size, key, sandbox.revision, {});
     co_return std::nullopt;
@@ -219,7 +219,6 @@ class JobSupervisor {
   const JobKey key_;
   const QueuedJob queued_;
   QueueWindow::Turn& turn_;
-  Resources size_;  // That its place was claimed for.
   Placement::Share share_;
   int refusals_ = 0;
   bool done_ = false;

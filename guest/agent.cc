@@ -1,12 +1,10 @@
 #include "guest/agent.h"
 
+#include <sys/resource.h>
+
 #include "base/async/combinators.h"
 #include "base/async/task_set.h"
 #include "base/text/utf8.h"
-#include "guest/boot/grow_disk.h"
-#include "guest/boot/kernel.h"
-#include "guest/boot/port.h"
-#include "guest/boot/unused_blocks.h"
 #include "guest/dial.h"
 #include "guest/egress/network.h"
 #include "guest/files/copy.h"
@@ -14,17 +12,28 @@
 #include "guest/files/survey.h"
 #include "guest/interpreter/contexts.h"
 #include "guest/languages/parked.h"
+#include "guest/layers/exporter.h"
+#include "guest/platform/platform.h"
 #include "guest/processes/meter.h"
 #include "guest/processes/processes.h"
 
 namespace bulkhead::guest {
 namespace {
 
+void SetLimits() {
+  const rlimit processes{kMostProcesses, kMostProcesses};
+  const rlimit files{8192, 65536};
+  Checked(setrlimit(RLIMIT_NPROC, &processes), "limit processes");
+  Checked(setrlimit(RLIMIT_NOFILE, &files), "limit open files");
+}
+
 class Agent {
  public:
   explicit Agent(Layers layers) : layers_(std::move(layers)) {}
 
-  Task<> Serve() { return All(ServePort("control", link_), AcceptRequests()); }
+  Task<> Serve() {
+    return All(platform().ServeChannel("control", link_), AcceptRequests(), platform().Tend());
+  }
 
  private:
   Task<> AcceptRequests() {
@@ -52,10 +61,11 @@ class Agent {
         if (request.warm().interpreter()) co_await contexts_.WarmUp(request.warm());
         co_return co_await parked_.Start(request.warm());
       case Request::kPrepare:
-        ReseedKernel(request.prepare().entropy());
-        co_return SetClock(request.prepare().unix_nanos());
+        platform().Reseed(request.prepare().entropy());
+        co_return platform().SetClock(request.prepare().unix_nanos());
       case Request::kConnect:
-        if (!network_) network_.emplace(request.connect().ca_certificate());
+        if (network_) co_return network_->Renew();
+        network_.emplace(request.connect().ca_certificate());
         co_return;
       case Request::kSync:
         parked_.Dismiss();
@@ -86,11 +96,11 @@ class Agent {
       case Request::kSettle:
         FurnishRoot();
         co_return SetDefaults(request.settle());
-      case Request::kSeal:
-        co_await EndAllProcesses();
-        co_return co_await SendUnusedBlocks(layers_.own_device, host);
+      case Request::kExportLayer:
+        co_return co_await exporter_.Send(request.export_layer(), host);
+
       case Request::kGrowDisk:
-        co_return co_await GrowDisk(layers_, request.grow_disk());
+        co_return co_await platform().GrowDisk(layers_, request.grow_disk());
       case Request::kCopy:
         co_return co_await ReceiveCopy(host);
       default:
@@ -109,6 +119,7 @@ class Agent {
   Parked parked_;
   Processes processes_{layers_, parked_};
   Meter meter_;
+  Exporter exporter_{layers_};
   Contexts contexts_;
   std::optional<Network> network_;
 };
@@ -116,6 +127,7 @@ class Agent {
 }  // namespace
 
 Task<> RunAgent(Layers layers) {
+  SetLimits();
   Agent agent(std::move(layers));
   co_await agent.Serve();
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/async/task.h"
-#include "guest/boot/boot.h"
+#include "guest/layers/root.h"
 
 namespace bulkhead::guest {
 

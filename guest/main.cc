@@ -5,7 +5,7 @@
 #include "base/async/loop.h"
 #include "base/log.h"
 #include "guest/agent.h"
-#include "guest/boot/boot.h"
+#include "guest/platform/platform.h"
 
 int main() {
   using namespace bulkhead;
@@ -14,7 +14,8 @@ int main() {
     return 2;
   }
   try {
-    Loop::Run(guest::RunAgent(guest::Boot()));
+    umask(022);
+    Loop::Run(guest::RunAgent(guest::platform().Boot()));
   } catch (const std::exception& error) {
     LogError("the agent failed", {{"error", error.what()}});
   }

@@ -68,7 +68,8 @@ gateway:
     limits: {memory: 1Gi}
 
 kvm:
-  # Without KVM, QEMU emulates the VMs, which is slow and leaves isolation to the jail.
+  # Without KVM, code runs on gVisor. If that fails its trial on a node, QEMU emulates the VMs,
+  # which is slow and leaves isolation to the jail.
   enabled: true
   # What a worker asks for to be given /dev/kvm.
   resource: devices.bulkhead.internal/kvm

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/messages.h"
 #include "base/text/text.h"
+#include "model/isolation.h"
 #include "model/job_spec.h"
 
 namespace bulkhead {
@@ -28,6 +29,10 @@ void CheckPortAccess(const PortAccess& ports) {
     Fail(Code::kInvalidArgument, "{} cannot be a Host header", Quote(ports.host()));
 }
 
+bool DiskGrows(const SnapshotNeeds& needs, bool reboots) {
+  return needs.disk_grows() || (reboots && needs.disk_grows_at_boot());
+}
+
 // The api makes each key's tokens from it.
 std::string NewSeed(const Tenant& tenant) { return Format("{}.{}", tenant.str(), RandomHex(20)); }
 
@@ -47,6 +52,7 @@ SandboxRecord NewSandboxRecord(const SandboxKey& key, const SandboxSpec& spec, c
   *sandbox.mutable_metadata() = spec.metadata();
   sandbox.set_resume_ttl_ms(spec.resume_ttl_ms());
   sandbox.set_reboot_after_expiry(spec.reboot_after_expiry());
+  sandbox.set_require_microvm(spec.require_microvm());
   CheckSize(SizeOf(spec));
   CheckPortAccess(spec.ports());
   if (spec.has_ports()) *sandbox.mutable_ports() = spec.ports();
@@ -130,6 +136,7 @@ std::string PinnedTemplateOf(const Sandbox& sandbox) {
 }
 
 void TakeTemplateOf(const SnapshotNeeds& needs, Sandbox& sandbox) {
+  if (sandbox.require_microvm()) RequireMicroVm(IsolationOf(needs));
   const auto [name, version] = Cut(needs.template_(), '@');
   sandbox.set_template_(std::string(name));
   sandbox.set_template_version(std::string(version));
@@ -147,16 +154,22 @@ void RequireNoShrinking(uint32_t present_mib, uint32_t asked_mib) {
        present_mib);
 }
 
-void CheckDiskChange(const SnapshotNeeds& needs, uint32_t asked_mib) {
+void CheckDiskChange(const SnapshotNeeds& needs, uint32_t asked_mib, bool reboots) {
   RequireNoShrinking(needs.disk_mib(), asked_mib);
-  if (asked_mib <= needs.disk_mib() || needs.disk_grows()) return;
+  if (asked_mib <= needs.disk_mib() || DiskGrows(needs, reboots)) return;
+  if (needs.disk_grows_at_boot()) {
+    Fail(
+        Code::kConflict,
+        R"(on {}, a larger disk takes a reboot, which keeps the sandbox's files but ends its processes; add "reboot": true, or --reboot)",
+        needs.isolation());
+  }
   Fail(Code::kConflict,
        "a disk that Bulkhead 0.1 made cannot grow; copy its files to a new sandbox");
 }
 
 Resources SizeAtStart(const Resources& wanted, const SnapshotNeeds& needs, bool reboots) {
   Resources size = reboots ? wanted.Or(SizeOf(needs)) : SizeOf(needs);
-  size.disk_mib = std::max(needs.disk_mib(), needs.disk_grows() ? wanted.disk_mib : 0);
+  size.disk_mib = std::max(needs.disk_mib(), DiskGrows(needs, reboots) ? wanted.disk_mib : 0);
   return size;
 }
 

@@ -26,7 +26,7 @@ void TakeTemplateOf(const SnapshotNeeds& needs, Sandbox& sandbox);
 // booting, but its disk grows while it runs.
 bool TakesReboot(const Resources& present, const Resources& asked);
 void RequireNoShrinking(uint32_t present_mib, uint32_t asked_mib);
-void CheckDiskChange(const SnapshotNeeds& needs, uint32_t asked_mib);
+void CheckDiskChange(const SnapshotNeeds& needs, uint32_t asked_mib, bool reboots);
 // As much of `wanted` as a machine can have that starts from this snapshot.
 Resources SizeAtStart(const Resources& wanted, const SnapshotNeeds& needs, bool reboots);
 

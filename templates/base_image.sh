@@ -14,7 +14,7 @@ export PATH=$PATH:/usr/sbin:/sbin
 readonly packages=(
   bash ca-certificates curl git iproute2 jq less nodejs npm openssh-client procps
   python-is-python3 python3 python3-pip python3-venv sudo tzdata unzip xz-utils
-  erofs-utils skopeo umoci # With these a guest turns an OCI image into a root.
+  skopeo umoci # With these a guest unpacks an OCI image.
 )
 readonly modules=(virtio_mmio virtio_blk virtio_console vmw_vsock_virtio_transport erofs ext4 overlay)
 
@@ -103,7 +103,8 @@ build() {
   install_root "$work/root"
   configure_root "$work/root"
   mkdir "$work/image"
-  mkfs.erofs --quiet "$work/image/root.erofs" "$work/root"
+  # gVisor maps no file that shares a block with its inode, and opens none that has attributes.
+  mkfs.erofs --quiet -Enoinline_data -x-1 "$work/image/root.erofs" "$work/root"
   dpkg-deb --extract "$work/kernel.deb" "$work/kernel"
   unpack_kernel "$work"/kernel/boot/vmlinuz-* "$work/image/vmlinux"
   copy_modules "$work/kernel" "$work/image/modules"

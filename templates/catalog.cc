@@ -52,6 +52,7 @@ Task<PinnedTemplate> TemplateCatalog::Resolve(const Tenant& tenant, std::string_
   const TemplateName& name = pinned.reference.name;
   if (plausible && NamesBuiltIn(pinned.reference)) {
     pinned.definition.set_name(name.str());
+    pinned.definition.set_portable(true);
     *pinned.definition.mutable_settings() = BuiltInSettings(name.str());
     co_return pinned;
   }
@@ -76,6 +77,7 @@ Task<> TemplateCatalog::Pin(const Tenant& tenant, CheckedSpec& job) {
   const PinnedTemplate pinned = co_await Resolve(tenant, job.spec.template_());
   CheckFilePlaces(job.spec, pinned.definition.settings());
   job.spec.set_template_(pinned.reference.Pinned());
+  if (!pinned.definition.portable()) job.spec.set_require_microvm(true);
   job.size = job.size.Or(SizeOf(pinned.definition.settings()));
 }
 

@@ -23,7 +23,7 @@ Task<> CollectVersions(Store& store, SnapshotCatalog& snapshots, const Tenant& t
       needed.insert(record->sandbox().template_version());
   }
   for (const auto& record : co_await snapshots.List(tenant)) {
-    if (IsStep(SandboxId(record->snapshot().sandbox_id()))) continue;  // It is only a disk.
+    if (IsStep(SandboxId(record->snapshot().sandbox_id()))) continue;  // It is only a layer.
     const SnapshotNeeds& needs = record->needs();
     needed.insert(TemplateReference::Parse(needs.template_()).version);
     blobs.insert({TemplateBlob(needs.template_id()), ImageBlob(needs.image())});

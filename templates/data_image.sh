@@ -78,5 +78,5 @@ say 'listing the fonts'
 prepare_matplotlib
 say 'packing the layer'
 find "$work/layer/usr/local" -type d -exec chmod 0777 {} + # As in `base`, so that pip works.
-mkfs.erofs --quiet --all-root -T "$file_time" "$work/layer.erofs" "$work/layer"
+mkfs.erofs --quiet -Enoinline_data -x-1 --all-root -T "$file_time" "$work/layer.erofs" "$work/layer"
 mv "$work/layer.erofs" "$output"

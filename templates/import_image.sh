@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Runs as root in a builder VM of `base`, never on the host. Turns an OCI image into two files in
-# the working folder: root.erofs, and settings.json with its variables, user and working folder.
+# Runs as root in a builder VM of `base`, never on the host. Unpacks an OCI image in the
+# working folder: its files in root/, and its variables, user and working folder in settings.json.
 #
 # Usage: import_image.sh scratch | SOURCE       where SOURCE is as skopeo takes it
 set -euo pipefail
@@ -50,4 +50,3 @@ fi
 # The agent mounts on these before anything can be written.
 mkdir -p root/{dev,proc,run,sys}
 chmod 0755 root
-mkfs.erofs --quiet root.erofs root

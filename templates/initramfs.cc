@@ -6,6 +6,7 @@
 #include "base/crypto.h"
 #include "base/error.h"
 #include "base/io/disk_image.h"
+#include "base/io/erofs.h"
 #include "base/text/text.h"
 
 namespace bulkhead {
@@ -41,6 +42,19 @@ void WriteInitramfs(const Image& image, const std::vector<Path>& root, const Pat
   check(archive_write_close(cpio.get()));
 }
 
-std::string GuestAgentDigest() { return Sha256Hex(GuestAgentBinary()); }
+void WriteAgentImage(const Path& file) {
+  std::string agent(GuestAgentBinary());
+  ErofsEntry root{.status = {.st_mode = S_IFDIR | 0755}};
+  root.children.push_back({"init", {.st_mode = S_IFREG | 0755, .st_size = std::ssize(agent)}, 1});
+  const uint64_t blocks = ErofsBlocksFor(agent.size());
+  agent.resize(blocks * kErofsBlock);
+  const ErofsMetadata metadata = DescribeErofs(root, 1 + blocks, std::string(16, '\0'));
+  WriteFile(file, metadata.head + agent + metadata.tail, 0444);
+}
+
+std::string GuestAgentDigest() {
+  static const std::string digest = Sha256Hex(GuestAgentBinary());
+  return digest;
+}
 
 }  // namespace bulkhead

@@ -11,6 +11,9 @@ namespace bulkhead {
 // The agent as /init, the image's kernel modules under /modules, and in /images the fingerprints of
 // the disks that make up the root, lowest first.
 void WriteInitramfs(const Image& image, const std::vector<Path>& root, const Path& file);
+// What gVisor starts in: an EROFS image with the agent as /init.
+void WriteAgentImage(const Path& file);
+
 std::string GuestAgentDigest();
 
 }  // namespace bulkhead

@@ -17,7 +17,7 @@ SandboxKey StepCache::OwnerFor(const std::string& key) const {
   return {tenant_, SandboxId(Format("{}{}", kStepPrefix, key.substr(0, 48)))};
 }
 
-Task<bool> StepCache::Load(const std::string& key, const Path& disk) {
+Task<bool> StepCache::Load(const std::string& key, const Path& layer) {
   auto records = co_await catalog_.List(tenant_, OwnerFor(key).id);
   std::erase_if(records, [](const auto& record) { return record->pending() || record->deleted(); });
   if (records.empty()) co_return false;
@@ -26,21 +26,21 @@ Task<bool> StepCache::Load(const std::string& key, const Path& disk) {
     // A step expires by its age, and later ones will rest on this one's chunks.
     if (WallNow() - FromTimestamp(latest.snapshot().created_at()) > 30min)
       co_await catalog_.Copy(OwnerFor(key), latest, Snapshot::BOOT);
-    const PageFile file{Share(OpenFile(disk, O_WRONLY | O_CREAT | O_TRUNC)), 0,
+    const PageFile file{Share(OpenFile(layer, O_WRONLY | O_CREAT | O_TRUNC)), 0,
                         latest.needs().disk_mib() * 1_MiB};
     SetFileSize(*file.file, file.size);
     pages_ = co_await LoadPages(catalog_.chunks(tenant_), Digest::From(latest.disk()), file);
   };
   if (!co_await Failure(load())) co_return true;
-  RemoveTree(disk);
+  RemoveTree(layer);
   co_return false;
 }
 
-Task<> StepCache::Save(const std::string& key, const Path& disk) {
+Task<> StepCache::Save(const std::string& key, const Path& layer) {
   co_await catalog_.chunks(tenant_).Refresh();
   DistrustLostPages(pages_, catalog_.chunks(tenant_));
-  const PageFile file{Share(OpenFile(disk, O_RDONLY)), 0, std::filesystem::file_size(disk)};
-  PageScan scan = co_await Offload([file, before = pages_, scratch = disk.parent_path()] {
+  const PageFile file{Share(OpenFile(layer, O_RDONLY)), 0, std::filesystem::file_size(layer)};
+  PageScan scan = co_await Offload([file, before = pages_, scratch = layer.parent_path()] {
     return ScanPages(file, DataExtents(file.file->get()), Scanned::kAllData, before, scratch);
   });
   SnapshotRecord draft;

@@ -1,4 +1,4 @@
-// A build's disk after each of its steps, so that the next build can begin at the first change.
+// A build's layer after each of its steps, so that the next build can begin at the first change.
 //
 // Each is a snapshot without memory, which shares its chunks with the step before.
 #pragma once
@@ -11,16 +11,16 @@ namespace bulkhead {
 // Whether these snapshots are a step's, not a sandbox's.
 bool IsStep(const SandboxId& owner);
 
-// For one disk, as it goes from step to step.
+// For one layer, as it goes from step to step.
 class StepCache {
  public:
   StepCache(SnapshotCatalog& catalog, Tenant tenant)
       : catalog_(catalog), tenant_(std::move(tenant)) {}
 
   // Makes the file. False, with no file, if the step is not there whole.
-  Task<bool> Load(const std::string& key, const Path& disk);
-  // Nothing may write to the disk meanwhile.
-  Task<> Save(const std::string& key, const Path& disk);
+  Task<bool> Load(const std::string& key, const Path& layer);
+  // Nothing may write to the file meanwhile.
+  Task<> Save(const std::string& key, const Path& layer);
 
  private:
   SandboxKey OwnerFor(const std::string& key) const;

@@ -17,7 +17,7 @@ packages_for() {
       redis-server qemu-system-x86 bubblewrap e2fsprogs \
       mmdebstrap debian-archive-keyring gpg erofs-utils kmod xz-utils lz4 zstd \
       libzstd-dev libxxhash-dev
-    command -v go >/dev/null || echo golang-go # For nats-server.
+    command -v go >/dev/null || echo golang-go # For nats-server and runsc.
     ;;
   test)
     echo libgtest-dev libgmock-dev librapidcheck-dev "libclang-rt-$clang-dev" curl git \
@@ -29,7 +29,7 @@ packages_for() {
   outages) echo xfsprogs ;;
   kvm) echo busybox-static cpio ;;
   lint) echo "clang-format-$clang" "clang-tidy-$clang" shellcheck python3-venv git ;;
-  bench) echo runsc python3-pandas nginx-light ;;
+  bench) echo python3-pip python3-pandas nginx-light ;;
   esac
 }
 

@@ -35,10 +35,6 @@ Task<std::optional<Claim>> Fleet::ClaimFor(const SandboxKey& key, uint64_t revis
   co_await placement_.RequirePossible(request.size);
   std::optional<NoClaim> obstacle;
   std::optional<Placement::Place> place;
-  const auto await_change = [&]() -> Task<> {
-    co_await Sleep(100ms);  // Most claims are granted by then, and need not pay for a subscription.
-    co_await store_.sandboxes.records(key.tenant).AwaitChange(key.id.str(), revision);
-  };
   const auto give_up = [&]() -> Task<> {
     co_await Race(RunOutOf(patience, obstacle),
                   patience.abandoned ? patience.abandoned->Wait() : Forever());
@@ -46,7 +42,7 @@ Task<std::optional<Claim>> Fleet::ClaimFor(const SandboxKey& key, uint64_t revis
   };
   co_await Race(
       StoreResult(placement_.Acquire(request, [&](NoClaim why) { obstacle = why; }), place),
-      await_change(), give_up());
+      store_.sandboxes.records(key.tenant).AwaitChange(key.id.str(), revision, 100ms), give_up());
   co_return place ? std::optional(std::move(place->claim)) : std::nullopt;
 }
 

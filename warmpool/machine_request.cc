@@ -1,6 +1,7 @@
 #include "warmpool/machine_request.h"
 
 #include "base/text/format.h"
+#include "model/isolation.h"
 #include "model/sandbox_spec.h"
 #include "model/sandbox_state.h"
 
@@ -8,7 +9,9 @@ namespace bulkhead {
 
 MachineRequest RequestForSnapshot(const Tenant& tenant, const SnapshotRecord& snapshot) {
   const SnapshotNeeds& needs = snapshot.needs();
-  return {tenant, SizeOf(needs), needs.template_(), needs.vmm(), snapshot.made_on()};
+  MachineRequest request{tenant, SizeOf(needs), needs.template_(), needs.vmm(), snapshot.made_on()};
+  request.restores = true;
+  return request;
 }
 
 MachineRequest RequestForSandbox(const Tenant& tenant, const SandboxRecord& record,
@@ -16,10 +19,13 @@ MachineRequest RequestForSandbox(const Tenant& tenant, const SandboxRecord& reco
   const Sandbox& sandbox = record.sandbox();
   const Resources wanted = how.size.Or(SizeOf(sandbox));
   MachineRequest request{tenant, wanted, PinnedTemplateOf(sandbox)};
+  if (sandbox.require_microvm()) request.vmm = kMicroVm;
   if (head) {
-    CheckDiskChange(head->needs(), how.size.disk_mib);
     const bool reboots = how.reboot || sandbox.reboot_on_resume();
-    if (!reboots) request = RequestForSnapshot(tenant, *head);  // Any VMM can boot its disk.
+    CheckDiskChange(head->needs(), how.size.disk_mib, reboots);
+    request = RequestForSnapshot(tenant, *head);
+    if (reboots) request.vmm = IsolationOf(head->needs());
+
     request.size = SizeAtStart(wanted, head->needs(), reboots);
   }
   // One that only moves to another worker has its share already.

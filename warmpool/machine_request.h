@@ -11,11 +11,14 @@ struct MachineRequest {
   Tenant tenant;
   Resources size;  // Of a new VM, what is 0 is the worker's default.
   std::string pinned_template;
-  std::string vmm;   // Set if it is restored from a snapshot, and so takes no slot.
-  std::string near;  // The worker that is likeliest to have that snapshot's data.
+  // What a worker must have, if not just any will do: the backend that made a snapshot, or a kind
+  // of backend.
+  std::string vmm;
+  std::string near;  // The worker that is likeliest to have the snapshot's data.
   std::string on;    // The worker of a VM that runs already. `size` is then what it gains.
   bool is_job = false;
   bool counts_in_quota = true;
+  bool restores = false;  // A snapshot, and so it takes no slot.
 };
 
 MachineRequest RequestForSnapshot(const Tenant& tenant, const SnapshotRecord& snapshot);

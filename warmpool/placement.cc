@@ -3,6 +3,7 @@
 #include "base/async/combinators.h"
 #include "base/defer.h"
 #include "base/log.h"
+#include "model/isolation.h"
 
 namespace bulkhead {
 namespace {
@@ -127,7 +128,7 @@ Task<> Placement::Try(Turn turn, Refusals& refusals) {
   if (auto* const claim = std::get_if<Claim>(&outcome)) {
     served_at_[request.tenant] = Now();
     turn.waiting->granted.Resolve(
-        {std::move(*claim), request.is_job ? Count(request.tenant) : Share()});
+        {std::move(*claim), request.size, request.is_job ? Count(request.tenant) : Share()});
     Leave(*turn.waiting);
   } else {
     refusals.emplace_back(request, std::get<NoClaim>(outcome));
@@ -183,6 +184,13 @@ void Placement::RequireHope(Line& line) const {
     FailAsLargerThanQuota(QuotaOf(config_, request.tenant));
   if (line.obstacle == NoClaim::kNoCompatibleWorker) {
     if (Now() - line.hopeful_at < kRollCall) return;
+    if (request.vmm == kMicroVm) {
+      Fail(
+          Code::kConflict,
+          R"(no worker runs microVMs, which "requireMicrovm" takes, as do a microVM's disk and a template that Bulkhead 0.1 built)");
+    }
+    if (request.vmm.find(' ') == std::string::npos)
+      Fail(Code::kConflict, "the snapshot was made on {}, which no worker has", request.vmm);
     Fail(Code::kConflict,
          "the snapshot was made by {}, which no worker has. It can be booted from its disk alone, "
          "with `bulkhead sandbox resume --disk-only`",

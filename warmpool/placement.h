@@ -24,7 +24,8 @@ class Placement {
 
   struct Place {
     Claim claim;
-    Share share;  // Only of a job.
+    Resources size;  // That was claimed.
+    Share share;     // Only of a job.
   };
   // Told what a request waits for, whenever that changes.
   using Observer = std::function<void(NoClaim)>;

@@ -47,8 +47,9 @@ Json OfferForScript(const Offer& offer) {
   Json& stock = table["stock"] = Json::object();
   for (const TemplateStatus& offered : offer.status.templates()) {
     stock["has:" + PinnedOf(offered)] = 1;
-    stock["ready:" + PoolName(PinnedOf(offered), SizeOf(offered.size()), offer.default_size)] =
-        offered.ready();
+    const std::string pool =
+        "ready:" + PoolName(PinnedOf(offered), SizeOf(offered.size()), offer.default_size);
+    stock[pool] = stock.value(pool, 0U) + offered.ready();
   }
   Json& used = table["used"] = Json::object();
   for (const auto& [tenant, usage] : offer.usage)
@@ -92,10 +93,10 @@ Task<std::variant<Claim, NoClaim>> Registry::TryClaim(const MachineRequest& requ
                         vms * kVmmOverheadMib,
                         SizeForScript(vms, request.size),
                         SizeForScript(quota.max_vms(), LimitsOf(quota))};
-  const RedisValue reply =
-      co_await Run({"claim", claim.id, request.tenant.str(), request.pinned_template,
-                    PoolName(request.pinned_template, request.size, terms.default_size),
-                    request.vmm, request.near, request.on, Packed(numbers)});
+  const RedisValue reply = co_await Run(
+      {"claim", claim.id, request.tenant.str(), request.pinned_template,
+       request.restores ? "" : PoolName(request.pinned_template, request.size, terms.default_size),
+       request.vmm, request.near, request.on, Packed(numbers)});
   if (reply.elements.empty()) co_return ParseNoClaim(reply.text);
   claim.worker.set_name(reply.elements.at(0).text);
   claim.worker.set_instance(reply.elements.at(1).text);

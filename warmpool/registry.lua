@@ -6,7 +6,7 @@
 --   free                           how many jobs of the default size that makes
 --   largest_disk                   of one VM
 --   default_memory, default_disk   of a VM that names none
---   vmms                           vmm:FINGERPRINT, for the snapshots that it can restore
+--   vmms                           vmm:NAME, for each kind of backend and of snapshot that it has
 --   stock                          has:TEMPLATE, which is 1, and ready:POOL, its slots of one size
 --   used                           by tenant:NAME, the size of what it runs for that tenant
 --
@@ -222,8 +222,8 @@ function operations.claim(id, tenant, template, pool, vmm, near, on, numbers)
   if on ~= '' then
     name, worker = named(on, fits)
   else
-    if vmm == '' then name, worker = freest('ready:' .. pool, fits) else name, worker = named(near, fits) end
-    slot = name and vmm == '' and 'ready:' .. pool
+    if pool ~= '' then name, worker = freest('ready:' .. pool, fits) else name, worker = named(near, fits) end
+    slot = name and pool ~= '' and 'ready:' .. pool
     if not name then name, worker = freest('has:' .. template, fits) end
     if not name then name, worker = freest(required, fits) end
   end

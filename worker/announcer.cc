@@ -42,7 +42,7 @@ class WorkerGauges {
 Task<> Announcer::Run() {
   Admission& admission = context_.admission;
   Offer offer{.default_size = DefaultSize(admission.worker()),
-              .vmms = context_.machines.Fingerprints()};
+              .vmms = context_.machines.backends().Abilities()};
   WorkerGauges gauges;
   for (bool reachable = true, first = true;; first = false) {
     const Resources unpromised = CapacityOf(admission.worker()) - admission.charged();

@@ -27,7 +27,7 @@ class Announcer {
   const WorkerId id_;
   const JobTable& jobs_;
   const SandboxTable& sandboxes_;
-  const Backend::Identity backend_ = context_.machines.backend().identity();
+  const Backend::Identity backend_ = context_.machines.backends().ForNewMachine().identity();
 };
 
 }  // namespace bulkhead

@@ -15,7 +15,7 @@ Task<> CheckJail(const VmmChoice& choice, std::vector<Finding>& findings) {
        Format("A VMM has {}no network and no capabilities, and of Bulkhead's files it sees only "
               "its own VM's.",
               choice.jailer->gives_own_users() ? "a user id of its own, " : "")});
-  for (std::string& gap : co_await choice.vmm->Gaps())
+  for (std::string& gap : co_await GapsOf(choice))
     findings.push_back({Finding::kCaution, "jail", std::move(gap)});
 }
 
@@ -31,19 +31,7 @@ Task<> CheckPrograms(const Config& config, std::vector<Finding>& findings) {
   }
 }
 
-Task<> CheckVmm(const Config& config, std::vector<Finding>& findings) {
-  const std::optional<Image> image = FindBaseImage(config.storage().cache_dir());
-  if (!image) {
-    findings.push_back(
-        {Finding::kCaution, "template",
-         "The base image is not built yet, so KVM cannot be tried. Run `bulkhead prepare`."});
-    co_return co_await CheckPrograms(config, findings);
-  }
-  findings.push_back({Finding::kGood, "template", Format("base, in {}", image->folder.native())});
-  // How the data folder is mounted bears on the jail.
-  const Path data = config.storage().data_dir();
-  const VmmChoice choice =
-      co_await ChooseVmm(config, *image, access(data.c_str(), W_OK) == 0 ? data : Path());
+void DescribeMicroVms(const VmmChoice& choice, std::vector<Finding>& findings) {
   findings.push_back({Finding::kGood, "vmm", choice.vmm->fingerprint()});
   if (!choice.why_not_firecracker.empty()) {
     findings.push_back({Finding::kCaution, "firecracker",
@@ -63,6 +51,54 @@ Task<> CheckVmm(const Config& config, std::vector<Finding>& findings) {
                 "as a security boundary, so the jail is what holds a hostile guest. Use "
                 "a host with KVM in production.",
                 choice.why)});
+    findings.push_back({Finding::kCaution, "gvisor",
+                        choice.runsc ? "It works here, and is several times as fast as the "
+                                       "emulator. Use it with --vmm gvisor."
+                                     : Format("With --vmm gvisor, code would run several times as "
+                                              "fast as under the emulator, but {}.",
+                                              choice.why_not_gvisor)});
+  }
+}
+
+void DescribeGvisor(const VmmChoice& choice, std::vector<Finding>& findings) {
+  findings.push_back(
+      {Finding::kGood, "vmm",
+       Format("{}, from {}", choice.runsc->fingerprint(), choice.runsc->program.native())});
+  findings.push_back(
+      {Finding::kGood, "accelerator",
+       "gVisor, on which a trial guest booted and was restored. Code computes at native speed, and "
+       "system calls are slower. A kernel of its own, which runs as a process, isolates it."});
+  std::string microvms = Format("There are none, because {}.", choice.why);
+  if (choice.vmm) {
+    microvms = Format(
+        R"(A spec with "requireMicrovm", and a template that Bulkhead 0.1 built, run on {} with {}.)",
+        choice.vmm->name(),
+        choice.vmm->accelerator() == "kvm"
+            ? "KVM"
+            : "its emulator, which is no security boundary; worker.require_kvm refuses that");
+  }
+  const bool has_kvm = choice.vmm && choice.vmm->accelerator() == "kvm";
+  findings.push_back(
+      {has_kvm ? Finding::kGood : Finding::kCaution, "microvm", std::move(microvms)});
+}
+
+Task<> CheckVmm(const Config& config, std::vector<Finding>& findings) {
+  const std::optional<Image> image = FindBaseImage(config.storage().cache_dir());
+  if (!image) {
+    findings.push_back(
+        {Finding::kCaution, "template",
+         "The base image is not built yet, so KVM cannot be tried. Run `bulkhead prepare`."});
+    co_return co_await CheckPrograms(config, findings);
+  }
+  findings.push_back({Finding::kGood, "template", Format("base, in {}", image->folder.native())});
+  // How the data folder is mounted bears on the jail.
+  const Path data = config.storage().data_dir();
+  const VmmChoice choice =
+      co_await ChooseVmm(config, *image, access(data.c_str(), W_OK) == 0 ? data : Path());
+  if (choice.gvisor_first) {
+    DescribeGvisor(choice, findings);
+  } else {
+    DescribeMicroVms(choice, findings);
   }
   co_await CheckJail(choice, findings);
 }

@@ -3,6 +3,7 @@
 #include "base/defer.h"
 #include "base/io/socket.h"
 #include "base/text/utf8.h"
+#include "model/job_state.h"
 #include "worker/programs/execution.h"
 
 namespace bulkhead {
@@ -10,7 +11,9 @@ namespace {
 
 Task<> Exec(const RunningSandbox::Visit& visit, MessageStream& api) {
   auto spec = co_await api.Expect<JobSpec>();
-  visit.AddVariablesTo(spec);
+  if (const auto refusal =
+          co_await Failure(Invoke([&]() -> Task<> { co_return visit.Adapt(spec); })))
+    co_return co_await api.Send(UnfinishedResult(Result::REJECTED, refusal->what()));
   Execution execution(spec);
   TaskSet hang_up;
   hang_up.Spawn([&]() -> Task<> {

@@ -46,7 +46,7 @@ class Worker {
         co_await open_backends({config_, templates, catalog, id_.name(), folder});
     Signal changed;
     Admission admission(config_.worker(), folder, lease_, changed);
-    Pools pools(*backends.front(), templates, config_, folder / "vms", changed);
+    Pools pools(backends, templates, config_, folder / "vms", changed);
     co_await pools.Open(Tenant("default"), "base");
     Machines machines(backends, pools);
     const WorkerContext context{config_, store_,    catalog, templates, machines,

@@ -70,7 +70,7 @@ Task<Sandbox> SandboxClient::Update(const SandboxKey& key, SandboxUpdate update)
   const auto rewrite = [&](const StoredSandbox& paused) -> Task<WorkerAnswer> {
     if (update.disk_mib() > 0 && !paused->sandbox().snapshot_id().empty())
       CheckDiskChange((co_await catalog_.GetHead(key.tenant, paused->sandbox())).needs(),
-                      update.disk_mib());
+                      update.disk_mib(), paused->sandbox().reboot_on_resume());
     co_return co_await Rewrite(key, paused, SandboxEvent::UPDATED, [&](SandboxRecord& record) {
       ApplyUpdate(record, key.tenant, update, config_, WallNow());
       if (update.disk_mib() > 0) record.mutable_sandbox()->set_disk_mib(update.disk_mib());

@@ -49,6 +49,7 @@ Task<> SandboxClient::TakeOrigin(const Tenant& tenant, const SandboxSpec& spec, 
   if (spec.snapshot_id().empty()) {
     sandbox.set_template_(named.reference.name.str());
     sandbox.set_template_version(named.reference.version);
+    if (!named.definition.portable()) sandbox.set_require_microvm(true);
     co_return SetSize(sandbox, SizeOf(spec).Or(SizeOf(named.definition.settings())));
   }
 
@@ -67,7 +68,7 @@ Task<> SandboxClient::TakeOrigin(const Tenant& tenant, const SandboxSpec& spec, 
          R"(snapshot {} has {}; for other vCPUs or memory, update the copy with "reboot")",
          spec.snapshot_id(), SizeOf(sandbox).ToString());
   }
-  CheckDiskChange(source.needs(), spec.disk_mib());
+  CheckDiskChange(source.needs(), spec.disk_mib(), sandbox.reboot_on_resume());
   SetSize(sandbox, SizeOf(spec).Or(SizeOf(sandbox)));
 }
 

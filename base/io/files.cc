@@ -88,9 +88,7 @@ void WriteFileDurably(const Path& path, std::string_view bytes, mode_t mode) {
   const Defer discard_draft([&] { unlink(draft.c_str()); });
   Checked(fchmod(file.get(), mode), "set a file's mode");
   WriteAll(file.get(), bytes);
-  Sync(draft);
-  Checked(rename(draft.c_str(), path.c_str()), "rename a file");
-  Sync(std::filesystem::absolute(path).parent_path());
+  MoveDurably(draft, path);
 }
 
 void SetFileSize(const Fd& file, uint64_t size) {
@@ -137,6 +135,15 @@ std::optional<Fd> TryLock(const Path& path) {
   Fd file = OpenFile(path, O_RDWR | O_CREAT);
   if (flock(file.get(), LOCK_EX | LOCK_NB) == 0) return file;
   if (errno != EWOULDBLOCK) FailWithErrno("lock a file");
+  return std::nullopt;
+}
+
+std::optional<Path> FindBundledProgram(std::string_view name) {
+  const Path ours = std::filesystem::read_symlink("/proc/self/exe");
+  const Path folder = ours.parent_path();
+  for (const Path& program : {folder / name, folder.parent_path() / "lib/bulkhead" / name}) {
+    if (Exists(program)) return program;
+  }
   return std::nullopt;
 }
 

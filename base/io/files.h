@@ -47,6 +47,8 @@ void RemoveTree(const Path& path) noexcept;
 // An exclusive lock, held as long as the descriptor is open; nothing if someone else has it.
 std::optional<Fd> TryLock(const Path& path);
 
+// The one that was installed or built along with this binary.
+std::optional<Path> FindBundledProgram(std::string_view name);
 // Searches PATH and then the system's sbin folders.
 std::optional<Path> FindProgram(std::string_view name);
 

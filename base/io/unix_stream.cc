@@ -2,6 +2,7 @@
 
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 
@@ -10,16 +11,18 @@
 namespace bulkhead {
 namespace {
 
-// The arguments of sendmsg and recvmsg, with room for one descriptor.
+constexpr size_t kMostEnclosed = 4;
+
+// The arguments of sendmsg and recvmsg.
 struct Envelope {
-  Envelope(const char* data, size_t size) : bytes{const_cast<char*>(data), size} {}
+  Envelope(const char* data, size_t size, size_t descriptors)
+      : bytes{const_cast<char*>(data), size} {
+    header.msg_controllen = CMSG_LEN(descriptors * sizeof(int));
+  }
 
   iovec bytes;
-  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
-  msghdr header{.msg_iov = &bytes,
-                .msg_iovlen = 1,
-                .msg_control = control.data(),
-                .msg_controllen = CMSG_LEN(sizeof(int))};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(kMostEnclosed * sizeof(int))> control{};
+  msghdr header{.msg_iov = &bytes, .msg_iovlen = 1, .msg_control = control.data()};
 };
 
 void RequireWouldBlock(std::string_view action) {
@@ -32,7 +35,7 @@ void RequireWouldBlock(std::string_view action) {
 Task<std::string> UnixStream::Read() {
   for (;; co_await socket_.Readable()) {
     static std::array<char, 16384> buffer;
-    Envelope envelope(buffer.data(), buffer.size());
+    Envelope envelope(buffer.data(), buffer.size(), 1);
     const ssize_t count = recvmsg(socket_.fd(), &envelope.header, MSG_CMSG_CLOEXEC);
     if (count < 0) {
       RequireWouldBlock("read");
@@ -47,18 +50,25 @@ Task<std::string> UnixStream::Read() {
   }
 }
 
+void UnixStream::Enclose(Fd descriptor) {
+  if (outgoing_.size() == kMostEnclosed)
+    Fail(Code::kInternal, "too many descriptors for one message");
+  if (descriptor) outgoing_.push_back(std::move(descriptor));
+}
+
 Task<> UnixStream::Write(std::string_view bytes) {
-  while (outgoing_ && !bytes.empty()) {
-    Envelope envelope(bytes.data(), bytes.size());
+  while (!outgoing_.empty() && !bytes.empty()) {
+    Envelope envelope(bytes.data(), bytes.size(), outgoing_.size());
     cmsghdr* const rights = CMSG_FIRSTHDR(&envelope.header);
-    rights->cmsg_len = CMSG_LEN(sizeof(int));
+    rights->cmsg_len = envelope.header.msg_controllen;
     rights->cmsg_level = SOL_SOCKET;
     rights->cmsg_type = SCM_RIGHTS;
-    const int number = outgoing_.get();
-    std::memcpy(CMSG_DATA(rights), &number, sizeof number);
+    std::array<int, kMostEnclosed> numbers{};
+    std::ranges::transform(outgoing_, numbers.begin(), &Fd::get);
+    std::memcpy(CMSG_DATA(rights), numbers.data(), outgoing_.size() * sizeof(int));
     if (const ssize_t count = sendmsg(socket_.fd(), &envelope.header, MSG_NOSIGNAL); count >= 0) {
       bytes.remove_prefix(count);
-      outgoing_ = Fd();
+      outgoing_.clear();
     } else {
       RequireWouldBlock("write");
       co_await socket_.Writable();

@@ -1,11 +1,13 @@
 // A Unix socket that carries descriptors along with its bytes.
 #pragma once
 
+#include <vector>
+
 #include "base/io/fd_stream.h"
 
 namespace bulkhead {
 
-// One descriptor may be on its way at a time.
+// It sends up to four at a time, and receives one.
 class UnixStream final : public Stream {
  public:
   explicit UnixStream(Fd socket) : socket_(std::move(socket)) {}
@@ -15,13 +17,13 @@ class UnixStream final : public Stream {
   void CloseWrite() override { socket_.CloseWrite(); }
 
   // Sends it with the next bytes that are written.
-  void Enclose(Fd descriptor) { outgoing_ = std::move(descriptor); }
+  void Enclose(Fd descriptor);
   // The last one that came with the bytes read so far, if any.
   Fd TakeEnclosed() { return std::move(incoming_); }
 
  private:
   FdStream socket_;
-  Fd outgoing_;
+  std::vector<Fd> outgoing_;
   Fd incoming_;
 };
 

@@ -144,6 +144,17 @@ Task<std::unique_ptr<Stream>> Link::Accept() {
   co_return stream;
 }
 
+// A hello that resumes an epoch which no responder has, since real ones are odd.
+std::string Link::Farewell() {
+  Frame hello{.type = FrameType::kHello};
+  AppendLittleEndian(hello.payload, uint64_t{2});
+  AppendLittleEndian(hello.payload, /*nonce*/ uint64_t{0});
+  hello.payload += '\1';
+  std::string wire;
+  AppendFrame(wire, hello);
+  return wire;
+}
+
 void Link::Close(const std::string& reason) {
   if (!closed_) closed_ = reason;
   FailStreams(*closed_);

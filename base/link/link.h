@@ -35,6 +35,9 @@ class Link {
   std::unique_ptr<Stream> Open();
   Task<std::unique_ptr<Stream>> Accept();
 
+  // For a channel that never ends: after these bytes, a responder acts as if it had.
+  static std::string Farewell();
+
   // Fails all streams, present and future, with this reason.
   void Close(const std::string& reason);
   // Whether a peer has said hello on the present channel.

@@ -9,6 +9,7 @@
 #include "cli/commands/job_input.h"
 #include "cli/commands/job_output.h"
 #include "cli/commands/spec_options.h"
+#include "cli/commands/vmm_option.h"
 #include "cli/stack/private_stack.h"
 #include "cli/terminal/terminal.h"
 #include "cli/terminal/waiting.h"
@@ -30,6 +31,7 @@ struct ShowOptions {
 
 struct RunOptions {
   SpecOptions spec;
+  VmmOption vmm;
   ShowOptions show;
 };
 
@@ -131,12 +133,30 @@ Task<int> RunOn(const ApiAccess& access, const JobSpec& spec, const ShowOptions&
   co_return 128 + *signal;
 }
 
+// A server's VMM is its operator's choice.
+Task<> RequireVmm(const ApiAccess& access, const std::string& wanted) {
+  ApiClient api(access);
+  const auto pool = co_await WaitFor("the server", api.Call<PoolStatus>("GET", "/v1/pool"));
+  for (const WorkerStatus& worker : pool.workers()) {
+    if (worker.vmm() == wanted) continue;
+    Fail(Code::kConflict,
+         "the server at {} runs jobs on {}; leave out --vmm, or start it with --vmm {}", access.url,
+         worker.vmm(), wanted);
+  }
+}
+
 Task<int> RunCommand(const RunOptions& options) {
   const JobSpec spec = co_await options.spec.ToSpec(InputState::kComplete);
   StopSignals signals;
   const auto run = [&](const ApiAccess& api) { return RunOn(api, spec, options.show, signals); };
-  if (const auto access = FindApi()) co_return co_await run(*access);
-  co_return co_await WithPrivateStack(/*gateways=*/spec.has_egress(), signals, run);
+  const Environment overrides = options.vmm.AsOverride();
+  if (const auto access = FindApi()) {
+    if (options.vmm.name.value_or("auto") != "auto")
+      co_await RequireVmm(*access, *options.vmm.name);
+    co_return co_await run(*access);
+  }
+  co_return co_await WithPrivateStack({.overrides = overrides, .gateways = spec.has_egress()},
+                                      signals, run);
 }
 
 Task<int> SubmitCommand(const SubmitOptions& options) {
@@ -232,6 +252,7 @@ void AddJobCommands(Subcommand root) {
       root.Add("run", "Run a job, show its output as it comes, and exit with its code");
   RunOptions& run_options = run.Runs(RunCommand, kCouldNotRun);
   run_options.spec.AddTo(run);
+  run_options.vmm.AddTo(run);
   run_options.show.AddTo(run);
   run.Example({"script.py", "--", "--its-own-option"});
   run.Example({"--lang", "bash", "-c", "uname -a"});

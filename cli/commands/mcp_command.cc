@@ -159,7 +159,7 @@ Task<int> McpCommand(const EgressOptions& options) {
   const auto [folder, lock] = TakeKeptFolder();
   Complain(
       Format("no stack is running, so this starts one, with its sandboxes in {}", folder.native()));
-  co_return co_await WithPrivateStack(/*gateways=*/true, signals, serve, folder);
+  co_return co_await WithPrivateStack({.gateways = true}, signals, serve, folder);
 }
 
 }  // namespace

@@ -39,6 +39,7 @@ struct SandboxOptions {
   bool rotate_token = false;
   bool disk_only = false;
   bool reboot = false;
+  bool require_microvm = false;
   uint32_t count = 1;
   std::optional<double> wait;
   SizeOptions size;
@@ -129,6 +130,7 @@ Task<int> CreateSandboxCommand(const SandboxOptions& options) {
   spec.set_snapshot_id(ToValidUtf8(options.snapshot));
   spec.set_idempotency_key(ToValidUtf8(options.idempotency_key));
   SetPairs("--env", options.variables, *spec.mutable_env());
+  spec.set_require_microvm(options.require_microvm);
   ApplySettings(options, spec);
   Egress policy;
   if (!(co_await options.egress.ApplyTo(policy)).empty()) *spec.mutable_egress() = policy;
@@ -300,6 +302,7 @@ void AddSandboxCommands(Subcommand root) {
   create.Option("--idempotency-key", spec.idempotency_key, "KEY",
                 "Using this key again gives the same sandbox");
   spec.size.AddTo(create);
+  create.Flag("--require-microvm", spec.require_microvm, "Never run it on gVisor");
   AddWaitOption(create, spec);
   AddSettingOptions(create, spec);
   create.Example({"--template", "data", "--ttl", "3600", "--allow", "api.example.com"});

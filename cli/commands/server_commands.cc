@@ -5,13 +5,16 @@
 #include "base/io/stop_signals.h"
 #include "base/log.h"
 #include "base/text/text.h"
+#include "cli/api_client.h"
 #include "cli/commands/commands.h"
+#include "cli/commands/vmm_option.h"
 #include "cli/stack/stack.h"
 #include "cli/terminal/terminal.h"
 #include "cli/terminal/waiting.h"
 #include "dispatcher/dispatcher.h"
 #include "gateway/gateway.h"
 #include "model/config.h"
+#include "schemas/admin.pb.h"
 #include "worker/diagnosis.h"
 #include "worker/worker.h"
 
@@ -20,6 +23,7 @@ namespace {
 
 struct RoleOptions {
   std::string config_file;
+  VmmOption vmm;
 };
 
 struct UpOptions : RoleOptions {
@@ -31,6 +35,8 @@ struct UpOptions : RoleOptions {
 };
 
 Config Configure(const std::string& role, const RoleOptions& options) {
+  // Into the environment, so that the roles of a stack get it too.
+  for (const auto& [name, value] : options.vmm.AsOverride()) setenv(name.c_str(), value.c_str(), 1);
   Config config = LoadConfig(options.config_file);
   ConfigureLog({.role = role,
                 .level = static_cast<LogLevel>(config.log().level()),
@@ -74,6 +80,15 @@ Task<int> WorkerCommand(const RoleOptions& options) {
   co_return 0;
 }
 
+Task<> NameFasterVmm(ApiAccess access) {
+  ApiClient api(std::move(access));
+  const auto pool = co_await api.Call<PoolStatus>("GET", "/v1/pool");
+  if (std::ranges::count(pool.workers(), "tcg", &WorkerStatus::accelerator) > 0)
+    Print(
+        "Its VMs are emulated, which is slow. With --vmm gvisor, code runs several times as "
+        "fast.\n\n");
+}
+
 Task<int> UpCommand(const UpOptions& options) {
   const Config config = Configure("up", options);
   StackPlan plan = options.plan;
@@ -94,6 +109,7 @@ Task<int> UpCommand(const UpOptions& options) {
     co_await WaitFor("the stack to start", stack.Start());
     Print(Format("Bulkhead is up at {}. For its credentials:\n\n  source {}\n\n", stack.api().url,
                  ShellQuote(stack.folder().env_file().native())));
+    co_await Failure(NameFasterVmm(stack.api()));
     co_await Forever();
   };
   StopSignals signals;
@@ -131,9 +147,11 @@ void AddConfigOption(Subcommand& command, RoleOptions& options) {
 }
 
 void AddConfigured(Subcommand& root, const char* name, const char* help,
-                   Task<int> (*run)(const RoleOptions&)) {
+                   Task<int> (*run)(const RoleOptions&), bool takes_vmm = false) {
   Subcommand command = root.Add(name, help);
-  AddConfigOption(command, command.Runs(run));
+  RoleOptions& options = command.Runs(run);
+  AddConfigOption(command, options);
+  if (takes_vmm) options.vmm.AddTo(command);
 }
 
 }  // namespace
@@ -145,6 +163,7 @@ void AddServerCommands(Subcommand root) {
   up.Option("--data", options.data, "DIR", "Where to keep state (default ~/.local/share/bulkhead)")
       .Names(Referent::kFolder);
   AddConfigOption(up, options);
+  options.vmm.AddTo(up);
   up.Option("--workers", options.plan.workers, "N", "Worker processes (default 1)");
   up.Option("--dispatchers", options.plan.dispatchers, "N", "Dispatcher processes (default 1)");
   up.Option("--pool", options.plan.pool, "N",
@@ -158,9 +177,10 @@ void AddServerCommands(Subcommand root) {
   up.Example({"--listen", "127.0.0.1:8000", "--data", "./state", "--pool", "8"});
   up.Note("Ctrl-C stops it. Its sandboxes are saved, and go on when it next starts.");
 
-  AddConfigured(root, "doctor", "Say how VMs would run here, and why", DoctorCommand);
+  AddConfigured(root, "doctor", "Say how VMs would run here, and why", DoctorCommand,
+                /*takes_vmm=*/true);
   AddConfigured(root, "prepare", "Build and snapshot the base template now, not on first use",
-                PrepareCommand);
+                PrepareCommand, /*takes_vmm=*/true);
 }
 
 void AddRoleCommands(Subcommand root) {

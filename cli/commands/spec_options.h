@@ -33,6 +33,7 @@ struct SpecOptions {
   std::string snapshot;
   std::string idempotency_key;
   SizeOptions size;
+  bool require_microvm = false;
   EgressOptions egress;
 };
 

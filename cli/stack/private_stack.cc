@@ -1,24 +1,25 @@
 #include "cli/stack/private_stack.h"
 
 #include "base/async/combinators.h"
-#include "cli/stack/stack.h"
 #include "cli/terminal/waiting.h"
 #include "model/config.h"
 
 namespace bulkhead {
 
-Task<int> WithPrivateStack(bool gateways, StopSignals& signals,
+Task<int> WithPrivateStack(StackPlan plan, StopSignals& signals,
                            std::function<Task<int>(const ApiAccess&)> use, const Path& kept) {
-  Environment overrides = {{ConfigVariable("storage.data_dir"), kept},
-                           {ConfigVariable("api.listen"), "127.0.0.1:0"},
-                           {ConfigVariable("pool.max_ready"), "0"},
-                           {ConfigVariable("log.level"), "error"}};
+  Environment& overrides = plan.overrides;
+  overrides.insert({{ConfigVariable("storage.data_dir"), kept},
+                    {ConfigVariable("api.listen"), "127.0.0.1:0"},
+                    {ConfigVariable("pool.max_ready"), "0"},
+                    {ConfigVariable("log.level"), "error"}});
   std::optional<TemporaryFolder> scratch;
   if (kept.empty()) {
     overrides[ConfigVariable("storage.data_dir")] = scratch.emplace().path();
     overrides[ConfigVariable("nats.sync")] = "false";
   }
-  Stack stack({.overrides = std::move(overrides), .pool = 0, .gateways = gateways});
+  plan.pool = 0;
+  Stack stack(std::move(plan));
   std::optional<int> code;
   const auto run = [&]() -> Task<> {
     std::optional<int> signal;

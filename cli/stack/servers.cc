@@ -16,11 +16,9 @@ Command ServerCommand(const DataFolder& folder, std::vector<std::string> argv) {
 
 // Some distributions' own is too old, so ./dev and the package bring one.
 Task<Path> FindNatsServer() {
-  const Path ours = std::filesystem::read_symlink("/proc/self/exe").parent_path();
-  std::optional<Path> server = FindProgram("nats-server");
-  for (const Path& brought : {ours / "../lib/bulkhead/nats-server", ours / "nats-server"}) {
-    if (Exists(brought)) server = brought;
-  }
+  std::optional<Path> server = FindBundledProgram("nats-server");
+  if (!server) server = FindProgram("nats-server");
+
   if (!server)
     Fail(Code::kNotFound, "nats-server is not installed; install {} or later", kOldestNatsServer);
   const std::string said = (co_await Capture({.argv = {*server, "--version"}})).out;

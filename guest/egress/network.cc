@@ -6,8 +6,8 @@
 
 #include "base/async/combinators.h"
 #include "base/io/socket.h"
-#include "guest/boot/port.h"
 #include "guest/egress/trust.h"
+#include "guest/platform/platform.h"
 #include "model/egress/dial.h"
 
 namespace bulkhead::guest {
@@ -29,8 +29,8 @@ Fd BoundSocket(int type, const char* address, uint16_t port) {
 Network::Network(std::string_view ca_certificate) : variables_(TrustAuthority(ca_certificate)) {
   Fd listener = BoundSocket(SOCK_STREAM, "127.0.0.1", 0);
   Checked(listen(listener.get(), SOMAXCONN), "listen");
-  capture_.emplace(listener);
-  tasks_.Spawn(ServePort("egress", link_));
+  capture_ = platform().CaptureConnections(listener);
+  tasks_.Spawn(platform().ServeChannel("egress", link_));
   tasks_.Spawn(AnswerQueries(BoundSocket(SOCK_DGRAM, kNameServer, 53)));
   tasks_.Spawn(ServeConnections(std::move(listener), kMaxCapturedConnections,
                                 [this](Fd connection) { return Carry(std::move(connection)); }));
@@ -50,9 +50,8 @@ Task<> Network::AnswerQueries(Fd socket) {
 }
 
 Task<> Network::Carry(Fd connection) {
-  sockaddr_in wanted{};
-  socklen_t size = sizeof wanted;
-  getsockname(connection.get(), reinterpret_cast<sockaddr*>(&wanted), &size);
+  const sockaddr_in wanted = capture_->DestinationOf(connection);
+
   FdStream program(std::move(connection));
   const std::string host = names_.HostAt(ntohl(wanted.sin_addr.s_addr));
   if (!co_await Failure(Relay(program, host, ntohs(wanted.sin_port)))) co_return;

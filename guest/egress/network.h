@@ -13,6 +13,8 @@ class Network {
  public:
   explicit Network(std::string_view ca_certificate);
 
+  // After every restore.
+  void Renew() { capture_->Renew(); }
   // To be added to every program's environment.
   const Environment& variables() const { return variables_; }
 
@@ -24,7 +26,7 @@ class Network {
   const Environment variables_;
   NameBook names_;
   Link link_{Link::Side::kResponder, /*max_streams=*/0};
-  std::optional<ConnectionCapture> capture_;
+  std::unique_ptr<ConnectionCapture> capture_;
   TaskSet tasks_;
 };
 

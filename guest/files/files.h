@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/link/message_stream.h"
-#include "guest/boot/boot.h"
+#include "guest/layers/root.h"
 #include "schemas/guest.pb.h"
 
 namespace bulkhead::guest {

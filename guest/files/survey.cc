@@ -11,10 +11,6 @@
 namespace bulkhead::guest {
 namespace {
 
-bool IsWhiteout(const struct stat& status) {
-  return S_ISCHR(status.st_mode) && status.st_rdev == 0;
-}
-
 bool IsInImage(const Layers& layers, const std::string& path) {
   bool present = false;
   for (const Fd& image : layers.images) {
@@ -27,7 +23,7 @@ bool IsInImage(const Layers& layers, const std::string& path) {
 }  // namespace
 
 Task<> SendSurvey(const Layers& layers, MessageStream& host) {
-  const std::string top = Format("/proc/self/fd/{}/", layers.own.get());
+  const std::string top = PathTo(layers.own) / "";
   Event event;
   std::error_code error;
   using Walk = std::filesystem::recursive_directory_iterator;

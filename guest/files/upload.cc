@@ -29,8 +29,12 @@ Upload::Upload(const FileRequest& request, const Actor& actor, Path path, const 
     if (errno != ENOENT) FailWithErrno(action_);
     MakeDraft();
   });
-  if (!draft_)
-    contents_ = Fd(Checked(openat(disk.get(), ".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0), action_));
+  if (!draft_) {
+    constexpr const char* kAside = "../work/upload";  // gVisor has no O_TMPFILE.
+    contents_ =
+        Fd(Checked(openat(disk.get(), kAside, O_CREAT | O_TRUNC | O_RDWR | O_CLOEXEC, 0), action_));
+    unlinkat(disk.get(), kAside, 0);
+  }
   // Even on the nameless file, where it only shows that it will fit.
   ReplaceMetadata(Format("/proc/self/fd/{}", contents_.get()), request_.metadata());
 }
@@ -83,13 +87,19 @@ bool Upload::PublishDraft() const {
   return false;
 }
 
-// On the VM's own disk there is always room, since the copy frees as much as it takes.
+// On the VM's own disk there is always room, if the copy can free as much as it takes.
 void Upload::CheckRoom() const {
   struct stat old{};
   struct statfs disk{};
   if (stat(path_.c_str(), &old) != 0 || statfs(path_.c_str(), &disk) != 0) return;
-  if (disk.f_type == OVERLAYFS_SUPER_MAGIC || disk.f_blocks == 0) return;
+  if ((disk.f_type == OVERLAYFS_SUPER_MAGIC && Free(size_)) || disk.f_blocks == 0) return;
   if (size_ > disk.f_bavail * disk.f_bsize + old.st_blocks * 512) FailWithErrno(action_, ENOSPC);
+}
+
+// A MiB of the contents.
+bool Upload::Free(uint64_t offset) const {
+  return fallocate(contents_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                   static_cast<off_t>(offset), 1_MiB) == 0;
 }
 
 Fd Upload::OpenEmptied() const {
@@ -100,11 +110,9 @@ Fd Upload::OpenEmptied() const {
 }
 
 Task<> Upload::CopyInto(FdStream& file) const {
-  constexpr off_t kPiece = 1_MiB;
-  for (uint64_t offset = 0; offset < size_; offset += kPiece) {
+  for (uint64_t offset = 0; offset < size_; offset += 1_MiB) {
     const std::string piece = ReadAt(contents_.get(), offset, std::min(1_MiB, size_ - offset));
-    fallocate(contents_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
-              static_cast<off_t>(offset), kPiece);
+    Free(offset);
     co_await file.Write(piece);
     co_await Yield();
   }

@@ -26,6 +26,7 @@ class Upload {
   // False if a file has taken the name meanwhile.
   bool PublishDraft() const;
   void CheckRoom() const;
+  bool Free(uint64_t offset) const;
   Fd OpenEmptied() const;
   Task<> CopyInto(FdStream& file) const;
 

@@ -70,7 +70,7 @@ LanguageKernel::LanguageKernel(std::string_view language, const Path& folder, En
                           {3, orders.reader.get()},
                           {4, reports_.writer.get()}},
                   .account = user_.account,
-                  .control_group = group_.members(),
+                  .control_group = group_->members(),
                   .outlives_us = true};
   command.argv.insert(command.argv.end(), preload.begin(), preload.end());
   command.environment.merge(UserEnvironment(user_));
@@ -117,7 +117,7 @@ void LanguageKernel::Interrupt() {
 
 void LanguageKernel::Kill() noexcept {
   try {
-    group_.Signal(SIGKILL);
+    group_->Signal(SIGKILL);
   } catch (const std::exception&) {  // Root in the guest can take the group away.
     process_->KillGroup(SIGKILL);
   }
@@ -165,7 +165,7 @@ Task<> LanguageKernel::Attend() {
   Event event;
   event.mutable_exit()->set_code(status.code);
   event.mutable_exit()->set_signal(status.signal);
-  event.mutable_exit()->set_out_of_memory(status.signal == SIGKILL && group_.RanOutOfMemory());
+  event.mutable_exit()->set_out_of_memory(status.signal == SIGKILL && group_->RanOutOfMemory());
   co_await Forward(event);
   Enter(State::kEnded);
 }

@@ -15,6 +15,7 @@
 
 #include "base/async/task_set.h"
 #include "base/link/message_stream.h"
+#include "guest/platform/platform.h"
 #include "guest/processes/control_group.h"
 #include "guest/processes/user.h"
 #include "schemas/guest.pb.h"
@@ -65,7 +66,7 @@ class LanguageKernel {
   const std::string language_;
   const User user_ = FindUser();
   Environment variables_;  // Those of the sandbox, as the process last heard them.
-  ControlGroup group_;
+  const std::unique_ptr<const ControlGroup> group_ = platform().NewControlGroup();
   Outlet out_;
   Outlet err_;
   Outlet reports_;

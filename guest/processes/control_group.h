@@ -2,38 +2,46 @@
 // they use.
 #pragma once
 
+#include "base/async/task.h"
 #include "base/clock.h"
 #include "base/io/files.h"
 
 namespace bulkhead::guest {
 
-// Once, at boot.
-void MountControlGroups();
+constexpr const char* kControlGroups = "/sys/fs/cgroup";
+// For each user, so that a fork bomb leaves the agent room to answer.
+constexpr uint32_t kMostProcesses = 1024;
 
 class ControlGroup {
  public:
   ControlGroup();
   ControlGroup(const ControlGroup&) = delete;
-  ~ControlGroup();
+  virtual ~ControlGroup();
 
   // For Command::control_group.
   int members() const { return members_.get(); }
   void Signal(int signal) const;
 
-  Duration CpuTime() const;
-  // With the files that the kernel has cached for it.
-  uint64_t PeakMemory() const;
+  virtual Duration CpuTime() const = 0;
+  // With the files that the kernel has cached for it. 0 if the kernel does not say.
+  virtual uint64_t PeakMemory() const { return 0; }
   // What those take now. It costs far more to ask than the two above.
-  uint64_t CachedFiles() const;
-  // Whether the kernel has killed any of its processes for lack of memory.
-  bool RanOutOfMemory() const;
+  virtual uint64_t CachedFiles() const { return 0; }
+  // Whether any of its processes was killed for lack of memory.
+  virtual bool RanOutOfMemory() const = 0;
+
+ protected:
+  // It must outrun a fork bomb.
+  virtual void Kill() const = 0;
+  std::vector<pid_t> Members() const;
+  const Path& path() const { return path_; }
 
  private:
   Path path_;
   Fd members_;
-  // Opened ahead, which a parked interpreter's job is then spared.
-  Fd cpu_;
-  Fd peak_;
 };
+
+// All but the agent.
+Task<> EndAllProcesses();
 
 }  // namespace bulkhead::guest

@@ -3,12 +3,12 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-#include <numeric>
-
 #include "base/async/combinators.h"
 #include "base/io/files.h"
 #include "base/messages.h"
 #include "base/text/text.h"
+#include "guest/platform/platform.h"
+#include "guest/processes/proc_file.h"
 #include "schemas/guest.pb.h"
 
 namespace bulkhead::guest {
@@ -16,18 +16,6 @@ namespace {
 
 constexpr Duration kSampleInterval = 5s;
 constexpr size_t kSamplesKept = 1h / kSampleInterval;
-
-// Those on the line of a /proc file that begins with `label`.
-std::vector<uint64_t> NumbersAfter(std::string_view label, std::string_view text) {
-  std::vector<uint64_t> numbers;
-  for (const std::string_view line : Split(text, '\n')) {
-    if (!line.starts_with(label)) continue;
-    for (const std::string_view word : Split(line, ' ')) {
-      if (const auto number = ParseNumber<uint64_t>(word)) numbers.push_back(*number);
-    }
-  }
-  return numbers;
-}
 
 }  // namespace
 
@@ -51,10 +39,8 @@ void Meter::Sample() {
   *usage.mutable_at() = ToTimestamp(WallNow());
   usage.set_cpus(sysconf(_SC_NPROCESSORS_ONLN));
 
-  std::vector<uint64_t> ticks = NumbersAfter("cpu ", ReadFile("/proc/stat"));
-  ticks.resize(8);  // The later ones are counted in these already.
-  const uint64_t all = std::reduce(ticks.begin(), ticks.end());
-  const uint64_t busy = all - ticks[3] - ticks[4];  // Less idling, and waiting for the disk.
+  const auto [busy, all] = platform().ReadCpuTicks();
+
   // The first sample would tell of the template's boot.
   if (!samples_.empty() && all > all_ticks_ && busy >= busy_ticks_) {
     usage.set_cpu_percent(100 * static_cast<double>(busy - busy_ticks_) /
@@ -65,7 +51,7 @@ void Meter::Sample() {
 
   const std::string memory = ReadFile("/proc/meminfo");
   const auto bytes_of = [&](std::string_view label) {
-    return 1024 * static_cast<double>(NumbersAfter(label, memory).at(0));
+    return 1024 * static_cast<double>(NumberAfter(label, memory));
   };
   usage.set_memory_total(bytes_of("MemTotal:"));
   usage.set_memory_used(usage.memory_total() - bytes_of("MemAvailable:"));

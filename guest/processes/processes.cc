@@ -3,8 +3,8 @@
 #include "base/async/combinators.h"
 #include "base/defer.h"
 #include "base/text/text.h"
-#include "guest/boot/kernel.h"
 #include "guest/files/collect.h"
+#include "guest/platform/platform.h"
 
 namespace bulkhead::guest {
 namespace {
@@ -52,7 +52,7 @@ Task<> Processes::Start(Spawn& spawn, MessageStream& host) {
 }
 
 Task<> Processes::RunInForeground(Spawn& spawn, MessageStream& host) {
-  SetClock(spawn.foreground().unix_nanos());
+  platform().SetClock(spawn.foreground().unix_nanos());
   const bool bundled = spawn.foreground().has_bundle();
   const Bundle& bundle = spawn.foreground().bundle();
   auto staged = staged_.extract(spawn.id());

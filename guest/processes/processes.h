@@ -4,9 +4,9 @@
 #include <list>
 #include <map>
 
-#include "guest/boot/boot.h"
 #include "guest/files/input_files.h"
 #include "guest/languages/parked.h"
+#include "guest/layers/root.h"
 #include "guest/processes/program.h"
 
 namespace bulkhead::guest {

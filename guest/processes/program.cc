@@ -154,7 +154,7 @@ Task<> Program::WatchForExit() {
   changed_.Notify();
   if (in_foreground_) {
     cost_ = child_->Measure();
-    cost_->set_out_of_memory(status.code == 128 + SIGKILL && child_->group.RanOutOfMemory());
+    cost_->set_out_of_memory(status.code == 128 + SIGKILL && child_->group->RanOutOfMemory());
   } else {
     *info_.mutable_ended_at() = ToTimestamp(WallNow());
   }
@@ -237,7 +237,7 @@ Task<> Program::Feed(const ProcessRequest::Feed& feed, MessageStream& host) {
 }
 
 void Program::Send(int signal, bool tree) {
-  tree ? child_->group.Signal(signal) : child_->process.Kill(signal);
+  tree ? child_->group->Signal(signal) : child_->process.Kill(signal);
 }
 
 void Program::Resize(const TerminalSize& size) {

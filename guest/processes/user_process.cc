@@ -9,6 +9,8 @@
 #include "base/async/combinators.h"
 #include "base/bytes.h"
 #include "base/text/text.h"
+#include "guest/platform/platform.h"
+#include "guest/processes/proc_file.h"
 
 namespace bulkhead::guest {
 namespace {
@@ -31,7 +33,8 @@ void SetLoginModes(const Fd& terminal) {
 }  // namespace
 
 UserProcess::UserProcess(Command command, Fd input, Fd output, Fd errors)
-    : process(AsMemberOf(group, std::move(command))),
+    : group(platform().NewControlGroup()),
+      process(AsMemberOf(*group, std::move(command))),
       in(std::move(input)),
       out(std::move(output)),
       err(std::move(errors)) {}
@@ -55,8 +58,9 @@ std::unique_ptr<UserProcess> UserProcess::StartOnTerminal(Command command,
     const FilesAsUser as_user(*command.account);
     master = OpenFile("/dev/ptmx", O_RDWR | O_NOCTTY);
     Checked(unlockpt(master.get()), "unlock a terminal");
-    terminal = Fd(Checked(ioctl(master.get(), TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC),
-                          "open a terminal"));
+    unsigned number = 0;
+    Checked(ioctl(master.get(), TIOCGPTN, &number), "open a terminal");
+    terminal = OpenFile(Format("/dev/pts/{}", number), O_RDWR | O_NOCTTY);
   }
   SetLoginModes(terminal);
   const winsize window{static_cast<uint16_t>(size.rows() ? size.rows() : 24),
@@ -72,6 +76,12 @@ std::unique_ptr<UserProcess> UserProcess::StartOnTerminal(Command command,
 Task<ExitStatus> UserProcess::Wait() {
   if (exit_notices && !exit_noticed_ && !process.exited())
     exit_noticed_ = co_await Race(process.Wait(), exit_notices->Read()) == 1;
+  // Where the group keeps no peak, only the process's real end tells how much memory it took.
+  if (exit_noticed_ && peak_before_ == 0) {
+    process.Kill(SIGKILL);
+    co_await process.Wait();
+  }
+
   co_return exit_noticed_ ? ExitStatus() : co_await process.Wait();
 }
 
@@ -84,32 +94,27 @@ Task<> UserProcess::Reap() {
 }
 
 void UserProcess::RestartMeter() {
-  cpu_before_ = group.CpuTime();
-  peak_before_ = group.PeakMemory();
-  cached_before_ = group.CachedFiles();
+  cpu_before_ = group->CpuTime();
+  peak_before_ = group->PeakMemory();
+  cached_before_ = group->CachedFiles();
 }
 
 // The kernel's peak includes the files that it cached, which a program does not need room for.
 // Taking those off may take too much, if they came after the peak, so the largest process is the
 // floor. Neither is worth finding out for a program that has hardly grown.
 Cost UserProcess::Measure() const {
-  uint64_t peak = group.PeakMemory();
+  uint64_t peak = group->PeakMemory();
   const bool has_grown = peak == 0 || peak > peak_before_ + 16_MiB;
-  peak -= std::min(peak, has_grown ? group.CachedFiles() : cached_before_);
+  peak -= std::min(peak, has_grown ? group->CachedFiles() : cached_before_);
   Cost cost;
-  cost.set_cpu_micros((group.CpuTime() - cpu_before_) / 1us);
+  cost.set_cpu_micros((group->CpuTime() - cpu_before_) / 1us);
   cost.set_peak_memory_bytes(has_grown ? std::max(peak, PeakResident()) : peak);
   return cost;
 }
 
 uint64_t UserProcess::PeakResident() const {
   if (process.exited()) return process.peak_resident_bytes();
-  const std::string status = ReadFile(Format("/proc/{}/status", process.pid()));
-  for (const std::string_view line : Split(status, '\n')) {
-    if (const auto [name, value] = Cut(line, ':'); name == "VmHWM")
-      return ParseNumber<uint64_t>(Cut(Trim(value), ' ').first).value_or(0) * 1_KiB;
-  }
-  return 0;
+  return NumberAfter("VmHWM:", ReadFile(Format("/proc/{}/status", process.pid()))) * 1_KiB;
 }
 
 }  // namespace bulkhead::guest

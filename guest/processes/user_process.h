@@ -23,7 +23,7 @@ class UserProcess {
   // Once Wait has ended.
   Cost Measure() const;
 
-  const ControlGroup group;
+  const std::unique_ptr<const ControlGroup> group;
   Process process;
   FdStream in;
   FdStream out;

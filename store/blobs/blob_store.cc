@@ -12,12 +12,6 @@
 namespace bulkhead {
 namespace {
 
-void MoveDurably(const Path& draft, const Path& to) {
-  Sync(draft);
-  Checked(rename(draft.c_str(), to.c_str()), "rename a file");
-  Sync(to.parent_path());
-}
-
 void LinkOrCopy(const Fd& from, const Path& to) {
   const TemporaryFolder draft(to.parent_path(), ".draft-");
   const Path source = Format("/proc/self/fd/{}", from.get());

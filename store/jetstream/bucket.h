@@ -140,7 +140,9 @@ class Bucket : public RawBucket {
   }
 
   // Ends once the key's revision is no longer `known`, for which 0 means absent.
-  Task<> AwaitChange(std::string key, uint64_t known) {
+  // It looks only after `delay`, since most waits are over by then, and a subscription costs.
+  Task<> AwaitChange(std::string key, uint64_t known, Duration delay) {
+    co_await Sleep(delay);
     Event changed;
     const auto watch = Watch(key, [&](const Versioned<T>& record) {
       if (record.revision > known) changed.Set();

@@ -81,6 +81,7 @@ Task<StoredJob> Jobs::Submit(const Submission& submission, CheckedSpec checked) 
   record.set_max_attempts(checked.spec.max_attempts());
   queued.set_sandbox_id(checked.spec.sandbox_id());
   queued.set_snapshot_id(checked.spec.snapshot_id());
+  queued.set_require_microvm(checked.spec.require_microvm());
   queued.set_template_(checked.spec.template_());
   SetSize(queued, checked.size);
   queued.set_buffer_mib(checked.size.buffer_mib);

@@ -99,7 +99,8 @@ def _image(program):
         words += ["--ro-bind", folder, folder]
     if program != "bulkhead":
         words += ["--ro-bind", shutil.which(program), f"/opt/bin/{program}"]
-    words += ["--ro-bind", BINARY, "/opt/bin/bulkhead"]
+    for path in (BINARY, BINARY.parent / "runsc"):
+        words += ["--ro-bind", path, f"/opt/bin/{path.name}"]
     return [*words, "--ro-bind", CACHE / "images", "/opt/lib/bulkhead/images"]
 
 

@@ -130,6 +130,10 @@ class WorkerContainer(unittest.TestCase):
         for node in ([], without_user_namespaces()):
             self.assertEqual(self.output(render("emulated"), command, node), "in")
 
+    def test_without_kvm_it_takes_gvisor(self):
+        for release in (render("emulated", UNPRIVILEGED), *[render("emulated")] * IS_ROOT):
+            self.assertIn("ok accelerator gVisor", self.doctor(release))
+
     def test_nested_tables_of_the_config_are_understood(self):
         self.assertIn("within 6144 MiB", self.doctor(render("external", "kvm.enabled=false")))
 

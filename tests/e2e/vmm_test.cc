@@ -41,6 +41,9 @@ TEST_F(VmmChoices, AnExplicitOneNeverFallsBack) {
         {"[worker]\nvmm = 'firecracker'\naccelerator = 'tcg'", "runs only with KVM"},
         {"[worker]\nrequire_kvm = true\naccelerator = 'tcg'", "require_kvm is set"},
         {"jail.cgroup = '/'", "not a cgroup"},
+        {"gvisor.binary = '/absent'", "gvisor.binary names no program"},
+        {"[worker]\nvmm = 'gvisor'\nrequire_microvm = true", "require_microvm is set"},
+        {"worker.vmm = 'gvisor'\ngvisor.binary = '/bin/false'", "a trial of /bin/false failed"},
         {"jail.first_uid = 0", "jail.first_uid"}}) {
     EXPECT_THAT(Doctor(config), HasSubstr(complaint));
     EXPECT_FALSE(ok_) << config;
@@ -48,10 +51,25 @@ TEST_F(VmmChoices, AnExplicitOneNeverFallsBack) {
 }
 
 TEST_F(VmmChoices, RequireKvmRefusesExactlyWhereVmsWouldBeEmulated) {
-  const bool emulated = Doctor("").find("TCG") != std::string::npos;
+  const bool emulated = Doctor("worker.require_microvm = true").find("TCG") != std::string::npos;
   const std::string report = Doctor("worker.require_kvm = true");
   EXPECT_EQ(ok_, !emulated);
   EXPECT_THAT(report, HasSubstr(emulated ? "require_kvm is set, but" : "KVM, because"));
+}
+
+TEST_F(VmmChoices, ARunscOnThePathThatPassesItsTrialComesBeforeTheEmulator) {
+  if (Doctor("worker.require_microvm = true").find("TCG") == std::string::npos)
+    GTEST_SKIP() << "KVM works";
+  WriteFile(folder_ / "runsc", "#!/bin/sh", 0755);
+  EXPECT_THAT(Doctor(""), AllOf(HasSubstr("TCG"), HasSubstr("Use it with --vmm gvisor")));
+  RemoveTree(folder_ / "runsc");
+  std::filesystem::create_symlink(BulkheadBinary().parent_path() / "runsc", folder_ / "runsc");
+  EXPECT_THAT(Doctor(""), HasSubstr("gVisor, on which a trial guest booted"));
+  EXPECT_TRUE(ok_);
+  for (const char* config : {"worker.vmm = 'qemu'", "worker.accelerator = 'tcg'"})
+    EXPECT_THAT(Doctor(config), HasSubstr("TCG")) << config;
+  EXPECT_THAT(Doctor("[worker]\nvmm = 'gvisor'\nrequire_kvm = true"),
+              HasSubstr("There are none, because"));
 }
 
 TEST_F(VmmChoices, QemusFirmwareIsLookedForWhereQemuLooks) {

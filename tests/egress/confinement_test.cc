@@ -187,6 +187,8 @@ for number in os.listdir("/proc/1/fd"):
         with socket.socket(fileno=borrowed) as s:
             if s.family == socket.AF_VSOCK and not s.getsockopt(socket.SOL_SOCKET, socket.SO_ACCEPTCONN):
                 ports[{701: "control", 702: "egress"}[s.getsockname()[1]]] = os.dup(borrowed)
+if not ports:  # gVisor
+    ports = {name: ctypes.CDLL(None).syscall(438, os.pidfd_open(1), number, 0) for number, name in enumerate(["control", "egress"])}
 def send(port, kind, stream, payload=b"", ack=0):
     try: os.write(ports[port], struct.pack("<BQII", kind, ack, stream, len(payload)) + payload + b"\n")
     except OSError: pass  # The host has hung up.

@@ -49,10 +49,12 @@ TEST(SandboxSize, OnlyARebootChangesMoreThanTheDiskAndNoDiskShrinks) {
   SetSize(needs, {1, 512, 2048});
   const Resources wanted{2, 256, 4096};
   EXPECT_EQ(SizeAtStart(wanted, needs, /*reboots=*/true), (Resources{2, 256, 2048}));
-  EXPECT_THAT(ErrorOf([&] { CheckDiskChange(needs, 4096); }), HasSubstr("cannot grow"));
+  EXPECT_THAT(ErrorOf([&] { CheckDiskChange(needs, 4096, /*reboots=*/false); }),
+              HasSubstr("cannot grow"));
   needs.set_disk_grows(true);
   EXPECT_EQ(SizeAtStart(wanted, needs, /*reboots=*/false), (Resources{1, 512, 4096}));
-  EXPECT_THAT(ErrorOf([&] { CheckDiskChange(needs, 1024); }), HasSubstr("at least 2048"));
+  EXPECT_THAT(ErrorOf([&] { CheckDiskChange(needs, 1024, /*reboots=*/false); }),
+              HasSubstr("at least 2048"));
 }
 
 }  // namespace

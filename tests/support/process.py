@@ -7,7 +7,7 @@ from pathlib import Path
 
 # An ordinary user holds capabilities in the test's namespace, with which bubblewrap refuses to run.
 WITHOUT_CAPABILITIES = ["setpriv", "--inh-caps=-all", "--ambient-caps=-all"]
-_VMMS = ("qemu-system", "firecracker")
+_VMMS = ("qemu-system", "firecracker", "runsc")
 
 
 class Process:
@@ -22,6 +22,8 @@ class Process:
 
     def start(self):
         variables = {k: v for k, v in os.environ.items() if not k.startswith("BULKHEAD_")}
+        # Never "auto", which a runsc on the PATH would turn to gVisor.
+        variables["BULKHEAD_WORKER__VMM"] = os.environ.get("BULKHEAD_TEST_VMM", "qemu")
         with self.log.open("a") as log:
             self._child = subprocess.Popen(
                 self._argv, cwd=self._folder, env=variables, stdout=log, stderr=log

@@ -165,9 +165,11 @@ std::vector<pid_t> RunningStack::Vmms() const {
     const std::string name = ProcessStatus(*pid, "Name");
     const bool has_a_vm = name.starts_with("qemu") || (name.starts_with("firecracker") &&
                                                        Exists(entry.path() / "root/vm/own/disk"));
-    if (!has_a_vm || WasKilled(*pid)) continue;
-    const std::string mounts = ReadIfThere(entry.path() / "mountinfo");
-    if (mounts.find(folder_.path().filename().native()) != mounts.npos) pids.push_back(*pid);
+    // A Sentry's helpers have its name, but none of its files.
+    const Path files = entry.path() / (name.starts_with("runsc") ? "maps" : "mountinfo");
+    if ((!has_a_vm && !name.starts_with("runsc")) || WasKilled(*pid)) continue;
+    if (ReadIfThere(files).find(folder_.path().filename().native()) != std::string::npos)
+      pids.push_back(*pid);
   }
   return pids;
 }
@@ -180,12 +182,21 @@ bool RunningStack::RunsFirecracker() const {
 
 // Firecracker has no power switch, so a guest that powers off only halts.
 std::string RunningStack::ShutDownCommand() const {
+  if (OnGvisor()) return "sudo kill -SEGV 1";
   return Format("echo {} | sudo tee /proc/sysrq-trigger >&2", RunsFirecracker() ? 'b' : 'o');
 }
 
 Path BulkheadBinary() {
   const char* const other = std::getenv("BULKHEAD_TEST_BINARY");
   return other ? other : BULKHEAD_BINARY;
+}
+
+StackSetup On(const std::string& vmm, StackSetup setup) {
+  const bool gvisor = vmm == "gvisor";
+  setup.variables["BULKHEAD_WORKER__REQUIRE_MICROVM"] = "false";
+  if (gvisor || OnGvisor() || TestSetting("VMM").empty())
+    setup.variables["BULKHEAD_WORKER__VMM"] = gvisor ? "gvisor" : "qemu";
+  return setup;
 }
 
 JobSpec Python(const std::string& code) { return Script("python", code); }
@@ -199,8 +210,11 @@ Environment CleanEnvironment() {
   environment["XDG_DATA_HOME"] = "/nonexistent";
   if (const std::string vmm = TestSetting("VMM"); !vmm.empty()) {
     environment["BULKHEAD_WORKER__VMM"] = vmm;
-    environment["BULKHEAD_WORKER__ACCELERATOR"] = "kvm";
+    if (!OnGvisor()) environment["BULKHEAD_WORKER__ACCELERATOR"] = "kvm";
+  } else if (TestSetting("BINARY").empty()) {
+    environment["BULKHEAD_WORKER__REQUIRE_MICROVM"] = "true";  // Even with a runsc on the PATH.
   }
+
   if (const std::string group = TestSetting("CGROUP"); !group.empty())
     environment["BULKHEAD_JAIL__CGROUP"] = group;
   return environment;

@@ -78,11 +78,14 @@ class RunningStack {
 // This build's, or BULKHEAD_TEST_BINARY, with which a test can be seen to fail on an earlier one.
 Path BulkheadBinary();
 
+// With new machines on "gvisor", or else on "microvm", whichever the other tests have.
+StackSetup On(const std::string& vmm, StackSetup setup = {});
+
 JobSpec Python(const std::string& code);
 JobSpec Bash(const std::string& code);
 
-// Our own, without whatever would point a command at another stack. BULKHEAD_TEST_VMM chooses a
-// VMM with KVM, and BULKHEAD_TEST_CGROUP a cgroup.
+// Our own, without whatever would point a command at another stack. BULKHEAD_TEST_VMM chooses
+// gVisor or a VMM with KVM, and BULKHEAD_TEST_CGROUP a cgroup.
 Environment CleanEnvironment();
 // A field of /proc/PID/status, or nothing if the process has gone.
 std::string ProcessStatus(pid_t pid, std::string_view field);

@@ -40,11 +40,11 @@ class Installation:
         self.origin = Origin("api.example.test", folder / "origin.crt")
 
     def start(self, binary, servers=None):
-        """`servers` is a folder whose programs it is to find first."""
+        """For a release, `servers` is a folder whose programs it is to find first."""
         arguments = ["--pool", "0", "--resolve", self.origin.route, "--upstream-ca", "origin.crt"]
         self._up = Up(binary, self.folder, arguments=arguments)
-        path = {"PATH": f"{servers}:{os.environ['PATH']}"} if servers else {}
-        with mock.patch.dict(os.environ, path):
+        of_release = {"PATH": f"{servers}:{os.environ['PATH']}", "BULKHEAD_TEST_VMM": "qemu"}
+        with mock.patch.dict(os.environ, of_release if servers else {}):
             self._up.start()
         self.admin = self._up.rest
         lines = (self.data / "env").read_text().replace("'", "").splitlines()

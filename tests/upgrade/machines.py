@@ -1,11 +1,14 @@
 """Has a release store whole machines, with its guest agent, and uses them with today's build."""
 
+import os
 import re
 
 from clients import Rest
 from installation import get
 from records import EGRESS, SECRET, USE_SECRET, finish, signed_url, token_requests
 from up import ADDRESS, wait_for
+
+ON_GVISOR = os.environ.get("BULKHEAD_TEST_VMM") == "gvisor"
 
 # What it prints depends on its memory, which nothing could rebuild from the disk.
 _COUNTER = """import os, sys
@@ -168,3 +171,13 @@ class Machines:
         for job, output in {"in-kit": "built\n", "in-snapshot": "first\n"}.items():
             result = finish(self.acme, "jobs", {"id": job})["result"]
             self.assertEqual(result["stdout"], output, result)
+
+    def test_a_template_that_is_built_on_an_old_one_needs_no_microvm(self):
+        spec = {"dockerfile": "FROM kit\nRUN echo again >>/etc/kit"}
+        build = finish(self.acme, "builds", self.acme("POST", "/v1/templates/newer/builds", spec))
+        self.assertEqual(build["state"], "SUCCEEDED", build)
+        for template, output in {"kit": "built\n", "newer": "built\nagain\n"}.items():
+            job = {"template": template, "command": ["cat", "/etc/kit"]}
+            result = finish(self.acme, "jobs", self.acme("POST", "/v1/jobs", job))["result"]
+            self.assertEqual(result["stdout"], output, result)
+            self.assertEqual(result["vmm"] == "gvisor", ON_GVISOR and template == "newer")

@@ -31,6 +31,7 @@ class Backend {
   struct Identity {
     std::string name;
     std::string accelerator;
+    std::string isolation;                  // See model/isolation.h.
     std::vector<std::string> fingerprints;  // Of the snapshots that it can restore.
   };
   enum class Afterwards { kResume, kStayPaused };
@@ -43,7 +44,7 @@ class Backend {
   virtual Task<std::shared_ptr<const PreparedTemplate>> Prepare(std::string pinned,
                                                                 Blueprint blueprint,
                                                                 Progress progress) = 0;
-  // From nothing, for a build. It keeps the file "disk" in the folder, or else makes one.
+  // From nothing, for a build.
   virtual Task<std::unique_ptr<Machine>> Boot(const Blueprint& blueprint,
                                               TemporaryFolder folder) = 0;
   // kConflict if the guest does not answer.
@@ -52,8 +53,9 @@ class Backend {
   // `label` gives the kind, name and parent. If this fails, the machine runs on.
   virtual Task<SnapshotRecord> Save(Machine& machine, const SandboxKey& owner, Snapshot label,
                                     Afterwards afterwards) = 0;
-  // Boots on the disk of any backend's snapshot, with the vCPUs and memory of `size`, and saves
-  // that as a child of the snapshot.
+  // Boots on the files of a snapshot of any backend of its kind, with the vCPUs and memory of
+  // `size`, and its disk too if the snapshot says `disk_grows_at_boot`. Saves that as a child of
+  // it.
   virtual Task<SnapshotRecord> Reboot(const SandboxKey& owner, const SnapshotRecord& record,
                                       Resources size) = 0;
   // The device of a running machine. kConflict unless its snapshots would say `disk_grows`.
@@ -63,11 +65,40 @@ class Backend {
   virtual Task<> ExpectSave(Machine&) { co_return; }
 };
 
-// The first makes new machines, and a snapshot goes to the one that made it.
-using Backends = std::vector<std::unique_ptr<Backend>>;
+class Backends {
+ public:
+  // In the order of preference.
+  void Add(std::unique_ptr<Backend> backend) { all_.push_back(std::move(backend)); }
+
+  // All three throw kConflict if this host has none that will do.
+  Backend& ForNewMachine(bool needs_microvm = false) const;
+  Backend& ForRestore(const SnapshotRecord& record) const;
+  Backend& ForReboot(const SnapshotRecord& record) const;
+
+  // The kinds of backend, and the fingerprints of the snapshots that can be restored here.
+  std::vector<std::string> Abilities() const;
+
+ private:
+  Backend* FindKind(std::string_view isolation) const;
+
+  std::vector<std::unique_ptr<Backend>> all_;
+};
+
+// The rest of Restore, once the VM is loaded.
+Task<> AwaitRestoredGuest(Machine& machine, const SnapshotRecord& record);
+
+// The steps of Save that every backend has. `capture` runs while the machine is paused, and `store`
+// afterwards, with the label complete.
+Task<SnapshotRecord> SaveInSteps(Machine& machine, Snapshot label, Backend::Afterwards afterwards,
+                                 std::function<Task<>()> capture,
+                                 std::function<Task<SnapshotRecord>(Snapshot)> store);
 
 // What a worker lends to its backends. It outlasts them.
 struct BackendContext {
+  // Installations share the cache, so it holds nothing of a tenant's.
+  Path SnapshotCacheFor(const std::string& pinned) const;
+  // All of a record but its content.
+  SnapshotRecord Draft(Snapshot label, const SnapshotNeeds& needs) const;
   const Config& config;
   TemplateCache& templates;
   SnapshotCatalog& catalog;

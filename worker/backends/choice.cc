@@ -18,6 +18,8 @@ namespace {
 using WantedVmm = Config::Worker::Vmm;
 
 void RefuseContradictions(const Config::Worker& worker) {
+  if (worker.vmm() == WantedVmm::gvisor && worker.require_microvm())
+    Fail(Code::kInvalidArgument, "worker.vmm is gvisor, but worker.require_microvm is set");
   if (worker.accelerator() != Config::Worker::tcg) return;
   if (worker.require_kvm())
     Fail(Code::kInvalidArgument, "worker.accelerator is tcg, but worker.require_kvm is set");
@@ -94,14 +96,9 @@ class Chooser {
   Jailer& jailer_;
 };
 
-}  // namespace
-
-Task<VmmChoice> ChooseVmm(const Config& config, const Image& image, Path folder) {
+Task<> ChooseMicroVms(const Config& config, const Image& image, VmmChoice& choice) {
   const Config::Worker& worker = config.worker();
-  RefuseContradictions(worker);
-  VmmChoice choice{.why = "a trial guest booted on it"};
-  choice.jailer = co_await Jailer::Open(
-      config.jail(), folder.empty() ? Path(config.storage().cache_dir()) : folder);
+  choice.why = "a trial guest booted on it";
   const Chooser chooser(config, image, *choice.jailer);
 
   std::optional<std::unique_ptr<Vmm>> vmm;
@@ -112,7 +109,7 @@ Task<VmmChoice> ChooseVmm(const Config& config, const Image& image, Path folder)
         !co_await Failure(StoreResult(chooser.Qemu(Accelerator::kKvm), vmm))) {
       choice.fallback = std::move(*vmm);
     }
-    co_return choice;
+    co_return;
   }
   choice.why_not_firecracker = no_firecracker->what();
   if (worker.vmm() == WantedVmm::firecracker)
@@ -124,9 +121,12 @@ Task<VmmChoice> ChooseVmm(const Config& config, const Image& image, Path folder)
   if (worker.accelerator() == Config::Worker::tcg) {
     choice.why = "worker.accelerator says so";
   } else {
-    choice.vmm = co_await chooser.Qemu(Accelerator::kKvm);
-    const auto no_kvm = co_await Failure(chooser.RequireKvm(*choice.vmm));
-    if (!no_kvm) co_return choice;
+    std::unique_ptr<Vmm> qemu = co_await chooser.Qemu(Accelerator::kKvm);
+    const auto no_kvm = co_await Failure(chooser.RequireKvm(*qemu));
+    if (!no_kvm) {
+      choice.vmm = std::move(qemu);
+      co_return;
+    }
     choice.why = no_kvm->what();
     if (worker.accelerator() == Config::Worker::kvm)
       Fail(Code::kInvalidArgument, "worker.accelerator is kvm, but {}", choice.why);
@@ -135,16 +135,71 @@ Task<VmmChoice> ChooseVmm(const Config& config, const Image& image, Path folder)
   }
   choice.vmm =
       co_await chooser.Qemu(worker.imprints() ? Accelerator::kTcgWithImprints : Accelerator::kTcg);
+}
+
+// The runsc that Bulkhead brings makes new machines only if it is asked for by name, since a host
+// that has never heard of gVisor is to go on as it did.
+Task<> ChooseGvisor(const Config& config, const Image& image, VmmChoice& choice) {
+  const Config::Worker& worker = config.worker();
+  if (worker.require_microvm()) Fail(Code::kConflict, "worker.require_microvm is set");
+  const bool by_name = worker.vmm() == WantedVmm::gvisor;
+  const bool by_trial = worker.vmm() == WantedVmm::auto_ &&
+                        worker.accelerator() == Config::Worker::auto_ && !worker.require_kvm() &&
+                        (!choice.vmm || choice.vmm->accelerator() != "kvm");
+  std::vector<RunscProgram> candidates = RunscProgram::Candidates(config.gvisor());
+  if (!by_name) std::ranges::reverse(candidates);
+  std::optional<Error> failure;
+  for (const RunscProgram& program : candidates) {
+    std::optional<std::shared_ptr<const Runsc>> runsc;
+    const auto error = co_await Failure(StoreResult(
+        Runsc::Try(program.path, choice.jailer, image, config.storage().cache_dir()), runsc));
+    if (!failure) failure = error;
+    if (error) continue;
+    choice.runsc = *runsc;
+    choice.gvisor_first = by_name || (by_trial && !program.bundled);
+    co_return;
+  }
+  throw Error(*failure);
+}
+
+}  // namespace
+
+Task<VmmChoice> ChooseVmm(const Config& config, const Image& image, Path folder) {
+  RefuseContradictions(config.worker());
+  VmmChoice choice;
+  choice.jailer = co_await Jailer::Open(
+      config.jail(), folder.empty() ? Path(config.storage().cache_dir()) : folder);
+  const auto no_microvm = co_await Failure(ChooseMicroVms(config, image, choice));
+  if (no_microvm) choice.why = no_microvm->what();
+  const auto no_gvisor = co_await Failure(ChooseGvisor(config, image, choice));
+  if (no_gvisor) choice.why_not_gvisor = no_gvisor->what();
+
+  const bool by_name = config.worker().vmm() == WantedVmm::gvisor;
+  if (no_gvisor && by_name)
+    Fail(Code::kInvalidArgument, "worker.vmm is gvisor, but {}", choice.why_not_gvisor);
+  // Whoever sets a key has to hear of a mistake in it.
+  if (no_gvisor && no_gvisor->code() == Code::kInvalidArgument) throw Error(*no_gvisor);
+  if (no_microvm && !by_name &&
+      (!choice.gvisor_first || no_microvm->code() == Code::kInvalidArgument))
+    throw Error(*no_microvm);
   co_return choice;
 }
 
+Task<std::vector<std::string>> GapsOf(const VmmChoice& choice) {
+  co_return choice.gvisor_first ? choice.jailer->gaps() : co_await choice.vmm->Gaps();
+}
+
 Task<> LogChoice(const VmmChoice& choice) {
-  LogInfo("chose a VMM", {{"vmm", choice.vmm->name()},
-                          {"accelerator", choice.vmm->accelerator()},
-                          {"why", choice.why}});
+  if (choice.gvisor_first) {
+    LogInfo("chose a VMM", {{"vmm", kGvisor}, {"runsc", choice.runsc->program.native()}});
+  } else {
+    LogInfo("chose a VMM", {{"vmm", choice.vmm->name()},
+                            {"accelerator", choice.vmm->accelerator()},
+                            {"why", choice.why}});
+  }
   if (!choice.why_not_firecracker.empty())
     LogInfo("passed over Firecracker", {{"why", choice.why_not_firecracker}});
-  for (const std::string& gap : co_await choice.vmm->Gaps())
+  for (const std::string& gap : co_await GapsOf(choice))
     LogWarning("the jail lacks a layer", {{"detail", gap}});
 }
 

@@ -7,19 +7,12 @@
 #include "base/text/text.h"
 #include "model/egress/policy.h"
 #include "templates/recipe/context.h"
+#include "worker/machines/layer_export.h"
 #include "worker/machines/settle.h"
 #include "worker/programs/program_client.h"
 
 namespace bulkhead {
 namespace {
-
-void ClearExtents(const Fd& file, const guest::Extents& unused) {
-  for (const auto& extent : unused.extents()) {
-    Checked(fallocate(file.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
-                      static_cast<off_t>(extent.offset()), static_cast<off_t>(extent.length())),
-            "clear what a step deleted");
-  }
-}
 
 std::string DenialsIn(const EgressReport& report) {
   std::string lines;
@@ -59,8 +52,7 @@ Task<Admission::Reserved> AwaitRoom(const BuildSite& site, Resources size) {
   co_return co_await admission.AwaitRoom(site.key.tenant, size);
 }
 
-Task<BuildMachine> BuildMachine::Open(const BuildSite& site, Blueprint blueprint,
-                                      TemporaryFolder folder, bool online) {
+Task<BuildMachine> BuildMachine::Open(const BuildSite& site, Blueprint blueprint, bool online) {
   const WorkerContext& context = site.context;
   TemplateSettings& sizes = blueprint.settings;
   const Resources largest = context.admission.Largest();
@@ -69,12 +61,12 @@ Task<BuildMachine> BuildMachine::Open(const BuildSite& site, Blueprint blueprint
   sizes.set_memory_mib(std::max(sizes.memory_mib(), usual / 2 * 2));
   sizes.set_disk_mib(context.config.templates().build_disk_mib());
 
-  // Its disk has one size everywhere, since cached steps are shared. Few builds come near that.
+  // Few builds come near the size of that disk.
   Resources size = SizeOf(sizes);
   size.disk_mib = std::min(size.disk_mib, largest.disk_mib);
   BuildMachine machine(site);
-  machine.machine_ =
-      co_await context.machines.Boot(co_await AwaitRoom(site, size), blueprint, std::move(folder));
+  machine.machine_ = co_await context.machines.Boot(co_await AwaitRoom(site, size), blueprint,
+                                                    TemporaryFolder(site.folder.path()));
   if (online && egress::GrantsAnything(site.recipe.egress())) {
     co_await machine.machine_->AttachEgress(context.GatewayTerms(
         site.key.tenant, site.key.id.str(), ++site.machines, site.recipe.egress()));
@@ -88,8 +80,7 @@ Task<> BuildMachine::Do(const recipe::Step& step) {
   surroundings.set_user(kind == Instruction::COPY ? "root" : step.user);
   surroundings.set_workdir(step.folder);
   surroundings.mutable_env()->insert(step.variables.begin(), step.variables.end());
-  co_await machine_->Resume();
-  co_await machine_->Prepare();
+
   co_await Settle(*machine_, surroundings);  // Which makes the folder, and so is all of WORKDIR.
   if (kind == Instruction::RUN) co_await Run(step.words);
   if (kind == Instruction::COPY) {
@@ -151,15 +142,9 @@ Task<> BuildMachine::Download(const std::string& path, const Path& file, uint64_
   }
 }
 
-Task<> BuildMachine::Seal(const Path& disk) {
-  const SharedFd file = Share(OpenFile(disk, O_WRONLY));
-  guest::Request request;
-  request.set_seal(true);
-  const auto agent = co_await machine_->Open(request);
-  // The guest is idle. If it lies, it spoils only its own disk.
-  while (const std::optional<guest::Event> event = co_await NextEvent(*agent))
-    co_await Offload([file, unused = event->unused()] { ClearExtents(*file, unused); });
-  co_await machine_->Pause();
+Task<> BuildMachine::Export(guest::Export source, const Path& layer) {
+  return ExportLayer(*machine_, std::move(source), layer,
+                     site_->context.config.templates().build_disk_mib() * 1_MiB);
 }
 
 }  // namespace bulkhead

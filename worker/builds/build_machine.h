@@ -24,21 +24,19 @@ struct BuildSite {
 
 class BuildMachine {
  public:
-  // Waits for room. `folder` may hold the disk already.
-  static Task<BuildMachine> Open(const BuildSite& site, Blueprint blueprint, TemporaryFolder folder,
-                                 bool online);
+  // Waits for room.
+  static Task<BuildMachine> Open(const BuildSite& site, Blueprint blueprint, bool online);
 
   // These throw kInvalidArgument if the step fails.
   Task<> Do(const recipe::Step& step);
   Task<> Run(const std::vector<std::string>& command);
+  Task<> Download(const std::string& path, const Path& file, uint64_t limit);
   Task<> Copy(const std::string& upload, std::vector<std::string> sources,
               const std::string& destination, const std::string& owner = {},
               std::optional<uint32_t> mode = {});
-  Task<> Download(const std::string& path, const Path& file, uint64_t limit);
+  // See ExportLayer.
+  Task<> Export(guest::Export source, const Path& layer);
 
-  // Leaves the VM paused, with no process but the agent and its disk, which is the file `disk`,
-  // consistent and without a trace of what deleted files held.
-  Task<> Seal(const Path& disk);
   Machine& machine() { return *machine_; }
 
  private:

@@ -1,8 +1,7 @@
 #include "worker/builds/builder.h"
 
-#include <fcntl.h>
+#include <span>
 
-#include "base/async/offload.h"
 #include "base/crypto.h"
 #include "base/text/text.h"
 #include "templates/recipe/dockerfile.h"
@@ -37,7 +36,7 @@ class Builder {
     definition.set_tenant(site_.key.tenant.str());
     definition.set_name(name);
     *definition.mutable_settings() = plan.settings;
-    if (!plan.steps.empty()) co_await AddLayer(definition, plan.steps);
+    if (!plan.steps.empty() || !definition.portable()) co_await AddLayer(definition, plan.steps);
 
     co_await BeginStep("Start it and take its snapshot");
     co_await TryOut(definition);
@@ -70,7 +69,7 @@ class Builder {
   Task<std::vector<std::string>> KeysOf(const TemplateDefinition& origin,
                                         const std::vector<recipe::Step>& steps) {
     std::vector<std::string> keys;
-    std::string key = Join(origin.layers(), " ");
+    std::string key = "layer over " + Join(origin.layers(), " ");
     for (const recipe::Step& step : steps) {
       std::string files;
       if (step.instruction.kind() == Instruction::COPY) {
@@ -83,65 +82,73 @@ class Builder {
     co_return keys;
   }
 
+  // It takes the place of the origin's own, so that no file that the recipe deleted stays in that.
+  // Of an origin that only a microVM can read, it takes the place of all.
   Task<> AddLayer(TemplateDefinition& definition, const std::vector<recipe::Step>& steps) {
     const std::vector<std::string> keys = co_await KeysOf(definition, steps);
-    TemporaryFolder folder(site_.folder.path());
-    const Path disk = folder / "disk";
+    const Path cached = site_.folder / "cached";
     const auto is_forced = [](const recipe::Step& step) { return step.instruction.no_cache(); };
     size_t done = std::ranges::find_if(steps, is_forced) - steps.begin();
-    while (done > 0 && !co_await cache_.Load(keys[done - 1], disk)) --done;
+    while (done > 0 && !co_await cache_.Load(keys[done - 1], cached)) --done;
     for (size_t i = 0; i < done; ++i)
       co_await BeginStep(steps[i].instruction.text(), /*cached=*/true);
 
-    Blueprint blueprint = co_await templates_.Fetch(definition);
-    if (definition.top_is_disk()) {
-      if (done == 0) co_await CopyDisk(blueprint.layers.back(), disk);
-      blueprint.layers.pop_back();
-      definition.mutable_layers()->RemoveLast();
-    }
-    const Path layer = site_.folder / "layer";
-    if (done == steps.size()) {
-      std::filesystem::rename(disk, layer);
-    } else {
-      co_await BeginStep(steps[done].instruction.text());
-      BuildMachine machine =
-          co_await BuildMachine::Open(site_, blueprint, std::move(folder), /*online=*/true);
-      for (size_t i = done; i < steps.size(); ++i) {
-        if (i > done) co_await BeginStep(steps[i].instruction.text());
-        co_await Blaming(steps[i].instruction, Perform(machine, steps[i], disk));
-        co_await cache_.Save(keys[i], disk);
+    const int kept =
+        definition.portable() ? definition.layers_size() - (definition.top_is_built() ? 1 : 0) : 0;
+    const bool all_cached = done > 0 && done == steps.size();
+    const Path layer = all_cached ? cached : site_.folder / "layer";
+    if (!all_cached) {
+      Blueprint blueprint = co_await templates_.Fetch(definition);
+      if (done > 0) {
+        blueprint.layers.resize(kept);
+        blueprint.layers.push_back(cached);
       }
-      // A copy, so that no VMM that ran the recipe has ever had the layer's file open.
-      co_await CopyDisk(disk, layer);
+      co_await Perform(std::move(blueprint), std::span(steps).subspan(done),
+                       std::span(keys).subspan(done), kept, layer);
     }
+    definition.mutable_layers()->DeleteSubrange(kept, definition.layers_size() - kept);
     definition.add_layers(co_await templates_.AddLayer(layer));
-    definition.set_top_is_disk(true);
+    definition.set_top_is_built(true);
+    definition.set_portable(true);
   }
 
-  static Task<> Perform(BuildMachine& machine, const recipe::Step& step, const Path& disk) {
+  Task<> Perform(Blueprint blueprint, std::span<const recipe::Step> steps,
+                 std::span<const std::string> keys, int kept_layers, const Path& layer) {
+    if (!steps.empty()) co_await BeginStep(steps.front().instruction.text());
+    BuildMachine machine =
+        co_await BuildMachine::Open(site_, std::move(blueprint), /*online=*/true);
+    guest::Export changes;
+    changes.set_over_images(kept_layers);
+    if (steps.empty()) co_await machine.Export(changes, layer);
+    for (size_t i = 0; i < steps.size(); ++i) {
+      if (i > 0) co_await BeginStep(steps[i].instruction.text());
+      co_await Blaming(steps[i].instruction, PerformStep(machine, steps[i], changes, layer));
+      co_await cache_.Save(keys[i], layer);
+    }
+  }
+
+  static Task<> PerformStep(BuildMachine& machine, const recipe::Step& step,
+                            const guest::Export& changes, const Path& layer) {
     const auto error = co_await Failure(Invoke([&]() -> Task<> {
       co_await machine.Do(step);
-      co_await machine.Seal(disk);
+      co_await machine.Export(changes, layer);
     }));
     if (!error) co_return;
     const std::optional<ExitStatus>& vmm = machine.machine().exit_status();
     if (vmm && vmm->ok()) Fail(Code::kInvalidArgument, "it shut its VM down");
+    if (machine.machine().vm().ran_out_of_memory())
+      Fail(Code::kInvalidArgument, "it ran out of memory; see templates.build_memory_mib");
     throw Error(*error);
-  }
-
-  static Task<> CopyDisk(const Path& from, const Path& to) {
-    return Offload([from, to] {
-      CopySparse(OpenFile(from, O_RDONLY).get(), OpenFile(to, O_WRONLY | O_CREAT).get());
-    });
   }
 
   Task<> TryOut(const TemplateDefinition& definition) {
     Blueprint blueprint = co_await templates_.Fetch(definition);
     const Admission::Reserved reservation = co_await AwaitRoom(site_, SizeOf(blueprint.settings));
-    const auto prepared = co_await site_.context.machines.backend().Prepare(
-        PinnedName(definition), std::move(blueprint), progress_);
+    Backend& backend = site_.context.machines.backends().ForNewMachine();
+    const auto prepared =
+        co_await backend.Prepare(PinnedName(definition), std::move(blueprint), progress_);
     const std::unique_ptr<Machine> machine = co_await prepared->Start(site_.folder.path());
-    machine->Assign(site_.context.machines.backend(), reservation);
+    machine->Assign(backend, reservation);
     co_await prepared->Rehearse(*machine);
   }
 

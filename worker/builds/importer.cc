@@ -13,6 +13,7 @@ namespace {
 TemplateDefinition DefinitionOf(const ImportRecord& record) {
   TemplateDefinition definition;
   definition.add_layers(record.layer());
+  definition.set_portable(true);
   *definition.mutable_settings() = record.settings();
   return definition;
 }
@@ -45,7 +46,7 @@ Task<TemplateDefinition> Importer::Import() {
   const WorkerContext& context = site_.context;
   BuildMachine machine = co_await BuildMachine::Open(
       site_, BaseBlueprint(context.templates.base(), context.config.worker()),
-      TemporaryFolder(site_.folder.path()), /*online=*/!origin_.is_local());
+      /*online=*/!origin_.is_local());
   TemplateSettings as_root;
   as_root.set_user("root");
   as_root.set_workdir("/import");
@@ -57,8 +58,10 @@ Task<TemplateDefinition> Importer::Import() {
   const Path root = site_.folder / "root";
   const Path settings = site_.folder / "settings";
   co_await machine.Download("settings.json", settings, 256_KiB);
-  co_await machine.Download("root.erofs", root,
-                            context.config.templates().build_disk_mib() * 1_MiB);
+  guest::Export unpacked;
+  unpacked.set_folder("/import/root");
+  co_await machine.Export(unpacked, root);
+
   // The guest has no say in the other settings.
   const auto claimed = FromJson<TemplateSettings>(ReadFile(settings));
   ImportRecord record;

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/metrics.h"
 #include "model/egress/policy.h"
+#include "model/isolation.h"
 #include "warmpool/worker_links.h"
 
 namespace bulkhead {
@@ -91,15 +92,16 @@ Task<> Attempt::FindMachine() {
   if (!spec_.sandbox_id().empty()) {
     const auto sandbox = sandboxes_.Find({key_.tenant, SandboxId(spec_.sandbox_id())});
     place_ = co_await sandbox->Enter(RunningSandbox::Errand::kProgram);
-    co_return place_.AddVariablesTo(spec_);
+    co_return place_.Adapt(spec_);
   }
   if (spec_.snapshot_id().empty()) {
-    Machines::Provided slot =
-        co_await context_.machines.FromTemplate(reservation_, spec_.template_(), SizeOf(spec_));
+    Machines::Provided slot = co_await context_.machines.FromTemplate(
+        reservation_, spec_.template_(), SizeOf(spec_), spec_.require_microvm());
     timings_.set_pool_hit(slot.pool_hit);
     place_.machine = std::move(slot.machine);
   } else {
     const SnapshotRecord record = co_await context_.catalog.Get(key_.tenant, spec_.snapshot_id());
+    if (spec_.require_microvm()) RequireMicroVm(IsolationOf(record.needs()));
     place_.machine = co_await context_.machines.FromSnapshot(reservation_, record);
   }
 

@@ -69,6 +69,7 @@ Task<> Attachment::Converse() {
   const Defer disconnect([&] {
     gateway->stream().CloseWrite();
     gateway_.reset();
+    terms_.hang_up();
     ready_ = false;
     changed_.Notify();
   });

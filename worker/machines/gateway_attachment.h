@@ -21,6 +21,8 @@ class Attachment {
     gateway::Attach attach;
     // Connects to the VM's egress channel, each time anew.
     std::function<Fd()> open_channel;
+    // Called when the gateway that had the channel has gone, or has let it go.
+    std::function<void()> hang_up = [] {};
     // Asked every second. The gateway cuts the VM off at that time, unless it hears of a later one.
     std::function<Time()> lease_end;
   };

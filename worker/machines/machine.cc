@@ -1,34 +1,14 @@
 #include "worker/machines/machine.h"
 
-#include <sys/stat.h>
-
 #include "base/async/combinators.h"
 #include "base/crypto.h"
-#include "base/io/disk.h"
 #include "base/io/fd_stream.h"
 #include "base/log.h"
 #include "base/text/text.h"
 #include "worker/backends/backend.h"
-#include "worker/programs/spool.h"
+#include "worker/machines/disk_guard.h"
 
 namespace bulkhead {
-namespace {
-
-// Of its disk, and of its programs' output. The rest in its folder is shared, or small.
-uint32_t WrittenMib(const Machine& machine) {
-  uint64_t bytes = 0;
-  std::error_code gone;
-  for (const Path& file : std::filesystem::directory_iterator(machine.folder(), gone)) {
-    const bool counts =
-        file == machine.disk() || file.filename().native().starts_with(Spool::kFilePrefix);
-    if (struct stat status{}; counts && stat(file.c_str(), &status) == 0)
-      bytes += status.st_blocks * S_BLKSIZE;
-  }
-  return bytes / 1_MiB;
-}
-
-}  // namespace
-
 Machine::Machine(TemporaryFolder folder, std::unique_ptr<Vm> vm)
     : folder_(std::move(folder)), vm_(std::move(vm)) {
   tasks_.Spawn(GuardDisk());
@@ -36,21 +16,15 @@ Machine::Machine(TemporaryFolder folder, std::unique_ptr<Vm> vm)
 
 void Machine::Assign(Backend& backend, Admission::Reserved reservation) {
   backend_ = &backend;
+  vmm_ = backend.identity().name;
   reservation_ = std::move(reservation);
-}
-
-// One that has no user yet runs a template's start command. It alone may take what all users may.
-bool Machine::MayWriteOn() {
-  const uint32_t written_mib = WrittenMib(*this);
-  if (reservation_) return reservation_->NoteDiskUse(written_mib);
-  return written_mib < 64 || written_mib < 3 * (DiskSpaceAt(folder()).free / 1_MiB);
 }
 
 Task<> Machine::GuardDisk() {
   for (;;) {
     while (paused_) co_await resumed_.Wait();
     co_await Sleep(250ms);
-    const bool hold = !MayWriteOn();
+    const bool hold = !MayWriteOn(folder(), disk(), reservation_);
     if (std::exchange(held_for_disk_, hold) == hold) continue;
     if (hold)
       LogWarning("holds a VM that is over its share, until the disk has room",
@@ -114,10 +88,7 @@ Task<> Machine::EndSuspension() {
   if (!suspended_at_) co_return;
   time_suspended_ += Now() - *std::exchange(suspended_at_, std::nullopt);
   if (co_await Failure(RunOrStop())) vm_->Kill();
-  tasks_.Spawn([this]() -> Task<> {
-    co_await Within(30s, Failure(Prepare()));
-    caught_up_ = !suspended_at_;
-  });
+  SetClockSoon();
 }
 
 Task<> Machine::LetRunFor(Duration span) const {
@@ -146,10 +117,16 @@ Task<> Machine::Prepare() {
   co_await Call(request);
 }
 
-void Machine::SetClockSoon() { tasks_.Spawn(Discard(Within(30s, Failure(Prepare())))); }
+void Machine::SetClockSoon() {
+  tasks_.Spawn([this]() -> Task<> {
+    co_await Within(30s, Failure(Prepare()));
+    caught_up_ = !suspended_at_;
+  });
+}
 
 Task<> Machine::AttachEgress(egress::Attachment::Terms terms) {
   terms.open_channel = [this] { return vm_->Connect(Channel::kEgress); };
+  terms.hang_up = [this] { vm_->HangUp(Channel::kEgress); };
   // A guest that has yet to see the last connection end could drop the next one's hello with it.
   terms.lease_end = [this, lease_end = std::move(terms.lease_end)] {
     return caught_up_ ? lease_end() : Time();

@@ -22,6 +22,7 @@ class Machine {
   // For a machine that is given to a user. It keeps the reservation until it is killed.
   void Assign(Backend& backend, Admission::Reserved reservation);
   Backend& backend() { return *backend_; }
+  const std::string& vmm() const { return vmm_; }  // The name of that.
   const Admission::Reserved& reservation() const { return reservation_; }
 
   Vm& vm() { return *vm_; }
@@ -70,12 +71,13 @@ class Machine {
 
  private:
   Task<> RunOrStop();
-  bool MayWriteOn();
+
   Task<> GuardDisk();
   Task<> CarryLink();
   Task<> UseChannel();
 
   Backend* backend_ = nullptr;
+  std::string vmm_;
   Admission::Reserved reservation_;
   TemporaryFolder folder_;
   std::unique_ptr<Vm> vm_;

@@ -16,7 +16,8 @@ class Machines {
 
   // Each machine gets the reservation, which first grows if it is too small. What is 0 in `size` is
   // the template's.
-  Task<Provided> FromTemplate(Admission::Reserved reservation, std::string pinned, Resources size);
+  Task<Provided> FromTemplate(Admission::Reserved reservation, std::string pinned, Resources size,
+                              bool needs_microvm);
   // kConflict if no backend of this host can restore it.
   Task<std::unique_ptr<Machine>> FromSnapshot(Admission::Reserved reservation,
                                               const SnapshotRecord& record);
@@ -24,14 +25,9 @@ class Machines {
   Task<std::unique_ptr<Machine>> Boot(Admission::Reserved reservation, const Blueprint& blueprint,
                                       TemporaryFolder folder);
 
-  // The one that makes new machines.
-  Backend& backend() const { return *backends_.front(); }
-  // Of the snapshots that can be restored here.
-  std::vector<std::string> Fingerprints() const;
+  const Backends& backends() const { return backends_; }
 
  private:
-  Backend& BackendOf(const SnapshotRecord& record) const;
-
   const Backends& backends_;
   Pools& pools_;
 };

@@ -26,7 +26,7 @@ TemplateCache::TemplateCache(const Config& config, JetStream& jetstream, BlobSto
 
 void TemplateCache::SetBase(Image base) {
   base_ = std::move(base);
-  built_in_layers_[base_.version()] = base_.root();
+  AddBuiltInLayer(base_.version(), base_.root());
 }
 
 Task<TemplateDefinition> TemplateCache::Define(const Tenant& tenant, const std::string& reference,
@@ -35,7 +35,7 @@ Task<TemplateDefinition> TemplateCache::Define(const Tenant& tenant, const std::
   if (IsBuiltIn(definition.name())) definition.add_layers(base_.version());
   if (definition.name() == "data") {
     const Path layer = co_await EnsureDataLayer(base_, config_.storage().cache_dir(), progress);
-    built_in_layers_[ImageVersion(layer)] = layer;
+    AddBuiltInLayer(ImageVersion(layer), layer);
     definition.add_layers(ImageVersion(layer));
   }
   co_return definition;
@@ -43,7 +43,8 @@ Task<TemplateDefinition> TemplateCache::Define(const Tenant& tenant, const std::
 
 Task<Blueprint> TemplateCache::Fetch(const TemplateDefinition& definition) {
   Blueprint blueprint{.layer_ids = {definition.layers().begin(), definition.layers().end()},
-                      .settings = WithDefaultSizes(definition.settings(), config_.worker())};
+                      .settings = WithDefaultSizes(definition.settings(), config_.worker()),
+                      .needs_microvm = !definition.portable()};
   for (const std::string& id : blueprint.layer_ids) {
     Path layer = co_await Layer(id);
     blueprint.layers.push_back(std::move(layer));

@@ -23,6 +23,7 @@ struct Blueprint {
   std::vector<Path> layers;
   TemplateSettings settings;        // No size is 0.
   std::shared_ptr<const void> pin;  // Keeps the files from being pruned.
+  bool needs_microvm = false;
 };
 
 Blueprint BaseBlueprint(const Image& base, const Config::Worker& config);
@@ -34,6 +35,8 @@ class TemplateCache {
 
   // The first call.
   void SetBase(Image base);
+  // A file of this host that snapshots name as a layer. Its id has a dash.
+  void AddBuiltInLayer(const std::string& id, Path file) { built_in_layers_[id] = std::move(file); }
 
   // For a built-in template it names this host's images, and builds them if need be.
   Task<TemplateDefinition> Define(const Tenant& tenant, const std::string& reference,

@@ -24,10 +24,14 @@ class Vm {
 
   // The guest sees a channel's connections one after another.
   virtual Fd Connect(Channel channel) = 0;
+  // Whoever had the last connection has closed it. For a VMM that cannot tell by itself.
+  virtual void HangUp(Channel /*channel*/) {}
   // Success means that the guest shut itself down.
   virtual Task<ExitStatus> Wait() = 0;
   // The last that the VMM and the guest's console said, for error messages.
   virtual std::string LastWords() = 0;
+  // Whether it was ended for taking more memory than it was given.
+  virtual bool ran_out_of_memory() const { return false; }
 };
 
 }  // namespace bulkhead

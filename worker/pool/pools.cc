@@ -11,28 +11,39 @@ constexpr size_t kMostLoadedTemplates = 8;
 
 }  // namespace
 
-Task<Resources> Pools::OwnSize(const Tenant& tenant, const std::string& pinned) {
-  const auto loaded = entries_.lower_bound({pinned, {}});
-  if (loaded != entries_.end() && loaded->second->pinned == pinned)
-    co_return loaded->second->own_size;
-  const PinnedTemplate found = co_await templates_.catalog().Resolve(tenant, pinned);
-  co_return SizeOf(found.definition.settings()).Or(DefaultSize(config_.worker()));
+Task<Pools::Key> Pools::KeyFor(const Tenant& tenant, std::string pinned, Resources size,
+                               bool needs_microvm) {
+  const auto loaded = std::ranges::find_if(entries_, [&](const auto& entry) {
+    return entry.first.pinned == pinned && entry.first.is_usual;
+  });
+  Key usual;
+  if (loaded != entries_.end()) {
+    usual = loaded->first;
+  } else {
+    const TemplateDefinition found =
+        (co_await templates_.catalog().Resolve(tenant, pinned)).definition;
+    usual = {pinned, SizeOf(found.settings()).Or(DefaultSize(config_.worker())),
+             &backends_.ForNewMachine(!found.portable()), true};
+  }
+  Key key{std::move(pinned), size.Or(usual.size),
+          needs_microvm ? &backends_.ForNewMachine(true) : usual.backend};
+  key.is_usual = key.size == usual.size && key.backend == usual.backend;
+  co_return key;
 }
 
 Task<std::shared_ptr<SlotPool>> Pools::Open(const Tenant& tenant, std::string pinned,
                                             Progress progress) {
-  return Open(tenant, std::move(pinned), Resources(), std::move(progress));
+  Key key = co_await KeyFor(tenant, std::move(pinned), {}, /*needs_microvm=*/false);
+  co_return co_await Open(tenant, std::move(key), std::move(progress));
 }
 
-Task<std::shared_ptr<SlotPool>> Pools::Open(const Tenant& tenant, std::string pinned,
-                                            Resources size, Progress progress) {
-  const Resources own_size = co_await OwnSize(tenant, pinned);
-  size = size.Or(own_size);
-  std::shared_ptr<Entry>& place = entries_[{pinned, size}];
+Task<std::shared_ptr<SlotPool>> Pools::Open(const Tenant& tenant, Key key, Progress progress) {
+  std::shared_ptr<Entry>& place = entries_[key];
   if (!place || place->failure) {
-    PoolLimits limits = PoolLimitsOf(config_, TemplateReference::Parse(pinned).name.str());
-    if (size != own_size) limits.least = 0;
-    place.reset(new Entry{tenant, pinned, size, own_size, limits});
+    PoolLimits limits = PoolLimitsOf(config_, TemplateReference::Parse(key.pinned).name.str());
+    if (!key.is_usual) limits.least = 0;
+    place.reset(new Entry{key, tenant, limits});
+
     place->keeper.Spawn(Keep(*place));
   }
   const std::shared_ptr<Entry> entry = place;
@@ -44,8 +55,8 @@ Task<std::shared_ptr<SlotPool>> Pools::Open(const Tenant& tenant, std::string pi
   co_return entry->pool;
 }
 
-Task<SlotPool::Taken> Pools::Take(const Tenant& tenant, const std::string& pinned, Resources size) {
-  const std::shared_ptr<SlotPool> pool = co_await Open(tenant, pinned, size, {});
+Task<SlotPool::Taken> Pools::Take(const Tenant& tenant, const Key& key) {
+  const std::shared_ptr<SlotPool> pool = co_await Open(tenant, key, {});
   co_return co_await pool->Take();
 }
 
@@ -79,8 +90,8 @@ Task<> Pools::Load(Entry& entry) {
   Blueprint blueprint = co_await templates_.Fetch(definition);
   SetSize(blueprint.settings, entry.size);
   entry.pool = std::make_shared<SlotPool>(
-      co_await backend_.Prepare(PinnedName(definition), std::move(blueprint), progress), folder_,
-      traffic_, changed_);
+      co_await entry.backend->Prepare(PinnedName(definition), std::move(blueprint), progress),
+      folder_, traffic_, changed_);
   if (!entry.is_base()) entry.pool->sizer().NoteUse(Now());
   entry.progress.clear();
   entry.last_use = Now();
@@ -89,7 +100,7 @@ Task<> Pools::Load(Entry& entry) {
 // When a tag moves on, its new version is loaded before this one gives up its slots. Jobs that were
 // queued for this one still get it.
 Task<> Pools::FollowTags(Entry& entry) {
-  if (IsBuiltIn(entry.pinned) || entry.size != entry.own_size) co_return;
+  if (IsBuiltIn(entry.pinned) || !entry.is_usual) co_return;
   const auto reference = TemplateReference::Parse(entry.pinned);
   Bucket<TemplateRecord> names = templates_.catalog().names(entry.tenant);
   Mailbox<bool> moves;
@@ -170,7 +181,7 @@ Task<> Pools::Tend() {
       const bool stale = unused || ++rank > kMostLoadedTemplates;
       const bool idle = entry->failure || (stale && entry->pool.use_count() == 1);
       if (entry->is_base() || !idle) continue;
-      entries_.erase({entry->pinned, entry->size});
+      entries_.erase(Key(*entry));
       changed_.Notify();
     }
     if (Now() - pruned < 1h) continue;

@@ -13,21 +13,33 @@ namespace bulkhead {
 
 class Pools {
  public:
+  // What the slots of one pool have in common. A version is one tenant's alone.
+  struct Key {
+    auto operator<=>(const Key&) const = default;
+
+    std::string pinned;
+    Resources size;
+    Backend* backend = nullptr;
+    bool is_usual = false;  // It is what the template gives to whoever asks for nothing else.
+  };
+
   // VMs keep their files below `folder`. `changed` is notified whenever Status() does.
-  Pools(Backend& backend, TemplateCache& templates, const Config& config, Path folder,
+  Pools(const Backends& backends, TemplateCache& templates, const Config& config, Path folder,
         Signal& changed)
-      : backend_(backend),
+
+      : backends_(backends),
         templates_(templates),
         config_(config),
         folder_(std::move(folder)),
         changed_(changed) {}
 
-  // Of its machines, unless their users ask for another.
-  Task<Resources> OwnSize(const Tenant& tenant, const std::string& pinned);
+  // What is 0 in `size` is the template's.
+  Task<Key> KeyFor(const Tenant& tenant, std::string pinned, Resources size, bool needs_microvm);
+
   // Waits for it to be loaded at its own size, and tells `progress` how that goes.
   Task<std::shared_ptr<SlotPool>> Open(const Tenant& tenant, std::string pinned,
                                        Progress progress = {});
-  Task<SlotPool::Taken> Take(const Tenant& tenant, const std::string& pinned, Resources size);
+  Task<SlotPool::Taken> Take(const Tenant& tenant, const Key& key);
 
   // Destroys a used VM, once that is not in the way of its job's result.
   void Dispose(std::shared_ptr<Machine> machine);
@@ -41,13 +53,11 @@ class Pools {
   Task<> Tend();
 
  private:
-  struct Entry {
-    bool is_base() const { return pinned == "base" && size == own_size; }
+  struct Entry : Key {
+    bool is_base() const { return pinned == "base" && is_usual; }
 
     Tenant tenant;
-    std::string pinned;
-    Resources size;
-    Resources own_size;
+
     PoolLimits limits;
     uint32_t slots_wanted = 0;
     Time last_use = Now();
@@ -59,21 +69,20 @@ class Pools {
     TaskSet keeper;
   };
 
-  Task<std::shared_ptr<SlotPool>> Open(const Tenant& tenant, std::string pinned, Resources size,
-                                       Progress progress);
+  Task<std::shared_ptr<SlotPool>> Open(const Tenant& tenant, Key key, Progress progress);
   Task<> Keep(Entry& entry);
   Task<> Load(Entry& entry);
   Task<> FollowTags(Entry& entry);
   std::vector<Entry*> ByRecentUse() const;
 
-  Backend& backend_;
+  const Backends& backends_;
   TemplateCache& templates_;
   const Config& config_;
   const Path folder_;
   Signal& changed_;
   Traffic traffic_{Foreground(ThisHost().cores)};
-  // By name and size. A version is one tenant's alone.
-  std::map<std::pair<std::string, Resources>, std::shared_ptr<Entry>> entries_;
+  std::map<Key, std::shared_ptr<Entry>> entries_;
+
   TaskSet disposals_;
 };
 

@@ -9,16 +9,22 @@ namespace {
 
 constexpr int kMostProcessesSampled = 2048;
 
-// 0 if the group has gone.
-Task<Duration> CpuTimeOf(Machine& machine, const Path& group) {
-  const auto agent =
-      co_await machine.Open(GuestFileRequest(guest::FileRequest::READ, group / "cpu.stat"));
+// The last word of its first line. Nothing if there is no such file.
+Task<std::optional<uint64_t>> CounterIn(Machine& machine, const Path& file) {
+  const auto agent = co_await machine.Open(GuestFileRequest(guest::FileRequest::READ, file));
   std::optional<guest::Event> event = co_await NextIfReadable(*agent);
   if (event) event = co_await NextIfReadable(*agent);  // The contents follow the file's details.
-  if (!event) co_return 0ns;
-  const std::string_view micros = Cut(Cut(event->file().data(), '\n').first, ' ').second;
+  if (!event) co_return std::nullopt;
+  const std::string_view line = Cut(event->file().data(), '\n').first;
+  co_return ParseNumber<uint64_t>(line.substr(line.rfind(' ') + 1));
+}
+
+// Of a control group of either version. 0 if it has gone.
+Task<Duration> CpuTimeOf(Machine& machine, const Path& group) {
+  std::optional<uint64_t> micros = co_await CounterIn(machine, group / "cpu.stat");
+  if (!micros) micros = (co_await CounterIn(machine, group / "cpuacct.usage")).value_or(0) / 1000;
   constexpr uint64_t kMost = uint64_t{1} << 40;  // So that no sum overflows.
-  co_return ParseNumber<uint64_t>(micros).value_or(0) % kMost * 1us;
+  co_return *micros % kMost * 1us;
 }
 
 // Of totals that come and go.

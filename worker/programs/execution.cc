@@ -12,6 +12,7 @@ namespace {
 
 constexpr Duration kTimeToCollect = 60s;
 constexpr Duration kTimeToStop = 1500ms;
+constexpr const char* kOutOfMemory = "the job used all of its VM's memory";
 
 ProgramUsage UsageOf(const guest::Cost& cost) {
   ProgramUsage usage;
@@ -55,6 +56,11 @@ Task<Result> Execution::Run(Machine& machine, Purpose purpose) {
   }
 
   Result result = MakeResult(interruption);
+  result.set_vmm(machine.vmm());
+  if (result.outcome() == Result::LOST && machine.vm().ran_out_of_memory()) {
+    result.set_outcome(Result::OUT_OF_MEMORY);
+    result.set_error(kOutOfMemory);
+  }
   result.mutable_timings()->set_run_ms(Milliseconds(run_time));
   result.mutable_timings()->set_collect_ms(Milliseconds(stopwatch.Lap()));
   if (interruption == Result::TIMED_OUT && machine.held_for_disk())
@@ -152,7 +158,7 @@ Result Execution::MakeResult(Result::Outcome interruption) const {
   } else if (interruption == Result::CANCELLED) {
     set(interruption, "the job was cancelled");
   } else if (end_ && end_->cost && end_->cost->out_of_memory()) {
-    set(Result::OUT_OF_MEMORY, "the job used all of its VM's memory");
+    set(Result::OUT_OF_MEMORY, kOutOfMemory);
   } else if (end_) {
     set(end_->status.signal ? Result::SIGNALED : Result::EXITED);
   } else if (refusal_) {

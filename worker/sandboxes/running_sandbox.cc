@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/text/text.h"
 #include "model/egress/policy.h"
+#include "model/isolation.h"
 #include "model/sandbox_spec.h"
 
 namespace bulkhead {
@@ -26,7 +27,8 @@ SandboxStep StepBackTo(SandboxState before, const Error& error) {
 
 }  // namespace
 
-void RunningSandbox::Visit::AddVariablesTo(JobSpec& spec) const {
+void RunningSandbox::Visit::Adapt(JobSpec& spec) const {
+  if (spec.require_microvm()) RequireMicroVm(machine->backend().identity().isolation);
   spec.mutable_env()->insert(sandbox.env().begin(), sandbox.env().end());
   (*spec.mutable_env())["BULKHEAD_SANDBOX_ID"] = sandbox.id();
 }
@@ -53,6 +55,10 @@ Task<> RunningSandbox::Start(const WorkerRequest& request) {
   co_await Record([&](SandboxRecord& record) {
     Apply(record, request.resume().by_request() ? SandboxStep::kResume : SandboxStep::kWake);
     *record.mutable_worker() = worker_;
+    // Nearly always right, which spares a second write.
+    if (record.sandbox().vmm().empty())
+      record.mutable_sandbox()->set_vmm(
+          context_.machines.backends().ForNewMachine().identity().name);
     if (!reboots) NoteBoot(*record.mutable_sandbox(), size);
   });
   if (const auto error = co_await Failure(StartMachine(reservation, reboots))) {
@@ -62,6 +68,8 @@ Task<> RunningSandbox::Start(const WorkerRequest& request) {
         [&](SandboxRecord& record) { Apply(record, StepBackTo(before, *error), reason); });
     throw Error(*error);
   }
+  if (const std::string vmm = machine_->vmm(); vmm != sandbox().vmm())
+    co_await Record([&](SandboxRecord& record) { record.mutable_sandbox()->set_vmm(vmm); });
   activity_->last = last_snapshot_ = Now();
   context_.store.sandboxes.Announce(
       key_.tenant, is_new ? SandboxEvent::CREATED : SandboxEvent::RESUMED, record_.value);
@@ -70,16 +78,16 @@ Task<> RunningSandbox::Start(const WorkerRequest& request) {
 Task<> RunningSandbox::StartMachine(Admission::Reserved reservation, bool reboot) {
   const Resources size = reservation->size();
   if (sandbox().snapshot_id().empty()) {
-    machine_ =
-        (co_await context_.machines.FromTemplate(reservation, PinnedTemplateOf(sandbox()), size))
-            .machine;
+    machine_ = (co_await context_.machines.FromTemplate(reservation, PinnedTemplateOf(sandbox()),
+                                                        size, sandbox().require_microvm()))
+                   .machine;
     co_await machine_->Resume();
     co_await WithDeadline(30s, "the guest's first answer", machine_->Prepare());
     co_return co_await ConnectNetwork();
   }
   SnapshotRecord head = co_await context_.catalog.GetHead(key_.tenant, sandbox());
   if (reboot) {
-    head = co_await context_.machines.backend().Reboot(key_, head, size);
+    head = co_await context_.machines.backends().ForReboot(head).Reboot(key_, head, size);
     // Until here, a failure leaves it as it was.
     co_await Record([&](SandboxRecord& record) {
       record.mutable_sandbox()->set_snapshot_id(head.snapshot().id());
@@ -148,6 +156,7 @@ Task<> RunningSandbox::Evacuate(Time deadline) {
 Task<> RunningSandbox::RollBack(const std::string& snapshot_id, Resources claimed) {
   const auto turn = co_await Turn();
   const SnapshotRecord target = co_await context_.catalog.Get(key_.tenant, snapshot_id);
+  if (sandbox().require_microvm()) RequireMicroVm(IsolationOf(target.needs()));
   RequireClaimFor(SizeOf(target.needs()), claimed);
 
   // The present VM goes only once the other one answers. Until then, the two share one reservation,
@@ -161,6 +170,7 @@ Task<> RunningSandbox::RollBack(const std::string& snapshot_id, Resources claime
     Apply(record, SandboxStep::kRollBack);
     record.mutable_sandbox()->set_snapshot_id(head.snapshot().id());
     TakeTemplateOf(head.needs(), *record.mutable_sandbox());
+    record.mutable_sandbox()->set_vmm(restored->vmm());
   });
   machine_->Kill("the sandbox was rolled back");
   machine_ = std::move(restored);

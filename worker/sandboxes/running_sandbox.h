@@ -15,7 +15,8 @@ class RunningSandbox {
  public:
   // The sandbox is not idle while one exists. A pause or rollback kills the machine under it.
   struct Visit {
-    void AddVariablesTo(JobSpec& spec) const;
+    // Adds the sandbox's variables. Throws kConflict if the spec may not run there.
+    void Adapt(JobSpec& spec) const;
 
     std::shared_ptr<Machine> machine;
     Sandbox sandbox;

@@ -57,7 +57,7 @@ api:
   {{- end }}
 worker:
   listen: 0.0.0.0:7421
-  accelerator: {{ ternary "kvm" "tcg" .Values.kvm.enabled }}
+  accelerator: {{ ternary "kvm" "auto" .Values.kvm.enabled }}
   drain_timeout_ms: {{ mul .Values.worker.drainSeconds 1000 }}
   memory_mib: {{ div (mul (include "bulkhead.mib" .Values.worker.resources.limits.memory) 3) 4 }}
 gateway:

@@ -72,7 +72,7 @@ class FakeBackend final : public Backend {
   FakeBackend(BackendContext context, Ledger& ledger, VmFaults& faults)
       : context_(std::move(context)), ledger_(ledger), faults_(faults) {}
 
-  Identity identity() const override { return {"fake", "none", {kFingerprint}}; }
+  Identity identity() const override { return {"fake", "none", "microvm", {kFingerprint}}; }
 
   Task<std::shared_ptr<const PreparedTemplate>> Prepare(std::string pinned, Blueprint blueprint,
                                                         Progress) override {
@@ -191,7 +191,7 @@ BackendsOpener FakeBackends(Ledger& ledger, VmFaults& faults) {
     WriteFile(base.root(), "");
     context.templates.SetBase(base);
     Backends backends;
-    backends.push_back(std::make_unique<FakeBackend>(std::move(context), ledger, faults));
+    backends.Add(std::make_unique<FakeBackend>(std::move(context), ledger, faults));
     co_return backends;
   };
 }

@@ -10,8 +10,8 @@
 #include <memory>
 
 #include "worker/backends/firecracker/firecracker_program.h"
+#include "worker/backends/jail/console.h"
 #include "worker/backends/jail/jail.h"
-#include "worker/backends/microvm/console.h"
 
 namespace bulkhead {
 

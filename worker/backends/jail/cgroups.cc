@@ -113,7 +113,7 @@ VmmCgroup::VmmCgroup(WorkerCgroup& parent, const VmmLimits& limits)
   AllowMoreMemory(limits.memory_bytes);
   // Half a core more is for the threads that emulate devices.
   Limit("cpu", Format("{} {}", limits.vcpus * kPeriodMicros + kPeriodMicros / 2, kPeriodMicros));
-  Limit("pids", std::to_string(parent.max_processes_));
+  Limit("pids", std::to_string(parent.max_processes_ + limits.more_processes));
 }
 
 VmmCgroup::~VmmCgroup() { rmdir(path_.c_str()); }

@@ -18,6 +18,8 @@ namespace bulkhead {
 struct VmmLimits {
   uint64_t memory_bytes = 0;
   uint32_t vcpus = 1;
+  uint32_t more_processes =
+      0;  // Than jail.max_processes, for a VMM whose guest's are the host's too.
 };
 
 // The group that systemd has delegated to this process or its stack, if any. A process that is

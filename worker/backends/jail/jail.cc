@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <linux/magic.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
 #include <sys/statvfs.h>
@@ -272,6 +273,11 @@ Task<std::unique_ptr<Jailer::JailedProcess>> Jailer::Start(JailSpec spec) {
   }
   for (const int fd : spec.writable_fds)
     jailed->Lend(OpenFile(Format("/proc/self/fd/{}", fd), O_RDONLY));
+  if (cell->user && spec.limits.more_processes > 0) {
+    // The kernel counts them by user, so this holds without a cgroup too.
+    const rlimit most{2 * spec.limits.more_processes, 2 * spec.limits.more_processes};
+    prlimit(jailed->process_.pid(), RLIMIT_NPROC, &most, nullptr);  // Fails only if ours is lower.
+  }
   if (cell->cgroup) {
     // A move between groups can wait for milliseconds in the kernel.
     co_await Offload([members = cell->cgroup->members(), pid = jailed->process_.pid()] {

@@ -4,10 +4,8 @@
 
 #include "base/async/combinators.h"
 #include "base/async/offload.h"
-#include "base/metrics.h"
 #include "base/text/text.h"
 #include "model/sandbox_spec.h"
-#include "templates/built_in.h"
 #include "worker/backends/microvm/capture.h"
 #include "worker/backends/microvm/memory_file.h"
 
@@ -16,12 +14,9 @@ namespace bulkhead {
 Task<std::shared_ptr<const PreparedTemplate>> MicroVmBackend::Prepare(std::string pinned,
                                                                       Blueprint blueprint,
                                                                       Progress progress) {
-  // Installations share the cache, so it holds nothing of a tenant's.
-  const Path cache =
-      IsBuiltIn(pinned) ? Path(context_.config.storage().cache_dir()) : context_.folder;
   const auto snapshot = co_await TemplateSnapshot::Load(
-      {*vmm_, context_.templates.base(), pinned, std::move(blueprint), cache / "snapshots",
-       context_.folder / "drafts"},
+      {*vmm_, context_.templates.base(), pinned, std::move(blueprint),
+       context_.SnapshotCacheFor(pinned), context_.folder / "drafts"},
       progress);
   std::erase_if(loaded_, [](const auto& entry) { return entry.second.expired(); });
   loaded_[snapshot->needs().template_id()] = snapshot;
@@ -70,48 +65,32 @@ Task<std::unique_ptr<Machine>> MicroVmBackend::Restore(const Tenant& tenant,
 
   auto machine = std::make_unique<Machine>(std::move(folder), std::move(*vm));
   MicroVmOf(*machine).lineage = std::move(lineage);
-  co_await machine->Resume();
-  if (const auto error =
-          co_await Failure(WithDeadline(30s, "its first answer", machine->Prepare()))) {
-    Fail(Code::kConflict,
-         "the guest in snapshot {} does not answer ({}); roll back, or resume with --disk-only",
-         record.snapshot().id(), error->what());
-  }
+  co_await AwaitRestoredGuest(*machine, record);
+
   co_return machine;
 }
 
 Task<SnapshotRecord> MicroVmBackend::Save(Machine& machine, const SandboxKey& owner, Snapshot label,
                                           Afterwards afterwards) {
-  static Histogram pauses("bulkhead_snapshot_pause_seconds", "How long snapshots stop their VM.");
   MicroVm& vm = MicroVmOf(machine);
   co_await Publish(vm.lineage.origin);
   co_await DistrustLostChunks(vm, owner, label.parent_id());
 
   GuestMemory memory = vm.Memory();
-  std::optional<SnapshotRecord> record;
-  const auto save = [&]() -> Task<> {
-    const Stopwatch paused;
-    co_await machine.Pause();
-    VmCapture capture = co_await CaptureVm(machine, std::move(memory));
-    if (afterwards == Afterwards::kResume) co_await machine.Resume();
-    label.set_paused_ms(Milliseconds(paused.Elapsed()));
-    pauses.Observe(paused.Elapsed());
-
-    record =
-        co_await StoreCapture(capture, context_.catalog, owner, Draft(label, vm.lineage.needs));
-    vm.lineage.memory = std::move(capture.memory.pages);
-    vm.lineage.disk = std::move(capture.disk.pages);
-    vm.lineage.disk_unchanged_since = capture.disk_unchanged_since;
+  std::optional<VmCapture> capture;
+  const auto store = [&](Snapshot whole) -> Task<SnapshotRecord> {
+    const SnapshotRecord record = co_await StoreCapture(
+        *capture, context_.catalog, owner, context_.Draft(std::move(whole), vm.lineage.needs));
+    vm.lineage.memory = std::move(capture->memory.pages);
+    vm.lineage.disk = std::move(capture->disk.pages);
+    vm.lineage.disk_unchanged_since = capture->disk_unchanged_since;
     vm.lineage.origin.reset();
     vm.ForgetChanges();
+    co_return record;
   };
-  const auto error = co_await Failure(save());
-  if (error || afterwards == Afterwards::kResume) {
-    co_await machine.Resume();
-    machine.SetClockSoon();
-  }
-  if (error) Fail(error->code(), "the snapshot failed, and the sandbox runs on: {}", error->what());
-  co_return *record;
+  co_return co_await SaveInSteps(
+      machine, std::move(label), afterwards,
+      [&] { return StoreResult(CaptureVm(machine, std::move(memory)), capture); }, store);
 }
 
 Task<SnapshotRecord> MicroVmBackend::Reboot(const SandboxKey& owner, const SnapshotRecord& record,
@@ -142,13 +121,14 @@ Task<SnapshotRecord> MicroVmBackend::Reboot(const SandboxKey& owner, const Snaps
   Snapshot label;
   label.set_kind(Snapshot::BOOT);
   label.set_parent_id(record.snapshot().id());
-  co_return co_await StoreCapture(capture, context_.catalog, owner, Draft(label, lineage.needs));
+  co_return co_await StoreCapture(capture, context_.catalog, owner,
+                                  context_.Draft(label, lineage.needs));
 }
 
 // The guest's kernel grows the file system, since the host parses none.
 Task<> MicroVmBackend::GrowDisk(Machine& machine, uint32_t disk_mib) {
   MicroVm& vm = MicroVmOf(machine);
-  CheckDiskChange(vm.lineage.needs, disk_mib);
+  CheckDiskChange(vm.lineage.needs, disk_mib, /*reboots=*/false);
   const uint64_t bytes = disk_mib * 1_MiB;
   SetFileSize(OpenFile(machine.disk(), O_WRONLY), bytes);
   vm.lineage.needs.set_disk_mib(disk_mib);
@@ -195,14 +175,6 @@ Task<> MicroVmBackend::DistrustLostChunks(MicroVm& vm, const SandboxKey& owner,
   if (!DistrustLostPages(vm.lineage.disk, chunks).empty()) vm.lineage.disk_unchanged_since.reset();
   if (auto lost = DistrustLostPages(vm.lineage.memory, chunks); !lost.empty())
     co_await vm.MarkChanged(std::move(lost));
-}
-
-SnapshotRecord MicroVmBackend::Draft(Snapshot label, const SnapshotNeeds& needs) const {
-  SnapshotRecord draft;
-  *draft.mutable_snapshot() = std::move(label);
-  *draft.mutable_needs() = needs;
-  draft.set_made_on(context_.worker);
-  return draft;
 }
 
 }  // namespace bulkhead

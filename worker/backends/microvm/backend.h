@@ -1,6 +1,7 @@
 // The backend of microVMs, under Firecracker or QEMU.
 #pragma once
 
+#include "model/isolation.h"
 #include "worker/backends/backend.h"
 #include "worker/backends/jail/jail.h"
 #include "worker/backends/microvm/template_snapshot.h"
@@ -15,7 +16,7 @@ class MicroVmBackend final : public Backend {
       : context_(std::move(context)), jailer_(std::move(jailer)), vmm_(std::move(vmm)) {}
 
   Identity identity() const override {
-    return {vmm_->name(), vmm_->accelerator(), vmm_->Restorable()};
+    return {vmm_->name(), vmm_->accelerator(), std::string(kMicroVm), vmm_->Restorable()};
   }
 
   Task<std::shared_ptr<const PreparedTemplate>> Prepare(std::string pinned, Blueprint blueprint,
@@ -38,7 +39,6 @@ class MicroVmBackend final : public Backend {
   Task<SharedFd> TemplateMemory(const SnapshotNeeds& needs);
   Task<KnownPages> LoadDisk(const Tenant& tenant, const SnapshotRecord& record, const Path& file);
   Task<> DistrustLostChunks(MicroVm& vm, const SandboxKey& owner, const std::string& parent);
-  SnapshotRecord Draft(Snapshot label, const SnapshotNeeds& needs) const;
 
   const BackendContext context_;
   const Path vms_ = context_.folder / "vms";

@@ -1,16 +1,12 @@
 #include "worker/backends/microvm/snapshot_cache.h"
 
 #include <fcntl.h>
-#include <sys/stat.h>
 
 #include "base/async/combinators.h"
-#include "base/async/offload.h"
 #include "base/bytes.h"
 #include "base/crypto.h"
-#include "base/io/disk.h"
-#include "base/messages.h"
 #include "base/text/text.h"
-#include "templates/initramfs.h"
+#include "worker/backends/templates/snapshot_folder.h"
 
 namespace bulkhead {
 namespace {
@@ -18,7 +14,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int kTemplateFormat = 2;
-constexpr size_t kCachedSnapshots = 16;
 
 Task<std::string> PauseAndSave(Machine& machine) {
   co_await machine.Pause();
@@ -47,76 +42,35 @@ Task<> WarmUpForImprint(std::unique_ptr<Machine>& machine, const SnapshotSource&
     WriteFile(draft / "no-imprint", error->what());
 }
 
-Task<> MakeSnapshot(const SnapshotSource& source, Imprinter* imprinter, const Path& target,
+Task<> MakeSnapshot(const SnapshotSource& source, Imprinter* imprinter, const Path& draft,
                     const Progress& progress) {
   const TemplateSettings& settings = source.blueprint.settings;
-  const Path drafts = target.native() + ".draft";
-  RemoveTree(drafts);  // Of a maker that died.
-  const TemporaryFolder draft(drafts);
   const Fd memory = OpenFile(draft / "memory", O_RDWR | O_CREAT);
   SetFileSize(memory, settings.memory_mib() * 1_MiB);
   progress("booting it for its snapshot; this is done once");
   auto machine = co_await BootMachine(source.vmm, source.base, source.blueprint,
-                                      TemporaryFolder(draft.path()), memory.get());
+                                      TemporaryFolder(draft), memory.get());
   co_await StartServices(*machine, settings, progress);
   if (imprinter) {
-    co_await WarmUpForImprint(machine, source, *imprinter, draft.path(), memory, progress);
+    co_await WarmUpForImprint(machine, source, *imprinter, draft, memory, progress);
   } else {
     co_await WarmUp(*machine, settings, Scope::kBrief, progress);
     WriteFile(draft / "devices", co_await PauseAndSave(*machine));
   }
   WriteFile(draft / "id", RandomHex(8));
   fs::rename(machine->disk(), draft / "disk");
-  machine.reset();
-  co_await Offload([folder = draft.path()] {
-    for (const auto& file : fs::directory_iterator(folder)) Sync(file);
-  });
-  fs::rename(draft.path(), target);
-  RemoveTree(drafts);
-}
-
-// Leaves those used last, and nothing of a maker that died or failed. It blocks.
-void PruneSnapshots(const Path& folder) {
-  std::multimap<fs::file_time_type, Path, std::greater<>> by_use;
-  for (const auto& entry : fs::directory_iterator(folder)) {
-    std::error_code gone;
-    const auto used = entry.last_write_time(gone);
-    if (!entry.path().has_extension() && entry.is_directory(gone)) {
-      by_use.emplace(used, entry);
-    } else if (!gone && fs::file_time_type::clock::now() - used > 24h) {
-      RemoveTree(entry);
-    }
-  }
-  size_t count = 0;
-  for (const auto& [time, path] : by_use) {
-    if (++count > kCachedSnapshots) RemoveTree(path);
-  }
 }
 
 }  // namespace
 
 Task<Path> EnsureSnapshot(const SnapshotSource& source, Imprinter* imprinter,
                           const Progress& progress) {
-  const Blueprint& blueprint = source.blueprint;
-  const std::string needs =
-      Format("format {}; {}; kernel {}; images {}; agent {}; {}; {}{}", kTemplateFormat,
-             source.pinned, source.base.version(), Join(blueprint.layer_ids, " "),
-             GuestAgentDigest(), source.vmm.fingerprint(), ToCanonicalBinary(blueprint.settings),
-             imprinter ? imprinter->needs() + RehearsalDigest() : "");
-  const Path snapshot =
-      source.cache / Format("{}-{}", Cut(source.pinned, '@').first, Sha256Hex(needs).substr(0, 16));
-  MakeFolder(source.cache);
-  for (; !Exists(snapshot); co_await Sleep(20ms)) {
-    const Path lock_file = snapshot.native() + ".lock";
-    const std::optional<Fd> lock = TryLock(lock_file);
-    if (!lock || Exists(snapshot)) continue;
-    utimensat(AT_FDCWD, lock_file.c_str(), nullptr, 0);
-    co_await WithDeadline(15min + blueprint.settings.ready_timeout_ms() * 1ms, "making a snapshot",
-                          MakeSnapshot(source, imprinter, snapshot, progress));
-    co_await Offload([cache = source.cache] { PruneSnapshots(cache); });
-  }
-  utimensat(AT_FDCWD, snapshot.c_str(), nullptr, 0);
-  co_return snapshot;
+  const std::string backend =
+      Format("format {}; kernel {}; {}; {}", kTemplateFormat, source.base.version(),
+             source.vmm.fingerprint(), imprinter ? imprinter->needs() + RehearsalDigest() : "");
+  co_return co_await EnsureSnapshotFolder(
+      {source.cache, source.pinned, source.blueprint, backend},
+      [&](const Path& draft) { return MakeSnapshot(source, imprinter, draft, progress); });
 }
 
 }  // namespace bulkhead

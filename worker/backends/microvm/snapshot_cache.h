@@ -1,11 +1,11 @@
-// The templates' snapshots on this host's disk, and how one is made.
+// How a template's snapshot is made for a microVM.
 //
-// Each is a folder: `memory`, `disk`, `devices`, an `id`, and what an Imprinter left there, or else
+// Its folder has `memory`, `disk`, `devices`, an `id`, and what an Imprinter left there, or else
 // `no-imprint`, which says why it left nothing of use.
 #pragma once
 
 #include "worker/backends/microvm/boot.h"
-#include "worker/backends/microvm/warm_up.h"
+#include "worker/backends/templates/warm_up.h"
 
 namespace bulkhead {
 

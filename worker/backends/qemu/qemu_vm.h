@@ -1,8 +1,8 @@
 // One QEMU process in its jail, and the monitor that steers it.
 #pragma once
 
+#include "worker/backends/jail/console.h"
 #include "worker/backends/jail/jail.h"
-#include "worker/backends/microvm/console.h"
 #include "worker/backends/microvm/vmm.h"
 #include "worker/backends/qemu/qmp.h"
 

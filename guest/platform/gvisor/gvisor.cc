@@ -1,0 +1,114 @@
+#include <fcntl.h>
+#include <sys/mount.h>
+#include <sys/syscall.h>
+
+#include <csignal>
+
+#include "base/async/combinators.h"
+#include "base/io/fd_stream.h"
+#include "base/text/text.h"
+#include "guest/platform/gvisor/capture.h"
+#include "guest/platform/gvisor/oom_killer.h"
+#include "guest/platform/platform.h"
+#include "guest/processes/proc_file.h"
+
+namespace bulkhead::guest {
+namespace {
+
+// gVisor has only version 1 of control groups, with a tree for each controller.
+class GvisorGroup final : public ControlGroup {
+ public:
+  explicit GvisorGroup(const OomKiller& oom_killer) : oom_killer_(oom_killer) {}
+
+  Duration CpuTime() const override {
+    return NumberAfter("", ReadFile(path() / "cpuacct.usage")) * 1ns;
+  }
+  bool RanOutOfMemory() const override { return oom_killer_.HasKilledIn(path().filename()); }
+
+ private:
+  // Killing is far quicker than forking, so a few rounds catch up with any bomb.
+  void Kill() const override {
+    std::set<pid_t> killed;
+    for (int round = 0; round < 100; ++round) {
+      const size_t before = killed.size();
+      for (const pid_t pid : Members()) {
+        if (killed.insert(pid).second) kill(pid, SIGKILL);
+      }
+      if (killed.size() == before) return;
+    }
+  }
+
+  const OomKiller& oom_killer_;
+};
+
+// Root is exempt from the limit of each user, and every process here is one of the host's too.
+void LimitAllProcesses() {
+  Mount("cgroup", "/pids", "cgroup", 0, "pids");
+  MakeFolder("/pids/guest");
+  WriteFile("/pids/guest/pids.max", std::to_string(2 * kMostProcesses));
+  WriteFile("/pids/guest/cgroup.procs", "0");
+}
+
+// The host has mounted them. See worker/backends/gvisor/oci_spec.h.
+RootParts FindRootParts() {
+  RootParts parts;
+  for (Path image; Exists(image = Format("/image{}", parts.images.size()));)
+    parts.images.push_back(image);
+  if (Exists("/seed")) parts.seed = "/seed";
+  return parts;
+}
+
+class GvisorPlatform final : public Platform {
+ public:
+  Layers Boot() override {
+    // Linux would spare its first process these.
+    for (const int number : {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGTSTP})
+      signal(number, SIG_IGN);
+    LimitAllProcesses();
+    Layers layers = AssembleRoot(FindRootParts());
+    // The old root goes, and with it the seed, which a restore would not have.
+    Checked(syscall(SYS_pivot_root, ".", "."), "enter the root");
+    Checked(umount2(".", MNT_DETACH), "leave the first root");
+    Checked(chdir("/"), "enter the root");
+    Mount("cgroup", kControlGroups, "cgroup", MS_NOSUID | MS_NODEV | MS_NOEXEC, "cpuacct");
+    return layers;
+  }
+
+  Task<> Tend() override { return oom_killer_.Run(); }
+
+  // They are our standard input and output, the only sockets of the host that a restore replaces.
+  Task<> ServeChannel(std::string name, Link& link) override {
+    FdStream channel{Fd(name == "control" ? STDIN_FILENO : STDOUT_FILENO)};
+    for (;; co_await Sleep(100ms)) co_await link.Serve(channel);
+  }
+
+  // Both are the host's.
+  void Reseed(std::string_view /*entropy*/) override {}
+  void SetClock(int64_t /*unix_nanos*/) override {}
+
+  std::unique_ptr<ConnectionCapture> CaptureConnections(const Fd& listener) override {
+    return CaptureByRedirect(listener);
+  }
+  std::unique_ptr<ControlGroup> NewControlGroup() override {
+    return std::make_unique<GvisorGroup>(oom_killer_);
+  }
+
+  CpuTicks ReadCpuTicks() override {
+    return {NumberAfter("", ReadFile(Path(kControlGroups) / "cpuacct.usage")),
+            static_cast<uint64_t>(Now().time_since_epoch() / 1ns * sysconf(_SC_NPROCESSORS_ONLN))};
+  }
+
+  bool dates_mapped_writes() const override { return false; }
+  Task<> GrowDisk(const Layers& /*layers*/, uint64_t /*bytes*/) override {
+    Fail(Code::kConflict, "this disk grows only at a reboot");
+  }
+
+ private:
+  OomKiller oom_killer_;
+};
+
+}  // namespace
+
+std::unique_ptr<Platform> NewGvisorPlatform() { return std::make_unique<GvisorPlatform>(); }
+
+}  // namespace bulkhead::guest

@@ -1,0 +1,13 @@
+// A route makes all of IPv4 local. That alone would hand connections to any server of the guest's
+// that listens on every address, so a BPF program picks our listener for all but 127.0.0.0/8.
+#pragma once
+
+#include <memory>
+
+#include "guest/egress/capture.h"
+
+namespace bulkhead::guest {
+
+std::unique_ptr<ConnectionCapture> CaptureByBpf(const Fd& listener);
+
+}  // namespace bulkhead::guest

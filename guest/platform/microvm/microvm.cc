@@ -1,0 +1,148 @@
+#include <fcntl.h>
+#include <linux/random.h>
+#include <net/if.h>
+#include <sys/ioctl.h>
+#include <sys/mount.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+
+#include <ctime>
+#include <numeric>
+#include <set>
+
+#include "base/async/combinators.h"
+#include "base/io/disk_image.h"
+#include "base/text/text.h"
+#include "guest/platform/microvm/capture.h"
+#include "guest/platform/microvm/control_group.h"
+#include "guest/platform/microvm/grow_disk.h"
+#include "guest/platform/microvm/port.h"
+#include "guest/platform/platform.h"
+#include "guest/processes/proc_file.h"
+
+namespace bulkhead::guest {
+namespace {
+
+void LoadModules() {
+  const std::set<Path> in_order(std::filesystem::directory_iterator("/modules"), {});
+  for (const Path& module : in_order) {
+    // One that needs a feature this CPU lacks has a generic twin.
+    if (syscall(SYS_finit_module, OpenFile(module, O_RDONLY).get(), "", 0) < 0 && errno != ENODEV) {
+      FailWithErrno("load " + module.native());
+    }
+  }
+}
+
+// By its fingerprint, since the order in which the kernel names disks differs among VMMs. The one
+// that can be written has none.
+Path FindDisk(std::string_view fingerprint) {
+  for (const auto& disk : std::filesystem::directory_iterator("/sys/block")) {
+    const Path device = "/dev" / disk.path().filename();
+    if (!device.native().starts_with("/dev/vd")) continue;
+    const bool read_only = ReadFile(disk / Path("ro")).starts_with('1');
+    if (fingerprint == (read_only ? DiskFingerprint(device) : "")) return device;
+  }
+  Fail(Code::kNotFound, "the VM lacks a disk: {}", fingerprint.empty() ? "its own" : fingerprint);
+}
+
+// The lowest first. The top one of a template of Bulkhead 0.1 is the disk of the VM that built it.
+std::vector<Path> MountImages() {
+  std::vector<Path> images;
+  const std::string listed = ReadFile("/images");
+  for (const std::string_view fingerprint : Split(listed, '\n')) {
+    const Path device = FindDisk(fingerprint);
+    Path& image = images.emplace_back(Format("/image{}", images.size()));
+    MakeFolder(image);
+    if (mount(device.c_str(), image.c_str(), "erofs", MS_RDONLY | MS_SILENT, nullptr) == 0)
+      continue;
+    Mount(device, image, "ext4", MS_RDONLY);
+    image /= "upper";
+  }
+  return images;
+}
+
+void FillDev() {
+  Mount("devpts", "/dev/pts", "devpts", MS_NOSUID | MS_NOEXEC, "gid=5,mode=0620,ptmxmode=0666");
+  std::filesystem::create_symlink("/proc/self/fd", "/dev/fd");
+  std::filesystem::create_symlink("/proc/self/fd/0", "/dev/stdin");
+  std::filesystem::create_symlink("/proc/self/fd/1", "/dev/stdout");
+  std::filesystem::create_symlink("/proc/self/fd/2", "/dev/stderr");
+}
+
+void RaiseLoopback() {
+  const Fd socket(Checked(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0), "make a socket"));
+  ifreq request{.ifr_ifrn = {"lo"}};
+  request.ifr_flags = IFF_UP;
+  Checked(ioctl(socket.get(), SIOCSIFFLAGS, &request), "raise the loopback interface");
+}
+
+class MicroVmPlatform final : public Platform {
+ public:
+  Layers Boot() override {
+    Mount("devtmpfs", "/dev", "devtmpfs", MS_NOSUID);
+    Mount("sysfs", "/sys", "sysfs", MS_NOSUID | MS_NODEV | MS_NOEXEC);
+    LoadModules();
+    RemoveTree("/modules");  // The initramfs is memory.
+    const Path own_device = FindDisk("");
+    own_device_ = OpenFile(own_device, O_RDONLY);
+    Mount(own_device, "/disk", "ext4", MS_NOATIME, "noinit_itable");
+    Layers layers = AssembleRoot({.images = MountImages(), .overlay_options = ",redirect_dir=on"});
+    Mount(".", "/", nullptr, MS_MOVE);
+    Checked(chroot("."), "enter the root");
+
+    FillDev();
+    MountUnifiedGroups();
+    RaiseLoopback();
+    WriteFile("/proc/sys/kernel/hostname", "sandbox");
+    // By default it goes by memory, and one node_modules can have more folders.
+    WriteFile("/proc/sys/fs/inotify/max_user_watches", "524288");
+    return layers;
+  }
+
+  Task<> Tend() override { return Forever(); }
+  Task<> ServeChannel(std::string name, Link& link) override {
+    return ServePort(std::move(name), link);
+  }
+
+  void Reseed(std::string_view entropy) override {
+    std::string pool_info;  // A rand_pool_info: bits, bytes, and the bytes.
+    AppendLittleEndian(pool_info, static_cast<uint32_t>(entropy.size() * 8));
+    AppendLittleEndian(pool_info, static_cast<uint32_t>(entropy.size()));
+    pool_info += entropy;
+    const Fd random = OpenFile("/dev/urandom", O_WRONLY);
+    Checked(ioctl(random.get(), RNDADDENTROPY, pool_info.data()), "add entropy");
+    // Added entropy waits in a pool until the generator is told to take it.
+    Checked(ioctl(random.get(), RNDRESEEDCRNG), "reseed the random generator");
+  }
+
+  void SetClock(int64_t unix_nanos) override {
+    const timespec now{.tv_sec = unix_nanos / 1'000'000'000, .tv_nsec = unix_nanos % 1'000'000'000};
+    Checked(clock_settime(CLOCK_REALTIME, &now), "set the clock");
+  }
+
+  std::unique_ptr<ConnectionCapture> CaptureConnections(const Fd& listener) override {
+    return CaptureByBpf(listener);
+  }
+  std::unique_ptr<ControlGroup> NewControlGroup() override { return NewUnifiedGroup(); }
+
+  CpuTicks ReadCpuTicks() override {
+    std::vector<uint64_t> ticks = NumbersAfter("cpu ", ReadFile("/proc/stat"));
+    ticks.resize(8);  // The later ones are counted in these already.
+    const uint64_t all = std::reduce(ticks.begin(), ticks.end());
+    return {all - ticks[3] - ticks[4], all};  // Less idling, and waiting for the disk.
+  }
+
+  bool dates_mapped_writes() const override { return true; }
+  Task<> GrowDisk(const Layers& layers, uint64_t bytes) override {
+    return GrowExt4(own_device_, layers.own, bytes);
+  }
+
+ private:
+  Fd own_device_;
+};
+
+}  // namespace
+
+std::unique_ptr<Platform> NewMicroVmPlatform() { return std::make_unique<MicroVmPlatform>(); }
+
+}  // namespace bulkhead::guest

@@ -1,0 +1,99 @@
+#include "worker/backends/gvisor/checkpoint.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/async/combinators.h"
+#include "base/async/offload.h"
+#include "base/messages.h"
+#include "base/text/text.h"
+#include "snapshots/pages.h"
+#include "store/reserve.h"
+
+namespace bulkhead {
+namespace {
+
+SharedFd NamelessFile(const Path& folder) { return Share(OpenFile(folder, O_TMPFILE | O_RDWR)); }
+
+uint64_t LengthOf(const SharedFd& file) {
+  struct stat status{};
+  Checked(fstat(file->get(), &status), "measure a checkpoint");
+  return status.st_size;
+}
+
+uint64_t WholePages(uint64_t bytes) { return (bytes + kPageBytes - 1) / kPageBytes * kPageBytes; }
+
+void CopyRange(const SharedFd& from, uint64_t offset, uint64_t length, const SharedFd& to,
+               uint64_t at) {
+  for (uint64_t done = 0; done < length; done += 1_MiB)
+    WriteAt(to->get(), at + done,
+            ReadAt(from->get(), offset + done, std::min(1_MiB, length - done)));
+}
+
+// A page moves in the file whenever one before it comes or goes, so none is compared with the last
+// snapshot's by its place. The chunk store knows those that it has by their digests.
+Task<Digest> StoreFile(SharedFd file, ChunkWriter& writer) {
+  const uint64_t size = WholePages(LengthOf(file));
+  SetFileSize(*file, size);
+  PageScan scan{.copies = std::move(file)};
+  for (uint32_t number = 0; number < size / kPageBytes; ++number) {
+    scan.changed.push_back(number);
+    scan.pages.push_back({{number}});
+  }
+  co_return co_await StorePages(scan, writer);
+}
+
+}  // namespace
+
+Checkpoint Checkpoint::Nameless(const Path& folder) {
+  return {NamelessFile(folder), NamelessFile(folder), NamelessFile(folder)};
+}
+
+Checkpoint Checkpoint::Open(const Path& folder, int flags) {
+  const auto open = [&](const char* name) { return Share(OpenFile(folder / name, flags)); };
+  return {open("state"), open("index"), open("pages")};
+}
+
+std::vector<Fd> Checkpoint::Reopen(int flags) const {
+  std::vector<Fd> files;
+  for (const SharedFd& file : {state, index, pages})
+    files.push_back(OpenFile(Format("/proc/self/fd/{}", file->get()), flags));
+  return files;
+}
+
+uint64_t Checkpoint::size() const { return LengthOf(state) + LengthOf(index) + LengthOf(pages); }
+
+Task<> Checkpoint::Store(ChunkWriter& writer, SnapshotRecord& record, const Path& scratch) const {
+  CheckpointSizes sizes;
+  sizes.set_state(LengthOf(state));
+  sizes.set_index(LengthOf(index));
+  sizes.set_pages(LengthOf(pages));
+  const SharedFd joined = NamelessFile(scratch);
+  co_await Offload([joined, sizes, first = state, second = index] {
+    CopyRange(first, 0, sizes.state(), joined, 0);
+    CopyRange(second, 0, sizes.index(), joined, WholePages(sizes.state()));
+  });
+  record.set_memory(std::string((co_await StoreFile(pages, writer)).view()));
+  record.set_disk(std::string((co_await StoreFile(joined, writer)).view()));
+  record.set_devices(std::string((co_await writer.Add({sizes.SerializeAsString()})).at(0).view()));
+}
+
+Task<Checkpoint> Checkpoint::Load(ChunkStore& chunks, const SnapshotRecord& record,
+                                  const Path& scratch) {
+  const auto sizes = FromBinary<CheckpointSizes>(
+      (co_await chunks.ReadAll({Digest::From(record.devices())})).at(0));
+  const Checkpoint checkpoint = Nameless(scratch);
+  const uint64_t index_at = WholePages(sizes.state());
+  RequireDiskSpace(scratch, index_at + sizes.pages());
+  co_await All(LoadPages(chunks, Digest::From(record.memory()),
+                         {checkpoint.pages, 0, WholePages(sizes.pages())}),
+               LoadPages(chunks, Digest::From(record.disk()),
+                         {checkpoint.state, 0, index_at + WholePages(sizes.index())}));
+  co_await Offload([checkpoint, sizes, index_at] {
+    CopyRange(checkpoint.state, index_at, sizes.index(), checkpoint.index, 0);
+    SetFileSize(*checkpoint.state, sizes.state());
+  });
+  co_return checkpoint;
+}
+
+}  // namespace bulkhead

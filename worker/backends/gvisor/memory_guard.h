@@ -1,0 +1,44 @@
+// A Sentry takes whatever memory its guest asks for. The agent keeps to the machine's size, but a
+// guest can undo that, and a host may have no cgroup. So the worker watches too.
+#pragma once
+
+#include <sys/types.h>
+
+#include <vector>
+
+#include "base/clock.h"
+#include "base/io/files.h"
+#include "model/resources.h"
+
+namespace bulkhead {
+
+struct SentryMemory {
+  // The most that a machine of this size may have the host hold.
+  static SentryMemory LimitFor(const Resources& size);
+
+  uint64_t guest = 0;
+  uint64_t kernel = 0;  // The Sentry's own, which grows with the guest's processes and files.
+};
+
+class MemoryGuard {
+ public:
+  // Once the Sentry has started or restored its guest.
+  MemoryGuard(pid_t sentry, SentryMemory limit);
+
+  // How soon it could be over a limit, or nothing if it is.
+  std::optional<Duration> TimeToSpare() const;
+
+ private:
+  struct MemoryFile {
+    Path descriptor;  // Below /proc. If we held it open, we would be the ones to free it.
+    ino_t inode;
+  };
+
+  SentryMemory Measure() const;
+
+  const Path process_;
+  const SentryMemory limit_;
+  std::vector<MemoryFile> files_;
+};
+
+}  // namespace bulkhead
