@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/async/loop.h"
+#include "base/error.h"
 #include "bench/job_samples.h"
 #include "bench/scoreboard.h"
 #include "model/config.h"

@@ -1,3 +1,4 @@
 import platform
 
-print(f"Hello from a microVM, on Linux {platform.release()}.")
+release = platform.release()
+print(f"Hello from {'gVisor' if 'gvisor' in release else 'a microVM'}, on Linux {release}.")

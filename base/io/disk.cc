@@ -26,12 +26,6 @@ void Sync(const Path& path) {
   FailWithErrno("sync " + Quote(path.native()), error);
 }
 
-void MoveDurably(const Path& from, const Path& to) {
-  Sync(from);
-  Checked(rename(from.c_str(), to.c_str()), "rename a file");
-  Sync(std::filesystem::absolute(to).parent_path());
-}
-
 void MakeFolderDurably(const Path& path) {
   if (path.empty() || Exists(path)) return;
   const Path parent = std::filesystem::absolute(path).parent_path();

@@ -91,6 +91,12 @@ void WriteFileDurably(const Path& path, std::string_view bytes, mode_t mode) {
   MoveDurably(draft, path);
 }
 
+void MoveDurably(const Path& from, const Path& to) {
+  Sync(from);
+  Checked(rename(from.c_str(), to.c_str()), "rename a file");
+  Sync(std::filesystem::absolute(to).parent_path());
+}
+
 void SetFileSize(const Fd& file, uint64_t size) {
   Checked(ftruncate(file.get(), static_cast<off_t>(size)), "size a file");
 }
