@@ -9,14 +9,13 @@
 namespace bulkhead {
 namespace {
 
-Task<> CheckJail(const VmmChoice& choice, std::vector<Finding>& findings) {
+void DescribeJail(const VmmChoice& choice, std::vector<Finding>& findings) {
   findings.push_back(
       {Finding::kGood, "jail",
        Format("A VMM has {}no network and no capabilities, and of Bulkhead's files it sees only "
               "its own VM's.",
               choice.jailer->gives_own_users() ? "a user id of its own, " : "")});
-  for (std::string& gap : co_await GapsOf(choice))
-    findings.push_back({Finding::kCaution, "jail", std::move(gap)});
+  for (const std::string& gap : choice.gaps) findings.push_back({Finding::kCaution, "jail", gap});
 }
 
 // Without an image, which a trial boot needs.
@@ -100,7 +99,7 @@ Task<> CheckVmm(const Config& config, std::vector<Finding>& findings) {
   } else {
     DescribeMicroVms(choice, findings);
   }
-  co_await CheckJail(choice, findings);
+  DescribeJail(choice, findings);
 }
 
 void CheckHost(std::vector<Finding>& findings) {

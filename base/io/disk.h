@@ -15,8 +15,7 @@ DiskSpace DiskSpaceAt(const Path& path);
 
 // A file's contents, or a folder's names.
 void Sync(const Path& path);
-// Renames a file, so that after a crash `to` is either as it was or whole.
-void MoveDurably(const Path& from, const Path& to);
+
 // As MakeFolder, but the names of the new folders are synced.
 void MakeFolderDurably(const Path& path);
 

@@ -29,6 +29,8 @@ void WriteAll(int fd, std::string_view bytes);
 void WriteFile(const Path& path, std::string_view bytes, mode_t mode = 0600);
 // After a crash at any point, the file is either as it was or whole.
 void WriteFileDurably(const Path& path, std::string_view bytes, mode_t mode = 0600);
+// The same for `to`.
+void MoveDurably(const Path& from, const Path& to);
 void SetFileSize(const Fd& file, uint64_t size);
 
 struct Extent {

@@ -93,7 +93,8 @@ void Upload::CheckRoom() const {
   struct statfs disk{};
   if (stat(path_.c_str(), &old) != 0 || statfs(path_.c_str(), &disk) != 0) return;
   if ((disk.f_type == OVERLAYFS_SUPER_MAGIC && Free(size_)) || disk.f_blocks == 0) return;
-  if (size_ > disk.f_bavail * disk.f_bsize + old.st_blocks * 512) FailWithErrno(action_, ENOSPC);
+  const uint64_t freed = (old.st_blocks * 512 + disk.f_bsize - 1) / disk.f_bsize;
+  if (size_ > (disk.f_bavail + freed) * disk.f_bsize) FailWithErrno(action_, ENOSPC);
 }
 
 // A MiB of the contents.

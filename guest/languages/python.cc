@@ -76,11 +76,13 @@ Task<> ParkedPythons::Start(const Warm& warm) {
 
   command_ = {"python3", "-u", FreeScriptName(kPythonScript)};
   for (Waiting* parked : {&for_rehearsal_, &for_job_}) {
+    if (parked == &for_rehearsal_ && warm.lean()) continue;
     auto [ours, theirs] = SocketPair();
     Command command{.argv = command_, .environment = UserEnvironment(), .fds = {{3, theirs.get()}}};
     std::string& path = command.environment["PYTHONPATH"];
     path.insert(0, hook_folder.native() + (path.empty() ? "" : ":"));
     command.environment["BULKHEAD_PRELOAD"] = Join(warm.preload(), " ");
+    if (warm.lean()) command.environment["BULKHEAD_LEAN"] = "1";
     *parked = {UserProcess::Start(std::move(command)), std::make_unique<FdStream>(std::move(ours))};
     parked->python->exit_notices = std::make_unique<FdStream>(OpenFile(kExitNotices, O_RDWR));
     theirs = Fd();
@@ -96,12 +98,13 @@ Task<std::unique_ptr<UserProcess>> ParkedPythons::Release(const ProcessSpec& spe
                                                           const std::vector<Path>& input_files,
                                                           bool rehearsal) {
   Waiting& parked = rehearsal ? for_rehearsal_ : for_job_;
-  if (!parked.python || !Suits(spec, input_files)) co_return nullptr;
+  if (!Suits(spec, input_files)) co_return nullptr;
   if (rehearsal && for_job_.python) {
     co_await for_job_.control->Write("L");  // Limber up.
     co_await for_job_.control->Read();
     for_job_.python->RestartMeter();
   }
+  if (!parked.python) co_return nullptr;
   co_await parked.control->Write(Orders(spec, static_cast<int>(command_.size())));
   parked.control.reset();
   co_return std::move(parked.python);

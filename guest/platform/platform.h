@@ -41,7 +41,7 @@ class Platform {
 };
 
 std::unique_ptr<Platform> NewMicroVmPlatform();
-std::unique_ptr<Platform> NewGvisorPlatform();
+std::unique_ptr<Platform> NewGvisorPlatform(int vcpus);
 
 // The one that the agent runs on.
 Platform& platform();

@@ -11,10 +11,11 @@ namespace {
 
 class Origins : public BuildTest {
  protected:
-  // Of the disk images that the stack keeps, all of which root in a VM could read.
-  bool AnyDiskHolds(std::string_view text) const {
-    for (const auto& file : std::filesystem::recursive_directory_iterator(stack_.data_folder())) {
-      if (!file.is_regular_file() || file.file_size() < 1024_MiB) continue;
+  // Of the images that the stack keeps, all of which root in a VM could read.
+  bool AnyImageHolds(std::string_view text) const {
+    for (const auto& file :
+         std::filesystem::directory_iterator(stack_.data_folder() / "blobs/templates")) {
+      if (file.path().filename().native().starts_with("image-base-")) continue;
       const Fd disk = OpenFile(file, O_RDONLY);
       for (const auto& [offset, length] : DataExtents(disk.get())) {
         if (ReadAt(disk.get(), offset, length).find(text) != std::string::npos) return true;
@@ -75,8 +76,8 @@ RUN echo $TARGETARCH $(id -Gn) >~/step
   AddFile(spec, "/app/main.py", "");
   EXPECT_EQ(stack_.Http("POST", "/v1/jobs", ToJson(spec)).head.status, 400);
 
-  EXPECT_TRUE(AnyDiskHolds("our own main.py"));
-  EXPECT_FALSE(AnyDiskHolds("FORGOTTEN"));
+  EXPECT_TRUE(AnyImageHolds("our own main.py"));
+  EXPECT_FALSE(AnyImageHolds("FORGOTTEN"));
 }
 
 class Archives : public BuildTest {

@@ -91,14 +91,13 @@ class StartCommand : public BuildTest {
 };
 
 TEST_F(StartCommand, RunsInEveryVmAndABuildOnItGoesOn) {
-  Write(
-      "Dockerfile",
-      "FROM oci:layout\nRUN cat /proc/sys/kernel/random/uuid >built; rm kept\nUSER 1234\n"
-      "CMD sleep 2; cat /proc/sys/kernel/random/uuid >/tmp/started; exec httpd -f -p 8000 -h /tmp");
+  Write("Dockerfile",
+        "FROM oci:layout\nRUN od -An -N8 -tx8 /dev/urandom >built; rm kept\nUSER 1234\n"
+        "CMD sleep 2; od -An -N8 -tx8 /dev/urandom >/tmp/started; exec httpd -f -p 8000 -h /tmp");
   Build({"web", "--ready", "wget -qO- localhost:8000/started"});
   const JobSpec fetch = Shell("web", "wget -qO- localhost:8000/started");
   const std::string started = Output(fetch);
-  EXPECT_EQ(started.size(), 37);
+  EXPECT_EQ(started.size(), 18);
   EXPECT_EQ(Output(fetch), started);
 
   // The working folder is root's, and takes the job's files all the same.

@@ -11,6 +11,7 @@
 #include "base/io/socket.h"
 #include "schemas/sandbox.pb.h"
 #include "tests/e2e/stack_test.h"
+#include "tests/support/test_host.h"
 
 namespace bulkhead {
 namespace {
@@ -240,7 +241,7 @@ TEST(CliAlone, RunStartsAPrivateStackAndLeavesNothingBehind) {
   const TemporaryFolder scratch;
   const auto run = WithoutAStack({"run", BULKHEAD_SOURCE_DIR "/examples/hello.py"},
                                  {{"TMPDIR", scratch.path()}});
-  EXPECT_THAT(run.out, StartsWith("Hello from a microVM"));
+  EXPECT_THAT(run.out, StartsWith(OnGvisor() ? "Hello from gVisor" : "Hello from a microVM"));
   EXPECT_EQ(run.err, "");
   EXPECT_EQ(waitpid(-1, nullptr, WNOHANG), -1);
   EXPECT_TRUE(std::filesystem::is_empty(scratch.path()));

@@ -1,5 +1,6 @@
 // A guest that misbehaves.
 #include "tests/e2e/stack_test.h"
+#include "tests/support/test_host.h"
 
 namespace bulkhead {
 namespace {
@@ -41,7 +42,7 @@ ptrace = ctypes.CDLL(None).ptrace
 ptrace(ATTACH, 1, 0, 0); os.waitpid(1, 0)
 ptrace(POKE_REGISTER, 1, INSTRUCTION_POINTER, 0); ptrace(DETACH, 1, 0, 0)"; sleep 60)sh";
   const std::string power_off = Format("echo before; {}; sleep 60", stack_.ShutDownCommand());
-  for (const std::string& script : {wreck_agent, power_off}) {
+  for (const std::string& script : {OnGvisor() ? power_off : wreck_agent, power_off}) {
     const Result result = RunBesideABystander(Bash(script));
     EXPECT_EQ(result.outcome(), Result::LOST) << result.stderr();
     EXPECT_EQ(result.error(), "the guest shut down");
@@ -50,6 +51,7 @@ ptrace(POKE_REGISTER, 1, INSTRUCTION_POINTER, 0); ptrace(DETACH, 1, 0, 0)"; slee
 }
 
 TEST_F(Containment, AHaltedGuestEndsAtItsDeadline) {
+  if (OnGvisor()) GTEST_SKIP() << "gVisor cannot be halted";
   const JobSpec halt =
       Bash(R"sh(sudo python3 -c "import ctypes; ctypes.CDLL(None).reboot(0xcdef0123)")sh");
   EXPECT_EQ(RunBesideABystander(WithTimeout(halt, 6s)).outcome(), Result::TIMED_OUT);

@@ -67,7 +67,7 @@ TEST_F(Programs, NodeDecidesWhatIsAModuleAndNoFileTakesThePlaceOfCode) {
 
 TEST_F(Programs, RunAsUserWithSudoAndTheUsualToolsButNoNetworkCard) {
   const Result result = stack_.Run(Bash(R"(set -e
-    whoami; pwd; sudo whoami; ls /sys/class/net; echo reopened >/dev/stdout
+    whoami; pwd; sudo whoami; sed -n 's/:.*//p' /proc/net/dev | xargs; echo reopened >/dev/stdout
     for tool in python python3 pip node npm git curl; do command -v $tool >/dev/null; done
     sudo touch /etc/writable)"));
   EXPECT_EQ(result.stdout(), "user\n/home/user\nroot\nlo\nreopened\n");

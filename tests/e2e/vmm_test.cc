@@ -80,6 +80,7 @@ TEST_F(VmmChoices, QemusFirmwareIsLookedForWhereQemuLooks) {
 }
 
 TEST(DiskRates, HoldAGuestsWritesBack) {
+  if (OnGvisor()) GTEST_SKIP() << "gVisor has no limit on them";
   RunningStack stack({.arguments = {"--pool", "0"}, .config = "worker.disk_mib_per_second = 1"});
   // A slow host only adds to the time, so this cannot fail by chance.
   const Result result = stack.Run(Bash("dd if=/dev/zero of=f bs=256K count=16 oflag=direct"));

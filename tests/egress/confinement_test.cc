@@ -124,7 +124,7 @@ TEST_F(Confinement, NothingButTcpLeavesEvenForRoot) {
   ASSERT_EQ(bind(udp.get(), &everywhere, sizeof everywhere), 0);
   const Result result = stack_.Run(WithEgress(Bash(Format(R"(sudo python3 -c '
 import os, socket
-print(os.listdir("/sys/class/net"))
+print([name for _, name in socket.if_nameindex()])
 udp = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
 udp.connect(("11.0.0.2", {}))
 udp.send(b"leak")

@@ -118,10 +118,16 @@ def fill_blobs_and_vm_disks(site):
     site.sh(sandbox, "head -c 4000000 /dev/urandom >/dev/shm/data")
     vms.fill(leave_mib=1)
     copy = site.submit(bash("cp /dev/shm/data . && sync data", sandboxId=sandbox.split("/")[-1]))
-    wait_for("the guest to use the rest", lambda: os.statvfs(vms.folder).f_bavail == 0)
-    vms.free()
-    site.expect_one_attempt(copy, "")
-    site.sh(sandbox, "sudo sysctl -q vm.drop_caches=3; cmp data /dev/shm/data")
+    if site.rest("GET", sandbox)["vmm"] == "qemu":
+        wait_for("the guest to use the rest", lambda: os.statvfs(vms.folder).f_bavail == 0)
+        vms.free()
+        site.expect_one_attempt(copy, "")
+        site.sh(sandbox, "sudo sysctl -q vm.drop_caches=3")
+    else:  # The others cannot hold a guest back, so its write fails.
+        expect(site.finished(copy)["result"]["exitCode"], 1, "the copy's exit code")
+        vms.free()
+        site.sh(sandbox, "cp /dev/shm/data .")
+    site.sh(sandbox, "cmp data /dev/shm/data")
 
 
 def hang_nats(site):

@@ -1,6 +1,7 @@
 // A sandbox's files, terminals and groups, beside what a person who has logged in to it gets.
 #include "tests/guest/tree_model.h"
 #include "tests/sandbox/sandbox_test.h"
+#include "tests/support/test_host.h"
 
 namespace bulkhead {
 namespace {
@@ -200,9 +201,12 @@ TEST_F(Login, TerminalsEditTextAndWatchesFollowFolders) {
   const std::string modes = OnTerminal("stty -g; stty sane iutf8; stty -g");
   EXPECT_EQ(Split(modes, '\n').at(0), Split(modes, '\n').at(1));
   // Erasing a character, a word and a line: by the kernel, and then by readline.
-  for (const char* read : {"read -r -p ready", "read -er -p ready"}) {
+  for (const std::string_view read : {"read -r -p ready", "read -er -p ready"}) {
+    const bool erases_lines =
+        !OnGvisor() || read.find("-e") != read.npos;  // gVisor's kernel does not.
     EXPECT_THAT(OnTerminal(Format(R"({} line; echo "<$line>")", read),
-                           "żółw\x15né€\x7f\U0001F980\x7f 日本\x17ü\r"),
+                           std::string(erases_lines ? "żółw\x15" : "") +
+                               "né€\x7f\U0001F980\x7f 日本\x17ü\r"),
                 EndsWith("<né ü>\r\n"))
         << read;
   }

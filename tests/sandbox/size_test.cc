@@ -1,5 +1,6 @@
 // Sizes with real VMs. tests/simulation/room_test.cc has quotas and waiting.
 #include "tests/sandbox/sandbox_test.h"
+#include "tests/support/test_host.h"
 
 namespace bulkhead {
 namespace {
@@ -26,6 +27,7 @@ TEST_F(Sizes, AJobAndASandboxGetWhatTheyAskForAndWhatCannotBeIsRefused) {
 }
 
 TEST_F(Sizes, ASandboxKeepsItsFilesAsItGrowsAndItsProcessesUnlessItIsRebooted) {
+  if (OnGvisor()) GTEST_SKIP() << "its disk grows only at a reboot";
   const SandboxHandle sandbox = Create();
   sandbox.Sh("echo kept > f");
   const std::string process = sandbox.Spawn("sleep 999");

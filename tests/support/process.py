@@ -1,13 +1,14 @@
 """A server or a role, which the test may kill and start again."""
 
 import os
+import re
 import signal
 import subprocess
 from pathlib import Path
 
 # An ordinary user holds capabilities in the test's namespace, with which bubblewrap refuses to run.
 WITHOUT_CAPABILITIES = ["setpriv", "--inh-caps=-all", "--ambient-caps=-all"]
-_VMMS = ("qemu-system", "firecracker", "runsc")
+_VMMS = ("qemu-system", "firecracker")
 
 
 class Process:
@@ -71,7 +72,10 @@ def state_of(pid):
 
 def is_vmm(pid):
     """By name, since the copy of an imprint has no command line."""
-    return _read(f"/proc/{pid}/comm").startswith(_VMMS) and state_of(pid) not in ("", "Z")
+    name = _read(f"/proc/{pid}/comm")
+    # The processes of a Sentry's guest have its name too.
+    is_sentry = name == "runsc\n" and re.search(r"NSpid:.*\t1\n", _read(f"/proc/{pid}/status"))
+    return bool(is_sentry or name.startswith(_VMMS)) and state_of(pid) not in ("", "Z")
 
 
 def _descendants(root):

@@ -163,11 +163,14 @@ std::vector<pid_t> RunningStack::Vmms() const {
     const auto pid = ParseNumber<pid_t>(entry.path().filename().native());
     if (!pid) continue;
     const std::string name = ProcessStatus(*pid, "Name");
-    const bool has_a_vm = name.starts_with("qemu") || (name.starts_with("firecracker") &&
-                                                       Exists(entry.path() / "root/vm/own/disk"));
-    // A Sentry's helpers have its name, but none of its files.
-    const Path files = entry.path() / (name.starts_with("runsc") ? "maps" : "mountinfo");
-    if ((!has_a_vm && !name.starts_with("runsc")) || WasKilled(*pid)) continue;
+    // The processes of a Sentry's guest have its name too.
+    const bool is_sentry = name == "runsc" && ProcessStatus(*pid, "NSpid").ends_with("\t1");
+    const bool has_a_vm =
+        is_sentry || name.starts_with("qemu") ||
+        (name.starts_with("firecracker") && Exists(entry.path() / "root/vm/own/disk"));
+    if (!has_a_vm || WasKilled(*pid)) continue;
+    const Path files = entry.path() / (is_sentry ? "maps" : "mountinfo");
+
     if (ReadIfThere(files).find(folder_.path().filename().native()) != std::string::npos)
       pids.push_back(*pid);
   }
@@ -182,7 +185,7 @@ bool RunningStack::RunsFirecracker() const {
 
 // Firecracker has no power switch, so a guest that powers off only halts.
 std::string RunningStack::ShutDownCommand() const {
-  if (OnGvisor()) return "sudo kill -SEGV 1";
+  if (OnGvisor()) return "sleep 0.2; sudo kill -9 1";  // Its first process has no protection.
   return Format("echo {} | sudo tee /proc/sysrq-trigger >&2", RunsFirecracker() ? 'b' : 'o');
 }
 

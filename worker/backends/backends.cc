@@ -13,7 +13,7 @@ Task<Backends> OpenBackends(BackendContext context) {
   RemoveTree(context.folder / "jails");  // Of a worker that crashed.
   VmmChoice choice =
       co_await ChooseVmm(context.config, context.templates.base(), context.folder / "jails");
-  co_await LogChoice(choice);
+  LogChoice(choice);
 
   Backends backends;
   const auto add_gvisor = [&] {

@@ -182,14 +182,18 @@ Task<VmmChoice> ChooseVmm(const Config& config, const Image& image, Path folder)
   if (no_microvm && !by_name &&
       (!choice.gvisor_first || no_microvm->code() == Code::kInvalidArgument))
     throw Error(*no_microvm);
+
+  choice.gaps = choice.gvisor_first ? choice.jailer->gaps() : co_await choice.vmm->Gaps();
+  if (choice.gvisor_first &&
+      config.worker().disk_mib_per_second() + config.worker().disk_operations_per_second() > 0) {
+    choice.gaps.emplace_back(
+        "On gVisor nothing limits how fast a guest uses its disk. Set io.max on the worker's "
+        "cgroup instead.");
+  }
   co_return choice;
 }
 
-Task<std::vector<std::string>> GapsOf(const VmmChoice& choice) {
-  co_return choice.gvisor_first ? choice.jailer->gaps() : co_await choice.vmm->Gaps();
-}
-
-Task<> LogChoice(const VmmChoice& choice) {
+void LogChoice(const VmmChoice& choice) {
   if (choice.gvisor_first) {
     LogInfo("chose a VMM", {{"vmm", kGvisor}, {"runsc", choice.runsc->program.native()}});
   } else {
@@ -199,7 +203,7 @@ Task<> LogChoice(const VmmChoice& choice) {
   }
   if (!choice.why_not_firecracker.empty())
     LogInfo("passed over Firecracker", {{"why", choice.why_not_firecracker}});
-  for (const std::string& gap : co_await GapsOf(choice))
+  for (const std::string& gap : choice.gaps)
     LogWarning("the jail lacks a layer", {{"detail", gap}});
 }
 

@@ -19,6 +19,8 @@ struct VmmChoice {
   std::string why;                  // For the accelerator of `vmm`, or for there being none.
   std::string why_not_firecracker;  // Empty if it was chosen.
   std::string why_not_gvisor;       // Empty if there is a runsc.
+  // The layers of isolation that new machines lack, each with what to do about it.
+  std::vector<std::string> gaps;
 };
 
 // New machines go to the first of Firecracker, QEMU with KVM, gVisor and QEMU's emulator that the
@@ -29,9 +31,7 @@ struct VmmChoice {
 // same file system.
 Task<VmmChoice> ChooseVmm(const Config& config, const Image& image, Path folder = {});
 
-// The layers of isolation that new machines lack, each with what to do about it.
-Task<std::vector<std::string>> GapsOf(const VmmChoice& choice);
 // The choice, and each layer of isolation that is missing.
-Task<> LogChoice(const VmmChoice& choice);
+void LogChoice(const VmmChoice& choice);
 
 }  // namespace bulkhead

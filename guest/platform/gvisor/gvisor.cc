@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/mount.h>
 #include <sys/syscall.h>
 
@@ -49,6 +50,18 @@ void LimitAllProcesses() {
   WriteFile("/pids/guest/cgroup.procs", "0");
 }
 
+// The Sentry may have one more than the machine was given. The working folder is the new root.
+void ShowOnlyCpus(int count) {
+  cpu_set_t cpus{};
+  for (int cpu = 0; cpu < count; ++cpu) CPU_SET(cpu, &cpus);
+  Checked(sched_setaffinity(0, sizeof cpus, &cpus), "choose the CPUs");
+  WriteFile("/cpus", count == 1 ? "0\n" : Format("0-{}\n", count - 1), 0444);
+  for (const char* list : {"online", "possible", "present"})
+    Checked(
+        mount("/cpus", (Path("sys/devices/system/cpu") / list).c_str(), nullptr, MS_BIND, nullptr),
+        "list the CPUs");
+}
+
 // The host has mounted them. See worker/backends/gvisor/oci_spec.h.
 RootParts FindRootParts() {
   RootParts parts;
@@ -60,12 +73,15 @@ RootParts FindRootParts() {
 
 class GvisorPlatform final : public Platform {
  public:
+  explicit GvisorPlatform(int vcpus) : vcpus_(vcpus) {}
+
   Layers Boot() override {
     // Linux would spare its first process these.
     for (const int number : {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGTSTP})
       signal(number, SIG_IGN);
     LimitAllProcesses();
     Layers layers = AssembleRoot(FindRootParts());
+    ShowOnlyCpus(vcpus_);
     // The old root goes, and with it the seed, which a restore would not have.
     Checked(syscall(SYS_pivot_root, ".", "."), "enter the root");
     Checked(umount2(".", MNT_DETACH), "leave the first root");
@@ -95,7 +111,7 @@ class GvisorPlatform final : public Platform {
 
   CpuTicks ReadCpuTicks() override {
     return {NumberAfter("", ReadFile(Path(kControlGroups) / "cpuacct.usage")),
-            static_cast<uint64_t>(Now().time_since_epoch() / 1ns * sysconf(_SC_NPROCESSORS_ONLN))};
+            static_cast<uint64_t>(Now().time_since_epoch() / 1ns * vcpus_)};
   }
 
   bool dates_mapped_writes() const override { return false; }
@@ -104,11 +120,14 @@ class GvisorPlatform final : public Platform {
   }
 
  private:
+  const int vcpus_;
   OomKiller oom_killer_;
 };
 
 }  // namespace
 
-std::unique_ptr<Platform> NewGvisorPlatform() { return std::make_unique<GvisorPlatform>(); }
+std::unique_ptr<Platform> NewGvisorPlatform(int vcpus) {
+  return std::make_unique<GvisorPlatform>(vcpus);
+}
 
 }  // namespace bulkhead::guest

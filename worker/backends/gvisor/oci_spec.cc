@@ -42,7 +42,7 @@ std::string OciSpecOf(const SentrySpec& spec) {
     all.push_back(Format("CAP_{}", name));
   const Json process = {
       {"args", {"/init"}},
-      {"env", {"BULKHEAD_GVISOR=1"}},
+      {"env", {Format("GVISOR_VCPUS={}", spec.size.vcpus)}},
       {"cwd", "/"},
       {"capabilities", {{"bounding", all}, {"effective", all}, {"permitted", all}}}};
   return Json{{"ociVersion", "1.0.0"},

@@ -20,6 +20,9 @@ constexpr const char* kContainerId = "guest";
 // Each process of the guest is one of the host's, with a thread or more.
 constexpr uint32_t kHostTasksForGuest = 8192;
 
+// With one, each of its own waits holds the guest up for 10 ms. The agent hides the one too many.
+constexpr uint32_t kFewestSentryCpus = 2;
+
 nlohmann::json OnlyLoopback() {
   nlohmann::json link = {{"Name", "lo"}};
   const auto add = [&](const char* address, const char* network, size_t prefix, size_t bits) {
@@ -49,10 +52,11 @@ Task<> Sentry::Launch(const Runsc& runsc) {
       .argv = {runsc.program, "--network=none", "--net-raw", "--allow-suid", "--directfs=false",
                "--restore-spec-validation=ignore", "--traceback=single", "boot", "--bundle=/",
                "--gofer-mount-confs=" + MountKindsOf(spec_),
-               Format("--cpu-num={}", spec_.size.vcpus),
+               Format("--cpu-num={}", std::max(spec_.size.vcpus, kFewestSentryCpus)),
                Format("--total-memory={}", spec_.size.memory_mib * 1_MiB),
                Format("--total-host-memory={}", spec_.size.memory_mib * 1_MiB)},
-      .environment = {{"GOMEMLIMIT", std::to_string(limit.kernel * 3 / 4)}},
+      // A Sentry that collects its garbage less eagerly starts with a fifth less work.
+      .environment = {{"GOGC", "400"}, {"GOMEMLIMIT", std::to_string(limit.kernel * 3 / 4)}},
       .limits = {limit.guest + limit.kernel + 64_MiB, spec_.size.vcpus, kHostTasksForGuest}};
   std::vector<Fd> given;
   const auto give = [&](std::string_view flag, Fd fd) {
@@ -109,8 +113,10 @@ Task<> Sentry::Start(const Runsc& runsc, const Checkpoint* checkpoint) {
 }
 
 Task<> Sentry::Save(const Checkpoint& checkpoint) {
-  const nlohmann::json options = {
-      {"metadata", {{"compression", "none"}}}, {"have_pages_file", true}, {"Resume", true}};
+  const nlohmann::json options = {{"metadata", {{"compression", "none"}}},
+                                  {"have_pages_file", true},
+                                  {"app_mf_exclude_committed_zero_pages", true},
+                                  {"Resume", true}};
   co_await Call("Checkpoint", options, checkpoint.Reopen(O_RDWR));
   const SentryMemory limit = SentryMemory::LimitFor(spec_.size);
   if (checkpoint.size() > limit.guest + limit.kernel + spec_.size.disk_mib * 1_MiB)

@@ -34,7 +34,7 @@ Task<std::shared_ptr<const TemplateCheckpoint>> TemplateCheckpoint::Load(
     const auto machine =
         co_await BootSentry(*runsc, SentrySpecOf(*runsc, blueprint), TemporaryFolder(draft));
     co_await StartServices(*machine, blueprint.settings, progress);
-    co_await WarmUp(*machine, blueprint.settings, Scope::kBrief, progress);
+    co_await WarmUp(*machine, blueprint.settings, Scope::kLean, progress);
     co_await machine->Pause();
     co_await SentryOf(*machine).Save(Checkpoint::Open(draft, O_RDWR | O_CREAT));
   };
@@ -56,7 +56,7 @@ Task<std::unique_ptr<Machine>> TemplateCheckpoint::Start(const Path& parent) con
 
 // A restored process has no page mapped yet, and faults are slow here.
 Task<> TemplateCheckpoint::Rehearse(Machine& machine) const {
-  return bulkhead::Rehearse(machine, blueprint_.settings, Scope::kBrief);
+  return bulkhead::Rehearse(machine, blueprint_.settings, Scope::kLean);
 }
 
 }  // namespace bulkhead

@@ -40,7 +40,7 @@ Task<Result> RunAside(Machine& machine, JobSpec spec, Duration timeout,
 }
 
 JobSpec RehearsalOf(const TemplateSettings& settings, Scope scope) {
-  const std::string_view usual = scope == Scope::kBrief ? kRehearsalScript : PythonRehearsal();
+  const std::string_view usual = scope == Scope::kThorough ? PythonRehearsal() : kRehearsalScript;
   JobSpec spec;
   spec.set_language("python");
   spec.set_code(settings.rehearsal().empty() ? std::string(usual) : settings.rehearsal());
@@ -116,7 +116,7 @@ Task<> WarmUp(Machine& machine, const TemplateSettings& settings, Scope scope,
               const Progress& progress) {
   JobSpec spec;
   for (const char* word : {"/bin/sh", "-c", kWarmUpScript}) spec.add_command(word);
-  co_await RunAside(machine, spec, 2min);
+  if (scope != Scope::kLean) co_await RunAside(machine, spec, 2min);
   if (scope == Scope::kThorough) {
     JobSpec commands;
     commands.set_language("bash");
@@ -127,6 +127,7 @@ Task<> WarmUp(Machine& machine, const TemplateSettings& settings, Scope scope,
   guest::Request request;
   *request.mutable_warm()->mutable_preload() = settings.preload();
   request.mutable_warm()->set_interpreter(settings.interpreter());
+  request.mutable_warm()->set_lean(scope == Scope::kLean && settings.rehearsal().empty());
   co_await Instruct(machine, request);
 }
 

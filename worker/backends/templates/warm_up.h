@@ -12,8 +12,9 @@ namespace bulkhead {
 // After a boot: the settings, and the start command until it is ready.
 Task<> StartServices(Machine& machine, const TemplateSettings& settings, const Progress& progress);
 
-// What is done once, for an imprint, can be thorough. What every slot repeats must be brief.
-enum class Scope { kBrief, kThorough };
+// What is done once, for an imprint, can be thorough. What every slot repeats must be brief. Where
+// each copy has to load all that its snapshot holds, that must be lean.
+enum class Scope { kLean, kBrief, kThorough };
 
 // Before the snapshot: the page cache, and the parked interpreters.
 Task<> WarmUp(Machine& machine, const TemplateSettings& settings, Scope scope,
