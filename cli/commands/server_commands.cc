@@ -82,7 +82,9 @@ Task<int> WorkerCommand(const RoleOptions& options) {
 
 Task<> NameFasterVmm(ApiAccess access) {
   ApiClient api(std::move(access));
-  const auto pool = co_await api.Call<PoolStatus>("GET", "/v1/pool");
+  PoolStatus pool;
+  for (; pool.workers().empty(); co_await Sleep(20ms))
+    pool = co_await api.Call<PoolStatus>("GET", "/v1/pool");
   if (std::ranges::count(pool.workers(), "tcg", &WorkerStatus::accelerator) > 0)
     Print(
         "Its VMs are emulated, which is slow. With --vmm gvisor, code runs several times as "
@@ -109,7 +111,7 @@ Task<int> UpCommand(const UpOptions& options) {
     co_await WaitFor("the stack to start", stack.Start());
     Print(Format("Bulkhead is up at {}. For its credentials:\n\n  source {}\n\n", stack.api().url,
                  ShellQuote(stack.folder().env_file().native())));
-    co_await Failure(NameFasterVmm(stack.api()));
+    co_await Within(5s, Failure(NameFasterVmm(stack.api())));
     co_await Forever();
   };
   StopSignals signals;

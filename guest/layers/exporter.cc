@@ -11,6 +11,12 @@ namespace {
 
 constexpr size_t kExportPiece = 256_KiB;
 
+// Such as the many GiB of /var/log/lastlog, once there is a user with a large id.
+bool IsHole(const Fd& file, uint64_t offset, size_t length) {
+  const off_t data = lseek(file.get(), static_cast<off_t>(offset), SEEK_DATA);
+  return data < 0 ? errno == ENXIO : std::cmp_greater_equal(data, offset + length);
+}
+
 uint32_t BlockAt(uint64_t offset) { return offset / kErofsBlock; }
 
 }  // namespace
@@ -66,6 +72,11 @@ Task<> Exporter::SendContents(const Path& path, uint64_t size) {
   const Fd file = OpenFile(path, O_RDONLY);
   for (uint64_t offset = 0; offset < size; offset += kExportPiece) {
     const size_t length = std::min<uint64_t>(kExportPiece, size - offset);
+    if (length == kExportPiece && IsHole(file, offset, length)) {
+      co_await Flush();
+      sent_ += length;
+      continue;
+    }
     std::string piece = ReadAt(file.get(), offset, length);
     piece.resize(length);
     co_await Append(piece);

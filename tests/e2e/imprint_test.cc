@@ -11,7 +11,8 @@ namespace fs = std::filesystem;
 class Imprints : public StackTest {
  protected:
   void SetUp() override {
-    if (stack_.Pool().workers(0).accelerator() != "tcg") GTEST_SKIP() << "KVM needs no imprint";
+    if (stack_.Pool().workers(0).accelerator() != "tcg")
+      GTEST_SKIP() << "only the emulator has imprints";
   }
 
   pid_t IdleVmm() {

@@ -79,6 +79,14 @@ TEST_F(VmmChoices, QemusFirmwareIsLookedForWhereQemuLooks) {
   EXPECT_FALSE(ok_);
 }
 
+TEST(Up, NamesTheFasterVmmWhereVmsAreEmulated) {
+  RunningStack stack({.arguments = {"--pool", "0"}});
+  ASSERT_TRUE(Eventually([&] { return !stack.Pool().workers().empty(); }));
+  if (stack.Pool().workers(0).accelerator() != "tcg") GTEST_SKIP() << "they are not emulated";
+  EXPECT_TRUE(
+      Eventually([&] { return stack.Logs().find("With --vmm gvisor") != std::string::npos; }));
+}
+
 TEST(DiskRates, HoldAGuestsWritesBack) {
   if (OnGvisor()) GTEST_SKIP() << "gVisor has no limit on them";
   RunningStack stack({.arguments = {"--pool", "0"}, .config = "worker.disk_mib_per_second = 1"});

@@ -4,9 +4,9 @@
 #include "model/config.h"
 #include "tests/support/async.h"
 #include "worker/backends/firecracker/firecracker.h"
+#include "worker/backends/host_cpu.h"
 #include "worker/backends/jail/host_checks.h"
 #include "worker/backends/jail/vm_user.h"
-#include "worker/backends/microvm/platform.h"
 
 namespace bulkhead {
 namespace {

@@ -7,8 +7,8 @@
 #include "base/log.h"
 #include "base/text/text.h"
 #include "worker/backends/firecracker/firecracker.h"
+#include "worker/backends/host_cpu.h"
 #include "worker/backends/microvm/memory_file.h"
-#include "worker/backends/microvm/platform.h"
 #include "worker/backends/microvm/template_snapshot.h"
 #include "worker/backends/qemu/qemu.h"
 

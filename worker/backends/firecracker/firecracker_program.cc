@@ -8,7 +8,7 @@
 #include "base/crypto.h"
 #include "base/io/process.h"
 #include "base/text/text.h"
-#include "worker/backends/microvm/platform.h"
+#include "worker/backends/host_cpu.h"
 
 namespace bulkhead {
 namespace {

@@ -25,6 +25,7 @@ class MemoryGuard {
   // Once the Sentry has started or restored its guest.
   MemoryGuard(pid_t sentry, SentryMemory limit);
 
+  SentryMemory Measure() const;
   // How soon it could be over a limit, or nothing if it is.
   std::optional<Duration> TimeToSpare() const;
 
@@ -33,8 +34,6 @@ class MemoryGuard {
     Path descriptor;  // Below /proc. If we held it open, we would be the ones to free it.
     ino_t inode;
   };
-
-  SentryMemory Measure() const;
 
   const Path process_;
   const SentryMemory limit_;

@@ -10,7 +10,7 @@
 #include "base/text/text.h"
 #include "templates/initramfs.h"
 #include "worker/backends/gvisor/sentry.h"
-#include "worker/backends/microvm/platform.h"
+#include "worker/backends/host_cpu.h"
 
 namespace bulkhead {
 namespace {

@@ -1,7 +1,9 @@
 #include "worker/backends/gvisor/sentry.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 #include <nlohmann/json.hpp>
 
@@ -9,8 +11,8 @@
 #include "base/io/socket.h"
 #include "base/text/base64.h"
 #include "base/text/text.h"
+#include "store/reserve.h"
 #include "worker/backends/gvisor/control_socket.h"
-#include "worker/backends/microvm/memory_file.h"
 
 namespace bulkhead {
 namespace {
@@ -65,7 +67,7 @@ Task<> Sentry::Launch(const Runsc& runsc) {
     jail.argv.push_back(Format("--{}={}", flag, number));
   };
 
-  Fd oci_spec = NewMemoryFile();
+  Fd oci_spec(Checked(memfd_create("config.json", MFD_CLOEXEC), "make a file in memory"));
   WriteAll(oci_spec.get(), OciSpecOf(spec_));
   give("spec-fd", std::move(oci_spec));
   give("controller-fd", ListenUnix(folder_ / kSentrySocket));
@@ -102,8 +104,8 @@ Task<> Sentry::Start(const Runsc& runsc, const Checkpoint* checkpoint) {
       co_await Call("StartRoot", kContainerId);
     }
     tasks_.Spawn(AwaitGuest());
-    tasks_.Spawn(
-        Discard(Failure(GuardMemory({process_->pid(), SentryMemory::LimitFor(spec_.size)}))));
+    memory_.emplace(process_->pid(), SentryMemory::LimitFor(spec_.size));
+    tasks_.Spawn(Discard(Failure(GuardMemory())));
   };
   if (const auto error = co_await Failure(start())) {
     const std::string words = console_ ? LastWords() : "";
@@ -113,6 +115,9 @@ Task<> Sentry::Start(const Runsc& runsc, const Checkpoint* checkpoint) {
 }
 
 Task<> Sentry::Save(const Checkpoint& checkpoint) {
+  struct stat disk{};
+  Checked(stat((folder_ / "disk").c_str(), &disk), "measure a disk");
+  RequireDiskSpace(folder_, memory_->Measure().guest + disk.st_blocks * S_BLKSIZE);
   const nlohmann::json options = {{"metadata", {{"compression", "none"}}},
                                   {"have_pages_file", true},
                                   {"app_mf_exclude_committed_zero_pages", true},
@@ -163,8 +168,8 @@ Task<> Sentry::Call(std::string method, nlohmann::json argument, std::vector<Fd>
       CallSentry(folder_ / kSentrySocket, std::move(method), argument, std::move(files)));
 }
 
-Task<> Sentry::GuardMemory(MemoryGuard guard) {
-  while (const std::optional<Duration> spare = guard.TimeToSpare()) {
+Task<> Sentry::GuardMemory() {
+  while (const std::optional<Duration> spare = memory_->TimeToSpare()) {
     co_await Sleep(*spare);
     while (paused_) co_await resumed_.Wait();
     if (process_->exited()) co_return;

@@ -44,7 +44,7 @@ class Sentry final : public Vm {
   Task<> Launch(const Runsc& runsc);
   Task<> Call(std::string method, nlohmann::json argument, std::vector<Fd> files = {});
   Task<> AwaitGuest();
-  Task<> GuardMemory(MemoryGuard guard);
+  Task<> GuardMemory();
   const Fd& SocketOf(Channel channel) const {
     return channel == Channel::kControl ? control_ : egress_;
   }
@@ -56,6 +56,7 @@ class Sentry final : public Vm {
   Fd egress_;
   std::optional<Console> console_;
   std::unique_ptr<Jailer::JailedProcess> process_;
+  std::optional<MemoryGuard> memory_;
   bool paused_ = false;
   Signal resumed_;
   bool ran_out_of_memory_ = false;

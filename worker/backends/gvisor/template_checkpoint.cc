@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "base/async/combinators.h"
+#include "worker/backends/host_cpu.h"
 #include "worker/backends/templates/snapshot_folder.h"
 #include "worker/backends/templates/warm_up.h"
 
@@ -39,7 +40,7 @@ Task<std::shared_ptr<const TemplateCheckpoint>> TemplateCheckpoint::Load(
     co_await SentryOf(*machine).Save(Checkpoint::Open(draft, O_RDWR | O_CREAT));
   };
   const Path folder = co_await EnsureSnapshotFolder(
-      {std::move(cache), pinned, blueprint, runsc->fingerprint()}, make);
+      {std::move(cache), pinned, blueprint, runsc->fingerprint() + HostCpu("flags")}, make);
   co_return std::shared_ptr<const TemplateCheckpoint>(
       new TemplateCheckpoint(std::move(runsc), std::move(pinned), std::move(blueprint),
                              Checkpoint::Open(folder, O_RDONLY)));

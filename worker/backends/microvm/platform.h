@@ -1,7 +1,6 @@
 // What a guest finds itself on, under any VMM.
 #pragma once
 
-#include <string>
 #include <string_view>
 
 namespace bulkhead {
@@ -12,10 +11,5 @@ constexpr std::string_view kKernelArguments =
     "console=ttyS0 quiet panic=-1 no_timer_check nokaslr mitigations=off init_on_alloc=0 "
     "hardened_usercopy=off randomize_kstack_offset=off apparmor=0 audit=0 psi=0 nowatchdog "
     "preempt=none";
-
-// A field of /proc/cpuinfo.
-std::string HostCpu(std::string_view field);
-// Whether the processor offers VT-x or AMD-V. There are kinds of KVM that do without.
-bool HostCpuVirtualizes();
 
 }  // namespace bulkhead

@@ -6,6 +6,7 @@
 #include "base/async/offload.h"
 #include "base/bytes.h"
 #include "base/text/text.h"
+#include "worker/backends/host_cpu.h"
 #include "worker/backends/microvm/memory_file.h"
 #include "worker/backends/microvm/platform.h"
 #include "worker/backends/qemu/qemu_imprinter.h"

@@ -7,8 +7,8 @@
 #include "base/bytes.h"
 #include "base/crypto.h"
 #include "base/text/text.h"
+#include "worker/backends/host_cpu.h"
 #include "worker/backends/microvm/memory_file.h"
-#include "worker/backends/microvm/platform.h"
 #include "worker/backends/qemu/imprint/layout.h"
 #include "worker/backends/qemu/qemu_vm.h"
 

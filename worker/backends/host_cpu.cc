@@ -1,4 +1,4 @@
-#include "worker/backends/microvm/platform.h"
+#include "worker/backends/host_cpu.h"
 
 #include <algorithm>
 
