@@ -82,6 +82,17 @@ ctypes.CDLL(None).ptrace(ATTACH + 1, 1, 0, 0)")sh"));
   EXPECT_FALSE(result.has_usage()) << "the agent was alive";
 }
 
+// Saving that many takes the Sentry over the limit that it is held to while it runs.
+TEST_F(Gvisor, ASandboxWithManyFilesOutlastsItsSnapshotAndItsRestore) {
+  const auto sandbox = SandboxHandle::Create(stack_);
+  sandbox.Sh("mkdir many && cd many && seq 70000 | xargs touch");
+  sandbox.Save();
+  sandbox.Sh("sleep 1; echo later > f");
+  sandbox.Pause();
+  EXPECT_EQ(sandbox.Sh("sleep 1; cat f; ls -f many | wc -l"), "later\n70002\n");
+  EXPECT_FALSE(sandbox.Get().has_recovery());
+}
+
 TEST_F(Gvisor, ADiskGrowsOnlyAtARebootAndSaysSo) {
   const auto sandbox = SandboxHandle::Create(stack_);
   const auto grow = [&] { sandbox.Update(R"({"diskMib": 128})"); };

@@ -29,12 +29,24 @@ MemoryGuard::MemoryGuard(pid_t sentry, SentryMemory limit)
     Fail(Code::kInternal, "cannot find the memory of gVisor's guest, to limit it");
 }
 
-std::optional<Duration> MemoryGuard::TimeToSpare() const {
+std::optional<Duration> MemoryGuard::TimeToSpare() {
   constexpr uint64_t kFastestGrowthPerMillisecond = 2_MiB;
+  constexpr Duration kLongestExcuse = 30s;
   const SentryMemory used = Measure();
-  if (used.guest > limit_.guest || used.kernel > limit_.kernel) return std::nullopt;
-  const uint64_t left = std::min(limit_.guest - used.guest, limit_.kernel - used.kernel);
-  return std::clamp<Duration>(left / kFastestGrowthPerMillisecond * 1ms, 20ms, 500ms);
+  const bool after_snapshot = std::exchange(after_snapshot_, false);
+  if (used.kernel <= limit_.kernel) {
+    excused_ = 0;
+    excused_for_ = {};
+  } else if (after_snapshot) {
+    excused_ = std::min(used.kernel + 128_MiB, SentryMemory::kSnapshotFactor * limit_.kernel) -
+               limit_.kernel;
+  }
+  const uint64_t most_kernel = limit_.kernel + (excused_for_ < kLongestExcuse ? excused_ : 0);
+  if (used.guest > limit_.guest || used.kernel > most_kernel) return std::nullopt;
+  const uint64_t left = std::min(limit_.guest - used.guest, most_kernel - used.kernel);
+  const auto spare = std::clamp<Duration>(left / kFastestGrowthPerMillisecond * 1ms, 20ms, 500ms);
+  excused_for_ += spare;
+  return spare;
 }
 
 SentryMemory MemoryGuard::Measure() const {

@@ -16,6 +16,9 @@ struct SentryMemory {
   // The most that a machine of this size may have the host hold.
   static SentryMemory LimitFor(const Resources& size);
 
+  // To save or restore its objects, a Sentry needs up to so many times the memory that they take.
+  static constexpr uint64_t kSnapshotFactor = 6;
+
   uint64_t guest = 0;
   uint64_t kernel = 0;  // The Sentry's own, which grows with the guest's processes and files.
 };
@@ -27,7 +30,9 @@ class MemoryGuard {
 
   SentryMemory Measure() const;
   // How soon it could be over a limit, or nothing if it is.
-  std::optional<Duration> TimeToSpare() const;
+  std::optional<Duration> TimeToSpare();
+  // Gives the Sentry a while to collect the garbage of a save, as it has after a restore.
+  void NoteSave() { after_snapshot_ = true; }
 
  private:
   struct MemoryFile {
@@ -38,6 +43,9 @@ class MemoryGuard {
   const Path process_;
   const SentryMemory limit_;
   std::vector<MemoryFile> files_;
+  bool after_snapshot_ = true;
+  uint64_t excused_ = 0;  // Of the kernel's memory, beyond its limit.
+  Duration excused_for_{};
 };
 
 }  // namespace bulkhead

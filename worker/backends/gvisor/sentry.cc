@@ -59,7 +59,8 @@ Task<> Sentry::Launch(const Runsc& runsc) {
                Format("--total-host-memory={}", spec_.size.memory_mib * 1_MiB)},
       // A Sentry that collects its garbage less eagerly starts with a fifth less work.
       .environment = {{"GOGC", "400"}, {"GOMEMLIMIT", std::to_string(limit.kernel * 3 / 4)}},
-      .limits = {limit.guest + limit.kernel + 64_MiB, spec_.size.vcpus, kHostTasksForGuest}};
+      .limits = {limit.guest + SentryMemory::kSnapshotFactor * limit.kernel + 64_MiB,
+                 spec_.size.vcpus, kHostTasksForGuest}};
   std::vector<Fd> given;
   const auto give = [&](std::string_view flag, Fd fd) {
     const int number = 3 + static_cast<int>(given.size());
@@ -122,6 +123,7 @@ Task<> Sentry::Save(const Checkpoint& checkpoint) {
                                   {"have_pages_file", true},
                                   {"app_mf_exclude_committed_zero_pages", true},
                                   {"Resume", true}};
+  memory_->NoteSave();
   co_await Call("Checkpoint", options, checkpoint.Reopen(O_RDWR));
   const SentryMemory limit = SentryMemory::LimitFor(spec_.size);
   if (checkpoint.size() > limit.guest + limit.kernel + spec_.size.disk_mib * 1_MiB)
