@@ -42,7 +42,7 @@ capabilities:
     - FOWNER
     - KILL
     - SYS_PTRACE
-    # To be root in a user namespace, where there are any, as the `data` template is installed.
+    # To be root in a user namespace, where there are any, as the layers of built-in templates are installed.
     - SETFCAP
 {{- end }}
 {{- end }}
