@@ -3,6 +3,7 @@
 #include <span>
 
 #include "api/client/sandbox_tokens.h"
+#include "api/preview.h"
 #include "base/crypto.h"
 #include "base/text/text.h"
 
@@ -74,6 +75,7 @@ void RemoveCredentials(Headers& request, const Tenant& tenant, std::string_view 
     return name == "x-bulkhead-token" || name == "e2b-traffic-access-token" ||
            name == "proxy-authorization";
   });
+  RemovePreviewCookie(request);
 }
 
 void ConfineRequest(Headers& request, PageOrigin origin) {
@@ -84,6 +86,9 @@ void ConfineRequest(Headers& request, PageOrigin origin) {
 void ConfineReply(Headers& reply, PageOrigin origin) {
   RemoveEach(reply, kBeyondTheOrigin);
   if (origin == PageOrigin::kOwn) {
+    std::erase_if(reply.fields, [](const auto& field) {
+      return EqualsIgnoringCase(field.first, "Set-Cookie") && SetsPreviewCookie(field.second);
+    });
     for (auto& [name, value] : reply.fields) {
       if (EqualsIgnoringCase(name, "Set-Cookie")) value = WithoutDomain(value);
     }

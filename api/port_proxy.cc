@@ -14,6 +14,19 @@ void RemoveHopByHop(Headers& headers) {
   }
 }
 
+// A server that knows itself only as localhost sends its visitors there.
+void KeepRedirectHere(Headers& reply, uint16_t port) {
+  const std::string location(reply.Get("Location").value_or(""));
+  for (const char* host : {"localhost", "127.0.0.1", "0.0.0.0"}) {
+    const std::string origin = Format("http://{}:{}/", host, port);
+    if (!location.starts_with(origin)) continue;
+    reply.Remove("Location");
+    // With two slashes it would name a host.
+    const size_t path = std::min(location.find_first_not_of("/\\", origin.size()), location.size());
+    reply.Add("Location", '/' + location.substr(path));
+  }
+}
+
 class GuestServer {
  public:
   explicit GuestServer(AgentCall dial) : agent_(std::move(dial)) {}
@@ -85,6 +98,19 @@ uint16_t ParsePort(std::string_view text) {
   return port;
 }
 
+Task<HttpResponse> TunnelToPort(WorkerAnswer way, uint16_t port) {
+  guest::Request dial;
+  dial.set_dial(port);
+  const auto server =
+      std::make_shared<GuestServer>(co_await AgentCall::Start(std::move(way), dial));
+  co_await server->AwaitConnection();
+  HttpResponse response{.head = {101, {{{"Connection", "Upgrade"}, {"Upgrade", "tcp"}}}}};
+  response.take_over = [server](BufferedReader& from_client, Stream& client) {
+    return Splice(from_client, client, server->input(), server->stream());
+  };
+  co_return response;
+}
+
 Task<HttpResponse> ProxyToPort(WorkerAnswer way, uint16_t port, PageOrigin origin,
                                HttpRequest& request, RequestHead head) {
   const bool tls = std::ranges::count(way.reply.sandbox().ports().tls_ports(), port) > 0;
@@ -103,6 +129,7 @@ Task<HttpResponse> ProxyToPort(WorkerAnswer way, uint16_t port, PageOrigin origi
     Fail(Code::kTimedOut, "the server on port {} gave no answer: {}", port, error.what());
   }
   ConfineReply(response.head.headers, origin);
+  if (origin == PageOrigin::kOwn) KeepRedirectHere(response.head.headers, port);
   if (response.head.status == 101) {
     response.take_over = [server](BufferedReader& from_client, Stream& client) {
       return Splice(from_client, client, server->input(), server->stream());

@@ -13,6 +13,9 @@ namespace bulkhead {
 // Throws kInvalidArgument unless it is a port's number.
 uint16_t ParsePort(std::string_view text);
 
+// Upgrades the client's connection to one with the port. Throws kNotFound if nothing listens there.
+Task<HttpResponse> TunnelToPort(WorkerAnswer way, uint16_t port);
+
 // Sends `head` and the request's body. Throws kNotFound if nothing listens on the port, and
 // kTimedOut if what does gives no answer.
 Task<HttpResponse> ProxyToPort(WorkerAnswer way, uint16_t port, PageOrigin origin,

@@ -200,6 +200,13 @@ Task<> ApiClient::ReadEvents(const std::string& target,
   }
 }
 
+Task<std::unique_ptr<HttpClient::Exchange>> ApiClient::Tunnel(const std::string& target) {
+  RequestHead head = Head("GET", target);
+  head.headers.Add("Connection", "Upgrade");
+  head.headers.Add("Upgrade", "tcp");
+  return Open(std::move(head), 101);
+}
+
 Task<> ApiClient::Upload(const std::string& target, Fd file) {
   FdStream body(std::move(file));
   const HttpClient::Reply reply = co_await Reaching(http_.Upload(Head("PUT", target), body));
@@ -212,9 +219,9 @@ Task<> ApiClient::Download(const std::string& target,
   for (std::string part; !(part = co_await reply->reader.ReadBody()).empty();) take(part);
 }
 
-Task<std::unique_ptr<HttpClient::Exchange>> ApiClient::Open(RequestHead head) {
+Task<std::unique_ptr<HttpClient::Exchange>> ApiClient::Open(RequestHead head, int wanted_status) {
   auto reply = co_await Reaching(http_.Send(std::move(head)));
-  if (reply->head.status != 200)
+  if (reply->head.status != wanted_status)
     FailAsReplied(reply->head.status, co_await reply->reader.ReadWholeBody(1_MiB));
   co_return reply;
 }

@@ -54,11 +54,13 @@ class ApiClient {
   // For a reply that is read as it comes, whatever its status.
   Task<std::unique_ptr<HttpClient::Exchange>> Post(std::string target, std::string body,
                                                    Headers headers = {});
+  // The connection, once the server has agreed to carry a port's bytes over it.
+  Task<std::unique_ptr<HttpClient::Exchange>> Tunnel(const std::string& target);
   Task<> Upload(const std::string& target, Fd file);
   Task<> Download(const std::string& target, const std::function<void(std::string_view)>& take);
 
  private:
-  Task<std::unique_ptr<HttpClient::Exchange>> Open(RequestHead head);
+  Task<std::unique_ptr<HttpClient::Exchange>> Open(RequestHead head, int wanted_status = 200);
   RequestHead Head(const std::string& method, const std::string& target) const;
   Task<std::string> Fetch(const std::string& method, const std::string& target,
                           const std::string& body);

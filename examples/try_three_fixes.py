@@ -28,7 +28,7 @@ def score(sandbox: Sandbox, fix: str) -> int:
     return 0 if execution.error else int(execution.text)
 
 
-with Sandbox.create() as original:
+with Sandbox.create("data") as original:
     original.run_code(PROJECT)
     print(f"as it was: {score(original, '')} of 4")
     forks = dict(zip(FIXES, original.fork(count=3), strict=True))  # Each has `passed` already.

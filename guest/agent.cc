@@ -5,9 +5,11 @@
 #include "base/async/combinators.h"
 #include "base/async/task_set.h"
 #include "base/text/utf8.h"
+#include "guest/builds/copy.h"
+#include "guest/builds/hand_over.h"
+#include "guest/builds/step_mounts.h"
 #include "guest/dial.h"
 #include "guest/egress/network.h"
-#include "guest/files/copy.h"
 #include "guest/files/files.h"
 #include "guest/files/survey.h"
 #include "guest/interpreter/contexts.h"
@@ -94,15 +96,20 @@ class Agent {
         parked_.Dismiss();  // A sandbox has no use for them, and they would count as its memory.
         co_return co_await meter_.Report(host);
       case Request::kSettle:
-        FurnishRoot();
+        FurnishRoot(request.settle().building());
         co_return SetDefaults(request.settle());
       case Request::kExportLayer:
         co_return co_await exporter_.Send(request.export_layer(), host);
-
       case Request::kGrowDisk:
         co_return co_await platform().GrowDisk(layers_, request.grow_disk());
       case Request::kCopy:
         co_return co_await ReceiveCopy(host);
+      case Request::kCopyOut:
+        co_return co_await SendCopy(request.copy_out(), layers_, host);
+      case Request::kMounts:
+        co_return co_await mounts_.Replace(request.mounts());
+      case Request::kHandOver:
+        co_return HandOverFolders(request.hand_over(), layers_);
       default:
         break;
     }
@@ -120,6 +127,7 @@ class Agent {
   Processes processes_{layers_, parked_};
   Meter meter_;
   Exporter exporter_{layers_};
+  StepMounts mounts_;
   Contexts contexts_;
   std::optional<Network> network_;
 };

@@ -5,10 +5,13 @@
 #include "base/async/loop.h"
 #include "base/log.h"
 #include "guest/agent.h"
+#include "guest/platform/microvm/modules.h"
 #include "guest/platform/platform.h"
 
-int main() {
+int main(int argc, char** argv) {
   using namespace bulkhead;
+  if (argc > 0 && Path(argv[0]).filename() == "modprobe")
+    return guest::Modprobe({argv + 1, argv + argc});
   if (getpid() != 1) {
     LogError("the agent runs only as the init of a Bulkhead VM");
     return 2;

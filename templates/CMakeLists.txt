@@ -1,6 +1,11 @@
 bulkhead_library(templates LINK bulkhead_snapshots PkgConfig::libarchive)
 bulkhead_embed(bulkhead_templates BaseImageScript ${CMAKE_CURRENT_SOURCE_DIR}/base_image.sh)
-bulkhead_embed(bulkhead_templates DataImageScript ${CMAKE_CURRENT_SOURCE_DIR}/data_image.sh)
+set(layers ${CMAKE_CURRENT_SOURCE_DIR}/layers)
+bulkhead_embed(bulkhead_templates BuildLayerScript ${layers}/build.sh)
+bulkhead_embed(bulkhead_templates DataLayerRecipe ${layers}/data.sh)
+bulkhead_embed(bulkhead_templates DevLayerRecipe ${layers}/dev.sh)
+bulkhead_embed(bulkhead_templates InterpreterLayerRecipe ${layers}/interpreter.sh)
+bulkhead_embed(bulkhead_templates AddSourceScript ${CMAKE_CURRENT_SOURCE_DIR}/add_source.sh)
 bulkhead_embed(bulkhead_templates ImportImageScript ${CMAKE_CURRENT_SOURCE_DIR}/import_image.sh)
 
 # The agent has to run in any root image, so it is never built with sanitizers.

@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
 # Builds the image of the `base` template, unless it is cached, and prints its folder:
 #
-#   root.erofs   Debian with bash, Python, Node, git, curl and the account `user`
-#   vmlinux      Debian's cloud kernel, unpacked so that a VMM can enter it directly
-#   modules/     the modules the agent needs to reach its root, named in loading order
+#   root.erofs      Debian with bash, Python, Node, git, curl and the account `user`
+#   vmlinux         Debian's cloud kernel, unpacked so that a VMM can enter it directly
+#   modules/        the modules the agent needs to reach its root, named in loading order
+#   more-modules/   those that it loads on demand, with an index
 #
 # Usage: base_image.sh [--cached] CACHE_FOLDER
 #
@@ -12,11 +13,20 @@ set -euo pipefail
 export PATH=$PATH:/usr/sbin:/sbin
 
 readonly packages=(
-  bash ca-certificates curl git iproute2 jq less nodejs npm openssh-client procps
-  python-is-python3 python3 python3-pip python3-venv sudo tzdata unzip xz-utils
+  bash bzip2 ca-certificates curl file git iproute2 jq less locales make mount netbase nodejs npm
+  openssh-client patch procps python-is-python3 python3 python3-pip python3-venv ripgrep sudo tzdata
+  unzip wget xz-utils zip zstd
   skopeo umoci # With these a guest unpacks an OCI image.
 )
 readonly modules=(virtio_mmio virtio_blk virtio_console vmw_vsock_virtio_transport erofs ext4 overlay)
+# Every guest holds these in its memory, so they are what Docker and the usual tools ask for.
+readonly more_modules=(
+  fuse loop squashfs tun veth dummy bridge br_netfilter xfrm_user nf_conntrack_netlink
+  nft_{chain_nat,compat,ct,limit,masq,nat,redir,reject_inet} ipt_REJECT
+  iptable_{filter,mangle,nat,raw} ip6table_{filter,nat}
+  xt_{MASQUERADE,REDIRECT,addrtype,comment,conntrack,mark,multiport,nat,owner,state,tcpudp}
+)
+readonly locales=(de_DE en_GB en_US es_ES fr_FR ja_JP pt_BR zh_CN)
 
 # The Debian mirrors that this machine uses. Elsewhere the list is empty and mmdebstrap chooses.
 debian_sources() {
@@ -38,6 +48,7 @@ install_root() {
     --dpkgopt='force-unsafe-io' --dpkgopt='path-exclude=/usr/share/doc/*' \
     --dpkgopt='path-include=/usr/share/doc/*/copyright' \
     --dpkgopt='path-exclude=/usr/share/man/*' --dpkgopt='path-exclude=/usr/share/locale/*' \
+    --dpkgopt='path-include=/usr/share/locale/locale.alias' \
     --customize-hook='chroot "$1" sh -ec "cd /tmp
       apt-get download \$(apt-cache depends linux-image-cloud-amd64 | sed -n \"s/ *Depends: //p\")"
       mv "$1"/tmp/linux-image-*.deb "$1/../kernel.deb"' \
@@ -58,6 +69,14 @@ configure_root() {
   echo 'nameserver 127.0.0.53' >"$root/etc/resolv.conf"
   # The machine is disposable, so `pip install` may write to it.
   rm -f "$root"/usr/lib/python3*/EXTERNALLY-MANAGED
+  # Its root and its user are the same person.
+  chroot "$root" git config --system safe.directory '*'
+  printf '%s.UTF-8 UTF-8\n' "${locales[@]}" >>"$root/etc/locale.gen"
+  printf '%s\n' "${locales[@]}" |
+    xargs -P "$(nproc)" -I {} chroot "$root" localedef --no-archive -i {} -f UTF-8 {}.UTF-8
+  ln -s /dev/.modules/modprobe "$root/usr/sbin/modprobe"
+  # Some packages, such as Java, fail to install without these.
+  mkdir -p "$root"/usr/share/man/man{1..8}
   # Programs written for E2B expect to write to these.
   mkdir "$root/code"
   find "$root/code" "$root/usr/local" -type d -exec chmod 0777 {} +
@@ -79,19 +98,28 @@ unpack_kernel() {
   rm "$output.packed"
 }
 
+# files_of TREE MODULE...: in loading order, with those that they need.
+files_of() {
+  modprobe --config /dev/null --dirname "$1" --set-version "$(basename "$1"/lib/modules/*)" \
+    --show-depends --all "${@:2}" | awk '$1 == "insmod" && !seen[$2]++ { print $2 }'
+}
+
 copy_modules() {
-  local tree=$1 output=$2 version module name count=10
+  local tree=$1 output=$2 module name files alias count=10
   [[ -d $tree/lib ]] || ln -s usr/lib "$tree/lib"
-  version=$(basename "$tree"/lib/modules/*)
-  depmod --basedir "$tree" "$version"
-  mkdir "$output"
-  modprobe --config /dev/null --dirname "$tree" --set-version "$version" --show-depends \
-    --all "${modules[@]}" | awk '$1 == "insmod" && !seen[$2]++ { print $2 }' |
-    while read -r module; do
-      name=$(basename "$module" .xz)
-      count=$((count + 1))
-      xz -dcf "$module" >"$output/$count-$name"
-    done
+  depmod --basedir "$tree" "$(basename "$tree"/lib/modules/*)"
+  mkdir "$output"/{modules,more-modules}
+  files_of "$tree" "${modules[@]}" | while read -r module; do
+    count=$((count + 1))
+    xz -dcf "$module" >"$output/modules/$count-$(basename "$module" .xz)"
+  done
+  files_of "$tree" "${more_modules[@]}" | while read -r module; do
+    name=$(basename "$module" .xz)
+    xz -dcf "$module" >"$output/more-modules/$name"
+    files=$(files_of "$tree" "${name%.ko}" | sed 's|.*/||; s|\.xz$||' | xargs)
+    { echo "${name%.ko}" && modinfo --field alias "$module"; } |
+      while read -r alias; do echo "$alias $files"; done
+  done >"$output/more-modules/index"
 }
 
 # Runs as root, which the owners of the image's files require.
@@ -107,7 +135,7 @@ build() {
   mkfs.erofs --quiet -Enoinline_data -x-1 "$work/image/root.erofs" "$work/root"
   dpkg-deb --extract "$work/kernel.deb" "$work/kernel"
   unpack_kernel "$work"/kernel/boot/vmlinuz-* "$work/image/vmlinux"
-  copy_modules "$work/kernel" "$work/image/modules"
+  copy_modules "$work/kernel" "$work/image"
 }
 
 image_folder() { echo "$1/images/base-$(sha256sum <"$0" | cut -c1-16)"; }

@@ -8,8 +8,6 @@
 namespace bulkhead {
 namespace {
 
-constexpr const char* kBuildQueueSubject = "_bulkhead.builds";
-
 std::string BuildLogStream(const Tenant& tenant) { return "bulkhead_buildlog_" + tenant.str(); }
 
 std::string BuildLogSubject(const Tenant& tenant, std::string_view id) {
@@ -37,7 +35,7 @@ std::string Heading(const BuildNews& news) {
 
 Task<> Builds::EnsureQueue() {
   co_await store_.jetstream.Ensure(
-      {.name = kQueueStream, .subjects = kBuildQueueSubject, .queue_limit = 10'000});
+      {.name = kQueueStream, .subjects = kQueueSubject, .queue_limit = 10'000});
 }
 
 Task<> Builds::EnsureIfPresent(const Tenant& tenant) {
@@ -51,6 +49,10 @@ StreamSpec Builds::LogSpec(const Tenant& tenant) const {
           .subjects = BuildLogSubject(tenant, "*"),
           .log_bytes = 64_MiB,
           .max_age = store_.jobs.retention()};
+}
+
+Bucket<BuildRecord> Builds::records(const Tenant& tenant) {
+  return TemplateCatalog(store_.jetstream).builds(tenant, store_.jobs.retention());
 }
 
 Bucket<ImportRecord> Builds::imports(const Tenant& tenant) {
@@ -85,7 +87,7 @@ Task<TemplateBuild> Builds::Start(const BuildKey& key, Recipe recipe) {
   if (recipe.ByteSizeLong() > 512_KiB) Fail(Code::kTooLarge, "the recipe is over 512 KiB");
   const Stored stored = co_await Update(key, [&](BuildRecord& record) {
     const std::string& name = record.build().name();
-    if (IsBuiltIn(name) && !recipe.instructions().empty())
+    if (IsReserved(name) && !recipe.instructions().empty())
       Fail(Code::kInvalidArgument, "{} is built in; choose another name", name);
     if (record.build().state() != TemplateBuild::STATE_UNSPECIFIED) return;
     record.mutable_recipe()->MergeFrom(recipe);
@@ -94,9 +96,10 @@ Task<TemplateBuild> Builds::Start(const BuildKey& key, Recipe recipe) {
   QueuedBuild queued;
   queued.set_tenant(key.tenant.str());
   queued.set_id(key.id.str());
-  co_await store_.jetstream.Publish({.subject = kBuildQueueSubject,
+  co_await store_.jetstream.Publish({.subject = kQueueSubject,
                                      .data = ToStored(queued),
                                      .headers = {{"Nats-Msg-Id", key.id.str()}}});
+  store_.jetstream.nats().Publish({.subject = kNewsSubject});
   co_return stored->build();
 }
 

@@ -32,6 +32,8 @@ std::string Heading(const BuildNews& news);
 class Builds {
  public:
   static constexpr const char* kQueueStream = "bulkhead_builds";
+  static constexpr const char* kQueueSubject = "_bulkhead.builds";
+  static constexpr const char* kNewsSubject = "_bulkhead.builds-queued";  // Once one is stored.
   using Stored = Versioned<BuildRecord>;
 
   struct LogPage {
@@ -64,9 +66,7 @@ class Builds {
   // Empty at the end of what there is so far.
   Task<LogPage> ReadLog(const BuildKey& key, uint64_t position);
 
-  Bucket<BuildRecord> records(const Tenant& tenant) {
-    return {store_.jetstream, "builds_" + tenant.str(), store_.jobs.retention()};
-  }
+  Bucket<BuildRecord> records(const Tenant& tenant);
 
  private:
   StreamSpec LogSpec(const Tenant& tenant) const;

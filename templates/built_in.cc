@@ -35,9 +35,21 @@ bool IsBuiltIn(std::string_view name) {
   return std::ranges::find(kBuiltInTemplates, name) != kBuiltInTemplates.end();
 }
 
+bool IsReserved(std::string_view name) { return name == "base" || name == "data"; }
+
+std::vector<std::string> LayersOfBuiltIn(std::string_view name) {
+  if (name == "base") return {};
+  if (name == "code-interpreter-v1") return {"data", "interpreter"};
+  return {std::string(name)};
+}
+
 TemplateSettings BuiltInSettings(std::string_view name) {
   TemplateSettings settings;
-  if (name == "data") {
+  if (name == "dev") {
+    settings.set_memory_mib(1024);
+    settings.set_disk_mib(8192);
+  }
+  if (name == "data" || name == "code-interpreter-v1") {
     settings.set_memory_mib(1024);
     settings.mutable_preload()->Assign(kDataModules.begin(), kDataModules.end());
     settings.set_interpreter(true);

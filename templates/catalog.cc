@@ -19,14 +19,24 @@ Template BuiltInTemplate(std::string_view name) {
   return shown;
 }
 
-void RequireOwn(const TemplateName& name) {
-  if (IsBuiltIn(name.str()))
-    Fail(Code::kInvalidArgument, "{} is built in, and cannot be changed", name.str());
+[[noreturn]] void FailAsBuiltIn(const TemplateName& name) {
+  Fail(Code::kInvalidArgument, "{} is built in, and cannot be changed", name.str());
 }
 
-bool NamesBuiltIn(const TemplateReference& reference) {
-  return IsBuiltIn(reference.name.str()) && reference.version.empty() &&
-         (reference.tag.empty() || reference.tag == kDefaultTag);
+TemplateDefinition BuiltInDefinition(const std::string& name) {
+  TemplateDefinition definition;
+  definition.set_name(name);
+  definition.set_portable(true);
+  *definition.mutable_settings() = BuiltInSettings(name);
+  return definition;
+}
+
+std::optional<TemplateReference> TryToParse(std::string_view text) {
+  try {
+    return TemplateReference::Parse(text.empty() ? "base" : text);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
 }
 
 }  // namespace
@@ -41,36 +51,47 @@ std::string VersionKey(const TemplateName& name, std::string_view version) {
 
 std::string PinnedName(const TemplateDefinition& definition) {
   const std::string& name = definition.name();
-  return IsBuiltIn(name) ? name : Format("{}@{}", name, VersionOf(definition));
+  return definition.tenant().empty() ? name : Format("{}@{}", name, VersionOf(definition));
 }
 
 Task<PinnedTemplate> TemplateCatalog::Resolve(const Tenant& tenant, std::string_view text) {
-  if (text.empty()) text = "base";
+  if (std::optional<PinnedTemplate> pinned = co_await Find(tenant, text)) co_return *pinned;
   // Whatever cannot be a name is unknown like any other.
   const bool plausible = TemplateName::IsValid(text.substr(0, text.find_first_of(":@")));
-  PinnedTemplate pinned{TemplateReference::Parse(plausible ? text : "base")};
-  const TemplateName& name = pinned.reference.name;
-  if (plausible && NamesBuiltIn(pinned.reference)) {
-    pinned.definition.set_name(name.str());
-    pinned.definition.set_portable(true);
-    *pinned.definition.mutable_settings() = BuiltInSettings(name.str());
-    co_return pinned;
-  }
-  if (const auto version = co_await FindVersion(tenant, pinned.reference)) {
-    if (const auto record = co_await versions(tenant).Get(VersionKey(name, *version))) {
-      pinned.reference.version = *version;
-      pinned.definition = record->value.definition();
-      co_return pinned;
-    }
-  }
+  const TemplateName name = TemplateReference::Parse(plausible ? text : "base").name;
   Fail(Code::kInvalidArgument, "unknown template {}; available: {}", Quote(text),
        co_await WhatThereIs(tenant, name));
 }
 
-Task<bool> TemplateCatalog::Has(const Tenant& tenant, std::string_view reference) {
-  const auto error = co_await Failure(Resolve(tenant, reference));
-  if (error && error->code() != Code::kInvalidArgument) throw Error(*error);
-  co_return !error;
+Task<std::optional<PinnedTemplate>> TemplateCatalog::Find(const Tenant& tenant,
+                                                          std::string_view text) {
+  const std::optional<TemplateReference> parsed = TryToParse(text);
+  if (!parsed) co_return std::nullopt;
+  TemplateReference reference = *parsed;
+  if (co_await MeansBuiltIn(tenant, reference))
+    co_return PinnedTemplate{reference, BuiltInDefinition(reference.name.str())};
+  const std::optional<std::string> version = co_await FindVersion(tenant, reference);
+  if (!version) co_return std::nullopt;
+  const auto record = co_await versions(tenant).Get(VersionKey(reference.name, *version));
+  if (!record) co_return std::nullopt;
+  reference.version = *version;
+  co_return PinnedTemplate{reference, record->value.definition()};
+}
+
+Task<TemplateDefinition> TemplateCatalog::Definition(const Tenant& tenant,
+                                                     const std::string& pinned) {
+  if (IsBuiltIn(pinned)) co_return BuiltInDefinition(pinned);
+  co_return (co_await Resolve(tenant, pinned)).definition;
+}
+
+Task<bool> TemplateCatalog::MeansBuiltIn(const Tenant& tenant, const TemplateReference& reference) {
+  const std::string& name = reference.name.str();
+  if (!IsBuiltIn(name) || !reference.version.empty() ||
+      (!reference.tag.empty() && reference.tag != kDefaultTag))
+    co_return false;
+  if (IsReserved(name)) co_return true;
+  const auto own = co_await names(tenant).Get(name);
+  co_return !own || own->value.tags().empty();
 }
 
 Task<> TemplateCatalog::Pin(const Tenant& tenant, CheckedSpec& job) {
@@ -93,8 +114,26 @@ Task<std::optional<std::string>> TemplateCatalog::FindVersion(const Tenant& tena
   }
   const auto record = co_await names(tenant).Get(reference.name.str());
   const std::string tag = reference.tag.empty() ? kDefaultTag : reference.tag;
-  if (!record || !record->value.tags().contains(tag)) co_return std::nullopt;
-  co_return record->value.tags().at(tag).version();
+  if (!record || record->value.tags().empty()) co_return std::nullopt;
+  if (record->value.tags().contains(tag)) co_return record->value.tags().at(tag).version();
+  co_return co_await VersionOfBuild(tenant, reference, record->value);
+}
+
+// As on E2B, a build's id serves as a tag. Its record may expire before its version does.
+Task<std::optional<std::string>> TemplateCatalog::VersionOfBuild(const Tenant& tenant,
+                                                                 const TemplateReference& reference,
+                                                                 const TemplateRecord& record) {
+  constexpr size_t kLengthOfUuid = 36;
+  if (reference.tag.size() != kLengthOfUuid || !IsName(reference.tag, kLengthOfUuid))
+    co_return std::nullopt;
+  const auto build = co_await builds(tenant).Get(reference.tag);
+  if (build && !build->value.build().version().empty()) co_return build->value.build().version();
+  for (const auto& [tag, target] : record.tags()) {
+    const auto version =
+        co_await versions(tenant).Get(VersionKey(reference.name, target.version()));
+    if (version && version->value.build_id() == reference.tag) co_return target.version();
+  }
+  co_return std::nullopt;
 }
 
 // The tags of that name if it has any, or else the names.
@@ -105,8 +144,12 @@ Task<std::string> TemplateCatalog::WhatThereIs(const Tenant& tenant, const Templ
       choices.insert(Format("{}:{}", name.str(), tag));
   }
   if (choices.empty()) {
-    const TemplateList all = co_await List(tenant);
-    for (const Template& each : all.templates()) choices.insert(each.name());
+    for (const std::string_view built_in : kBuiltInTemplates) choices.emplace(built_in);
+    for (const std::string& own : co_await names(tenant).Keys()) {
+      if (choices.size() == 20) break;
+      const auto record = co_await names(tenant).Get(own);
+      if (record && !record->value.tags().empty()) choices.insert(own);
+    }
   }
   while (choices.size() > 20) choices.erase(std::prev(choices.end()));
   co_return Join(choices, ", ");
@@ -114,11 +157,12 @@ Task<std::string> TemplateCatalog::WhatThereIs(const Tenant& tenant, const Templ
 
 Task<TemplateList> TemplateCatalog::List(const Tenant& tenant) {
   TemplateList list;
-  for (const std::string_view name : kBuiltInTemplates)
-    *list.add_templates() = BuiltInTemplate(name);
   std::vector<std::string> own = co_await names(tenant).Keys();
+  std::erase_if(own, IsBuiltIn);
   std::ranges::sort(own);
-  for (const std::string& name : own) {
+  std::vector<std::string> all(kBuiltInTemplates.begin(), kBuiltInTemplates.end());
+  all.insert(all.end(), own.begin(), own.end());
+  for (const std::string& name : all) {
     try {
       Template shown = co_await Show(tenant, {TemplateName(name)});
       *list.add_templates() = std::move(shown);
@@ -131,7 +175,7 @@ Task<TemplateList> TemplateCatalog::List(const Tenant& tenant) {
 
 Task<Template> TemplateCatalog::Show(const Tenant& tenant, const TemplateReference& reference) {
   const TemplateName& name = reference.name;
-  if (NamesBuiltIn(reference)) co_return BuiltInTemplate(name.str());
+  if (co_await MeansBuiltIn(tenant, reference)) co_return BuiltInTemplate(name.str());
   std::map<std::string, std::set<std::string>> tags_by_version;
   if (const auto record = co_await names(tenant).Get(name.str())) {
     for (const auto& [tag, target] : record->value.tags())
@@ -165,7 +209,7 @@ Task<Template> TemplateCatalog::Show(const Tenant& tenant, const TemplateReferen
 }
 
 Task<Template> TemplateCatalog::Remove(const Tenant& tenant, const TemplateReference& reference) {
-  RequireOwn(reference.name);
+  if (co_await MeansBuiltIn(tenant, {reference.name})) FailAsBuiltIn(reference.name);
   const Template shown = co_await Show(tenant, reference);
   co_await names(tenant).Update(reference.name.str(), {}, [&](TemplateRecord& record) {
     auto& tags = *record.mutable_tags();
@@ -202,7 +246,8 @@ Task<> TemplateCatalog::Publish(const VersionRecord& version, const std::vector<
 
 Task<Template> TemplateCatalog::Tag(const Tenant& tenant, const TemplateReference& target,
                                     const std::vector<std::string>& tags) {
-  RequireOwn(target.name);
+  if (IsReserved(target.name.str()) || co_await MeansBuiltIn(tenant, target))
+    FailAsBuiltIn(target.name);
   if (tags.empty()) Fail(Code::kInvalidArgument, R"(give "tags")");
   std::ranges::for_each(tags, TemplateReference::CheckedTag);
   const std::string digest = (co_await FindVersion(tenant, target)).value_or("none");

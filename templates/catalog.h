@@ -23,7 +23,9 @@ class TemplateCatalog {
 
   // kInvalidArgument, with what there is instead, if there is no such thing.
   Task<PinnedTemplate> Resolve(const Tenant& tenant, std::string_view reference);
-  Task<bool> Has(const Tenant& tenant, std::string_view reference);
+  Task<std::optional<PinnedTemplate>> Find(const Tenant& tenant, std::string_view reference);
+  // Of what TemplateReference::Pinned gave, whatever has been built since.
+  Task<TemplateDefinition> Definition(const Tenant& tenant, const std::string& pinned);
   // Makes the job keep the version that its template has now.
   Task<> Pin(const Tenant& tenant, CheckedSpec& job);
 
@@ -49,10 +51,17 @@ class TemplateCatalog {
   Bucket<ImportRecord> imports(const Tenant& tenant, Duration life = {}) {
     return {jetstream_, "imports_" + tenant.str(), life};
   }
+  Bucket<BuildRecord> builds(const Tenant& tenant, Duration life = {}) {
+    return {jetstream_, "builds_" + tenant.str(), life};
+  }
 
  private:
   Task<std::optional<std::string>> FindVersion(const Tenant& tenant,
                                                const TemplateReference& reference);
+  Task<std::optional<std::string>> VersionOfBuild(const Tenant& tenant,
+                                                  const TemplateReference& reference,
+                                                  const TemplateRecord& record);
+  Task<bool> MeansBuiltIn(const Tenant& tenant, const TemplateReference& reference);
   Task<std::string> WhatThereIs(const Tenant& tenant, const TemplateName& name);
 
   JetStream& jetstream_;

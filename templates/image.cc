@@ -2,19 +2,13 @@
 
 #include <fcntl.h>
 
-#include "base/async/combinators.h"
-#include "base/bytes.h"
 #include "base/crypto.h"
-#include "base/io/disk.h"
-#include "base/io/fd_stream.h"
 #include "base/io/process.h"
 #include "base/log.h"
-#include "base/text/utf8.h"
 
 namespace bulkhead {
 
 std::string_view BaseImageScript();
-std::string_view DataImageScript();
 
 namespace {
 
@@ -55,38 +49,6 @@ Task<Image> EnsureBaseImage(const Path& cache) {
   Fail(Code::kInternal,
        "building the base image ended with {}; it needs mmdebstrap, erofs-utils, and root or sudo",
        status.ToString());
-}
-
-Task<Path> EnsureDataLayer(const Image& base, Path cache,
-                           const std::function<void(const std::string&)>& progress) {
-  const std::string recipe = Sha256Hex(base.version() + std::string(DataImageScript()));
-  const Path folder = cache / "images" / ("data-" + recipe.substr(0, 16));
-  const Path layer = folder / "layer.erofs";
-  MakeFolder(folder, 0755);
-  for (; !Exists(layer); co_await Sleep(200ms)) {
-    const std::optional<Fd> lock = TryLock(folder / "lock");
-    if (!lock || Exists(layer)) continue;
-    progress("building its image; this takes a few minutes, once");
-    const TemporaryFolder scratch(folder);
-    WriteFile(scratch / "data_image.sh", DataImageScript());
-    Pipe said;
-    Process builder({.argv = {"bash", scratch / "data_image.sh", base.folder, scratch / "layer"},
-                     .environment = CurrentEnvironment(),
-                     .fds = {{1, said.writer.get()}, {2, said.writer.get()}}});
-    said.writer = Fd();
-    FdStream output(std::move(said.reader));
-    BufferedReader lines(output);
-    std::string last;
-    while (const auto line = co_await lines.ReadLine(1_MiB)) {
-      if (!line->empty()) progress(last = ToValidUtf8(line->substr(0, 200)));
-    }
-    // Not a passing failure, or jobs would wait for ever on a host that has no network.
-    if (!(co_await builder.Wait()).ok())
-      Fail(Code::kConflict, "the image of the template \"data\" could not be built: {}", last);
-    Sync(scratch / "layer");
-    std::filesystem::rename(scratch / "layer", layer);
-  }
-  co_return layer;
 }
 
 }  // namespace bulkhead

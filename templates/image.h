@@ -1,7 +1,6 @@
 // What a template boots from. Images are cached across installations, so they hold no identity.
 #pragma once
 
-#include <functional>
 #include <optional>
 #include <string>
 
@@ -18,6 +17,7 @@ struct Image {
   Path kernel() const { return folder / "vmlinux"; }
   Path root() const { return folder / "root.erofs"; }
   Path modules() const { return folder / "modules"; }
+  Path more_modules() const { return folder / "more-modules"; }
 
   Path folder;
 };
@@ -26,8 +26,5 @@ struct Image {
 std::optional<Image> FindBaseImage(const Path& cache);
 // Builds it if there is none, which takes a minute or two, and root or sudo.
 Task<Image> EnsureBaseImage(const Path& cache);
-// What `data` adds to it. Builds that if it is not cached, which takes the network but no root.
-Task<Path> EnsureDataLayer(const Image& base, Path cache,
-                           const std::function<void(const std::string&)>& progress);
 
 }  // namespace bulkhead

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs as root in a builder VM of `base`, never on the host. Unpacks an OCI image in the
-# working folder: its files in root/, and its variables, user and working folder in settings.json.
+# working folder: its files in root/, and what it says of itself in settings.json.
 #
 # Usage: import_image.sh scratch | SOURCE       where SOURCE is as skopeo takes it
 set -euo pipefail
@@ -13,6 +13,11 @@ pull() {
   skopeo --insecure-policy --override-os linux --override-arch amd64 copy --remove-signatures \
     --retry-times 2 --format oci --dest-decompress -- "$1" "dir:$blobs"
   cp "$blobs/$(jq -r '.config.digest | ltrimstr("sha256:")' $blobs/manifest.json)" config.json
+  # That has lost what only Docker's format can say, such as SHELL.
+  if skopeo --override-os linux --override-arch amd64 inspect --config --raw -- "$1" >original.json &&
+    [[ -s original.json ]]; then
+    mv original.json config.json
+  fi
   jq '.layers[].mediaType = "application/vnd.oci.image.layer.v1.tar"' $blobs/manifest.json >manifest
   digest=$(sha256sum <manifest | cut -c1-64)
   cp manifest "$blobs/$digest"
@@ -25,7 +30,6 @@ END
 }
 
 if [[ $1 == scratch ]]; then
-  mkdir root
   echo '{"architecture": "amd64"}' >config.json
 else
   pull "$1"
@@ -39,8 +43,12 @@ fi
 jq 'def otherwise($value): if . == null or . == "" then $value else . end;
     .config | {user: .User | otherwise("root"),
                workdir: .WorkingDir | otherwise("/"),
-               env: [.Env[]? | capture("^(?<key>[^=]+)=(?<value>.*)$"; "s")] | from_entries}' \
+               env: [.Env[]? | capture("^(?<key>[^=]+)=(?<value>.*)$"; "s")] | from_entries,
+               image: {entrypoint: .Entrypoint, cmd: .Cmd, shell: .Shell,
+                       labels: (.Labels // {} | if tojson | length > 65536 then {} else . end),
+                       exposedPorts: (.ExposedPorts // {} | keys)}}' \
   config.json >settings.json
+jq -r '.config.OnBuild[]? | "This is not run: ONBUILD \(.)"' config.json
 
 if [[ $1 != scratch ]]; then
   echo 'Unpacking'
@@ -50,3 +58,5 @@ fi
 # The agent mounts on these before anything can be written.
 mkdir -p root/{dev,proc,run,sys}
 chmod 0755 root
+# So that the same image gives the same file, under whatever name it is pulled.
+find root -type d -newer settings.json -exec touch --date=@0 root root/{dev,proc,run,sys} {} +

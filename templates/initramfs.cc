@@ -35,9 +35,10 @@ void WriteInitramfs(const Image& image, const std::vector<Path>& root, const Pat
   std::vector<std::string> fingerprints;
   std::ranges::transform(root, std::back_inserter(fingerprints), DiskFingerprint);
   add("images", AE_IFREG | 0644, Join(fingerprints, "\n"));
-  add("modules", AE_IFDIR | 0755, {});
-  for (const auto& module : std::filesystem::directory_iterator(image.modules())) {
-    add("modules" / module.path().filename(), AE_IFREG | 0644, ReadFile(module));
+  for (const Path& folder : {image.modules(), image.more_modules()}) {
+    add(folder.filename(), AE_IFDIR | 0755, {});
+    for (const Path& part : std::filesystem::directory_iterator(folder))
+      add(folder.filename() / part.filename(), AE_IFREG | 0644, ReadFile(part));
   }
   check(archive_write_close(cpio.get()));
 }

@@ -56,4 +56,12 @@ Task<> StepCache::Save(const std::string& key, const Path& layer) {
   pages_ = std::move(scan.pages);
 }
 
+Task<> StepCache::Replace(const std::string& key, const Path& file) {
+  const auto earlier = co_await catalog_.List(tenant_, OwnerFor(key).id);
+  co_await Save(key, file);
+  for (const auto& record : earlier) {
+    if (!record->pending()) co_await Failure(catalog_.Delete(tenant_, record->snapshot().id()));
+  }
+}
+
 }  // namespace bulkhead

@@ -21,6 +21,8 @@ class StepCache {
   Task<bool> Load(const std::string& key, const Path& layer);
   // Nothing may write to the file meanwhile.
   Task<> Save(const std::string& key, const Path& layer);
+  // The same for a file that changes under one key, whose earlier states go.
+  Task<> Replace(const std::string& key, const Path& file);
 
  private:
   SandboxKey OwnerFor(const std::string& key) const;

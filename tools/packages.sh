@@ -26,6 +26,7 @@ packages_for() {
     command -v npm >/dev/null || echo nodejs npm
     ;;
   package) echo dpkg-dev file ;;
+  browser) echo chromium ;;
   outages) echo xfsprogs ;;
   kvm) echo busybox-static cpio ;;
   lint) echo "clang-format-$clang" "clang-tidy-$clang" shellcheck python3-venv git ;;

@@ -4,11 +4,18 @@
 #   FOLDER/python/bin/python    has the Python packages
 #   FOLDER/node/bin/node        finds the JavaScript ones in FOLDER/node/node_modules
 #
+# With --frameworks it adds FOLDER/frameworks and FOLDER/openai, two more Pythons that have agent
+# frameworks. Those take micromamba, or a python3 of 3.12 or later.
+#
 # It needs python3-venv, and either micromamba or the distribution's nodejs and npm.
 set -euo pipefail
 
 readonly python_pins=(e2b==2.68.0 e2b-code-interpreter==2.11.15 mcp==2.4.1 nats-py==2.17.0
   openapi-spec-validator==0.9.0)
+readonly framework_pins=('harbor[e2b]==0.26.0' inspect-sandboxes==0.6.1 inspect-ai==0.3.299
+  smolagents==1.26.0 e2b==2.68.0 e2b-code-interpreter==2.11.15
+  daytona==0.242.0) # With a later one, none of inspect-sandboxes' providers loads.
+readonly openai_pins=('openai-agents[e2b]==0.30.0') # It holds E2B's packages at older versions.
 readonly node_pins=(e2b@2.62.1 @e2b/code-interpreter@2.9.1)
 readonly node_release=22 # The oldest that the E2B packages declare.
 
@@ -18,6 +25,21 @@ install_python() {
   python3 -m venv "$folder"
   "$folder/bin/pip" install --quiet --disable-pip-version-check "$@"
 }
+
+install_frameworks() {
+  local folder=$1
+  shift
+  if command -v micromamba >/dev/null; then
+    micromamba create --quiet --yes --prefix "$folder" --override-channels --channel conda-forge \
+      python=3.12 pip
+  else
+    python3 -m venv "$folder"
+  fi
+  "$folder/bin/pip" install --quiet --disable-pip-version-check --no-compile \
+    --root-user-action=ignore "$@"
+}
+
+install_openai() { install_python "$@"; }
 
 install_node() {
   local folder=$1 found
@@ -38,20 +60,24 @@ install_node() {
     --no-fund --ignore-scripts --loglevel=error "$@"
 }
 
-# ensure LANGUAGE PIN...
+# ensure NAME PIN...
 ensure() {
-  local language=$1 folder=$root/$1
+  local name=$1 folder=$root/$1
   shift
   [[ $(cat "$folder/pins" 2>/dev/null) != "$*" ]] || return 0
   echo "==> Installing $*"
   rm -rf "$folder"
-  "install_$language" "$folder" "$@"
+  "install_$name" "$folder" "$@"
   echo "$*" >"$folder/pins"
 }
 
-mkdir -p "${1:?Usage: tools/test_clients.sh FOLDER}"
+mkdir -p "${1:?Usage: tools/test_clients.sh FOLDER [--frameworks]}"
 root=$(realpath "$1")
 exec 9>"$root/lock"
 flock 9 # Checkouts share the folder.
 ensure python "${python_pins[@]}" >&2
 ensure node "${node_pins[@]}" >&2
+if [[ ${2:-} == --frameworks ]]; then
+  ensure frameworks "${framework_pins[@]}" >&2
+  ensure openai "${openai_pins[@]}" >&2
+fi

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs the programs that the cluster and chart tests need, unless they are there already.
+# Installs the programs that the cluster, chart and Dockerfile tests need, unless they are there already.
 # FOLDER/bin has those and nothing else, so it can go on the PATH.
 #
 # Most come from conda-forge. Without micromamba they are left out, and their tests are skipped.
@@ -7,6 +7,7 @@ set -euo pipefail
 
 # Each program, and the package that has it.
 declare -rA pins=(
+  [buildah]=buildah=1.43.0
   [etcd]=etcd=3.4.16
   [helm]=kubernetes-helm=4.2.0
   [kube-apiserver]=kubernetes-server=1.34.3

@@ -13,19 +13,22 @@ Task<> RunOutOf(Patience patience, const std::optional<NoClaim>& obstacle) {
     co_await Sleep(std::min<Duration>(until - Now(), 250ms));
 }
 
+// Harbor waits for room only if it reads "maximum number of concurrent".
 [[noreturn]] void FailFor(const MachineRequest& request, std::optional<NoClaim> obstacle) {
   if (!obstacle) Fail(Code::kUnavailable, "cannot look for room, since Redis does not answer");
   if (obstacle == NoClaim::kQuotaUsedUp) {
     Fail(Code::kExhausted,
-         "the tenant's quota of VMs, vCPUs, memory or disk is used up; pause or delete a sandbox, "
-         "or wait for jobs to end");
+         "the tenant runs the maximum number of concurrent sandboxes that its quota of VMs, vCPUs, "
+         "memory or disk allows; pause or delete one, or wait for jobs to end");
   }
   if (!request.on.empty()) {
     Fail(Code::kExhausted,
          "the sandbox's worker has no room for {} more; pause it first, so that it can move",
          request.size.ToString());
   }
-  Fail(Code::kExhausted, "no worker has room for a sandbox; pause or delete some, or add a worker");
+  Fail(Code::kExhausted,
+       "no worker has room, as they run the maximum number of concurrent sandboxes; pause or "
+       "delete some, or add a worker");
 }
 
 }  // namespace

@@ -20,6 +20,7 @@ constexpr Duration kPatienceForInterrupt = 10s;
 
 std::string LanguageNamed(std::string_view name) {
   if (name.empty()) return "python";
+  if (EqualsIgnoringCase(name, "ts")) return "typescript";
   return EqualsIgnoringCase(name, "js") ? "javascript" : ToLower(name);
 }
 

@@ -7,8 +7,8 @@
 #include "base/sha256.h"
 #include "model/egress/policy.h"
 #include "templates/built_in.h"
-#include "templates/recipe/plan.h"
 #include "templates/recipe/recipe.h"
+#include "templates/recipe/stages.h"
 
 namespace bulkhead {
 
@@ -26,7 +26,7 @@ Task<TemplateBuild> TemplateClient::Build(const Tenant& tenant, const std::strin
 
 Task<TemplateBuild> TemplateClient::Start(const BuildKey& key, Recipe recipe) {
   egress::MakePolicy(recipe.egress(), key.tenant.str(), config_.gateway());
-  if (!recipe.instructions().empty()) recipe::FindOrigin(recipe);
+  if (!recipe.instructions().empty()) const recipe::Stages checked(recipe);
   std::set<std::string> uploads;
   for (const Instruction& instruction : recipe.instructions()) uploads.insert(instruction.upload());
   for (const std::string& id : uploads) {

@@ -5,6 +5,8 @@
 #include "api/e2b/template_names.h"
 #include "api/e2b/template_recipe.h"
 #include "api/listing.h"
+#include "api/preview.h"
+#include "model/quota.h"
 #include "templates/recipe/recipe.h"
 
 namespace bulkhead::e2b {
@@ -49,11 +51,8 @@ Task<HttpResponse> OfferUpload(Call& call) {
   link.set_present(co_await call.system.templates.HasUpload(call.caller.tenant, id));
   const std::string ticket = co_await call.system.templates.builds().IssueTicket(
       call.caller.tenant, id, call.caller.key_id);
-  const Headers& headers = call.http.head.headers;
-  const bool secure = !call.system.config.api().tls_certificate().empty() ||
-                      headers.Get("X-Forwarded-Proto") == "https";
-  link.set_url(Format("http{}://{}/uploads/{}", secure ? "s" : "", headers.Get("Host").value_or(""),
-                      ticket));
+  link.set_url(Format("{}{}/uploads/{}", SchemeOf(call.http, call.system.config),
+                      call.http.head.headers.Get("Host").value_or(""), ticket));
   co_return co_await Reply(201, link);
 }
 
@@ -73,14 +72,29 @@ Task<HttpResponse> TakeUpload(System& system, HttpRequest& request) {
   co_return co_await system.revocations.Guard(*holder, StoreUpload(system, request, ticket));
 }
 
+// Programs count on the disk that E2B gives unasked; Harbor does not even pass on what a task
+// declares. 0, for the workers' default, if that much could not be had.
+Task<uint32_t> UsualDisk(Call& call) {
+  const Resources size{.disk_mib = call.system.config.e2b().disk_mib()};
+  try {
+    RequireWithinQuota(QuotaOf(call.system.config, call.caller.tenant), size);
+    co_await call.system.fleet.placement().RequirePossible(size);
+  } catch (const Error&) {
+    co_return 0;
+  }
+  co_return size.disk_mib;
+}
+
 Task<HttpResponse> BeginBuild(Call& call) {
   const BuildKey key = BuildOf(call);
-  co_await call.system.templates.builds().Get(key);
+  const Builds::Stored created = co_await call.system.templates.builds().Get(key);
   const auto wanted = co_await call.Body<BuildSteps>();
   // FROM would take an unknown name for an image's.
-  co_await call.system.templates.catalog().Resolve(key.tenant,
-                                                   NativeTemplate(wanted.from_template()));
-  Recipe recipe = RecipeOf(wanted);
+  const PinnedTemplate origin = co_await call.system.templates.catalog().Resolve(
+      key.tenant, NativeTemplate(wanted.from_template()));
+  Recipe recipe = RecipeOf(wanted, /*has_own_user=*/!origin.reference.version.empty());
+  if (created->recipe().settings().disk_mib() == 0 && origin.definition.settings().disk_mib() == 0)
+    recipe.mutable_settings()->set_disk_mib(co_await UsualDisk(call));
   recipe.mutable_egress()->set_public_internet(call.system.config.e2b().allow_internet());
   co_await call.system.templates.Start(key, std::move(recipe));
   co_return HttpResponse::Json(202, "{}");

@@ -2,6 +2,7 @@
 #include "api/e2b/interpreter_routes.h"
 #include "api/e2b/visit.h"
 #include "api/port_proxy.h"
+#include "api/preview.h"
 
 namespace bulkhead::e2b {
 namespace {
@@ -13,6 +14,27 @@ Task<Visit> AdmitToInterpreter(System& system, HttpRequest& request) {
   const bool lesser =
       request.head.headers.Get(kTrafficTokenHeader) && request.path.starts_with("/contexts");
   return Visit::ByToken(system, request, lesser ? TokenKind::kTraffic : TokenKind::kAgent);
+}
+
+struct PreviewVisit {
+  Visit visit;
+  std::string token;
+};
+
+Task<std::optional<PreviewVisit>> AdmitToPreview(System& system, HttpRequest& request,
+                                                 const Address& address) {
+  if (address.origin != PageOrigin::kOwn) co_return std::nullopt;
+  for (const std::string& token : PreviewTokens(request)) {
+    const std::optional<Tenant> tenant = TenantOfToken(token);
+    const std::optional<SandboxRecord> record = co_await system.FindSandbox(tenant, address.id);
+    if (!record) continue;
+    for (const Sandbox& seeds :
+         {ForPort(record->sandbox(), ParsePort(address.port)), record->sandbox()}) {
+      if (const auto holder = co_await FindHolder(system.callers, seeds, TokenKind::kAccess, token))
+        co_return PreviewVisit{Visit::Of(system, request, *tenant, *record, holder), token};
+    }
+  }
+  co_return std::nullopt;
 }
 
 Task<Visit> AdmitToServer(System& system, HttpRequest& request, const Address& address) {
@@ -27,13 +49,16 @@ Task<Visit> AdmitToServer(System& system, HttpRequest& request, const Address& a
   if (sandbox.ports().open()) co_return Visit::Of(system, request, *tenant, *record, std::nullopt);
   const auto holder = co_await FindHolder(system.callers, sandbox, TokenKind::kTraffic, token);
   if (!holder)
-    Fail(Code::kPermissionDenied, "send this sandbox's traffic access token as {}",
+    Fail(Code::kPermissionDenied,
+         "open the link that `bulkhead sandbox url` prints, or send this sandbox's traffic access "
+         "token as {}",
          kTrafficTokenHeader);
   co_return Visit::Of(system, request, *tenant, *record, holder);
 }
 
 RequestHead HeadForGuest(const Visit& visit, uint16_t port) {
   RequestHead head = visit.http.head;
+  if (visit.http.query.contains(kTokenParameter)) head.target = WithoutToken(head.target);
   Headers& headers = head.headers;
   for (const std::string_view name : {kSandboxIdHeader, kSandboxPortHeader}) headers.Remove(name);
   RemoveCredentials(headers, visit.key.tenant, visit.system.config.api().admin_key());
@@ -62,6 +87,11 @@ Task<HttpResponse> ServePort(System& system, HttpRequest& request) {
   if (port == kInterpreterPort) {
     const Visit visit = co_await AdmitToInterpreter(system, request);
     co_return co_await visit.Guard(ServeInterpreter(system, request, visit.key));
+  }
+  if (const auto preview = co_await AdmitToPreview(system, request, address)) {
+    if (auto redirect = TradeForCookie(request, preview->token, system.config))
+      co_return std::move(*redirect);
+    co_return co_await preview->visit.Guard(ForwardToServer(preview->visit, port, address.origin));
   }
   const Visit visit = co_await AdmitToServer(system, request, address);
   co_return co_await visit.Guard(ForwardToServer(visit, port, address.origin));

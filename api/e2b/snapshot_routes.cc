@@ -64,7 +64,7 @@ Task<std::optional<Snapshot>> FindSnapshot(Call& call, const std::string& id_or_
       StoreResult(call.system.snapshots.Get(call.caller.tenant, id_or_name), record));
   if (!error) co_return record->snapshot();
   if (error->code() != Code::kNotFound) throw Error(*error);
-  if (co_await call.system.templates.catalog().Has(call.caller.tenant, id_or_name))
+  if (co_await call.system.templates.catalog().Find(call.caller.tenant, id_or_name))
     co_return std::nullopt;
   std::optional<Snapshot> latest;
   for (Snapshot& snapshot : co_await TakenByHand(call)) {

@@ -16,7 +16,7 @@ std::string NativeTag(std::string_view tag) {
 
 std::string NativeTemplate(std::string_view reference) {
   const auto [name, tag] = Cut(reference, ':');
-  const std::string native(name == "code-interpreter-v1" ? "data" : name);
+  const std::string native(name);
   return tag.empty() ? native : native + ':' + NativeTag(tag);
 }
 

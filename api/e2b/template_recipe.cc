@@ -2,7 +2,6 @@
 
 #include "api/e2b/routes.h"
 #include "api/e2b/template_names.h"
-#include "templates/built_in.h"
 #include "templates/recipe/recipe.h"
 
 namespace bulkhead::e2b {
@@ -38,8 +37,8 @@ std::string SourceFor(const std::string& pattern) {
 
 class Translator {
  public:
-  explicit Translator(const BuildSteps& wanted) : force_(wanted.force()) {
-    Begin(wanted);
+  Translator(const BuildSteps& wanted, bool has_own_user) : force_(wanted.force()) {
+    Begin(wanted, has_own_user);
     for (const BuildSteps::Step& step : wanted.steps()) Translate(step);
     TemplateSettings& settings = *recipe_.mutable_settings();
     if (!wanted.start_cmd().empty())
@@ -53,16 +52,18 @@ class Translator {
   const Recipe& recipe() const { return recipe_; }
 
  private:
-  void Begin(const BuildSteps& wanted) {
+  void Begin(const BuildSteps& wanted, bool has_own_user) {
     const bool is_base =
         wanted.from_image().empty() || Cut(wanted.from_image(), ':').first == "e2bdev/base";
     std::string origin = is_base ? "base" : "docker://" + wanted.from_image();
     if (!wanted.from_template().empty()) origin = NativeTemplate(wanted.from_template());
     Add(recipe::MakeInstruction(Instruction::FROM, {origin}));
-    if (IsBuiltIn(origin)) Add(recipe::MakeInstruction(Instruction::USER, {user_}));
-    if (!origin.starts_with("docker://")) return;
-    Become("user");
-    Add(recipe::MakeInstruction(Instruction::WORKDIR, {"/home/user"}));
+    if (origin.starts_with("docker://")) {
+      Become("user");
+      Add(recipe::MakeInstruction(Instruction::WORKDIR, {"/home/user"}));
+    } else if (!has_own_user) {
+      Add(recipe::MakeInstruction(Instruction::USER, {user_}));
+    }
   }
 
   void Translate(const BuildSteps::Step& step) {
@@ -107,10 +108,10 @@ class Translator {
 
 }  // namespace
 
-Recipe RecipeOf(const BuildSteps& wanted) {
+Recipe RecipeOf(const BuildSteps& wanted, bool has_own_user) {
   if (wanted.has_from_image_registry())
     FailUnsupported("a registry's credentials in a build; use `bulkhead template build --secret`");
-  return Translator(wanted).recipe();
+  return Translator(wanted, has_own_user).recipe();
 }
 
 UploadId UploadOf(const std::string& files_hash) { return UploadId("e2b-" + files_hash); }

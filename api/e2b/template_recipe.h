@@ -8,7 +8,8 @@
 namespace bulkhead::e2b {
 
 // Throws kInvalidArgument.
-Recipe RecipeOf(const BuildSteps& wanted);
+// `has_own_user` is for a build on a template that is not built in.
+Recipe RecipeOf(const BuildSteps& wanted, bool has_own_user);
 UploadId UploadOf(const std::string& files_hash);
 
 }  // namespace bulkhead::e2b

@@ -93,7 +93,7 @@ void AddNativeRoutes(NativeRoutes& routes) {
   AddProcessRoutes(routes);
   AddInterpreterRoutes(routes);
   AddFileRoutes(routes);
-  AddPortRoute(routes.router(), routes.system());
+  AddPortRoutes(routes);
   AddTemplateRoutes(routes);
   AddAdminRoutes(routes);
   AddEgressRoutes(routes);

@@ -80,8 +80,8 @@ void AddSandboxRoutes(NativeRoutes& routes);
 void AddProcessRoutes(NativeRoutes& routes);
 void AddInterpreterRoutes(NativeRoutes& routes);
 void AddFileRoutes(NativeRoutes& routes);
-// Also takes a sandbox's access token in place of a key.
-void AddPortRoute(Router& router, System& system);
+// The proxy also takes a sandbox's access token in place of a key.
+void AddPortRoutes(NativeRoutes& routes);
 void AddTemplateRoutes(NativeRoutes& routes);
 void AddAdminRoutes(NativeRoutes& routes);
 void AddEgressRoutes(NativeRoutes& routes);

@@ -20,7 +20,9 @@ STEPS = {
     ),
     "tar and gzip": "tar czf site.tar.gz site",
     "A Python loop": "python3 -c 'print(sum(n * n % 7 for n in range(5_000_000)))'",
-    "A Node loop": "node -e 'let s = 0; for (let n = 0; n < 2e8; n++) s = (s + n) % 7; console.log(s)'",
+    "A Node loop": (
+        "node -e 'let s = 0; for (let n = 0; n < 2e8; n++) s = (s + n) % 7; console.log(s)'"
+    ),
     "Start 200 processes": "for n in $(seq 200); do /bin/true; done",
 }
 

@@ -57,6 +57,8 @@ int ExitCodeFor(const Result& result) {
 
 void ExplainOutcome(const Result& result) {
   ExplainDenials(result.egress());
+  if (result.missed_network())
+    Complain("the job has no network; to let it reach a host, add --allow HOST");
   if (result.truncated())
     Complain("output or files went over their limit, and were cut; see --max-output");
   if (result.outcome() == Result::SIGNALED) {

@@ -120,8 +120,9 @@ void AddSandboxCellCommands(Subcommand sandbox) {
   EvalOptions& options = eval.Runs(EvalCommand, kCouldNotRun);
   eval.Required("SANDBOX", options.id, "The sandbox's id").Names(Referent::kSandbox);
   eval.Option("code", options.code, "CODE", "The code (default: standard input)");
-  eval.Option("--lang", options.language, "LANGUAGE", "python (default), javascript or bash")
-      .Offers({"python", "javascript", "bash"});
+  eval.Option("--lang", options.language, "LANGUAGE",
+              "python (default), javascript, typescript, bash, r or java")
+      .Offers({"python", "javascript", "typescript", "bash", "r", "java"});
   eval.Option("--context", options.context, "ID", "Use this context, not the language's default");
   eval.Option("-e,--env", options.variables, "NAME=VALUE", "Set a variable for this code only");
   eval.Option("--timeout", options.timeout, "SECONDS", "Interrupt it after this long");

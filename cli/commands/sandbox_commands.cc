@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "base/async/combinators.h"
 #include "base/error.h"
 #include "base/text/text.h"
 #include "base/text/utf8.h"
@@ -11,6 +12,7 @@
 #include "cli/commands/egress_options.h"
 #include "cli/commands/history.h"
 #include "cli/commands/size_options.h"
+#include "cli/commands/snapshot_names.h"
 #include "cli/terminal/terminal.h"
 #include "model/egress/policy.h"
 
@@ -19,6 +21,7 @@ namespace {
 
 struct SandboxOptions {
   std::string id;
+  std::vector<std::string> more_ids;
   bool json = false;
   std::string snapshot;
   std::string name;
@@ -116,18 +119,29 @@ int Show(const SandboxOptions& options, const Message& message, const std::strin
   return 0;
 }
 
+// One that fails does not spare the others.
 Task<int> ChangeSandbox(const SandboxOptions& options, std::string method, std::string action,
                         std::string body, std::string waits_for) {
-  const auto sandbox =
-      co_await Ask<Sandbox>(method, SandboxPath(options.id) + action, body, waits_for);
-  co_return Show(options, sandbox,
-                 Format("{} {}\n", sandbox.id(), Sandbox::State_Name(sandbox.state())));
+  const auto change = [&](const std::string& id) -> Task<> {
+    const auto sandbox = co_await Ask<Sandbox>(method, SandboxPath(id) + action, body, waits_for);
+    Show(options, sandbox, Format("{} {}\n", sandbox.id(), Sandbox::State_Name(sandbox.state())));
+  };
+  std::vector<std::string> ids = options.more_ids;
+  ids.insert(ids.begin(), options.id);
+  int code = 0;
+  for (const std::string& id : ids) {
+    const auto error = co_await Failure(change(id));
+    if (error && ids.size() == 1) throw Error(*error);
+    if (error) Complain(error->what());
+    code |= static_cast<int>(error.has_value());
+  }
+  co_return code;
 }
 
 Task<int> CreateSandboxCommand(const SandboxOptions& options) {
   SandboxSpec spec;
   spec.set_template_(ToValidUtf8(options.template_name));
-  spec.set_snapshot_id(ToValidUtf8(options.snapshot));
+  spec.set_snapshot_id(co_await SnapshotIdOf(options.snapshot));
   spec.set_idempotency_key(ToValidUtf8(options.idempotency_key));
   SetPairs("--env", options.variables, *spec.mutable_env());
   spec.set_require_microvm(options.require_microvm);
@@ -199,9 +213,9 @@ Task<int> ResumeSandboxCommand(const SandboxOptions& options) {
 
 Task<int> RollBackCommand(const SandboxOptions& options) {
   RollbackRequest request;
-  request.set_snapshot_id(ToValidUtf8(options.snapshot));
-  return ChangeSandbox(options, "POST", "/rollback", ToJson(request),
-                       "the snapshot to be restored");
+  request.set_snapshot_id(co_await SnapshotIdOf(options.snapshot, options.id));
+  co_return co_await ChangeSandbox(options, "POST", "/rollback", ToJson(request),
+                                   "the snapshot to be restored");
 }
 
 Task<int> SnapshotCommand(const SandboxOptions& options) {
@@ -213,9 +227,9 @@ Task<int> SnapshotCommand(const SandboxOptions& options) {
 }
 
 Task<int> ForgetSnapshotCommand(const SandboxOptions& options) {
-  co_return Show(
-      options, co_await Ask<Snapshot>("DELETE", "/v1/snapshots/" + PercentEncode(options.snapshot)),
-      "");
+  const std::string id = co_await SnapshotIdOf(options.snapshot);
+  co_return Show(options, co_await Ask<Snapshot>("DELETE", "/v1/snapshots/" + PercentEncode(id)),
+                 "");
 }
 
 Task<int> ForkCommand(const SandboxOptions& options) {
@@ -239,7 +253,7 @@ Task<int> HistoryCommand(const SandboxOptions& options) {
 }
 
 Task<int> DiffCommand(const SandboxOptions& options) {
-  std::string snapshot = options.snapshot;
+  std::string snapshot = co_await SnapshotIdOf(options.snapshot, options.id);
   if (snapshot.empty()) {
     const auto own = co_await Ask<SnapshotList>("GET", SandboxPath(options.id) + "/snapshots");
     for (const Snapshot& each : own.snapshots()) {
@@ -292,6 +306,13 @@ void AddSandboxCommands(Subcommand root) {
     command.Flag("--json", options.json, "Print JSON");
     return std::pair<Subcommand, SandboxOptions&>(command, options);
   };
+  const auto add_for_many = [&](const char* name, const char* help,
+                                Task<int> (*run)(const SandboxOptions&)) {
+    auto added = add(name, help, run);
+    added.first.Option("more", added.second.more_ids, "SANDBOX...", "Others")
+        .Names(Referent::kSandbox);
+    return added;
+  };
   auto [create, spec] =
       add("create", "Start a sandbox, and print its id", CreateSandboxCommand, false);
   create.Option("--template", spec.template_name, "NAME", "The environment (default base)")
@@ -327,11 +348,11 @@ void AddSandboxCommands(Subcommand root) {
   network.Option("--clear", changes.cleared, "PART", "Remove this part of its policy, such as deny")
       .Offers(PolicyPartNames());
   update.Note("Only what is named changes. --allow and --deny each replace their own list.");
-  add("delete", "Delete a sandbox; snapshots taken by hand stay", DeleteSandboxCommand);
+  add_for_many("delete", "Delete a sandbox; snapshots taken by hand stay", DeleteSandboxCommand);
 
-  add("pause", "Save a sandbox, and end its VM", PauseSandboxCommand);
+  add_for_many("pause", "Save a sandbox, and end its VM", PauseSandboxCommand);
   auto [resume, how] =
-      add("resume", "Let a sandbox go on where it was paused", ResumeSandboxCommand);
+      add_for_many("resume", "Let a sandbox go on where it was paused", ResumeSandboxCommand);
   resume.Flag("--disk-only", how.disk_only,
               "Boot afresh on its disk, without its memory and processes");
   AddWaitOption(resume, how);
@@ -342,7 +363,7 @@ void AddSandboxCommands(Subcommand root) {
   snapshot.Option("--name", label.name, "TEXT", "What to remember it by");
   auto [forget, unwanted] =
       add("delete-snapshot", "Delete a snapshot", ForgetSnapshotCommand, false);
-  forget.Required("SNAPSHOT", unwanted.snapshot, "The snapshot's id").Names(Referent::kSnapshot);
+  forget.Required("SNAPSHOT", unwanted.snapshot, "Its id or name").Names(Referent::kSnapshot);
   auto [fork, copies] =
       add("fork", "Make live copies of a sandbox, and print their ids", ForkCommand);
   fork.Option("-n,--count", copies.count, "N", "How many (default 1)");
@@ -350,7 +371,7 @@ void AddSandboxCommands(Subcommand root) {
   AddWaitOption(fork, copies);
   auto [rollback, target] =
       add("rollback", "Put a sandbox back as it was at a snapshot", RollBackCommand);
-  rollback.Required("SNAPSHOT", target.snapshot, "The snapshot's id").Names(Referent::kSnapshot);
+  rollback.Required("SNAPSHOT", target.snapshot, "Its id or name").Names(Referent::kSnapshot);
   add("history", "Draw the tree of a sandbox's snapshots and forks", HistoryCommand);
   auto [diff, since] = add("diff", "List the files that changed since a snapshot", DiffCommand);
   diff.Option("snapshot", since.snapshot, "SNAPSHOT",
@@ -359,6 +380,7 @@ void AddSandboxCommands(Subcommand root) {
 
   AddSandboxProcessCommands(group.Under("Programs"));
   AddSandboxCellCommands(group.Under("Programs"));
+  AddSandboxPortCommands(group.Under("Programs"));
   AddSandboxFileCommands(group.Under("Files"));
 }
 

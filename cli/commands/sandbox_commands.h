@@ -12,6 +12,8 @@ inline std::string SandboxPath(std::string_view id) { return "/v1/sandboxes/" + 
 void AddSandboxProcessCommands(Subcommand sandbox);
 // eval
 void AddSandboxCellCommands(Subcommand sandbox);
+// url, forward
+void AddSandboxPortCommands(Subcommand sandbox);
 // cp, ls, mv, unlink, watch
 void AddSandboxFileCommands(Subcommand sandbox);
 

@@ -24,6 +24,8 @@ struct ProcessOptions {
   std::vector<std::string> words;
   std::vector<std::string> variables;
   std::string cwd;
+  std::string user;
+  std::optional<double> timeout;
   std::string signal = "KILL";
   bool json = false;
 };
@@ -53,6 +55,8 @@ Task<ProcessInfo> Spawn(ApiClient& api, const ProcessOptions& options, bool on_t
   }
   SetPairs("--env", options.variables, *spec.mutable_env());
   spec.set_cwd(TextArgument(options.cwd));
+  spec.set_user(TextArgument(options.user));
+  if (options.timeout) spec.set_timeout_ms(TimeoutMilliseconds(*options.timeout));
   if (on_terminal) *spec.mutable_pty() = OurTerminalSize();
   return WaitFor("the sandbox", api.Call<ProcessInfo>(
                                     "POST", SandboxPath(options.id) + "/processes", ToJson(spec)));
@@ -88,14 +92,16 @@ Task<> ForwardSize(ApiClient& api, std::string path) {
 Task<int> Accompany(ApiClient& api, std::string path, uint64_t input_offset, InputEnd end) {
   TaskSet input;
   input.Spawn(Discard(Failure(ForwardInput(api, path, input_offset, end))));
-  int code = kCouldNotRun;
+  std::optional<ProcessInfo> ended;
   co_await api.ReadEvents(path + "/output", [&](const ServerEvent& event) {
-    if (event.type == "exit")
-      code = FromJson<ProcessInfo>(event.data, UnknownFields::kKeep).exit_code();
+    if (event.type == "exit") ended = FromJson<ProcessInfo>(event.data, UnknownFields::kKeep);
     if (event.type == "gap") Complain("earlier output is no longer kept");
     ShowEvent(event);
   });
-  co_return code;
+  if (!ended || !ended->timed_out()) co_return ended ? ended->exit_code() : kCouldNotRun;
+  Complain("the command ran for more than its timeout");
+  co_await api.Call<ProcessInfo>("DELETE", path);  // What it started goes too.
+  co_return 124;
 }
 
 Task<int> ExecCommand(const ProcessOptions& options) {
@@ -182,6 +188,8 @@ void AddSandboxProcessCommands(Subcommand sandbox) {
                    "No shell reads it. Put -- before it if it has options");
     command.Option("-e,--env", options.variables, "NAME=VALUE", "Set a variable");
     command.Option("--cwd", options.cwd, "DIR", "Where to run it (default /home/user)");
+    command.Option("-u,--user", options.user, "USER", "Whom it runs as, such as root");
+    command.Option("--timeout", options.timeout, "SECONDS", "Kill it after this long");
     command.Example({"SANDBOX", "--cwd", "project", "--", "python3", "-m", "unittest"});
   }
   auto [ps, listing] =

@@ -6,9 +6,12 @@
 #include "base/io/files.h"
 #include "base/io/relative_path.h"
 #include "base/text/text.h"
+#include "cli/api_client.h"
 #include "cli/arguments.h"
+#include "cli/commands/snapshot_names.h"
 #include "cli/terminal/standard_input.h"
 #include "model/job_spec.h"
+#include "schemas/template.pb.h"
 
 namespace bulkhead {
 namespace {
@@ -41,6 +44,19 @@ void SetScript(JobSpec& spec, const Path& file, const std::string& language) {
   // The name does not travel with the code. This says the same to Node, and does nothing.
   if (spec.language() == "javascript" && file.extension() == ".mjs")
     *spec.mutable_code() += "\nexport {};\n";
+}
+
+// As `docker run` does.
+Task<> SetEntrypoint(JobSpec& spec, std::string name, const std::vector<std::string>& words) {
+  if (name.empty()) name = "base";
+  if (name.find_first_of(":@") == std::string::npos) name += ":latest";
+  const auto shown = co_await Ask<Template>("GET", "/v1/templates/" + PercentEncode(name));
+  const ImageConfig& image = shown.versions(0).settings().image();
+  *spec.mutable_command() = image.entrypoint();
+  if (words.empty()) spec.mutable_command()->MergeFrom(image.cmd());
+  for (const std::string& word : words) spec.add_command(TextArgument(word));
+  if (spec.command().empty())
+    Fail(Code::kInvalidArgument, "the template {} has no ENTRYPOINT or CMD", Quote(name));
 }
 
 void AddInputFile(JobSpec& spec, const Path& local, const Path& remote) {
@@ -79,6 +95,8 @@ void SpecOptions::AddTo(Subcommand& command) {
               "python, javascript or bash (default: by the file, or python)")
       .Offers({"python", "javascript", "bash"});
   command.Flag("--exec", exec, "Run the words as a command in the VM: --exec -- ls -l");
+  command.Flag("--entrypoint", entrypoint,
+               "Run the template's ENTRYPOINT, with the words or its CMD");
   command.Option("-e,--env", variables, "NAME=VALUE", "Set a variable");
   command.Option("-f,--file", files, "PATH[:DEST]", "Copy a file or folder into the VM")
       .Names(Referent::kFile);
@@ -108,7 +126,11 @@ Task<JobSpec> SpecOptions::ToSpec(InputState read_from) const {
   JobSpec spec;
   std::span<const std::string> arguments = words;
   bool input_is_free = true;
-  if (code) {
+  if (entrypoint) {
+    if (code || exec) Fail(Code::kInvalidArgument, "--entrypoint goes with neither -c nor --exec");
+    co_await SetEntrypoint(spec, template_name, words);
+    arguments = {};
+  } else if (code) {
     if (exec) Fail(Code::kInvalidArgument, "give -c or --exec, but not both");
     spec.set_language(language.empty() ? "python" : TextArgument(language));
     spec.set_code(TextArgument(*code));
@@ -135,7 +157,7 @@ Task<JobSpec> SpecOptions::ToSpec(InputState read_from) const {
   spec.set_max_output_bytes(max_output_bytes);
   spec.set_max_attempts(max_attempts);
   spec.set_sandbox_id(TextArgument(sandbox));
-  spec.set_snapshot_id(TextArgument(snapshot));
+  spec.set_snapshot_id(co_await SnapshotIdOf(snapshot));
   spec.set_template_(TextArgument(template_name));
   spec.set_idempotency_key(TextArgument(idempotency_key));
   size.ApplyTo(spec);

@@ -21,6 +21,7 @@ struct SpecOptions {
   std::optional<std::string> code;
   std::string language;
   bool exec = false;
+  bool entrypoint = false;
   std::vector<std::string> variables;
   std::vector<std::string> files;
   std::vector<std::string> collect;

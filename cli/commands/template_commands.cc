@@ -106,6 +106,9 @@ std::string DescribeVersion(const std::string& name, const TemplateVersion& vers
       {"user", settings.user()},
       {"workdir", settings.workdir()},
       {"preload", Join(settings.preload(), ", ")},
+      {"entrypoint", command(settings.image().entrypoint())},
+      {"cmd", command(settings.image().cmd())},
+      {"ports", Join(settings.image().exposed_ports(), ", ")},
       {"start", command(settings.start_command())},
       {"ready", command(settings.ready_command())}};
   for (const auto& [variable, value] :
@@ -154,6 +157,7 @@ void AddTemplateCommands(Subcommand root) {
   building.spec.AddTo(build);
   build.Flag("--json", building.json, "Print the finished build as JSON");
   build.Example({"scraper", "--apt", "poppler-utils", "--pip", "httpx,lxml"});
+  build.Example({"ready", "--snapshot", "SNAPSHOT"});
   build.Example({"app:v2", "./app", "--tag", "latest"});
 
   Subcommand list = group.Add("list", "List the templates and their tags");

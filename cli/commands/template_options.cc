@@ -8,13 +8,14 @@
 #include "base/text/text_file.h"
 #include "base/text/utf8.h"
 #include "cli/arguments.h"
+#include "cli/commands/snapshot_names.h"
 #include "cli/terminal/terminal.h"
 #include "cli/terminal/waiting.h"
 #include "templates/built_in.h"
-#include "templates/recipe/context.h"
 #include "templates/recipe/dockerfile.h"
-#include "templates/recipe/plan.h"
+#include "templates/recipe/pack.h"
 #include "templates/recipe/recipe.h"
+#include "templates/recipe/stages.h"
 
 namespace bulkhead {
 namespace {
@@ -63,38 +64,26 @@ TemplateSettings SettingsOf(const TemplateOptions& options) {
 }
 
 // Nothing if the options alone describe the template.
-std::optional<Path> FindDockerfile(const TemplateOptions& options, bool described) {
+std::optional<Path> FindDockerfile(const TemplateOptions& options, const std::string& template_name,
+                                   bool described) {
   if (!options.dockerfile.empty()) return options.dockerfile;
-  if (!options.from.empty() || (options.folder.empty() && described)) return std::nullopt;
+  if (!options.from.empty() || !options.snapshot.empty() || (options.folder.empty() && described))
+    return std::nullopt;
   const Path folder = options.folder.empty() ? "." : options.folder;
   if (!Exists(folder)) Fail(Code::kNotFound, "there is no folder {}", Quote(folder.native()));
   for (const char* name : {"Dockerfile", "dockerfile", "Containerfile", "e2b.Dockerfile"}) {
     if (Exists(folder / name)) return folder / name;
   }
+  if (options.folder.empty() && IsBuiltIn(template_name)) return std::nullopt;
   Fail(Code::kNotFound,
        "there is no Dockerfile in {}; write one, or give --apt, --pip, --npm or --from",
        Quote(folder.native()));
 }
 
-// What the recipe reads from the folder, as far as that is known here.
-std::vector<std::string> SourcesOf(const Recipe& recipe) {
-  std::vector<std::string> sources;
-  const recipe::Origin origin = recipe::FindOrigin(recipe);
-  if (origin.is_local()) sources.push_back(origin.location);
-  for (const Instruction& instruction : recipe.instructions()) {
-    if (instruction.kind() != Instruction::COPY) continue;
-    for (int i = 0; i + 1 < instruction.words_size(); ++i) {
-      const std::string& word = instruction.words(i);
-      sources.push_back(word.find('$') == std::string::npos ? recipe::Expand(word, {}) : ".");
-    }
-  }
-  return sources;
-}
-
-Task<std::string> UploadFolder(ApiClient& api, const Path& folder,
+Task<std::string> UploadFolder(ApiClient& api, const Path& folder, const Path& ignore_file,
                                const std::vector<std::string>& sources) {
   Fd tar = OpenFile(std::filesystem::temp_directory_path(), O_TMPFILE | O_RDWR);
-  recipe::PackContext(folder, sources, tar);
+  recipe::PackContext(folder, ignore_file, sources, tar);
   const off_t size = lseek(tar.get(), 0, SEEK_CUR);
   Sha256 hash;
   for (off_t offset = 0; offset < size; offset += 1_MiB) hash.Add(ReadAt(tar.get(), offset, 1_MiB));
@@ -118,6 +107,9 @@ void TemplateOptions::AddTo(Subcommand& command) {
               "With no Dockerfile: a template (default base), a registry's image, or oci:FOLDER, "
               "oci-archive:FILE or docker-archive:FILE")
       .Names(Referent::kTemplate);
+  command.Option("--snapshot", snapshot, "SNAPSHOT", "With no Dockerfile: the files of a snapshot")
+      .Names(Referent::kSnapshot);
+  command.Option("--target", target, "STAGE", "The stage to build (default: the last)");
   command.Option("--apt", apt, "PACKAGES", "Debian packages to install, with commas");
   command.Option("--pip", pip, "PACKAGES", "Python packages to install");
   command.Option("--npm", npm, "PACKAGES", "Node packages to install");
@@ -131,6 +123,8 @@ void TemplateOptions::AddTo(Subcommand& command) {
   command
       .Option("--rehearsal", rehearsal, "FILE", "A script like your jobs, which warms each VM up")
       .Names(Referent::kFile);
+  command.Flag("--entrypoint", entrypoint, "Have ENTRYPOINT and CMD already running in every VM");
+  command.Flag("--no-entrypoint", no_entrypoint, "Start nothing, not even the Dockerfile's CMD");
   command.Option("--start", start, "COMMAND", "What is already running in every VM; replaces CMD");
   command.Option("--ready", ready, "COMMAND", "What succeeds once that is ready");
   command.Option("--ready-timeout", ready_timeout, "SECONDS",
@@ -143,18 +137,26 @@ void TemplateOptions::AddTo(Subcommand& command) {
 Task<TemplateBuildSpec> TemplateOptions::ToSpec(const std::string& name, ApiClient& api) const {
   TemplateBuildSpec spec;
   spec.set_from(ToValidUtf8(from));
+  if (!from.empty() && !snapshot.empty())
+    Fail(Code::kInvalidArgument, "give --from or --snapshot, but not both");
+  if (!snapshot.empty()) spec.set_from("snapshot://" + co_await SnapshotIdOf(snapshot));
   AddListed(apt, *spec.mutable_apt());
   AddListed(pip, *spec.mutable_pip());
   AddListed(npm, *spec.mutable_npm());
-  const bool described = spec.ByteSizeLong() > 0 || IsBuiltIn(name);
-  if (const std::optional<Path> file = FindDockerfile(*this, described)) {
-    spec.set_dockerfile(ReadTextFile(*file, 1_MiB));
+  const bool described = spec.ByteSizeLong() > 0 || IsReserved(name);
+  const std::optional<Path> recipe_file = FindDockerfile(*this, name, described);
+  if (recipe_file) {
+    spec.set_dockerfile(ReadTextFile(*recipe_file, 1_MiB));
     recipe::ParseDockerfile(spec.dockerfile());  // An empty one would be taken for none.
   }
   *spec.mutable_settings() = SettingsOf(*this);
   SetPairs("--build-arg", build_args, *spec.mutable_build_args());
   AddListed(tags, *spec.mutable_tags());
   spec.set_no_cache(no_cache);
+  spec.set_target(TextArgument(target));
+  if (entrypoint && no_entrypoint)
+    Fail(Code::kInvalidArgument, "--entrypoint and --no-entrypoint contradict each other");
+  if (entrypoint || no_entrypoint) spec.set_run_entrypoint(entrypoint);
 
   JobSpec network;
   co_await egress.ApplyTo(network);
@@ -177,9 +179,16 @@ Task<TemplateBuildSpec> TemplateOptions::ToSpec(const std::string& name, ApiClie
   }
   spec.set_context("unsent");
   const Recipe recipe = recipe::MakeRecipe(spec);
-  const auto sources =
-      recipe.instructions().empty() ? std::vector<std::string>() : SourcesOf(recipe);
-  spec.set_context(sources.empty() ? "" : co_await UploadFolder(api, top, sources));
+  spec.clear_context();
+  if (recipe.instructions().empty()) co_return spec;
+  const std::vector<std::string> sources = recipe::ContextSources(recipe::Stages(recipe));
+  // As in Docker, a Dockerfile may have its own.
+  Path ignore_file = recipe_file.value_or("").native() + ".dockerignore";
+  if (!recipe_file || !Exists(ignore_file)) ignore_file = top / ".dockerignore";
+  const bool copies =
+      std::ranges::count(recipe.instructions(), Instruction::COPY, &Instruction::kind) > 0;
+  spec.set_context(
+      sources.empty() && !copies ? "" : co_await UploadFolder(api, top, ignore_file, sources));
   co_return spec;
 }
 

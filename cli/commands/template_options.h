@@ -15,6 +15,8 @@ struct TemplateOptions {
   std::string folder;
   std::string dockerfile;
   std::string from;
+  std::string snapshot;
+  std::string target;
   std::vector<std::string> apt;
   std::vector<std::string> pip;
   std::vector<std::string> npm;
@@ -27,6 +29,8 @@ struct TemplateOptions {
   uint32_t disk_mib = 0;
   std::vector<std::string> preload;
   std::string rehearsal;
+  bool entrypoint = false;
+  bool no_entrypoint = false;
   std::string start;
   std::string ready;
   std::optional<double> ready_timeout;

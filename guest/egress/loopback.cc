@@ -1,11 +1,13 @@
 #include "guest/egress/loopback.h"
 
+#include <ifaddrs.h>
 #include <linux/rtnetlink.h>
 #include <netinet/in.h>
 #include <unistd.h>
 
+#include <memory>
+
 #include "base/error.h"
-#include "base/io/fd.h"
 
 namespace bulkhead::guest {
 namespace {
@@ -36,6 +38,19 @@ void TellKernel(uint16_t type, const Body& body, std::string_view action) {
     FailWithErrno(action, -reply.outcome.error);
 }
 
+void ChangeLocalRoute(uint16_t change, uint8_t table) {
+  const struct {
+    rtmsg route;
+    AddressAttribute device{RTA_OIF, kLoopbackIndex};
+    AddressAttribute source{RTA_PREFSRC, htonl(INADDR_LOOPBACK)};
+  } body{{.rtm_family = AF_INET,
+          .rtm_table = table,
+          .rtm_protocol = RTPROT_BOOT,
+          .rtm_scope = RT_SCOPE_HOST,
+          .rtm_type = RTN_LOCAL}};
+  TellKernel(change, body, "change a route");
+}
+
 }  // namespace
 
 void AddLoopbackAddress(uint32_t address, uint8_t prefix) {
@@ -50,17 +65,32 @@ void AddLoopbackAddress(uint32_t address, uint8_t prefix) {
   TellKernel(RTM_NEWADDR, body, "add an address");
 }
 
-void MakeEveryAddressLocal() {
-  const struct {
-    rtmsg route{.rtm_family = AF_INET,
-                .rtm_table = RT_TABLE_LOCAL,
-                .rtm_protocol = RTPROT_BOOT,
-                .rtm_scope = RT_SCOPE_HOST,
-                .rtm_type = RTN_LOCAL};
-    AddressAttribute device{RTA_OIF, kLoopbackIndex};
-    AddressAttribute source{RTA_PREFSRC, htonl(INADDR_LOOPBACK)};
-  } body;
-  TellKernel(RTM_NEWROUTE, body, "add a route");
+void MakeEveryAddressLocal() { ChangeLocalRoute(RTM_NEWROUTE, RT_TABLE_LOCAL); }
+
+void MakeLoopbackTheLastResort() {
+  ChangeLocalRoute(RTM_NEWROUTE, RT_TABLE_DEFAULT);
+  ChangeLocalRoute(RTM_DELROUTE, RT_TABLE_LOCAL);
+}
+
+std::set<uint32_t> OwnAddresses() {
+  ifaddrs* first = nullptr;
+  Checked(getifaddrs(&first), "list the addresses");
+  const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> list(first, freeifaddrs);
+  std::set<uint32_t> addresses;
+  for (const ifaddrs* each = first; each; each = each->ifa_next) {
+    if (!each->ifa_addr || each->ifa_addr->sa_family != AF_INET) continue;
+    const uint32_t address = ntohl(reinterpret_cast<sockaddr_in*>(each->ifa_addr)->sin_addr.s_addr);
+    if (address >> 24 != IN_LOOPBACKNET) addresses.insert(address);
+  }
+  return addresses;
+}
+
+Fd SubscribeToAddresses() {
+  constexpr const char* kAction = "follow the addresses";
+  Fd kernel(Checked(socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE), kAction));
+  const sockaddr_nl group{.nl_family = AF_NETLINK, .nl_groups = RTMGRP_IPV4_IFADDR};
+  Checked(bind(kernel.get(), reinterpret_cast<const sockaddr*>(&group), sizeof group), kAction);
+  return kernel;
 }
 
 }  // namespace bulkhead::guest

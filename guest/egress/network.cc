@@ -29,9 +29,10 @@ Fd BoundSocket(int type, const char* address, uint16_t port) {
 Network::Network(std::string_view ca_certificate) : variables_(TrustAuthority(ca_certificate)) {
   Fd listener = BoundSocket(SOCK_STREAM, "127.0.0.1", 0);
   Checked(listen(listener.get(), SOMAXCONN), "listen");
-  capture_ = platform().CaptureConnections(listener);
+  Fd name_server = BoundSocket(SOCK_DGRAM, kNameServer, 53);
+  capture_ = platform().CaptureConnections(listener, name_server);
   tasks_.Spawn(platform().ServeChannel("egress", link_));
-  tasks_.Spawn(AnswerQueries(BoundSocket(SOCK_DGRAM, kNameServer, 53)));
+  tasks_.Spawn(AnswerQueries(std::move(name_server)));
   tasks_.Spawn(ServeConnections(std::move(listener), kMaxCapturedConnections,
                                 [this](Fd connection) { return Carry(std::move(connection)); }));
 }
@@ -40,11 +41,15 @@ Task<> Network::AnswerQueries(Fd socket) {
   FdStream server(std::move(socket));
   for (std::array<char, 512> query{};; co_await server.Readable()) {
     sockaddr client{};
-    socklen_t size = sizeof client;
-    const ssize_t count = recvfrom(server.fd(), query.data(), query.size(), 0, &client, &size);
+    // With IP_PKTINFO, this has the address that was asked, and so makes the reply come from it.
+    alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(in_pktinfo))> control{};
+    iovec bytes{query.data(), query.size()};
+    msghdr message{&client, sizeof client, &bytes, 1, control.data(), control.size()};
+    const ssize_t count = recvmsg(server.fd(), &message, 0);
     if (count < 0) continue;
-    if (const auto reply = names_.Answer({query.data(), static_cast<size_t>(count)})) {
-      sendto(server.fd(), reply->data(), reply->size(), 0, &client, size);
+    if (auto reply = names_.Answer({query.data(), static_cast<size_t>(count)})) {
+      bytes = {reply->data(), reply->size()};
+      sendmsg(server.fd(), &message, 0);
     }
   }
 }

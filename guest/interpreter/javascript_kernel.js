@@ -1,4 +1,4 @@
-// A JavaScript context: Node, taking cells from the agent. language_kernel.h has the protocol.
+// A JavaScript or TypeScript context: Node, taking cells from the agent. language_kernel.h has the protocol.
 //
 // Cells are evaluated as in a browser's console, by V8's inspector. That gives them top-level
 // await, and lets a later cell declare a `let` or `const` again.
@@ -152,6 +152,20 @@ function takeSignal() {
   return stopSigintWatchdog();
 }
 
+const isTypeScript = process.argv.pop() === 'typescript';
+
+// Types are dropped, not checked. An import that this cell does not use may be for a later one.
+function withoutTypes(code) {
+  const compilerOptions = { preserveValueImports: true, verbatimModuleSyntax: true };
+  const flags = ['--loader=ts', '--log-level=error', '--charset=utf8',
+    `--tsconfig-raw=${JSON.stringify({ compilerOptions })}`];
+  const { error, status, stdout, stderr } = require('child_process')
+    .spawnSync('esbuild', flags, { input: code, encoding: 'utf8', maxBuffer: Infinity });
+  if (error) throw new Error('TypeScript needs esbuild, which the template code-interpreter-v1 has');
+  if (status !== 0) throw new SyntaxError(stderr.trim());
+  return stdout;
+}
+
 let count = 0;
 
 // A signal breaks into code that computes, and ends the wait for code that awaits.
@@ -172,7 +186,7 @@ function evaluate(code) {
 
 async function runCell(code) {
   try {
-    const { result, exceptionDetails } = await evaluate(code);
+    const { result, exceptionDetails } = await evaluate(isTypeScript ? withoutTypes(code) : code);
     const { found } = await valueOf(exceptionDetails?.exception ?? result);
     if (exceptionDetails) {
       reportError(found);

@@ -11,9 +11,12 @@
 namespace bulkhead {
 std::string_view BashKernelScript();
 std::string_view ChartDataScript();
+std::string_view JavaKernelSource();
 std::string_view JavaScriptKernelScript();
 std::string_view PythonKernelScript();
+std::string_view RKernelScript();
 std::string_view RichFormatsScript();
+std::string_view SavedImagesScript();
 }  // namespace bulkhead
 
 namespace bulkhead::guest {
@@ -39,29 +42,41 @@ std::vector<std::string> InstallKernel(std::string_view language) {
   };
   if (language == "bash")
     return {"bash", "--noediting", "--rcfile", install("bash_kernel.sh", BashKernelScript()), "-i"};
-  if (language == "javascript")  // The internal that it wants is Node's parser.
-    return {"node", "--expose-internals",
-            install("javascript_kernel.js", JavaScriptKernelScript())};
+  if (language == "javascript" || language == "typescript")  // The internal is Node's parser.
+    return {"node", "--expose-internals", install("javascript_kernel.js", JavaScriptKernelScript()),
+            std::string(language)};
+  if (language == "r") return {"Rscript", install("r_kernel.R", RKernelScript())};
+  if (language == "java")  // The flags have it start sooner, and in less memory.
+    return {"java", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:MaxRAMPercentage=50",
+            install("JavaKernel.java", JavaKernelSource())};
+  install("saved_images.py", SavedImagesScript());
   install("chart_data.py", ChartDataScript());
   install("rich_formats.py", RichFormatsScript());
   return {"python3", install("python_kernel.py", PythonKernelScript())};
 }
 
+// Programs for E2B, whose contexts are all root's, may choose a folder that only root can enter.
+User UserFor(const Path& folder) {
+  return FindUser((folder / "").native().starts_with("/root/") ? "root" : "");
+}
+
 }  // namespace
 
 std::span<const std::string_view> Languages() {
-  static constexpr std::array<std::string_view, 3> kNames = {"python", "javascript", "bash"};
+  static constexpr std::array<std::string_view, 6> kNames = {"python",     "javascript", "bash",
+                                                             "typescript", "r",          "java"};
   return kNames;
 }
 
 LanguageKernel::LanguageKernel(std::string_view language, const Path& folder, Environment variables,
                                const std::vector<std::string>& preload)
     : language_(language),
+      user_(UserFor(folder)),
       variables_(std::move(variables)),
       out_(PipeOf(user_.account)),
       err_(PipeOf(user_.account)),
-      reports_(Pipe()) {
-  Pipe orders;
+      reports_(PipeOf(user_.account)) {
+  Pipe orders = PipeOf(user_.account);
   Command command{.argv = InstallKernel(language),
                   .environment = variables_,
                   .folder = folder,
@@ -77,8 +92,9 @@ LanguageKernel::LanguageKernel(std::string_view language, const Path& folder, En
   try {
     process_.emplace(command);
   } catch (const Error& error) {
-    Fail(Code::kConflict, "cannot start a {} context in {}: {}", language, Quote(folder.native()),
-         error.what());
+    const bool is_rare = language == "r" || language == "java";
+    Fail(Code::kConflict, "cannot start a {} context in {}: {}{}", language, Quote(folder.native()),
+         error.what(), is_rare ? "; the template code-interpreter-v1 has that language" : "");
   }
   orders_.emplace(std::move(orders.writer));
   tasks_.Spawn(Attend());

@@ -1,4 +1,5 @@
-// The process that holds a context's state: IPython, Node or bash, under a script of ours.
+// The process that holds a context's state: IPython, Node, bash, R or JShell, under a script of
+// ours.
 //
 // It reads orders from descriptor 3, each ended by NUL:
 //
@@ -64,7 +65,7 @@ class LanguageKernel {
   void Enter(State state);
 
   const std::string language_;
-  const User user_ = FindUser();
+  const User user_;
   Environment variables_;  // Those of the sandbox, as the process last heard them.
   const std::unique_ptr<const ControlGroup> group_ = platform().NewControlGroup();
   Outlet out_;

@@ -29,6 +29,7 @@ except ImportError:
     sys.exit("it needs IPython; use the template `data`, or run `pip install ipython` first")
 
 import rich_formats
+import saved_images
 
 ORDERS = 3
 REPORTS = 4
@@ -265,6 +266,7 @@ def main() -> None:
     modules = sys.argv[1:]
     sys.argv = [""]
     shell = make_shell()
+    saved_images.show_them()
     generators = Generators()
     if modules:
         warm_up(shell, modules)

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/io/file_tree.h"
 #include "base/text/text.h"
 
 namespace bulkhead::guest {
@@ -47,15 +48,6 @@ bool WasRenamed(const Path& folder) {
   return lgetxattr(folder.c_str(), "trusted.overlay.redirect", nullptr, 0) > 0;
 }
 
-// For listxattr and getxattr. Empty if the file system has no attributes.
-template <class Call>
-std::string ReadSized(Call call) {
-  std::string bytes(std::max<ssize_t>(call(nullptr, 0), 0), '\0');
-  if (!bytes.empty())
-    bytes.resize(Checked(call(bytes.data(), bytes.size()), "read a file's attributes"));
-  return bytes;
-}
-
 class ChangeFinder {
  public:
   ChangeFinder(Path wanted, Attributes& attributes)
@@ -88,17 +80,11 @@ class ChangeFinder {
 
  private:
   void NoteAttributes(const Path& path) {
-    const Path file = wanted_ / path;
-    const std::string names =
-        ReadSized([&](char* bytes, size_t size) { return llistxattr(file.c_str(), bytes, size); });
-    for (const std::string_view name : Split(names, '\0')) {
-      if (name.empty()) continue;
+    for (const auto& [name, value] : ReadAttributes(wanted_ / path)) {
       Attributes::Attribute& attribute = *attributes_.add_attributes();
       attribute.set_path(path);
-      attribute.set_name(std::string(name));
-      attribute.set_value(ReadSized([&](char* bytes, size_t size) {
-        return lgetxattr(file.c_str(), attribute.name().c_str(), bytes, size);
-      }));
+      attribute.set_name(name);
+      attribute.set_value(value);
     }
   }
 

@@ -47,7 +47,9 @@ Task<> Exporter::Send(const Export& request, MessageStream& host) {
                            BlockAt(end())});
   root.children.emplace_back(std::move(changes.tree)).name = kLayerFiles;
   co_await Append(attributes);
-  const ErofsMetadata metadata = DescribeErofs(root, BlockAt(end()), RandomBytes(16));
+  // A machine has one root at most, and the same files are to give the same root.
+  const std::string uuid = request.has_folder() ? std::string(16, '\0') : RandomBytes(16);
+  const ErofsMetadata metadata = DescribeErofs(root, BlockAt(end()), uuid);
   co_await Append(metadata.tail);
   co_await Flush();
   metadata_.length = end() - metadata_.offset;

@@ -10,6 +10,7 @@
 #include "base/messages.h"
 #include "base/text/text.h"
 #include "guest/layers/seed.h"
+#include "guest/processes/login_path.h"
 #include "schemas/guest.pb.h"
 
 namespace bulkhead::guest {
@@ -52,12 +53,15 @@ Layers AssembleRoot(const RootParts& parts) {
   Mount("/sys", "/new/sys", nullptr, MS_BIND);
   Mount("proc", "/new/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC);
   Mount("tmpfs", "/new/run", "tmpfs", MS_NOSUID | MS_NODEV, "mode=0755");
+  CopySeed("/merged/run", "/new/run");
   Mount("tmpfs", "/new/dev/shm", "tmpfs", MS_NOSUID | MS_NODEV);
+  MakeFolder("/disk/scratch");
+  Mount("/disk/scratch", std::string("/new") + kScratchFolder, nullptr, MS_BIND);
   Checked(chdir("/new"), "enter the root");
   return layers;
 }
 
-void FurnishRoot() {
+void FurnishRoot(bool building) {
   const auto ensure = [](const Path& file, std::string_view wanted, std::string_view contents) {
     if (Exists(file) && ReadFile(file).find(wanted) != std::string::npos) return;
     MakeFolder(file.parent_path(), 0755);
@@ -67,6 +71,17 @@ void FurnishRoot() {
   ensure("/etc/resolv.conf", "127.0.0.53", "nameserver 127.0.0.53\n");
   ensure("/etc/hosts", "sandbox", "127.0.0.1 localhost sandbox\n::1 localhost\n");
   if (mkdir("/tmp", 0) == 0) chmod("/tmp", 01777);
+  if (building) {
+    umount2("/run", MNT_DETACH);
+  } else {
+    LetLoginsKeepPath();
+  }
+}
+
+bool IsInKernelFolder(const Path& path) {
+  const Path inside = path.lexically_normal().relative_path();
+  const Path top = inside.empty() ? inside : *inside.begin();
+  return top == "dev" || top == "proc" || top == "sys";
 }
 
 void Mount(const Path& source, const Path& target, const char* type, unsigned long flags,

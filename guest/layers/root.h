@@ -15,6 +15,8 @@ namespace bulkhead::guest {
 
 constexpr const char* kLayerFiles = ".files";
 constexpr const char* kLayerAttributes = ".attributes";
+// On the machine's own disk, beside the overlay: for a build's mounts, and for Docker's overlays.
+constexpr const char* kScratchFolder = "/dev/.disk";
 
 // The folders that make up the root. No path leads to them.
 struct Layers {
@@ -33,7 +35,9 @@ struct RootParts {
 // Makes the root the working folder, with /dev, /proc, /run and /sys in it.
 Layers AssembleRoot(const RootParts& parts);
 // Adds what a container runtime would, and an image that was made for one therefore lacks.
-void FurnishRoot();
+void FurnishRoot(bool building);
+// Whether it is in /dev, /proc or /sys, which hide what the root has there.
+bool IsInKernelFolder(const Path& path);
 
 // Makes the target if need be.
 void Mount(const Path& source, const Path& target, const char* type, unsigned long flags = 0,

@@ -31,7 +31,8 @@ class Platform {
   virtual void Reseed(std::string_view entropy) = 0;
   virtual void SetClock(int64_t unix_nanos) = 0;
 
-  virtual std::unique_ptr<ConnectionCapture> CaptureConnections(const Fd& listener) = 0;
+  virtual std::unique_ptr<ConnectionCapture> CaptureConnections(const Fd& listener,
+                                                                const Fd& name_server) = 0;
   virtual std::unique_ptr<ControlGroup> NewControlGroup() = 0;
   virtual CpuTicks ReadCpuTicks() = 0;
   // Whether a file's times change when it is written through a mapping.

@@ -10,7 +10,9 @@
 #include "base/messages.h"
 #include "base/text/text.h"
 #include "base/text/utf8.h"
+#include "guest/egress/missed.h"
 #include "guest/files/actor.h"
+#include "guest/processes/login_path.h"
 
 namespace bulkhead::guest {
 namespace {
@@ -38,6 +40,7 @@ Command CommandFor(const ProcessSpec& spec, const User& user) {
          Quote(spec.cwd().empty() ? command.folder.native() : spec.cwd()));
   if (spec.has_pty()) command.environment["TERM"] = "xterm-256color";
   for (const auto& [name, value] : spec.env()) command.environment[name] = value;
+  KeepPathOf(command);
   return command;
 }
 
@@ -155,6 +158,7 @@ Task<> Program::WatchForExit() {
   if (in_foreground_) {
     cost_ = child_->Measure();
     cost_->set_out_of_memory(status.code == 128 + SIGKILL && child_->group->RanOutOfMemory());
+    cost_->set_missed_network(status.code != 0 && NetworkWasMissed());
   } else {
     *info_.mutable_ended_at() = ToTimestamp(WallNow());
   }

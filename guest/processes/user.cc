@@ -1,5 +1,6 @@
 #include "guest/processes/user.h"
 
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "base/error.h"
@@ -31,12 +32,18 @@ void SetDefaults(const Settle& settle) {
   Defaults next{
       login, LookUpUser(login), settle.folder(), {settle.env().begin(), settle.env().end()}};
   if (next.folder.empty()) next.folder = next.user.home;
-  if (!Exists(next.folder)) {
-    MakeFolder(next.folder, 0755);
-    Checked(chown(next.folder.c_str(), next.user.account.uid, next.user.account.gid),
-            "hand over the working folder");
-  }
+  MakeFolderFor(next.user.account, next.folder);
   MutableDefaults() = std::move(next);
+}
+
+void MakeFolderFor(const Account& owner, const Path& folder) {
+  std::error_code absent;
+  if (std::filesystem::is_directory(folder, absent)) return;
+  const Path path = folder.filename() == "." ? folder.parent_path() : WithoutLastSlash(folder);
+  MakeFolderFor(owner, path.parent_path());
+  const std::string action = "make the folder " + Quote(path.native());
+  Checked(mkdir(path.c_str(), 0755), action);
+  Checked(chown(path.c_str(), owner.uid, owner.gid), action);
 }
 
 Environment UserEnvironment(const User& user) {

@@ -19,6 +19,8 @@ struct Defaults {
 };
 const Defaults& defaults();
 void SetDefaults(const Settle& settle);
+// With its parents, whatever that account's rights. Those that exist stay as they are.
+void MakeFolderFor(const Account& owner, const Path& folder);
 
 Environment UserEnvironment(const User& user = FindUser());
 

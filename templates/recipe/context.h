@@ -1,49 +1,35 @@
-// The files that a build was sent, in a tar file. They are read from there, and never unpacked.
+// The files that a build was sent, in a tar file. They never become files of the host: their names
+// are kept in memory, and their contents in one file that has no name.
 #pragma once
 
-#include <memory>
-#include <string>
-#include <vector>
-
-#include "base/io/files.h"
-#include "schemas/guest_copy.pb.h"
-
-struct archive;
+#include "base/io/file_tree.h"
 
 namespace bulkhead::recipe {
 
-// Where a file of the context goes, relative to the destination; nothing if `source` does not mean
-// it. A folder stands for what is in it, and its own name is empty.
-std::optional<std::string> NameInCopy(const Path& path, bool is_folder, std::string_view source);
-
-// Reads the entries that a COPY's sources match. Its calls block, and throw kInvalidArgument.
-class ContextReader {
+class Context final : public FileTree {
  public:
-  ContextReader(const Path& tar_file, std::vector<std::string> sources);
+  // It blocks. Throws kInvalidArgument, also if the files take more than `limit` bytes.
+  Context(const Path& tar_file, uint64_t limit);
 
-  // About a MiB of them; none at the end, which is an error if a source has matched nothing.
-  std::vector<guest::Entry> Next();
-  // Reads them all. File times do not count.
-  std::string Digest();
-  // How many of those so far were named by a source, not found in a folder.
-  size_t files_named() const { return files_named_; }
+  std::optional<FileFacts> Find(const Path& path) const override;
+  std::set<std::string> List(const Path& folder) const override;
+  std::string Read(const Path& file, uint64_t offset, size_t length) const override;
 
  private:
-  std::optional<guest::Entry> NextEntry();
-  std::string ReadPiece();
-  [[noreturn]] void FailToRead() const;
+  struct Node {
+    mode_t mode = 0;
+    int64_t modified_at = 0;
+    uint64_t offset = 0;  // In `contents_`, which also has the targets of links.
+    uint64_t size = 0;
+  };
 
-  Fd file_;
-  std::unique_ptr<archive, int (*)(archive*)> tar_;
-  std::vector<std::string> sources_;
-  std::vector<bool> matched_;
-  size_t files_named_ = 0;
-  uint64_t bytes_seen_ = 0;
-  bool in_file_ = false;
-  bool ended_ = false;
+  void Add(const Path& path, const Node& node);
+  void Count(const Path& path);
+
+  Fd contents_;
+  // By the folder's path, a NUL, and the name, which keeps what a folder holds together.
+  std::map<std::string, Node> nodes_;
+  size_t bytes_of_names_ = 0;
 };
-
-// Writes what the sources match in the folder, less what its .dockerignore names.
-void PackContext(const Path& folder, const std::vector<std::string>& sources, const Fd& tar_file);
 
 }  // namespace bulkhead::recipe

@@ -1,9 +1,15 @@
 #include "templates/recipe/plan.h"
 
-#include "base/error.h"
+#include <sys/stat.h>
+
+#include <set>
+
+#include "base/bytes.h"
 #include "base/io/files.h"
 #include "base/text/text.h"
 #include "templates/recipe/dockerfile.h"
+#include "templates/recipe/file_mode.h"
+#include "templates/recipe/mount.h"
 #include "templates/recipe/recipe.h"
 
 namespace bulkhead::recipe {
@@ -12,141 +18,246 @@ namespace {
 // What `ENV PATH=/opt/bin:$PATH` adds to, where the origin sets none.
 constexpr const char* kUsualPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
-constexpr std::string_view kPlatform = "linux/amd64";
-
-// What Docker declares ahead of every Dockerfile. Steps run on the platform that they build for.
-Variables PlatformArguments() {
-  const auto [system, architecture] = Cut(kPlatform, '/');
-  Variables arguments;
-  for (const std::string side : {"BUILD", "TARGET"}) {
-    arguments[side + "PLATFORM"] = kPlatform;
-    arguments[side + "OS"] = system;
-    arguments[side + "OSVERSION"] = "";
-    arguments[side + "ARCH"] = architecture;
-    arguments[side + "VARIANT"] = "";
-  }
-  return arguments;
-}
-
-void CheckPlatform(const std::string& platform) {
-  const std::string name = ReplaceAll(ToLower(platform), "x86_64", "amd64");
-  if (name != kPlatform && name != "amd64" && name != "linux" && name != "linux/amd64/v1")
-    Fail(Code::kInvalidArgument, "templates are for {}, not {}", kPlatform, Quote(platform));
-}
-
-// Beside a digest, a tag is only a comment: Docker ignores it, and skopeo refuses it.
-std::string WithoutIdleTag(const std::string& image) {
-  const auto [name, digest] = Cut(image, '@');
-  const size_t tag = name.find(':', name.rfind('/') + 1);
-  if (tag == name.npos || digest.find(':') == digest.npos) return image;
-  return Format("{}@{}", name.substr(0, tag), digest);
+// What is given beside the Dockerfile wins. Modules and variables add up.
+void Override(TemplateSettings& settings, const TemplateSettings& given) {
+  if (!given.start_command().empty()) settings.clear_start_command();
+  if (!given.start_command().empty() || !given.ready_command().empty())
+    settings.clear_ready_command();
+  if (given.has_image()) settings.clear_image();
+  settings.MergeFrom(given);
+  if (settings.workdir().size() > 1 && settings.workdir().ends_with('/'))
+    settings.mutable_workdir()->pop_back();
+  if (!settings.workdir().empty() && !settings.workdir().starts_with('/'))
+    Fail(Code::kInvalidArgument, R"("workdir" must be an absolute path)");
 }
 
 class Planner {
  public:
-  Planner(const Recipe& recipe, const TemplateSettings& inherited)
-      : recipe_(recipe), plan_{.settings = inherited} {
-    for (const auto& [name, value] : PlatformArguments()) Declare(Format("{}={}", name, value));
-    for (const Instruction& instruction : recipe.instructions()) {
-      try {
-        Follow(instruction);
-      } catch (const Error& error) {
-        Fail(Code::kInvalidArgument, "{}: {}", Whereabouts(instruction), error.what());
-      }
-    }
-  }
+  Planner(const Stages& stages, const Stage& stage, const TemplateSettings& inherited)
+      : stages_(stages), stage_(stage), plan_{.settings = inherited} {}
 
-  const Origin& origin() const { return origin_.value(); }
-  const Plan& plan() const { return plan_; }
-
- private:
   void Follow(const Instruction& instruction) {
-    TemplateSettings& settings = plan_.settings;
+    NoteVariables();
     switch (instruction.kind()) {
-      case Instruction::FROM: {
-        const std::vector<std::string> words = Expanded(instruction);  // And then its --platform.
-        if (words.size() > 1) CheckPlatform(words[1]);
-        origin_ = Origin{.location = words[0], .instruction = instruction};
-        before_from_ = std::exchange(arguments_, {});
+      case Instruction::FROM:
+        stage_has_cmd_ = false;
         return;
-      }
       case Instruction::ARG:
         for (const std::string& word : Expanded(instruction)) Declare(word);
         return;
-      case Instruction::ENV: {
-        const std::vector<std::string> words = Expanded(instruction);
-        for (size_t i = 0; i + 1 < words.size(); i += 2)
-          (*settings.mutable_env())[words[i]] = words[i + 1];
-        return;
-      }
+      case Instruction::ENV:
+        return Assign(instruction, *settings().mutable_env());
+      case Instruction::LABEL:
+        return Assign(instruction, *image().mutable_labels());
+      case Instruction::EXPOSE:
+        return Expose(instruction);
       case Instruction::USER:
-        return settings.set_user(Expanded(instruction).at(0));
+        return settings().set_user(Expanded(instruction).at(0));
+      case Instruction::SHELL:
+        *image().mutable_shell() = instruction.words();
+        return;
       case Instruction::CMD:
-        settings.clear_ready_command();
-        *settings.mutable_start_command() = instruction.words();
-        return;
+        stage_has_cmd_ = wrote_cmd_ = true;
+        return SetCommand(instruction, *image().mutable_cmd());
+      case Instruction::ENTRYPOINT:
+        wrote_entrypoint_ = true;
+        if (!stage_has_cmd_) image().clear_cmd();
+        return SetCommand(instruction, *image().mutable_entrypoint());
       case Instruction::WORKDIR:
-        settings.set_workdir(Absolute(Expanded(instruction).at(0)));
-        AddStep(instruction, {});
+        settings().set_workdir(Absolute(Expanded(instruction).at(0)));
+        own_folders_.insert(Folder());
+        AddStep(Step::Action::kMakeFolders, instruction, {Folder()});
         return;
-      case Instruction::RUN: {
-        Step& step = AddStep(instruction, {instruction.words().begin(), instruction.words().end()});
-        step.variables = Known();
-        if (!instruction.user().empty()) step.user = instruction.user();
-        return;
-      }
+      case Instruction::VOLUME:
+        return AddVolumes(instruction);
+      case Instruction::RUN:
+        return AddRun(instruction);
+      case Instruction::ADD:
       case Instruction::COPY:
         return AddCopy(instruction);
+      case Instruction::HEALTHCHECK:
+      case Instruction::MAINTAINER:
+      case Instruction::STOPSIGNAL:
+        return;
       default:
         Fail(Code::kInvalidArgument, "this worker does not know the instruction");
     }
   }
 
+  // For the stage that becomes the template.
+  void Conclude() {
+    const Recipe& recipe = stages_.recipe();
+    if (recipe.has_run_entrypoint() || (wrote_cmd_ && !wrote_entrypoint_)) {
+      settings().clear_start_command();
+      settings().clear_ready_command();
+      if (recipe.run_entrypoint()) *settings().mutable_start_command() = image().entrypoint();
+      if (recipe.run_entrypoint() || !recipe.has_run_entrypoint())
+        settings().mutable_start_command()->MergeFrom(image().cmd());
+    }
+    Override(settings(), recipe.settings());
+    CheckSettings(settings());
+    if (!settings().user().empty() || own_folders_.empty()) return;
+    Instruction unseen;
+    unseen.set_text("giving the recipe's folders to the user");
+    plan_.steps.push_back(
+        {Step::Action::kHandOver, unseen, {own_folders_.begin(), own_folders_.end()}});
+  }
+
+  Plan& plan() { return plan_; }
+
+ private:
+  using Words = google::protobuf::RepeatedPtrField<std::string>;
+
+  TemplateSettings& settings() { return plan_.settings; }
+  ImageConfig& image() { return *plan_.settings.mutable_image(); }
+
+  void AddRun(const Instruction& instruction) {
+    Words command;
+    SetCommand(instruction, command);
+    Step& step = AddStep(Step::Action::kRun, instruction, {command.begin(), command.end()});
+    step.variables = known_;
+    for (const auto& [name, value] : stages_.recipe().build_args()) {
+      if (ToLower(name).ends_with("_proxy"))
+        step.variables.emplace(name, value);  // They need no ARG.
+    }
+    if (!instruction.user().empty()) step.user = instruction.user();
+    step.offline = Flag(instruction, "network") == "none";
+    for (const Instruction::Flag& flag : instruction.flags()) {
+      if (flag.name() == "mount")
+        AddMount(step, Expand(flag.value()), SourceOf(flag.value()), stages_.recipe().egress());
+    }
+    for (const Instruction::HereDocument& script : instruction.documents())
+      step.mounts.push_back(FileMount(kScriptPlace, script.text(), 0755));
+  }
+
   void AddCopy(const Instruction& instruction) {
-    Step& step = AddStep(instruction, Expanded(instruction));
-    step.words.back() = Absolute(step.words.back());
-    step.user = Expand(instruction.user(), Known());
-    if (instruction.mode().empty()) return;
-    const std::string mode = Expand(instruction.mode(), Known());
-    if (mode.empty() || mode.size() > 4 || mode.find_first_not_of("01234567") != std::string::npos)
-      Fail(Code::kInvalidArgument, "--chmod takes an octal mode such as 755, not {}", Quote(mode));
-    step.mode = std::stoul(mode, nullptr, 8);
+    const std::vector<std::string> words = Expanded(instruction);
+    Step& step = AddStep(Step::Action::kCopy, instruction, {Absolute(words.back())});
+    step.user = Expand(instruction.user());
+    step.mode = Expand(instruction.mode());
+    if (!step.mode.empty()) ChangeMode(0, step.mode);
+    if (step.user.empty()) own_folders_.insert(step.words[0]);
+
+    auto document = instruction.documents().begin();
+    for (size_t i = 0; i + 1 < words.size(); ++i) {
+      const bool is_document = document != instruction.documents().end() &&
+                               instruction.words(static_cast<int>(i)).starts_with("<<");
+      Files files = is_document ? FilesOf(*document++) : FilesOf(instruction, words[i]);
+      // Neighbours are read together.
+      if (!is_document && !files.is_remote() && !step.files.empty() &&
+          step.files.back().kind == files.kind) {
+        step.files.back().sources.add_patterns(words[i]);
+      } else {
+        step.files.push_back(std::move(files));
+      }
+    }
+  }
+
+  Files FilesOf(const Instruction::HereDocument& document) {
+    Files files{.kind = Files::Kind::kGiven};
+    files.given.set_name(Path(document.name()).filename());
+    files.given.set_alone(true);
+    files.given.set_mode(S_IFREG | 0644);
+    files.given.set_data(document.expands() ? expander_.Document(document.text(), for_words_)
+                                            : document.text());
+    return files;
+  }
+
+  Files FilesOf(const Instruction& instruction, const std::string& source) {
+    const bool adds = instruction.kind() == Instruction::ADD;
+    Files files{.kind = KindOfSource(source)};
+    if (files.is_remote() && !adds) Fail(Code::kInvalidArgument, "COPY takes no URL; use ADD");
+    if (const std::optional<std::string> from = FlagOf(instruction, "from"))
+      files = {.kind = Files::Kind::kStage, .stage = SourceOf(*from)};
+    files.sources.add_patterns(source);
+    files.sources.set_keep_parents(Flag(instruction, "parents") == "true");
+    for (const Instruction::Flag& flag : instruction.flags()) {
+      if (flag.name() == "exclude") files.sources.add_excludes(Expand(flag.value()));
+    }
+    const std::string unpack = Flag(instruction, "unpack");
+    files.unpacks = unpack.empty() ? adds && !files.is_remote() : unpack == "true";
+    files.keeps_git_folder = Flag(instruction, "keep-git-dir") == "true";
+    files.checksum = Flag(instruction, "checksum");
+    if (!files.checksum.empty() && !files.is_remote())
+      Fail(Code::kInvalidArgument, "--checksum is for a URL");
+    return files;
+  }
+
+  // A container would find them there.
+  void AddVolumes(const Instruction& instruction) {
+    std::vector<std::string> folders = Expanded(instruction);
+    for (std::string& folder : folders) own_folders_.insert(folder = Absolute(folder));
+    AddStep(Step::Action::kMakeFolders, instruction, std::move(folders));
   }
 
   // Jobs in `base` run as `user`, yet a recipe's steps are root's until it names someone.
-  Step& AddStep(const Instruction& instruction, std::vector<std::string> words) {
-    const std::string& user = plan_.settings.user();
+  Step& AddStep(Step::Action action, const Instruction& instruction,
+                std::vector<std::string> words) {
+    const std::string& user = settings().user();
     return plan_.steps.emplace_back(
-        Step{instruction, std::move(words), user.empty() ? "root" : user, Folder()});
+        Step{action, instruction, std::move(words), user.empty() ? "root" : user, Folder()});
+  }
+
+  void SetCommand(const Instruction& instruction, Words& command) {
+    command.Clear();
+    if (instruction.for_shell()) command = settings().image().shell();
+    if (instruction.for_shell() && command.empty()) {
+      for (const char* word : {"/bin/sh", "-c"}) command.Add(word);
+    }
+    command.MergeFrom(instruction.words());
+  }
+
+  void Assign(const Instruction& instruction,
+              google::protobuf::Map<std::string, std::string>& values) {
+    const std::vector<std::string> words = Expanded(instruction);
+    for (size_t i = 0; i + 1 < words.size(); i += 2) values[words[i]] = words[i + 1];
+  }
+
+  void Expose(const Instruction& instruction) {
+    std::set<std::string> ports(image().exposed_ports().begin(), image().exposed_ports().end());
+    for (const std::string& port : SplitWords(Join(Expanded(instruction), " ")))
+      ports.insert(port.find('/') == std::string::npos ? port + "/tcp" : ToLower(port));
+    image().mutable_exposed_ports()->Assign(ports.begin(), ports.end());
   }
 
   void Declare(const std::string& word) {
     const auto [view, otherwise] = Cut(word, '=');
     const std::string name(view);
     if (name.empty()) Fail(Code::kInvalidArgument, "ARG needs NAME or NAME=VALUE");
-    if (recipe_.build_args().contains(name)) {
-      arguments_[name] = recipe_.build_args().at(name);
+    if (stages_.recipe().build_args().contains(name)) {
+      arguments_[name] = stages_.recipe().build_args().at(name);
     } else if (name != word) {
       arguments_[name] = otherwise;
-    } else if (before_from_.contains(name)) {
-      arguments_[name] = before_from_[name];
+    } else if (stages_.arguments().contains(name)) {
+      arguments_[name] = stages_.arguments().at(name);
     }
   }
 
-  Variables Known() const {
-    Variables known;
-    if (origin_) known.insert(plan_.settings.env().begin(), plan_.settings.env().end());
-    known.insert(arguments_.begin(), arguments_.end());
-    return known;
+  // As they are before an instruction, which does not see what it sets itself.
+  void NoteVariables() {
+    known_ = {settings().env().begin(), settings().env().end()};
+    known_.insert(arguments_.begin(), arguments_.end());
+    size_t bytes = 0;
+    for (const auto& [name, value] : known_) bytes += name.size() + value.size() + 64;
+    if (bytes > 512_KiB) Fail(Code::kInvalidArgument, "the variables before it are over 512 KiB");
+    for_words_ = known_;
+    for_words_.emplace("PATH", kUsualPath);
   }
 
-  std::vector<std::string> Expanded(const Instruction& instruction) const {
-    Variables known = Known();
-    known.emplace("PATH", kUsualPath);
+  std::string Expand(std::string_view word) { return expander_.Word(word, for_words_); }
+  std::string Flag(const Instruction& instruction, std::string_view name) {
+    return Expand(FlagOf(instruction, name).value_or(""));
+  }
+
+  std::vector<std::string> Expanded(const Instruction& instruction) {
     std::vector<std::string> words;
-    for (const std::string& word : instruction.words()) words.push_back(Expand(word, known));
+    for (const std::string& word : instruction.words()) words.push_back(Expand(word));
     if (words.empty()) Fail(Code::kInvalidArgument, "it needs an argument");
     return words;
+  }
+
+  const Stage* SourceOf(const std::string& flag_value) const {
+    return stage_.sources.contains(flag_value) ? stage_.sources.at(flag_value) : nullptr;
   }
 
   std::string Folder() const {
@@ -157,77 +268,33 @@ class Planner {
     return (Path(Folder()) / path).lexically_normal();
   }
 
-  const Recipe& recipe_;
+  const Stages& stages_;
+  const Stage& stage_;
   Plan plan_;
-  std::optional<Origin> origin_;
+  Expander expander_;
   Variables arguments_;
-  Variables before_from_;
+  Variables known_;
+  Variables for_words_;
+  std::set<std::string> own_folders_;
+  bool stage_has_cmd_ = false;
+  bool wrote_cmd_ = false;
+  bool wrote_entrypoint_ = false;
 };
-
-// What is given beside the Dockerfile wins. Modules and variables add up.
-void Override(TemplateSettings& settings, const TemplateSettings& given) {
-  if (!given.start_command().empty()) settings.clear_start_command();
-  if (!given.start_command().empty() || !given.ready_command().empty())
-    settings.clear_ready_command();
-  settings.MergeFrom(given);
-  if (settings.workdir().size() > 1 && settings.workdir().ends_with('/'))
-    settings.mutable_workdir()->pop_back();
-  if (!settings.workdir().empty() && !settings.workdir().starts_with('/'))
-    Fail(Code::kInvalidArgument, R"("workdir" must be an absolute path)");
-}
 
 }  // namespace
 
-bool IsLocalTransport(std::string_view transport) {
-  return transport == "oci" || transport == "oci-archive" || transport == "docker-archive";
-}
-
 bool IsStep(const Instruction& instruction) {
   const Instruction::Kind kind = instruction.kind();
-  return kind == Instruction::RUN || kind == Instruction::COPY || kind == Instruction::WORKDIR;
+  return kind == Instruction::RUN || kind == Instruction::COPY || kind == Instruction::ADD ||
+         kind == Instruction::WORKDIR || kind == Instruction::VOLUME;
 }
 
-std::string Step::Identity() const {
-  std::string identity =
-      Format("{} {} ", Instruction::Kind_Name(instruction.kind()), mode.value_or(~0U));
-  const auto add = [&](std::string_view text) { identity += Format("{}:{}", text.size(), text); };
-  add(user);
-  add(folder);
-  for (const auto& [name, value] : variables) add(Format("{}={}", name, value));
-  identity += ';';
-  std::ranges::for_each(words, add);
-  return identity;
-}
-
-Origin FindOrigin(const Recipe& recipe) {
-  Recipe beginning = recipe;
-  auto& instructions = *beginning.mutable_instructions();
-  const auto from = std::ranges::find(instructions, Instruction::FROM, &Instruction::kind);
-  if (from == instructions.end()) Fail(Code::kInvalidArgument, "the recipe has no FROM");
-  instructions.erase(from + 1, instructions.end());
-  Origin origin = Planner(beginning, {}).origin();
-
-  const std::string written = origin.location;
-  const auto [transport, rest] = Cut(written, ':');
-  if (written.starts_with("docker://")) {
-    origin.transport = transport;
-    origin.location = rest.substr(2);
-  } else if (IsLocalTransport(transport)) {
-    origin.transport = transport;
-    origin.location = Cut(rest, ':').first;
-    origin.image = Cut(rest, ':').second;
-  }
-  if (!origin.is_local()) origin.location = WithoutIdleTag(origin.location);
-  if (origin.location.empty())
-    Fail(Code::kInvalidArgument, "{}: FROM names nothing", Whereabouts(origin.instruction));
-  return origin;
-}
-
-Plan MakePlan(const Recipe& recipe, const TemplateSettings& inherited) {
-  Plan plan = Planner(recipe, inherited).plan();
-  Override(plan.settings, recipe.settings());
-  CheckSettings(plan.settings);
-  return plan;
+Plan MakePlan(const Stages& stages, const Stage& stage, const TemplateSettings& inherited) {
+  Planner planner(stages, stage, inherited);
+  for (const Instruction* instruction : stage.instructions)
+    At(*instruction, [&] { planner.Follow(*instruction); });
+  if (&stage == &stages.target()) planner.Conclude();
+  return std::move(planner.plan());
 }
 
 }  // namespace bulkhead::recipe

@@ -42,6 +42,16 @@ Instruction InstallInstruction(const Installer& installer) {
   return run;
 }
 
+// No stage can need a later one.
+void EndAfterStage(std::vector<Instruction>& instructions, const std::string& name) {
+  const auto from = std::ranges::find(instructions, ToLower(name), &Instruction::stage);
+  if (from == instructions.end())
+    Fail(Code::kInvalidArgument, "the target {} is no stage of the Dockerfile", Quote(name));
+  instructions.erase(
+      std::ranges::find(from + 1, instructions.end(), Instruction::FROM, &Instruction::kind),
+      instructions.end());
+}
+
 void RequireWithin(std::string_view field, uint32_t value, uint32_t least, uint32_t most) {
   if (value != 0 && (value < least || value > most))
     Fail(Code::kInvalidArgument, R"("{}" is {}; it must be from {} to {})", field, value, least,
@@ -94,6 +104,7 @@ Recipe MakeRecipe(const TemplateBuildSpec& spec) {
   *recipe.mutable_settings() = spec.settings();
   *recipe.mutable_build_args() = spec.build_args();
   *recipe.mutable_egress() = spec.egress();
+  if (spec.has_run_entrypoint()) recipe.set_run_entrypoint(spec.run_entrypoint());
   if (!spec.has_egress()) recipe.mutable_egress()->set_public_internet(true);
 
   std::vector<Instruction> instructions;
@@ -108,13 +119,15 @@ Recipe MakeRecipe(const TemplateBuildSpec& spec) {
       Fail(Code::kInvalidArgument, R"(give "dockerfile" or "from", but not both)");
     instructions = ParseDockerfile(spec.dockerfile());
   }
+  if (!spec.target().empty()) EndAfterStage(instructions, spec.target());
   for (const Installer& installer :
        {Installer{"apt", spec.apt(), kAptScript}, Installer{"pip", spec.pip(), kPipScript},
         Installer{"npm", spec.npm(), kNpmScript}}) {
     if (!installer.packages.empty()) instructions.push_back(InstallInstruction(installer));
   }
   for (Instruction& instruction : instructions) {
-    if (instruction.kind() == Instruction::COPY && spec.context().empty())
+    if (instruction.kind() == Instruction::COPY && spec.context().empty() &&
+        !instruction.on_build() && !FlagOf(instruction, "from") && instruction.documents().empty())
       Fail(Code::kInvalidArgument, R"({}: COPY needs a "context")", Whereabouts(instruction));
     instruction.set_upload(spec.context());
     instruction.set_no_cache(spec.no_cache());

@@ -5,7 +5,7 @@ const { Sandbox } = require('@e2b/code-interpreter');
 
 let sandbox;
 before(async () => {
-  sandbox = await Sandbox.create({ envs: { COLOUR: 'green' }, timeoutMs: 900_000 });
+  sandbox = await Sandbox.create('data', { envs: { COLOUR: 'green' }, timeoutMs: 900_000 });
 });
 after(() => sandbox.kill());
 

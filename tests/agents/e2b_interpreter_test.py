@@ -12,7 +12,7 @@ from e2b_code_interpreter import AsyncSandbox, Sandbox
 
 def setUpModule():
     global sandbox
-    sandbox = Sandbox.create(envs={"COLOUR": "green"}, timeout=900)
+    sandbox = Sandbox.create("data", envs={"COLOUR": "green"}, timeout=900)
     unittest.addModuleCleanup(sandbox.kill)
 
 
@@ -69,7 +69,21 @@ class Synchronous(unittest.TestCase):
 
     def test_refuses_other_languages_by_name(self):
         with self.assertRaisesRegex(SandboxException, "available: python, javascript, bash"):
-            sandbox.run_code("1", language="java")
+            sandbox.run_code("1", language="cobol")
+
+    def test_has_a_context_in_roots_folder(self):
+        context = sandbox.create_code_context(language="bash", cwd="/root")
+        self.assertEqual(
+            sandbox.run_code("touch f && pwd", context=context).logs.stdout, ["/root\n"]
+        )
+
+    def test_shows_an_image_that_a_cell_saves_but_a_saved_plot_only_once(self):
+        (image,) = sandbox.run_code(
+            "import PIL.Image as I; I.new('L', (2, 2)).save('a.png')"
+        ).results
+        self.assertTrue(base64.b64decode(image.png).startswith(b"\x89PNG"))
+        plot = "import matplotlib.pyplot as plt; plt.plot([1]); plt.savefig('b.png')"
+        self.assertEqual(len(sandbox.run_code(plot).results), 1)
 
     def test_refuses_a_request_without_the_token(self):
         headers = {"E2b-Sandbox-Id": sandbox.sandbox_id, "E2b-Sandbox-Port": "49999"}
@@ -90,7 +104,7 @@ class Asynchronous(unittest.IsolatedAsyncioTestCase):
         self.assertEqual((await ours.run_code("total")).text, "4")
 
     async def test_notices_that_the_sandbox_was_killed(self):
-        doomed = await AsyncSandbox.create()
+        doomed = await AsyncSandbox.create("data")
         with self.assertRaises(TimeoutException):
             await doomed.run_code(
                 "echo on; sleep 600", language="bash", on_stdout=lambda _: doomed.kill(), timeout=0

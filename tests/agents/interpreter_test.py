@@ -228,7 +228,7 @@ class Contexts(unittest.TestCase):
 
     def test_bad_requests_are_refused_with_the_reason(self):
         for route, body, status, reason in (
-            ("/cells", {"language": "r"}, 400, "available: python, javascript, bash"),
+            ("/cells", {"language": "cobol"}, 400, "available: python, javascript, bash"),
             ("/cells", {"language": "bash", "contextId": "bash"}, 400, "not both"),
             ("/cells", {"contextId": "none"}, 404, "no context"),
             ("/cells", {"code": "a\0b"}, 400, "NUL"),
@@ -236,7 +236,7 @@ class Contexts(unittest.TestCase):
             ("/cells", {"env": {"A=B": "c"}}, 400, "invalid variable"),
             ("/cells", {"timeoutMs": 4_000_000_000}, 400, "over the limit"),
             ("/contexts", {"language": "bash", "cwd": "/nowhere"}, 400, "no folder"),
-            ("/contexts", {"language": "bash", "cwd": "/root"}, 409, "Permission denied"),
+            ("/contexts", {"language": "java"}, 409, "code-interpreter-v1"),
         ):
             with self.subTest(reason), self.assertRaisesRegex(Refused, reason) as caught:
                 base.call("POST", route, body)

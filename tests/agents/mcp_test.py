@@ -221,7 +221,8 @@ class Tools(unittest.IsolatedAsyncioTestCase):
             self.assertEqual(await use(client, "read_file", **binary), "AP8=")
             self.assertIn("binary", await refusal(client, "read_file", path="raw", **kept))
             code = "from PIL import Image; Image.new('L', (2, 2)).save('dot.png')"
-            await use(client, "run_code", code=code, **kept)
+            shown = await client.call_tool("run_code", {"code": code, **kept})
+            self.assertEqual(shown.content[0].mime_type, "image/png")
             picture = await client.call_tool("read_file", {"path": "dot.png", **kept})
             self.assertEqual(picture.content[0].mime_type, "image/png")
 

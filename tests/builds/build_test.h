@@ -11,16 +11,18 @@ struct BuildSetup {
   int slots = 0;
   // Every version then costs a rehearsal, so only tests of what runs in a template have them.
   bool imprints = false;
+  std::string vmm;     // As for On. Tests of many builds choose gVisor, which boots in no time.
+  std::string config;  // More tables.
 };
 
 class BuildTest : protected MockInternet, public StackTest {
  protected:
-  explicit BuildTest(BuildSetup build = {}) : StackTest(Adjusted(SetupWith(""), build)) {}
+  explicit BuildTest(const BuildSetup& build = {}) : StackTest(Adjusted(SetupWith(""), build)) {}
 
-  static StackSetup Adjusted(StackSetup setup, BuildSetup build) {
+  static StackSetup Adjusted(StackSetup setup, const BuildSetup& build) {
     *std::next(std::ranges::find(setup.arguments, "--pool")) = std::to_string(build.slots);
-    setup.config += Format("[worker]\nimprints = {}\n", build.imprints);
-    return setup;
+    setup.config += Format("[worker]\nimprints = {}\n{}\n", build.imprints, build.config);
+    return build.vmm.empty() ? setup : On(build.vmm, setup);
   }
 
   [[nodiscard]] size_t Fetches(std::string_view target) const {

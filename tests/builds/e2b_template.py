@@ -13,6 +13,9 @@ template = (
     Template(file_context_path=".")
     .from_base_image()
     .set_envs({"FRUIT": 'a "plum"'})
+    .set_envs({"PATH": "/opt/kit:/usr/bin:/bin"})
+    .run_cmd("mkdir /opt/kit && ln -s /bin/true /opt/kit/plum", user="root")
+    .run_cmd("sed -i '1i PATH=/usr/bin:/bin' /etc/profile", user="root")  # As Debian's own does.
     .set_workdir("/app")
     .copy("site", "site")
     .copy("*.txt", "notes/", mode=0o600)
@@ -66,6 +69,9 @@ with Sandbox.create("shop:v1.0") as sandbox:
     )
     assert said.stdout == 'a "plum"\nuser\nroot\nhello\nuser 600\n1\n', said
     assert sandbox.get_info().memory_mb == 384
+    sandbox.commands.run("plum")
+    assert int(sandbox.commands.run("df -m --output=size / | tail -1").stdout) > 10_000
+Sandbox.create(f"shop:{built.build_id}").kill()
 
 try:
     Template.build(Template().from_template("absent"), "shop")

@@ -2,9 +2,8 @@
 #include <fcntl.h>
 
 #include "base/bytes.h"
-#include "base/io/socket.h"
 #include "base/text/base64.h"
-#include "tests/builds/build_test.h"
+#include "tests/builds/local_registry.h"
 
 namespace bulkhead {
 namespace {
@@ -110,16 +109,12 @@ TEST_F(Archives, OfAnImageWithoutPythonOrGlibcRunJobs) {
   EXPECT_EQ(stack_.Run(python).exit_code(), 127);
 }
 
-class ImageRegistry : public BuildTest {
+class ImageRegistry : public RegistryTest {
  protected:
-  // Debian's docker-registry, with a certificate for git.test, which the stack resolves to
-  // loopback. It takes only the token that api.test gives for a password.
+  // It takes only the token that api.test gives for a password.
   ImageRegistry() {
     MakeBusyboxImage();
-    WriteFile(folder_ / "ca.key", origin_.identity.key);
     OnHost({"sh", "-ec", R"(cd "$0"
-      openssl req -newkey rsa:2048 -nodes -keyout key.pem -subj /CN=git.test -addext subjectAltName=DNS:git.test |
-        openssl x509 -req -CA origin-ca.pem -CAkey ca.key -copy_extensions copy -out certificate.pem
       encode() { basenc -w0 --base64url | tr -d =; }
       chain=$(openssl x509 -in certificate.pem -outform der | base64 -w0)
       header=$(printf '{"typ": "JWT", "alg": "RS256", "x5c": ["%s"]}' "$chain" | encode)
@@ -136,21 +131,10 @@ class ImageRegistry : public BuildTest {
                 : MockOrigin::Response("", "", 401);
       co_await peer.stream.Write(response);
     };
-    WriteFile(folder_ / "registry.yml", R"(version: 0.1
-auth:
-  token: {realm: "https://api.test/token", service: git.test, issuer: api.test, rootcertbundle: origin-ca.pem}
-storage: {filesystem: {rootdirectory: stored}}
-http: {addr: "127.0.0.1:5000", tls: {certificate: certificate.pem, key: key.pem}})");
-    server_.emplace(Command{.argv = {"/usr/bin/docker-registry", "serve", "registry.yml"},
-                            .folder = folder_.path()});
-    EXPECT_TRUE(
-        Eventually([] { return !Await(Failure(Connect(Endpoint::Parse("127.0.0.1:5000")))); }));
-    OnHost({"skopeo", "--insecure-policy", "copy", "--dest-tls-verify=false",
-            "--dest-registry-token", token, "--digestfile", folder_ / "digest",
-            "oci:" + (stack_.work_folder() / "layout").native(), "docker://127.0.0.1:5000/tiny:1"});
+    StartRegistry(R"(auth:
+  token: {realm: "https://api.test/token", service: git.test, issuer: api.test, rootcertbundle: origin-ca.pem})");
+    PushBusybox("tiny:1", {"--dest-registry-token", token, "--digestfile", folder_ / "digest"});
   }
-
-  std::optional<Process> server_;
 };
 
 TEST_F(ImageRegistry, APullPassesTheGatewayAndSoDoesItsRedirect) {
@@ -164,7 +148,7 @@ TEST_F(ImageRegistry, APullPassesTheGatewayAndSoDoesItsRedirect) {
                                          "api.test", "--secret",      "login"};
   Build(pull);
   EXPECT_EQ(Output(Shell("tiny", "cat kept")), "kept\n");
-  server_.reset();
+  registry_.reset();
   EXPECT_THAT(Build(pull), HasSubstr(image + " (cached)"));
 
   // A public registry sends the client on to a name whose address is the host's loopback.

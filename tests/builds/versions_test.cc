@@ -151,7 +151,7 @@ TEST_F(Versions, WhatCannotBeBuiltIsRefusedAtOnce) {
   EXPECT_THAT(refusal("base", R"({"apt": ["a"]})"), HasSubstr("built in"));
   EXPECT_THAT(refusal("a.b", R"({"apt": ["a"]})"), HasSubstr("invalid template name"));
   EXPECT_THAT(refusal("a", "{}"), HasSubstr("a build needs"));
-  EXPECT_THAT(refusal("a", R"({"dockerfile": "FROM base\nVOLUME /x"})"), HasSubstr("line 2"));
+  EXPECT_THAT(refusal("a", R"({"dockerfile": "FROM base\nVOLUMES /x"})"), HasSubstr("line 2"));
   EXPECT_THAT(refusal("a", R"({"dockerfile": "FROM base\nCOPY a b", "context": "absent"})"),
               HasSubstr("no upload"));
   EXPECT_THAT(stack_.Http("PUT", "/v1/uploads/" + std::string(64, '0'), "x").body,
@@ -160,7 +160,7 @@ TEST_F(Versions, WhatCannotBeBuiltIsRefusedAtOnce) {
               HasSubstr("worker.memory_mib"));
   EXPECT_THAT(stack_.Cli({"template", "rm", "data"}).err, HasSubstr("built in"));
   EXPECT_THAT(stack_.Cli({"run", "--template", "a", "-c", "0"}).err,
-              HasSubstr("available: base, data"));
+              HasSubstr("available: base, code-interpreter-v1, data, dev"));
 }
 
 }  // namespace

@@ -29,6 +29,7 @@ class E2b : public testing::Test {
 };
 
 // Runs a Python or JavaScript file of the source tree as a user would: after `source DIR/env`.
+// A Python file may name other clients of tools/test_clients.sh in CLIENTS, among `more`.
 // Returns what it printed, and fails the test unless it succeeds.
 std::string RunClient(const RunningStack& stack, const Path& file,
                       const std::vector<std::string>& arguments = {}, Environment more = {});

@@ -30,27 +30,39 @@ bool RangeHolds(const Fd& file, uint64_t start, uint64_t end, std::string_view n
   return false;
 }
 
+bool FileHolds(const Path& path, std::string_view needle) {
+  const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  return file && std::ranges::any_of(DataExtents(file.get()), [&](const Extent& data) {
+           return RangeHolds(file, data.offset, data.offset + data.length, needle);
+         });
+}
+
+// A Sentry's memory is read from its file. Through the mapping that would fill all of it, for
+// which the worker would end the machine.
 bool MemoryHolds(pid_t pid, std::string_view needle) {
+  constexpr std::string_view kSentryMemory = "/memfd:runsc-memory";
+  for (const Path& descriptor : std::filesystem::directory_iterator(Format("/proc/{}/fd", pid))) {
+    std::error_code closed;
+    if (std::filesystem::read_symlink(descriptor, closed).native().starts_with(kSentryMemory) &&
+        FileHolds(descriptor, needle))
+      return true;
+  }
   const Fd memory = OpenFile(Format("/proc/{}/mem", pid), O_RDONLY);
   const std::string maps = ReadFile(Format("/proc/{}/maps", pid));
   return std::ranges::any_of(Split(maps, '\n'), [&](std::string_view line) {
     const auto [range, rights] = Cut(line, ' ');
     const auto [start, end] = Cut(range, '-');
-    return rights.starts_with("rw") &&
+    return rights.starts_with("rw") && line.find(kSentryMemory) == line.npos &&
            RangeHolds(memory, std::stoull(std::string(start), nullptr, 16),
                       std::stoull(std::string(end), nullptr, 16), needle);
   });
 }
 
 bool FolderHolds(const Path& folder, std::string_view needle) {
-  for (const auto& entry : std::filesystem::recursive_directory_iterator(folder)) {
-    const Fd file(entry.is_regular_file() ? open(entry.path().c_str(), O_RDONLY | O_CLOEXEC) : -1);
-    for (off_t at = 0, end = 0; file && (at = lseek(file.get(), end, SEEK_DATA)) >= 0;) {
-      end = lseek(file.get(), at, SEEK_HOLE);
-      if (RangeHolds(file, at, end, needle)) return true;
-    }
-  }
-  return false;
+  const std::filesystem::recursive_directory_iterator entries(folder);
+  return std::any_of(begin(entries), end(entries), [&](const auto& entry) {
+    return entry.is_regular_file() && FileHolds(entry, needle);
+  });
 }
 
 TEST_F(Confinement, CanarySecretIsNowhereButAtTheOrigin) {
@@ -88,6 +100,8 @@ urllib.request.urlopen("https://api.test/hold")
   }
   EXPECT_TRUE(FolderHolds(stack_.data_folder() / "workers", marker)) << "the guest's disk";
   EXPECT_FALSE(FolderHolds(stack_.data_folder(), canary));
+
+  EXPECT_EQ(stack_.Vmms().size(), 1) << "it did not outlast the search";
 
   searched.Set();
   const std::string job = ToJson(stack_.Get(id, 60));

@@ -22,7 +22,8 @@ max_memory_mib = 100)") {}
 
 TEST_F(Quotas, ATenantAtItsLimitWaitsOrIsRefusedAndHoldsUpNoOther) {
   const SandboxHandle sandbox = Create();
-  EXPECT_THAT(ErrorOf([&] { Create(); }), AllOf(HasSubstr("429"), HasSubstr("quota of VMs")));
+  EXPECT_THAT(ErrorOf([&] { Create(); }), AllOf(HasSubstr("429"), HasSubstr("quota of VMs"),
+                                                HasSubstr("maximum number of concurrent")));
   const std::string waiting = stack_.Submit(Bash("true")).id();
   const std::string other = NewKey("other");
   EXPECT_EQ(stack_.Get(stack_.Submit(Bash("true"), other).id(), 60, other).state(), Job::FINISHED);

@@ -12,6 +12,8 @@ namespace {
 
 using testing::UnorderedElementsAre;
 
+constexpr const char* kBuildId = "00000000-0000-0000-0000-000000000001";
+
 class Templates : public testing::Test {
  protected:
   Templates() { Await(store_.Open()); }
@@ -25,10 +27,11 @@ class Templates : public testing::Test {
 
   // Returns its version.
   std::string Publish(const std::string& layer, const std::vector<std::string>& tags,
-                      WallTime asked_at = WallNow()) {
+                      WallTime asked_at = WallNow(), const std::string& name = "app") {
     VersionRecord record;
     record.mutable_definition()->set_tenant(tenant_.str());
-    record.mutable_definition()->set_name("app");
+    record.mutable_definition()->set_name(name);
+    record.set_build_id(kBuildId);
     record.mutable_definition()->add_layers(layer);
     Await(store_.blobs->Put(ImageBlob(layer), "x"));
     Await(catalog_.Publish(record, tags, asked_at));
@@ -75,7 +78,8 @@ TEST_F(Templates, ATagMovesAndAVersionStays) {
   Await(catalog_.Remove(tenant_, TemplateReference::Parse("app:v1.0")));
   EXPECT_EQ(LayerOf("app:v1.0"), R"(unknown template "app:v1.0"; available: app:latest)");
   Await(catalog_.Remove(tenant_, TemplateReference::Parse("app")));
-  EXPECT_EQ(LayerOf("app"), R"(unknown template "app"; available: base, data)");
+  EXPECT_EQ(LayerOf("app"),
+            R"(unknown template "app"; available: base, code-interpreter-v1, data, dev)");
   EXPECT_EQ(LayerOf("app@" + first), "one");
 }
 
@@ -86,11 +90,28 @@ TEST_F(Templates, ASlowBuildDoesNotUndoALaterOne) {
   EXPECT_EQ(LayerOf("app:own"), "earlier");
 }
 
+TEST_F(Templates, ABuildsIdServesAsATagAfterItsRecordHasExpired) {
+  Publish("one", {"v1"});
+  EXPECT_EQ(LayerOf(Format("app:{}", kBuildId)), "one");
+  EXPECT_THAT(LayerOf(Format("other:{}", kBuildId)), HasSubstr("unknown template"));
+}
+
+TEST_F(Templates, ATenantsOwnDevTakesThePlaceOfTheBuiltInOneButNotForWhatRunsOnThat) {
+  const std::string pinned = Await(catalog_.Resolve(tenant_, "dev")).reference.Pinned();
+  const std::string version = Publish("own", {"latest"}, WallNow(), "dev");
+  EXPECT_EQ(PinnedName(Await(catalog_.Resolve(tenant_, "dev")).definition), "dev@" + version);
+  EXPECT_EQ(PinnedName(Await(catalog_.Definition(tenant_, pinned))), "dev");
+  EXPECT_EQ(PinnedName(Await(catalog_.Resolve(stranger_, "dev")).definition), "dev");
+  Await(catalog_.Remove(tenant_, TemplateReference::Parse("dev")));
+  EXPECT_TRUE(Await(catalog_.Show(tenant_, TemplateReference::Parse("dev"))).built_in());
+}
+
 TEST_F(Templates, AnotherTenantSeesNothing) {
   const std::string version = Publish("one", {"latest"});
   for (const std::string& reference :
        {std::string("app"), "app@" + version, std::string("*"), std::string("../app")})
-    EXPECT_THAT(LayerOf(reference, stranger_), testing::EndsWith("available: base, data"));
+    EXPECT_THAT(LayerOf(reference, stranger_),
+                testing::EndsWith("available: base, code-interpreter-v1, data, dev"));
 }
 
 TEST_F(Templates, OnlyWhatNothingNeedsIsCollectedAndOnlyAfterItsGrace) {

@@ -7,7 +7,10 @@
 #include "base/bytes.h"
 #include "base/error.h"
 #include "base/io/disk_image.h"
-#include "templates/recipe/ignore.h"
+#include "base/io/process.h"
+#include "model/entry_reader.h"
+#include "templates/recipe/pack.h"
+#include "tests/support/async.h"
 
 namespace bulkhead::recipe {
 namespace {
@@ -16,9 +19,9 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::ThrowsMessage;
 
-class Context : public testing::Test {
+class Upload : public testing::Test {
  protected:
-  Context() {
+  Upload() {
     for (const char* name : {"a.py", "b.py", "é [1].txt", "src/lib/c.py", "src/.hidden"})
       Write(name, name);
   }
@@ -28,15 +31,25 @@ class Context : public testing::Test {
     WriteFile(folder_ / name, contents, 0644);
   }
 
-  ContextReader Read(const std::vector<std::string>& sources) const {
-    PackContext(folder_.path(), sources, OpenFile(scratch_ / "tar", O_WRONLY | O_CREAT | O_TRUNC));
-    return {scratch_ / "tar", sources};
+  void Link(const Path& name, const Path& target) const {
+    std::filesystem::create_symlink(target, folder_ / name);
   }
 
-  std::vector<std::string> Names(const std::vector<std::string>& sources) const {
+  guest::Entries Read(const std::vector<std::string>& patterns, guest::Sources sources = {}) const {
+    PackContext(folder_.path(), folder_ / ".dockerignore", patterns,
+                OpenFile(scratch_ / "tar", O_WRONLY | O_CREAT | O_TRUNC));
+    sources.mutable_patterns()->Assign(patterns.begin(), patterns.end());
+    return EntryReader(std::make_shared<Context>(scratch_ / "tar", 1_MiB), sources)();
+  }
+
+  std::vector<std::string> Names(const std::vector<std::string>& patterns,
+                                 guest::Sources sources = {}) const {
     std::vector<std::string> names;
-    for (const guest::Entry& entry : Read(sources).Next()) {
-      if (!entry.name().empty()) names.push_back(entry.name() + (entry.alone() ? " alone" : ""));
+    const guest::Entries batch = Read(patterns, std::move(sources));
+    for (const guest::Entry& entry : batch.entries()) {
+      if (entry.name() != ".")
+        names.push_back(entry.name() + (entry.alone() ? " alone" : "") +
+                        (S_ISLNK(entry.mode()) ? " link" : ""));
     }
     return names;
   }
@@ -45,7 +58,7 @@ class Context : public testing::Test {
   TemporaryFolder scratch_;
 };
 
-TEST_F(Context, AFolderStandsForItsContentsAndAFileForItself) {
+TEST_F(Upload, AFolderStandsForItsContentsAndAFileForItself) {
   EXPECT_THAT(Names({"./src/"}), ElementsAre(".hidden", "lib", "lib/c.py"));
   EXPECT_THAT(Names({"*.py", "/src/lib/c.py"}),
               ElementsAre("a.py alone", "b.py alone", "c.py alone"));
@@ -53,47 +66,78 @@ TEST_F(Context, AFolderStandsForItsContentsAndAFileForItself) {
   EXPECT_EQ(Names({"."}).size(), 7);
 }
 
-TEST_F(Context, NothingOutsideTheFolderIsSent) {
+TEST_F(Upload, OnlyAWildcardMayMatchNothing) {
+  EXPECT_THAT(Names({"a.py", "yarn.lock*"}), ElementsAre("a.py alone"));
+  EXPECT_THAT([&] { Names({"a.py", "yarn.lock"}); }, ThrowsMessage<Error>(HasSubstr("yarn.lock")));
+}
+
+TEST_F(Upload, ALinkIsFollowedWhereASourceNamesItAndCopiedInsideAFolder) {
+  Link("src/latest", "lib/c.py");
+  Link("short", "/src/lib");
+  Link("round", "round");
+  EXPECT_EQ(Read({"src/l*t"}).entries(0).data(), "src/lib/c.py");
+  EXPECT_THAT(Names({"src/latest", "short", "s*/c.py", "round"}),
+              ElementsAre("latest alone", "c.py", "c.py alone", "round alone link"));
+  EXPECT_THAT(Names({"src"}), ElementsAre(".hidden", "latest link", "lib", "lib/c.py"));
+}
+
+TEST_F(Upload, NothingOutsideTheFolderIsSent) {
   WriteFile(scratch_ / "secret", "private");
-  std::filesystem::create_symlink(scratch_.path(), folder_ / "link");
-  const std::vector<guest::Entry> entries = Read({"link"}).Next();
-  ASSERT_EQ(entries.size(), 1);
-  EXPECT_TRUE(S_ISLNK(entries[0].mode()));
-  for (const Path& source : {Path("link/secret"), ".." / scratch_.path().filename() / "secret"})
-    EXPECT_THAT([&] { Names({source}); },
-                ThrowsMessage<Error>(HasSubstr("is not in the build's folder")));
+  Link("link", scratch_.path());
+  Link("up", ".." / scratch_.path().filename());
+  EXPECT_THAT(Names({"link", "up"}), ElementsAre("link alone link", "up alone link"));
+  for (const Path& source :
+       {Path("link/secret"), Path("up/secret"), ".." / scratch_.path().filename() / "secret"})
+    EXPECT_THROW(Names({source}), Error) << source;
 }
 
-TEST_F(Context, TheDigestFollowsWhatIsCopiedAndNothingElse) {
-  const std::string before = Read({"src"}).Digest();
-  Write("a.py", "changed");
-  std::filesystem::last_write_time(folder_ / "src/lib/c.py", {});
-  EXPECT_EQ(Read({"src"}).Digest(), before);
-  chmod((folder_ / "src/lib/c.py").c_str(), 0755);
-  const std::string executable = Read({"src"}).Digest();
-  EXPECT_NE(executable, before);
-  Write("src/.hidden", std::string(256_KiB, 'x'));
-  EXPECT_NE(Read({"src"}).Digest(), executable);
+TEST_F(Upload, ParentsAreKeptAndFilesExcludedOnRequest) {
+  guest::Sources sources;
+  sources.set_keep_parents(true);
+  EXPECT_THAT(Names({"**/c.py"}, sources), ElementsAre("src", "src/lib", "src/lib/c.py"));
+  EXPECT_THAT(Names({"src/./lib/*"}, sources), ElementsAre("lib", "lib/c.py"));
+  sources.Clear();
+  sources.add_excludes("**/[bc].py");
+  EXPECT_THAT(Names({"*.py", "src"}, sources), ElementsAre("a.py alone", ".hidden", "lib"));
 }
 
-TEST_F(Context, DockerignoreLeavesFilesOut) {
+TEST_F(Upload, WildcardsOverLinksToTheirOwnFolderComeToAnEnd) {
+  for (const char* name : {"p", "q", "r", "s"}) Link(name, ".");
+  std::string pattern;
+  for (int i = 0; i < 40; ++i) pattern += "[pqrs]/";
+  EXPECT_THAT([&] { Names({pattern}); }, ThrowsMessage<Error>(HasSubstr("match too much")));
+}
+
+TEST_F(Upload, AnyTarFileServesUpToALimit) {
+  std::filesystem::create_hard_link(folder_ / "a.py", folder_ / "src/lib/same");
+  ASSERT_TRUE(Await(Capture({.argv = {"/bin/tar", "-czf", scratch_ / "own", "-C", folder_.path(),
+                                      "./a.py", "src/lib/same"},
+                             .environment = CurrentEnvironment()}))
+                  .status.ok());
+  const Context context(scratch_ / "own", 1_MiB);
+  EXPECT_THAT(context.List(""), ElementsAre("a.py", "src"));
+  EXPECT_EQ(context.Read("src/lib/same", 0, 4), "a.py");
+  EXPECT_THAT([&] { Context(scratch_ / "own", 3); }, ThrowsMessage<Error>(HasSubstr("holds over")));
+}
+
+TEST_F(Upload, DockerignoreLeavesFilesOut) {
   Write(".dockerignore", "\uFEFF# comment\r\n**/*.py\r\n!src/lib/c.py\r\n/*.txt \r\n.*\r\n");
   EXPECT_THAT(Names({"."}), ElementsAre("src", "src/.hidden", "src/lib", "src/lib/c.py"));
   EXPECT_TRUE(IgnoreRules("node_modules/").Covers("node_modules/a/b"));
   EXPECT_FALSE(IgnoreRules("node_modules/").Covers("web/node_modules"));
 }
 
-TEST_F(Context, ADockerignoreThatCannotBeReadLetsNothingThrough) {
+TEST_F(Upload, ADockerignoreThatCannotBeReadLetsNothingThrough) {
   Write(".dockerignore", std::string("s\0r\0c\0", 6));
   EXPECT_THAT([&] { Names({"."}); }, ThrowsMessage<Error>(HasSubstr("not text in UTF-8")));
 }
 
-TEST_F(Context, WhatIsNotATarFileIsRefused) {
-  EXPECT_THAT([&] { ContextReader(folder_ / "a.py", {"."}).Next(); },
+TEST_F(Upload, WhatIsNotATarFileIsRefused) {
+  EXPECT_THAT([&] { Context(folder_ / "a.py", 1_MiB); },
               ThrowsMessage<Error>(HasSubstr("not a tar file")));
 }
 
-TEST_F(Context, ADisksDigestDoesNotDependOnItsHoles) {
+TEST_F(Upload, ADisksDigestDoesNotDependOnItsHoles) {
   const std::string zeros(1_MiB, '\0');
   Write("dense", zeros + "x");
   WriteAt(OpenFile(folder_ / "sparse", O_WRONLY | O_CREAT).get(), 1_MiB, "x");

@@ -1,10 +1,12 @@
 #include "templates/recipe/recipe.h"
 
 #include <gmock/gmock.h>
+#include <sys/stat.h>
 
 #include "base/error.h"
 #include "base/messages.h"
 #include "base/text/text.h"
+#include "templates/recipe/file_mode.h"
 #include "templates/recipe/plan.h"
 
 namespace bulkhead::recipe {
@@ -21,9 +23,25 @@ Recipe RecipeOf(const std::string& dockerfile, std::string_view rest_of_spec = "
   return MakeRecipe(spec);
 }
 
+// Its steps refer to no stage that still exists.
 Plan PlanOf(const std::string& dockerfile, std::string_view rest_of_spec = "{}",
             std::string_view inherited = "{}") {
-  return MakePlan(RecipeOf(dockerfile, rest_of_spec), FromJson<TemplateSettings>(inherited));
+  const Recipe recipe = RecipeOf(dockerfile, rest_of_spec);
+  const Stages stages(recipe);
+  return MakePlan(stages, stages.target(), FromJson<TemplateSettings>(inherited));
+}
+
+Origin FindOrigin(const Recipe& recipe) { return Stages(recipe).target().origin; }
+
+// Each by its name, or else its origin.
+std::vector<std::string> StagesBuilt(const std::string& dockerfile,
+                                     std::string_view rest_of_spec = "{}") {
+  const Recipe recipe = RecipeOf(dockerfile, rest_of_spec);
+  const Stages stages(recipe);
+  std::vector<std::string> names;
+  for (const Stage* stage : stages.needed())
+    names.push_back(stage->name.empty() ? stage->origin.location : stage->name);
+  return names;
 }
 
 std::string Summary(const Plan& plan) {
@@ -67,18 +85,30 @@ TEST(Dockerfile, MeansTheSameHoweverItWasSaved) {
 
 TEST(Dockerfile, RefusesWhatItDoesNotDoByLineNumber) {
   for (const auto& [lines, message] : std::map<std::string, std::string>{
-           {"RUN a \\\n  b\nEXPOSE 80", "line 4: \"EXPOSE\" is not supported"},
-           {"add a b", "line 2: \"ADD\" is not supported"},
-           {"KIND_UNSPECIFIED x", "line 2: \"KIND_UNSPECIFIED\" is not supported"},
-           {"\nFROM other", "line 3: a recipe has one FROM"},
-           {"COPY --from=build a b", "line 2: COPY does not support \"--from=build\""},
-           {"RUN --mount=type=cache,target=/x true", "line 2: RUN does not support"},
-           {"RUN cat <<EOF\nx\nEOF", "line 2: RUN does not support here-documents"},
+           {"RUN a \\\n  b\nEXPORT 80", "line 4: \"EXPORT\" is not an instruction"},
+           {"KIND_UNSPECIFIED x", "line 2: \"KIND_UNSPECIFIED\" is not an instruction"},
+           {"ONBUILD FROM x", "line 2"},
+           {"COPY --form=build a b", "line 2: COPY does not take \"--form=build\""},
+           {"COPY --from=later a b\nFROM base AS later",
+            "line 2: the stage \"later\" must come before"},
+           {"COPY --from=0 a b", "line 2: the stage \"0\" must come before"},
+           {"COPY --from=$UNSET a b", "line 2: it names nothing"},
+           {"FROM a AS x\nFROM b AS X", "line 3: two stages are named"},
+           {"COPY https://files.test/a b", "line 2: COPY takes no URL"},
+           {"ADD --checksum=sha256:00 a b", "line 2: --checksum is for a URL"},
+           {"RUN --mount=type=disk,target=/x true", "line 2: there is no type of mount \"disk\""},
+           {"RUN --mount=type=cache true", "line 2: --mount needs a target"},
+           {"RUN --mount=type=cache,taget=/x true", "line 2: --mount does not take \"taget\""},
+           {"RUN --mount=type=secret,id=key,required true", "line 2: it needs the secret \"key\""},
+           {"RUN --mount=type=ssh,required=true true", "line 2: a build has no SSH agent"},
+           {"RUN cat <<EOF\nx\n EOF", "line 2: no line ends the here-document \"EOF\""},
+           {"SHELL /bin/bash -c", "line 2: SHELL takes an array"},
            {"COPY one", "line 2: COPY needs a source and a destination"},
-           {"COPY --chmod=u+x a b", "line 2: --chmod takes an octal mode"},
+           {"COPY --chmod=888 a b", "line 2: \"888\" is not a mode"},
+           {"ENV A=\"${B:?give it}\"", "line 2: B is not set: \"give it\""},
            {"ENV A=\"open", "lacks a closing \""},
            {"ENV A=1 B", "line 2: ENV needs NAME=VALUE"},
-           {"ENV A=${B%c}", "line 2"},
+           {"ENV A=${B^^}", "line 2"},
            {"RUN", "line 2: RUN needs an argument"},
            {std::string("RUN a\0", 6), "line 2: it holds a NUL"},
        }) {
@@ -87,6 +117,9 @@ TEST(Dockerfile, RefusesWhatItDoesNotDoByLineNumber) {
   EXPECT_THAT(Refusal("RUN true\nFROM base"), HasSubstr("line 1: only ARG may come before FROM"));
   EXPECT_THAT(Refusal("# nothing"), HasSubstr("no FROM"));
   EXPECT_EQ(Refusal("FROM base\nRUN echo $((1 << 2)) '<<EOF' <<<text"), "accepted");
+  EXPECT_THAT(Refusal("FROM base\nCOPY a\nRUN true\nRNU true"),
+              testing::MatchesRegex("Dockerfile line 2: .*\nDockerfile line 4: .*"));
+  EXPECT_THAT(Refusal("FROM base", R"({"target": "absent"})"), HasSubstr("is no stage"));
 }
 
 TEST(Dockerfile, ACommandIsForTheShellUnlessItIsAnArrayOfStrings) {
@@ -153,9 +186,87 @@ TEST(Dockerfile, StepsFollowTheUserAndTheFolder) {
   EXPECT_EQ(plan.steps.at(0).user, "root");
   EXPECT_EQ(plan.steps.at(3).user, "app");
   EXPECT_EQ(plan.steps.at(3).folder, "/srv/my app");
-  EXPECT_THAT(plan.steps.at(4).words, ElementsAre("a b", "c", "/srv/my app/"));
+  EXPECT_THAT(plan.steps.at(4).files.at(0).sources.patterns(), ElementsAre("a b", "c"));
+  EXPECT_THAT(plan.steps.at(4).words, ElementsAre("/srv/my app/"));
   EXPECT_EQ(plan.steps.at(4).user, "app:app");
-  EXPECT_EQ(plan.steps.at(4).mode, 0750);
+  EXPECT_EQ(plan.steps.at(4).mode, "750");
+}
+
+TEST(Dockerfile, TrimsAndReplacesInVariables) {
+  EXPECT_THAT(VariablesAfter("ARG V=1.22.3\nENV A=${V%.*} B=${V%%.*} C=${V#*.} D=${V##*.} "
+                             "E=${V/./-} F=${V//./} G=${V/2*3/x}"),
+              ElementsAre(Pair("A", "1.22"), Pair("B", "1"), Pair("C", "22.3"), Pair("D", "3"),
+                          Pair("E", "1-22.3"), Pair("F", "1223"), Pair("G", "1.x")));
+}
+
+TEST(Dockerfile, CannotExpandWithoutBound) {
+  std::string copies = "FROM base\nENV A=" + std::string(90'000, 'a') + "\nLABEL";
+  for (int i = 0; i < 1000; ++i) copies += Format(" l{}=$A", i);
+  EXPECT_THAT(Refusal(copies), HasSubstr("expands too far"));
+  EXPECT_THAT(Refusal("FROM base\nENV A=" + std::string(90'000, 'a') + "\nENV B=${A//*b/c}"),
+              HasSubstr("expands too far"));
+}
+
+TEST(Dockerfile, BuildsOnlyTheStagesThatTheTargetReads) {
+  const std::string dockerfile = R"(FROM base AS Tools
+FROM --platform=linux/arm64 other AS unused
+FROM tools AS build
+COPY --from=images.test/jq:1 /jq /bin/
+FROM base AS assets
+FROM base
+RUN --mount=from=assets,target=/a true
+COPY --from=2 /out /)";
+  EXPECT_THAT(StagesBuilt(dockerfile), ElementsAre("assets", "images.test/jq:1", "build", "base"));
+  EXPECT_THAT(StagesBuilt(dockerfile, R"({"target": "BUILD"})"),
+              ElementsAre("images.test/jq:1", "build"));
+  const Plan plan = PlanOf(dockerfile, R"({"target": "tools", "pip": ["plum"]})");
+  EXPECT_EQ(plan.steps.at(0).words.back(), "plum");
+}
+
+TEST(Dockerfile, ReadsHereDocuments) {
+  const Plan plan =
+      PlanOf(ReplaceAll("FROM base\nARG A=1\nRUN <<EOF\n# kept\n\necho a \\\nEOF\n"
+                        "RUN cat <<-'A' >a; cat << B\n\t$x\n\tA\ny\nB\n"
+                        "COPY <<one <<'two' /\n'$A'\none\n$A\ntwo\n",
+                        "\n", "\r\n"));
+  EXPECT_EQ(plan.steps.at(0).words.back(), "# kept\n\necho a \\\n");
+  EXPECT_EQ(plan.steps.at(1).words.back(), "cat <<-'A' >a; cat << B\n\t$x\n\tA\ny\nB");
+  EXPECT_EQ(plan.steps.at(2).files.at(0).given.data(), "'1'\n");
+  EXPECT_EQ(plan.steps.at(2).files.at(1).given.data(), "$A\n");
+}
+
+TEST(Dockerfile, StartsItsCmdButAnEntrypointOnlyOnRequest) {
+  const auto started = [](const std::string& lines, std::string_view spec = "{}") {
+    return Join(
+        PlanOf("FROM x\n" + lines, spec, R"({"image": {"entrypoint": ["e"], "cmd": ["c"]}})")
+            .settings.start_command(),
+        " ");
+  };
+  constexpr std::string_view kAsked = R"({"runEntrypoint": true})";
+  EXPECT_EQ(started(""), "");
+  EXPECT_EQ(started("", kAsked), "e c");
+  EXPECT_EQ(started("CMD serve"), "/bin/sh -c serve");
+  EXPECT_EQ(started("CMD serve", R"({"runEntrypoint": false})"), "");
+  EXPECT_EQ(started("ENTRYPOINT [\"tool\"]\nCMD [\"--help\"]"), "");
+  EXPECT_EQ(started("CMD [\"--help\"]\nENTRYPOINT [\"tool\"]", kAsked), "tool --help");
+  EXPECT_EQ(started("SHELL [\"bash\", \"-ec\"]\nENTRYPOINT tool", kAsked), "bash -ec tool");
+}
+
+TEST(Dockerfile, ChmodIsOctalOrSymbolic) {
+  EXPECT_EQ(ChangeMode(S_IFREG | 0644, "04755"), S_IFREG | 04755);
+  EXPECT_EQ(ChangeMode(S_IFREG | 0600, "+x"), S_IFREG | 0711);
+  EXPECT_EQ(ChangeMode(S_IFREG | 0666, "u=rwX,go=rX"), S_IFREG | 0644);
+  EXPECT_EQ(ChangeMode(S_IFDIR | 0700, "a+rX,u-w"), S_IFDIR | 0555);
+}
+
+TEST(Recipe, OnlyWhatItsStagesReadIsUploaded) {
+  const Recipe recipe = RecipeOf(R"(FROM base AS unused
+COPY never .
+FROM oci:layout
+ADD a.tar https://files.test/$NAME /
+COPY --from=base /etc /
+RUN --mount=type=cache,target=/c --mount=src=go.mod,target=/m true)");
+  EXPECT_THAT(ContextSources(Stages(recipe)), ElementsAre("layout", "a.tar", "go.mod"));
 }
 
 TEST(Recipe, SettingsAreInheritedUnlessGiven) {

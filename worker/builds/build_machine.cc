@@ -1,12 +1,12 @@
 #include "worker/builds/build_machine.h"
 
 #include <fcntl.h>
-#include <sys/stat.h>
 
 #include "base/async/offload.h"
 #include "base/text/text.h"
 #include "model/egress/policy.h"
-#include "templates/recipe/context.h"
+#include "store/reserve.h"
+#include "templates/recipe/file_mode.h"
 #include "worker/machines/layer_export.h"
 #include "worker/machines/settle.h"
 #include "worker/programs/program_client.h"
@@ -27,29 +27,17 @@ std::string DenialsIn(const EgressReport& report) {
 
 }  // namespace
 
-Task<Path> BuildSite::Context(const std::string& upload) const {
-  if (upload.empty()) Fail(Code::kInvalidArgument, "the build was sent no folder");
-  const Path file = folder / ("upload-" + UploadId(upload).str());
-  if (Exists(file)) co_return file;
-  if (const auto error = co_await Failure(
-          context.store.blobs->GetFile(UploadBlob(key.tenant, UploadId(upload)), file))) {
-    if (error->code() != Code::kNotFound) throw Error(*error);
-    Fail(Code::kInvalidArgument, "the upload has expired; build again");
-  }
-  co_return file;
+guest::CopyOrder CopyTo(const std::string& destination, bool in_scratch) {
+  guest::CopyOrder order;
+  order.set_destination(destination);
+  order.set_in_scratch(in_scratch);
+  return order;
 }
 
-Task<std::string> BuildSite::DigestOf(const std::string& upload,
-                                      std::vector<std::string> sources) const {
-  const Path file = co_await Context(upload);
-  co_return co_await Offload([=] { return recipe::ContextReader(file, sources).Digest(); });
-}
-
-Task<Admission::Reserved> AwaitRoom(const BuildSite& site, Resources size) {
-  Admission& admission = site.context.admission;
-  if (!admission.Fits(size) && size.FitsIn(admission.Largest()))
-    site.log.Say("waiting for the worker to have room");
-  co_return co_await admission.AwaitRoom(site.key.tenant, size);
+guest::Sources SourceAt(const std::string& pattern) {
+  guest::Sources sources;
+  sources.add_patterns(pattern);
+  return sources;
 }
 
 Task<BuildMachine> BuildMachine::Open(const BuildSite& site, Blueprint blueprint, bool online) {
@@ -65,7 +53,7 @@ Task<BuildMachine> BuildMachine::Open(const BuildSite& site, Blueprint blueprint
   Resources size = SizeOf(sizes);
   size.disk_mib = std::min(size.disk_mib, largest.disk_mib);
   BuildMachine machine(site);
-  machine.machine_ = co_await context.machines.Boot(co_await AwaitRoom(site, size), blueprint,
+  machine.machine_ = co_await context.machines.Boot(co_await site.AwaitRoom(size), blueprint,
                                                     TemporaryFolder(site.folder.path()));
   if (online && egress::GrantsAnything(site.recipe.egress())) {
     co_await machine.machine_->AttachEgress(context.GatewayTerms(
@@ -74,19 +62,24 @@ Task<BuildMachine> BuildMachine::Open(const BuildSite& site, Blueprint blueprint
   co_return machine;
 }
 
-Task<> BuildMachine::Do(const recipe::Step& step) {
-  const Instruction::Kind kind = step.instruction.kind();
-  TemplateSettings surroundings;
-  surroundings.set_user(kind == Instruction::COPY ? "root" : step.user);
-  surroundings.set_workdir(step.folder);
-  surroundings.mutable_env()->insert(step.variables.begin(), step.variables.end());
+Task<BuildMachine> BuildMachine::OpenHelper(const BuildSite& site, std::string folder,
+                                            bool online) {
+  const WorkerContext& context = site.context;
+  BuildMachine helper =
+      co_await Open(site, BaseBlueprint(context.templates.base(), context.config.worker()), online);
+  co_await helper.Become("root", std::move(folder));
+  co_return helper;
+}
 
-  co_await Settle(*machine_, surroundings);  // Which makes the folder, and so is all of WORKDIR.
-  if (kind == Instruction::RUN) co_await Run(step.words);
-  if (kind == Instruction::COPY) {
-    co_await Copy(step.instruction.upload(), {step.words.begin(), step.words.end() - 1},
-                  step.words.back(), step.user, step.mode);
-  }
+Task<> BuildMachine::Become(std::string user, std::string folder,
+                            std::map<std::string, std::string> variables) {
+  guest::Request request;
+  guest::Settle& settle = *request.mutable_settle();
+  settle.set_user(std::move(user));
+  settle.set_folder(std::move(folder));
+  settle.mutable_env()->insert(variables.begin(), variables.end());
+  settle.set_building(true);
+  co_await Instruct(*machine_, request);
 }
 
 Task<> BuildMachine::Run(const std::vector<std::string>& command) {
@@ -104,31 +97,50 @@ Task<> BuildMachine::Run(const std::vector<std::string>& command) {
        DenialsIn(report));
 }
 
-Task<> BuildMachine::Copy(const std::string& upload, std::vector<std::string> sources,
-                          const std::string& destination, const std::string& owner,
-                          std::optional<uint32_t> mode) {
-  const auto reader =
-      std::make_shared<recipe::ContextReader>(co_await site_->Context(upload), std::move(sources));
+Task<> BuildMachine::CopyIn(EntrySource source, guest::CopyOrder order, std::string mode) {
+  const auto read = std::make_shared<EntrySource>(std::move(source));
   guest::Request request;
   request.set_copy(true);
   const auto agent = co_await machine_->Open(request);
   const auto send = [&]() -> Task<> {
-    guest::CopyOrder order;
-    order.set_destination(destination);
-    order.set_owner(owner);
     co_await agent->Send(order);
-    for (std::vector<guest::Entry> entries;
-         !(entries = co_await Offload([reader] { return reader->Next(); })).empty();) {
-      if (reader->files_named() > 1 && !destination.ends_with('/'))
-        Fail(Code::kInvalidArgument, "with several files, the destination must end in a slash");
-      for (guest::Entry& entry : entries) {
-        if (mode && !entry.name().empty()) entry.set_mode((entry.mode() & S_IFMT) | *mode);
+    for (guest::Entries batch;
+         !(batch = co_await Offload([read] { return (*read)(); })).entries().empty();) {
+      for (guest::Entry& entry : *batch.mutable_entries()) {
+        if (!mode.empty() && !entry.name().empty())
+          entry.set_mode(recipe::ChangeMode(entry.mode(), mode));
         if (co_await Failure(agent->Send(entry))) co_return;  // The agent's answer says why.
       }
     }
     agent->stream().CloseWrite();
   };
   co_await All(send(), NextEvent(*agent));
+}
+
+Task<Path> BuildMachine::CopyOut(guest::Sources sources, bool in_scratch) {
+  guest::Request request;
+  *request.mutable_copy_out()->mutable_sources() = std::move(sources);
+  request.mutable_copy_out()->set_in_scratch(in_scratch);
+  const auto agent = co_await machine_->Open(request);
+  const Path path = site_->NewFile();
+  const SharedFd spool = Share(OpenFile(path, O_WRONLY | O_CREAT));
+  try {
+    while (std::optional<guest::Event> event = co_await NextEvent(*agent)) {
+      site_->spooled_bytes += event->ByteSizeLong();
+      co_await Offload([spool, path, batch = std::move(*event->mutable_copied())] {
+        RequireDiskSpace(path.parent_path(), batch.ByteSizeLong());
+        AppendToSpool(*spool, batch);
+      });
+      if (site_->spooled_bytes > site_->most_bytes())
+        Fail(Code::kInvalidArgument,
+             "it copies more than {} MiB in all; see templates.build_disk_mib",
+             site_->most_bytes() / 1_MiB);
+    }
+  } catch (const Refusal& refusal) {
+    if (refusal.claimed() != Code::kNotFound) throw;
+    Fail(Code::kInvalidArgument, "{} is not in what it copies from", refusal.what());
+  }
+  co_return path;
 }
 
 Task<> BuildMachine::Download(const std::string& path, const Path& file, uint64_t limit) {
@@ -143,8 +155,7 @@ Task<> BuildMachine::Download(const std::string& path, const Path& file, uint64_
 }
 
 Task<> BuildMachine::Export(guest::Export source, const Path& layer) {
-  return ExportLayer(*machine_, std::move(source), layer,
-                     site_->context.config.templates().build_disk_mib() * 1_MiB);
+  return ExportLayer(*machine_, std::move(source), layer, site_->most_bytes());
 }
 
 }  // namespace bulkhead

@@ -1,39 +1,26 @@
 // A VM in which a build does its work, behind the gateway like any other. Its guest is hostile.
 #pragma once
 
-#include "templates/recipe/plan.h"
-#include "worker/builds/build_log.h"
-#include "worker/context.h"
+#include "worker/builds/build_site.h"
 
 namespace bulkhead {
 
-// One attempt at a build.
-struct BuildSite {
-  // The upload's file, which is fetched when it is first needed.
-  Task<Path> Context(const std::string& upload) const;
-  // Of the files that these sources match.
-  Task<std::string> DigestOf(const std::string& upload, std::vector<std::string> sources) const;
-
-  const WorkerContext& context;
-  BuildKey key;
-  Recipe recipe;
-  BuildLog& log;
-  TemporaryFolder folder;
-  mutable uint64_t machines = 0;  // Each is a new generation to the gateway.
-};
-
+// Its calls throw kInvalidArgument if the guest refuses.
 class BuildMachine {
  public:
-  // Waits for room.
+  // Both wait for room. A helper is `base`, in which programs are root's and run in `folder`.
   static Task<BuildMachine> Open(const BuildSite& site, Blueprint blueprint, bool online);
+  static Task<BuildMachine> OpenHelper(const BuildSite& site, std::string folder, bool online);
 
-  // These throw kInvalidArgument if the step fails.
-  Task<> Do(const recipe::Step& step);
+  // For what follows. It makes the folder, if need be.
+  Task<> Become(std::string user, std::string folder,
+                std::map<std::string, std::string> variables = {});
   Task<> Run(const std::vector<std::string>& command);
   Task<> Download(const std::string& path, const Path& file, uint64_t limit);
-  Task<> Copy(const std::string& upload, std::vector<std::string> sources,
-              const std::string& destination, const std::string& owner = {},
-              std::optional<uint32_t> mode = {});
+  // `mode` is as for recipe::ChangeMode.
+  Task<> CopyIn(EntrySource source, guest::CopyOrder order, std::string mode = {});
+  // Returns a spool.
+  Task<Path> CopyOut(guest::Sources sources, bool in_scratch = false);
   // See ExportLayer.
   Task<> Export(guest::Export source, const Path& layer);
 
@@ -43,11 +30,10 @@ class BuildMachine {
   explicit BuildMachine(const BuildSite& site) : site_(&site) {}
 
   const BuildSite* site_;
-
   std::unique_ptr<Machine> machine_;
 };
 
-// Waits until a VM of this size fits. kInvalidArgument if it never can.
-Task<Admission::Reserved> AwaitRoom(const BuildSite& site, Resources size);
+guest::CopyOrder CopyTo(const std::string& destination, bool in_scratch = false);
+guest::Sources SourceAt(const std::string& pattern);
 
 }  // namespace bulkhead

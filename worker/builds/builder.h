@@ -1,11 +1,11 @@
 // Makes a version of a template from its recipe.
 //
-// The steps run in one VM, whose root is the origin's images. That VM's disk then becomes the top
-// image as it is, so nothing is packed or unpacked. A build on such a template goes on with a copy
-// of the disk, which keeps a root at three images or fewer however long its ancestry.
+// A stage's steps run in one VM, whose root is the origin's images. What they changed becomes the
+// top image. A build on such a template replaces that image, so a root has few of them however
+// long its ancestry.
 #pragma once
 
-#include "worker/builds/build_machine.h"
+#include "worker/builds/build_site.h"
 
 namespace bulkhead {
 

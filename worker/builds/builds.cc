@@ -1,9 +1,10 @@
 #include "worker/builds/builds.h"
 
+#include "base/defer.h"
 #include "base/log.h"
 #include "base/metrics.h"
 #include "base/text/utf8.h"
-#include "store/jetstream/consumer.h"
+#include "templates/build_queue.h"
 #include "worker/builds/builder.h"
 
 namespace bulkhead {
@@ -13,27 +14,15 @@ constexpr uint32_t kMostBuildAttempts = 3;
 
 class BuildAttempt {
  public:
-  BuildAttempt(const WorkerContext& context, Builds& builds, WorkerId worker, BuildKey key)
+  BuildAttempt(const WorkerContext& context, Builds& builds, const BuildQueue::Taken& taken)
       : context_(context),
         builds_(builds),
-        worker_(std::move(worker)),
-        key_(std::move(key)),
+        key_(taken.key),
+        record_(taken.record),
         log_(builds, key_) {}
 
-  // Whether the build is over.
-  Task<bool> Run() {
-    const auto found = co_await builds_.records(key_.tenant).Get(key_.id.str());
-    if (!found || IsOver(found->value.build())) co_return true;
-    const WorkerId& previous = found->value.worker();
-    if (found->value.has_worker() && previous.instance() != worker_.instance() &&
-        co_await context_.store.leases.IsHeld(previous)) {
-      co_return false;
-    }
-    record_ = (co_await builds_.Update(key_, [this](BuildRecord& record) {
-                record.mutable_build()->set_state(TemplateBuild::RUNNING);
-                *record.mutable_worker() = worker_;
-                record.set_attempts(record.attempts() + 1);
-              })).value;
+  // Throws if it is to be tried again.
+  Task<> Run() {
     if (record_.attempts() > 1) log_.Say("the build was interrupted, and begins again");
 
     const Duration limit = context_.config.templates().build_timeout_ms() * 1ms;
@@ -43,7 +32,6 @@ class BuildAttempt {
     if (error && error->code() == Code::kUnavailable && record_.attempts() < kMostBuildAttempts)
       throw Error(*error);
     co_await Finish(error);
-    co_return true;
   }
 
  private:
@@ -104,10 +92,9 @@ class BuildAttempt {
 
   const WorkerContext& context_;
   Builds& builds_;
-  const WorkerId worker_;
   const BuildKey key_;
+  const BuildRecord record_;
   BuildLog log_;
-  BuildRecord record_;
   std::string version_;
 };
 
@@ -116,19 +103,16 @@ class BuildAttempt {
 Task<> RunBuilds(const WorkerContext& context, WorkerId worker) {
   Builds builds(context.store);
   co_await Retry([&] { return builds.EnsureQueue(); });
-  Consumer queue(context.store.jetstream, Builds::kQueueStream);
-  for (;;) {
-    const std::unique_ptr<Consumer::Delivery> delivery = co_await queue.Next();
-    bool over = false;
-    try {
-      const auto queued = FromStored<QueuedBuild>(delivery->data());
-      BuildAttempt attempt(context, builds, worker,
-                           {Tenant(queued.tenant()), BuildId(queued.id())});
-      over = co_await attempt.Run();
-    } catch (const std::exception& error) {
-      LogWarning("gave up an attempt at a build", {{"error", error.what()}});
-    }
-    over ? delivery->Ack() : delivery->RetryAfter(2s);
+  BuildQueue queue(context.store, builds, std::move(worker));
+  TaskSet attempts;
+  for (;; co_await attempts.Join(std::max(context.config.templates().max_builds(), 1U) - 1)) {
+    const BuildQueue::Taken next = co_await queue.Take();
+    attempts.Spawn([&, taken = next]() -> Task<> {
+      const Defer release([&] { queue.Release(taken); });
+      BuildAttempt attempt(context, builds, taken);
+      if (const auto error = co_await Failure(attempt.Run()))
+        LogWarning("gave up an attempt at a build", {{"error", error->what()}});
+    });
   }
 }
 

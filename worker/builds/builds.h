@@ -1,6 +1,6 @@
-// Takes template builds from their queue, one at a time, and sees each to its end.
+// Takes template builds from their queue, several at a time, and sees each to its end.
 //
-// One whose worker dies is delivered again, and goes on from its last cached step.
+// One whose worker dies is taken by another, and goes on from its last cached step.
 #pragma once
 
 #include "worker/context.h"

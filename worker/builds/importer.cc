@@ -2,7 +2,6 @@
 
 #include "base/crypto.h"
 #include "templates/recipe/recipe.h"
-#include "worker/machines/settle.h"
 
 namespace bulkhead {
 
@@ -20,11 +19,15 @@ TemplateDefinition DefinitionOf(const ImportRecord& record) {
 
 }  // namespace
 
-Task<std::string> Importer::Key() const {
-  const std::string files =
-      origin_.is_local() ? co_await site_.DigestOf(origin_.instruction.upload(), {origin_.location})
-                         : "";
-  co_return Sha256Hex(Format("{} {} {}", Sha256Hex(ImportImageScript()), files, Source()));
+Task<std::string> Importer::Key() {
+  if (!key_.empty()) co_return key_;
+  std::string files;
+  if (origin_.is_local()) files = co_await DigestOf(co_await ReadFiles());
+  co_return key_ = Sha256Hex(Format("{} {} {}", Sha256Hex(ImportImageScript()), files, Source()));
+}
+
+Task<EntrySource> Importer::ReadFiles() const {
+  return site_.Read(origin_.instruction.upload(), SourceAt(origin_.location));
 }
 
 std::string Importer::Source() const {
@@ -44,19 +47,19 @@ Task<std::optional<TemplateDefinition>> Importer::Recall() {
 
 Task<TemplateDefinition> Importer::Import() {
   const WorkerContext& context = site_.context;
-  BuildMachine machine = co_await BuildMachine::Open(
-      site_, BaseBlueprint(context.templates.base(), context.config.worker()),
-      /*online=*/!origin_.is_local());
-  TemplateSettings as_root;
-  as_root.set_user("root");
-  as_root.set_workdir("/import");
-  co_await Settle(machine.machine(), as_root);
-  if (origin_.is_local())
-    co_await machine.Copy(origin_.instruction.upload(), {origin_.location}, "/import/source");
+  const std::string key = co_await Key();
+  // A suite's builds come all at once, and on the same few images.
+  const auto turn =
+      co_await context.templates.AwaitTurn(Format("{} {}", site_.key.tenant.str(), key));
+  if (std::optional<TemplateDefinition> known = co_await Recall()) co_return *known;
+
+  BuildMachine machine =
+      co_await BuildMachine::OpenHelper(site_, "/import", /*online=*/!origin_.is_local());
+  if (origin_.is_local()) co_await machine.CopyIn(co_await ReadFiles(), CopyTo("/import/source"));
   co_await machine.Run({"bash", "-c", std::string(ImportImageScript()), "import", Source()});
 
-  const Path root = site_.folder / "root";
-  const Path settings = site_.folder / "settings";
+  const Path root = site_.NewFile();
+  const Path settings = site_.NewFile();
   co_await machine.Download("settings.json", settings, 256_KiB);
   guest::Export unpacked;
   unpacked.set_folder("/import/root");
@@ -68,9 +71,12 @@ Task<TemplateDefinition> Importer::Import() {
   *record.mutable_settings()->mutable_env() = claimed.env();
   record.mutable_settings()->set_user(claimed.user());
   record.mutable_settings()->set_workdir(claimed.workdir());
+  *record.mutable_settings()->mutable_image() = claimed.image();
   recipe::CheckSettings(record.settings());
   record.set_layer(co_await context.templates.AddLayer(root));
-  co_await context.templates.catalog().imports(site_.key.tenant).Put(co_await Key(), record);
+  const Blueprint kept = co_await context.templates.Fetch(DefinitionOf(record));
+  co_await context.templates.Publish(kept.layer_ids);
+  co_await context.templates.catalog().imports(site_.key.tenant).Put(key, record);
   co_return DefinitionOf(record);
 }
 

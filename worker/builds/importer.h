@@ -2,6 +2,7 @@
 // host receives one opaque file.
 #pragma once
 
+#include "templates/recipe/origin.h"
 #include "worker/builds/build_machine.h"
 
 namespace bulkhead {
@@ -16,11 +17,13 @@ class Importer {
   Task<TemplateDefinition> Import();
 
  private:
-  Task<std::string> Key() const;
+  Task<std::string> Key();
+  Task<EntrySource> ReadFiles() const;
   std::string Source() const;
 
   const BuildSite& site_;
   const recipe::Origin origin_;
+  std::string key_;
 };
 
 }  // namespace bulkhead

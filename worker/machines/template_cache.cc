@@ -10,6 +10,8 @@
 #include "base/io/disk_image.h"
 #include "snapshots/catalog.h"
 #include "templates/built_in.h"
+#include "templates/layers.h"
+#include "worker/machines/eviction.h"
 
 namespace bulkhead {
 
@@ -29,14 +31,17 @@ void TemplateCache::SetBase(Image base) {
   AddBuiltInLayer(base_.version(), base_.root());
 }
 
-Task<TemplateDefinition> TemplateCache::Define(const Tenant& tenant, const std::string& reference,
+Task<TemplateDefinition> TemplateCache::Define(const Tenant& tenant, const std::string& pinned,
                                                const Progress& progress) {
-  TemplateDefinition definition = (co_await catalog_.Resolve(tenant, reference)).definition;
-  if (IsBuiltIn(definition.name())) definition.add_layers(base_.version());
-  if (definition.name() == "data") {
-    const Path layer = co_await EnsureDataLayer(base_, config_.storage().cache_dir(), progress);
+  TemplateDefinition definition = co_await catalog_.Definition(tenant, pinned);
+  if (!IsBuiltIn(pinned)) co_return definition;
+  definition.add_layers(base_.version());
+  std::vector<Path> below = {base_.root()};
+  for (const std::string& recipe : LayersOfBuiltIn(pinned)) {
+    const Path layer = co_await EnsureLayer(recipe, below, config_.storage().cache_dir(), progress);
     AddBuiltInLayer(ImageVersion(layer), layer);
     definition.add_layers(ImageVersion(layer));
+    below.push_back(layer);
   }
   co_return definition;
 }
@@ -45,14 +50,15 @@ Task<Blueprint> TemplateCache::Fetch(const TemplateDefinition& definition) {
   Blueprint blueprint{.layer_ids = {definition.layers().begin(), definition.layers().end()},
                       .settings = WithDefaultSizes(definition.settings(), config_.worker()),
                       .needs_microvm = !definition.portable()};
+  blueprint.pin = std::make_shared<std::vector<Path>>();
+  for (const std::string& id : blueprint.layer_ids)
+    blueprint.pin->push_back(folder_ / ImageBlob(id));
+  std::erase_if(pinned_, [](const auto& each) { return each.expired(); });
+  pinned_.push_back(blueprint.pin);
   for (const std::string& id : blueprint.layer_ids) {
     Path layer = co_await Layer(id);
     blueprint.layers.push_back(std::move(layer));
   }
-  const auto pin = std::make_shared<const std::vector<Path>>(blueprint.layers);
-  std::erase_if(pinned_, [](const auto& each) { return each.expired(); });
-  pinned_.push_back(pin);
-  blueprint.pin = pin;
   co_return blueprint;
 }
 
@@ -71,7 +77,7 @@ Task<std::string> TemplateCache::AddLayer(const Path& file) {
   });
   chmod(file.c_str(), 0444);
   std::filesystem::rename(file, folder_ / ImageBlob(id));
-  co_await Publish(std::vector{id});
+  utimensat(AT_FDCWD, (folder_ / ImageBlob(id)).c_str(), nullptr, 0);
   co_return id;
 }
 
@@ -84,25 +90,33 @@ Task<> TemplateCache::Publish(const std::vector<std::string>& layer_ids) {
 
 // Again every hour, which keeps the collector from a blob that no record names yet.
 Task<> TemplateCache::PublishBlob(const std::string& blob, SharedFd file) {
-  const auto turn = co_await transfers_.try_emplace(blob, 1).first->second.Acquire();
+  const auto turn = co_await AwaitTurn(blob);
   if (published_at_.contains(blob) && Now() - published_at_[blob] < 1h) co_return;
   co_await blobs_.PutFile(blob, std::move(file));
   published_at_[blob] = Now();
 }
 
-void TemplateCache::Prune() {
+Task<> TemplateCache::Evict() {
+  const auto [files, capacity] = co_await Offload([folder = folder_] {
+    return std::pair(ListCachedFiles({folder / "templates", folder / "snapshots"}),
+                     DiskSpaceAt(folder).capacity);
+  });
   std::set<Path> in_use;
   for (const auto& pin : pinned_) {
-    if (const auto layers = pin.lock()) in_use.insert(layers->begin(), layers->end());
+    if (const auto pinned = pin.lock()) in_use.insert(pinned->begin(), pinned->end());
   }
-  const auto limit = std::filesystem::file_time_type::clock::now() -
-                     std::max(config_.templates().cache_hours(), 2U) * 1h;
-  for (const char* kind : {"templates", "snapshots"}) {
+  const uint64_t budget = std::min<uint64_t>(config_.templates().cache_mib() * 1_MiB, capacity / 4);
+  // The last tenth is for what comes before the next call.
+  const CacheLimits limits{budget / 10 * 9, std::max(config_.templates().cache_hours(), 2U) * 1h};
+  const std::vector<Path> victims = ChooseEvictions(files, in_use, limits);
+  if (victims.empty()) co_return;
+  // Out of sight at once, before anybody can pin them.
+  const auto bin = std::make_shared<std::optional<TemporaryFolder>>(folder_ / "drafts");
+  for (const Path& victim : victims) {
     std::error_code gone;
-    for (const auto& file : std::filesystem::directory_iterator(folder_ / kind, gone)) {
-      if (!in_use.contains(file) && file.last_write_time(gone) < limit) RemoveTree(file);
-    }
+    std::filesystem::rename(victim, (*bin)->path() / victim.filename(), gone);
   }
+  co_await Offload([bin] { bin->reset(); });
 }
 
 Task<Path> TemplateCache::Layer(const std::string& id) {
@@ -113,7 +127,7 @@ Task<Path> TemplateCache::Layer(const std::string& id) {
 Task<Path> TemplateCache::Download(const std::string& blob, bool named_by_digest) {
   const Path file = folder_ / blob;
   if (utimensat(AT_FDCWD, file.c_str(), nullptr, 0) == 0) co_return file;
-  const auto turn = co_await transfers_.try_emplace(blob, 1).first->second.Acquire();
+  const auto turn = co_await AwaitTurn(blob);
   if (Exists(file)) co_return file;
   const TemporaryFolder draft(folder_ / "drafts");
   if (const auto error = co_await Failure(blobs_.GetFile(blob, draft / "file"))) {

@@ -21,8 +21,9 @@ using Progress = std::function<void(const std::string&)>;
 struct Blueprint {
   std::vector<std::string> layer_ids;  // The root first.
   std::vector<Path> layers;
-  TemplateSettings settings;        // No size is 0.
-  std::shared_ptr<const void> pin;  // Keeps the files from being pruned.
+  TemplateSettings settings;  // No size is 0.
+  // The files in it are not evicted while it exists.
+  std::shared_ptr<std::vector<Path>> pin;
   bool needs_microvm = false;
 };
 
@@ -39,7 +40,7 @@ class TemplateCache {
   void AddBuiltInLayer(const std::string& id, Path file) { built_in_layers_[id] = std::move(file); }
 
   // For a built-in template it names this host's images, and builds them if need be.
-  Task<TemplateDefinition> Define(const Tenant& tenant, const std::string& reference,
+  Task<TemplateDefinition> Define(const Tenant& tenant, const std::string& pinned,
                                   const Progress& progress);
   Task<Blueprint> Fetch(const TemplateDefinition& definition);
   // Of a machine that is to be restored. Its settings are only the sizes.
@@ -48,13 +49,18 @@ class TemplateCache {
     return Download(blob, /*named_by_digest=*/false);
   }
 
-  // Takes the file, and returns its id as a layer.
+  // Takes the file, and returns its id as a layer. Fetch it at once, which pins it.
   Task<std::string> AddLayer(const Path& file);
   Task<> Publish(const std::vector<std::string>& layer_ids);
   Task<> PublishBlob(const std::string& blob, SharedFd file);
 
-  // Removes the files that nothing has asked for in a long time.
-  void Prune();
+  // For work of which one is enough at a time.
+  Task<Semaphore::Permit> AwaitTurn(const std::string& work) {
+    return transfers_.try_emplace(work, 1).first->second.Acquire();
+  }
+
+  // Removes what was used longest ago until the rest is within the budget, and what is very old.
+  Task<> Evict();
 
   const Image& base() const { return base_; }
   TemplateCatalog& catalog() { return catalog_; }
@@ -70,7 +76,7 @@ class TemplateCache {
   const Path folder_;
   Image base_;
   std::map<std::string, Path> built_in_layers_;
-  std::list<std::weak_ptr<const std::vector<Path>>> pinned_;
+  std::list<std::weak_ptr<std::vector<Path>>> pinned_;
   std::map<std::string, Time> published_at_;
   std::map<std::string, Semaphore> transfers_;
 };

@@ -20,8 +20,7 @@ Task<Pools::Key> Pools::KeyFor(const Tenant& tenant, std::string pinned, Resourc
   if (loaded != entries_.end()) {
     usual = loaded->first;
   } else {
-    const TemplateDefinition found =
-        (co_await templates_.catalog().Resolve(tenant, pinned)).definition;
+    const TemplateDefinition found = co_await templates_.catalog().Definition(tenant, pinned);
     usual = {pinned, SizeOf(found.settings()).Or(DefaultSize(config_.worker())),
              &backends_.ForNewMachine(!found.portable()), true};
   }
@@ -173,7 +172,7 @@ std::vector<TemplateStatus> Pools::Status() const {
 
 Task<> Pools::Tend() {
   const Duration keep_warm = config_.templates().keep_warm_ms() * 1ms;
-  for (Time pruned = Now();; co_await Sleep(500ms)) {
+  for (Time evicted_at = Now();; co_await Sleep(500ms)) {
     for (size_t rank = 0; const Entry* entry : ByRecentUse()) {
       const Duration patience = entry->superseded ? std::min<Duration>(keep_warm, 10s) : keep_warm;
       const bool has_floor = entry->limits.least > 0 && !entry->superseded;
@@ -184,9 +183,9 @@ Task<> Pools::Tend() {
       entries_.erase(Key(*entry));
       changed_.Notify();
     }
-    if (Now() - pruned < 1h) continue;
-    templates_.Prune();
-    pruned = Now();
+    if (Now() - evicted_at < 2s) continue;
+    co_await Failure(templates_.Evict());
+    evicted_at = Now();
   }
 }
 

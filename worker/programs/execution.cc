@@ -61,6 +61,8 @@ Task<Result> Execution::Run(Machine& machine, Purpose purpose) {
     result.set_outcome(Result::OUT_OF_MEMORY);
     result.set_error(kOutOfMemory);
   }
+  result.set_missed_network(!machine.egress() && end_ && end_->cost &&
+                            end_->cost->missed_network());
   result.mutable_timings()->set_run_ms(Milliseconds(run_time));
   result.mutable_timings()->set_collect_ms(Milliseconds(stopwatch.Lap()));
   if (interruption == Result::TIMED_OUT && machine.held_for_disk())

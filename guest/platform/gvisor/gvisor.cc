@@ -102,7 +102,8 @@ class GvisorPlatform final : public Platform {
   void Reseed(std::string_view /*entropy*/) override {}
   void SetClock(int64_t /*unix_nanos*/) override {}
 
-  std::unique_ptr<ConnectionCapture> CaptureConnections(const Fd& listener) override {
+  std::unique_ptr<ConnectionCapture> CaptureConnections(const Fd& listener,
+                                                        const Fd& /*name_server*/) override {
     return CaptureByRedirect(listener);
   }
   std::unique_ptr<ControlGroup> NewControlGroup() override {

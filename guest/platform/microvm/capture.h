@@ -1,5 +1,5 @@
 // A route makes all of IPv4 local. That alone would hand connections to any server of the guest's
-// that listens on every address, so a BPF program picks our listener for all but 127.0.0.0/8.
+// that listens on every address, so a BPF program picks our listener for all but the guest's own.
 #pragma once
 
 #include <memory>
@@ -8,6 +8,6 @@
 
 namespace bulkhead::guest {
 
-std::unique_ptr<ConnectionCapture> CaptureByBpf(const Fd& listener);
+std::unique_ptr<ConnectionCapture> CaptureByBpf(const Fd& listener, const Fd& name_server);
 
 }  // namespace bulkhead::guest

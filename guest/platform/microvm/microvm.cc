@@ -4,11 +4,9 @@
 #include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 
 #include <ctime>
 #include <numeric>
-#include <set>
 
 #include "base/async/combinators.h"
 #include "base/io/disk_image.h"
@@ -16,22 +14,13 @@
 #include "guest/platform/microvm/capture.h"
 #include "guest/platform/microvm/control_group.h"
 #include "guest/platform/microvm/grow_disk.h"
+#include "guest/platform/microvm/modules.h"
 #include "guest/platform/microvm/port.h"
 #include "guest/platform/platform.h"
 #include "guest/processes/proc_file.h"
 
 namespace bulkhead::guest {
 namespace {
-
-void LoadModules() {
-  const std::set<Path> in_order(std::filesystem::directory_iterator("/modules"), {});
-  for (const Path& module : in_order) {
-    // One that needs a feature this CPU lacks has a generic twin.
-    if (syscall(SYS_finit_module, OpenFile(module, O_RDONLY).get(), "", 0) < 0 && errno != ENODEV) {
-      FailWithErrno("load " + module.native());
-    }
-  }
-}
 
 // By its fingerprint, since the order in which the kernel names disks differs among VMMs. The one
 // that can be written has none.
@@ -81,12 +70,12 @@ class MicroVmPlatform final : public Platform {
   Layers Boot() override {
     Mount("devtmpfs", "/dev", "devtmpfs", MS_NOSUID);
     Mount("sysfs", "/sys", "sysfs", MS_NOSUID | MS_NODEV | MS_NOEXEC);
-    LoadModules();
-    RemoveTree("/modules");  // The initramfs is memory.
+    LoadBootModules();
     const Path own_device = FindDisk("");
     own_device_ = OpenFile(own_device, O_RDONLY);
     Mount(own_device, "/disk", "ext4", MS_NOATIME, "noinit_itable");
     Layers layers = AssembleRoot({.images = MountImages(), .overlay_options = ",redirect_dir=on"});
+    OfferModules();
     Mount(".", "/", nullptr, MS_MOVE);
     Checked(chroot("."), "enter the root");
 
@@ -120,8 +109,9 @@ class MicroVmPlatform final : public Platform {
     Checked(clock_settime(CLOCK_REALTIME, &now), "set the clock");
   }
 
-  std::unique_ptr<ConnectionCapture> CaptureConnections(const Fd& listener) override {
-    return CaptureByBpf(listener);
+  std::unique_ptr<ConnectionCapture> CaptureConnections(const Fd& listener,
+                                                        const Fd& name_server) override {
+    return CaptureByBpf(listener, name_server);
   }
   std::unique_ptr<ControlGroup> NewControlGroup() override { return NewUnifiedGroup(); }
 

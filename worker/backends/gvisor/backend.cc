@@ -91,10 +91,10 @@ Task<SnapshotRecord> GvisorBackend::Reboot(const SandboxKey& owner, const Snapsh
   spec.seed = seed;
   machine = co_await BootSentry(*runsc_, spec, TemporaryFolder(vms_, "vm-"));
   NoteOrigin(*machine, *runsc_, needs.template_(), blueprint);
-  const PinnedTemplate origin =
-      co_await context_.templates.catalog().Resolve(owner.tenant, needs.template_());
+  const TemplateDefinition origin =
+      co_await context_.templates.catalog().Definition(owner.tenant, needs.template_());
   co_await WithDeadline(1h, "starting the template's services",
-                        StartServices(*machine, origin.definition.settings(), [](const auto&) {}));
+                        StartServices(*machine, origin.settings(), [](const auto&) {}));
   Snapshot label;
   label.set_kind(Snapshot::BOOT);
   label.set_parent_id(record.snapshot().id());

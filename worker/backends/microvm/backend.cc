@@ -37,8 +37,8 @@ Task<std::unique_ptr<Machine>> MicroVmBackend::Restore(const Tenant& tenant,
   ChunkStore& chunks = context_.catalog.chunks(tenant);
   const SharedFd template_memory = co_await TemplateMemory(needs);
   TemporaryFolder folder(vms_, "vm-");
-  VmSpec spec =
-      SpecOf(co_await context_.templates.Fetch(needs), folder.path(), template_memory->get());
+  const Blueprint blueprint = co_await context_.templates.Fetch(needs);
+  VmSpec spec = SpecOf(blueprint, folder.path(), template_memory->get());
   const std::string devices = (co_await chunks.ReadAll({Digest::From(record.devices())})).at(0);
   SetFileSize(OpenFile(spec.disk, O_WRONLY | O_CREAT), needs.disk_mib() * 1_MiB);
 
@@ -107,13 +107,13 @@ Task<SnapshotRecord> MicroVmBackend::Reboot(const SandboxKey& owner, const Snaps
   SetFileSize(*memory, size.memory_mib * 1_MiB);
   TemplateCache& templates = context_.templates;
   const Blueprint blueprint = co_await templates.Fetch(lineage.needs);
-  const PinnedTemplate origin =
-      co_await templates.catalog().Resolve(owner.tenant, record.needs().template_());
+  const TemplateDefinition origin =
+      co_await templates.catalog().Definition(owner.tenant, record.needs().template_());
   const auto machine =
       co_await BootMachine(*vmm_, templates.base(), blueprint, std::move(folder), memory->get());
   MicroVmOf(*machine).lineage = lineage;
   co_await WithDeadline(1h, "starting the template's services",
-                        StartServices(*machine, origin.definition.settings(), [](const auto&) {}));
+                        StartServices(*machine, origin.settings(), [](const auto&) {}));
 
   co_await machine->Pause();
   VmCapture capture =

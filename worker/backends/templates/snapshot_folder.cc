@@ -9,6 +9,7 @@
 #include "base/io/disk.h"
 #include "base/messages.h"
 #include "base/text/text.h"
+#include "templates/built_in.h"
 #include "templates/initramfs.h"
 
 namespace bulkhead {
@@ -58,6 +59,7 @@ Task<Path> EnsureSnapshotFolder(SnapshotPlace place,
   const Path snapshot =
       place.cache / Format("{}-{}", Cut(place.pinned, '@').first, Sha256Hex(needs).substr(0, 16));
   MakeFolder(place.cache);
+  if (blueprint.pin) blueprint.pin->push_back(snapshot);
   for (; !Exists(snapshot); co_await Sleep(20ms)) {
     const Path lock_file = snapshot.native() + ".lock";
     const std::optional<Fd> lock = TryLock(lock_file);
@@ -65,7 +67,8 @@ Task<Path> EnsureSnapshotFolder(SnapshotPlace place,
     utimensat(AT_FDCWD, lock_file.c_str(), nullptr, 0);
     co_await WithDeadline(15min + blueprint.settings.ready_timeout_ms() * 1ms, "making a snapshot",
                           MakeWhole(snapshot, make));
-    co_await Offload([cache = place.cache] { PruneSnapshots(cache); });
+    // The others are a worker's own, and within its budget.
+    if (IsBuiltIn(place.pinned)) co_await Offload([cache = place.cache] { PruneSnapshots(cache); });
   }
   utimensat(AT_FDCWD, snapshot.c_str(), nullptr, 0);
   co_return snapshot;

@@ -84,8 +84,9 @@ Task<> AwaitReadiness(Machine& machine, const TemplateSettings& settings) {
     if (!settings.start_command().empty()) start = co_await InspectStartCommand(machine);
     // One that ends well has left a daemon, or has done all that it had to.
     if (!start.info.running() && start.info.exit_code() != 0) {
-      Fail(Code::kInvalidArgument, "the start command exited with {}:\n{}", start.info.exit_code(),
-           start.output);
+      Fail(Code::kInvalidArgument,
+           "the start command exited with {}:\n{}\nTo build without one, give --no-entrypoint.",
+           start.info.exit_code(), start.output);
     }
     if (result.exit_code() == 0) co_return;
     if (waited.Elapsed() >= limit) {

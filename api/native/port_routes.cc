@@ -1,21 +1,15 @@
 #include "api/client/sandbox_tokens.h"
 #include "api/native/routes.h"
 #include "api/port_proxy.h"
+#include "api/preview.h"
 #include "base/text/text.h"
 
 namespace bulkhead {
 namespace {
 
-constexpr std::string_view kTokenHeader = "X-Bulkhead-Token";
-constexpr const char* kTokenParameter = "bulkhead_token";
-
 std::string TargetInGuest(const HttpRequest& request) {
-  std::vector<std::string_view> parameters = Split(Cut(request.head.target, '?').second, '&');
-  std::erase_if(parameters, [](std::string_view each) {
-    return each.empty() || PercentDecode(Cut(each, '=').first) == kTokenParameter;
-  });
-  return Format("/{}{}{}", request.captures.at("path"), parameters.empty() ? "" : "?",
-                Join(parameters, "&"));
+  return WithoutToken(
+      Format("/{}?{}", request.captures.at("path"), Cut(request.head.target, '?').second));
 }
 
 RequestHead HeadForServer(const HttpRequest& request, uint16_t port) {
@@ -67,11 +61,45 @@ Task<HttpResponse> ServePort(System& system, HttpRequest& request) {
   Fail(Code::kUnauthenticated, "that is not this sandbox's access token, or it was revoked");
 }
 
+Task<HttpResponse> GetPreview(Call& call) {
+  const uint16_t port = ParsePort(call.http.captures.at("port"));
+  if (port == 49983 || port == 49999)
+    Fail(Code::kInvalidArgument,
+         "E2B's services have port {}; use another, or `bulkhead sandbox forward`", port);
+  const Sandbox sandbox = co_await call.system.sandboxes.Get(call.SandboxInPath());
+  const std::string scheme = SchemeOf(call.http, call.system.config);
+  const uint16_t usual = scheme == "https://" ? 443 : 80;
+  const Endpoint ours =
+      Endpoint::Parse(call.http.head.headers.Get("Host").value_or("localhost"), usual);
+  const Endpoint domain = Endpoint::Parse(call.system.config.e2b().domain(), ours.port);
+  Preview preview;
+  preview.set_url(Format("{}{}-{}.{}/", scheme, port, sandbox.id(),
+                         domain.port == usual ? domain.host : domain.ToString()));
+  if (!sandbox.ports().open()) {
+    *preview.mutable_url() +=
+        Format("?{}={}", kTokenParameter,
+               TokenOf(ForPort(sandbox, port), TokenKind::kAccess, call.caller));
+  }
+  co_return co_await Reply(200, std::move(preview));
+}
+
+Task<HttpResponse> OpenTunnel(Call& call) {
+  const uint16_t port = ParsePort(call.http.captures.at("port"));
+  const SandboxKey key = call.SandboxInPath();
+  co_await call.system.sandboxes.Get(key);
+  if (!EqualsIgnoringCase(call.http.head.headers.Get("Upgrade").value_or(""), "tcp"))
+    Fail(Code::kInvalidArgument, "a tunnel takes the header `Upgrade: tcp`");
+  co_return co_await TunnelToPort(co_await call.system.sandboxes.ReachAgent(key), port);
+}
+
 }  // namespace
 
-void AddPortRoute(Router& router, System& system) {
-  router.Add("*", "/v1/sandboxes/{id}/ports/{port}/{path...}",
-             [&system](HttpRequest& request) { return ServePort(system, request); });
+void AddPortRoutes(NativeRoutes& routes) {
+  routes.Add("GET", "/v1/sandboxes/{id}/previews/{port}", GetPreview);
+  routes.Add("GET", "/v1/sandboxes/{id}/tunnels/{port}", OpenTunnel);
+  System& system = routes.system();
+  routes.router().Add("*", "/v1/sandboxes/{id}/ports/{port}/{path...}",
+                      [&system](HttpRequest& request) { return ServePort(system, request); });
 }
 
 }  // namespace bulkhead

@@ -1,4 +1,4 @@
-#include "templates/recipe/ignore.h"
+#include "base/io/ignore_rules.h"
 
 #include <fnmatch.h>
 
@@ -7,7 +7,7 @@
 
 #include "base/text/text.h"
 
-namespace bulkhead::recipe {
+namespace bulkhead {
 namespace {
 
 bool MatchesBeginning(std::span<const Path> pattern, std::span<const Path> path) {
@@ -46,4 +46,4 @@ bool IgnoreRules::Covers(const Path& path) const {
 
 bool IgnoreRules::has_exceptions() const { return std::ranges::any_of(rules_, &Rule::exception); }
 
-}  // namespace bulkhead::recipe
+}  // namespace bulkhead

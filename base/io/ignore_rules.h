@@ -1,4 +1,4 @@
-// A .dockerignore file.
+// Paths to leave out, as a .dockerignore file names them.
 #pragma once
 
 #include <string_view>
@@ -6,7 +6,7 @@
 
 #include "base/io/files.h"
 
-namespace bulkhead::recipe {
+namespace bulkhead {
 
 class IgnoreRules {
  public:
@@ -24,4 +24,4 @@ class IgnoreRules {
   std::vector<Rule> rules_;
 };
 
-}  // namespace bulkhead::recipe
+}  // namespace bulkhead

@@ -1,0 +1,7 @@
+FROM --platform=$BUILDPLATFORM git.test:5000/box:1 AS for-amd64
+FROM --platform=linux/arm64 git.test:5000/absent AS for-arm64
+FROM for-$TARGETARCH
+ARG TARGETPLATFORM
+ARG TARGETOS
+ARG BUILDARCH
+RUN echo $TARGETPLATFORM $TARGETOS $BUILDARCH >/platform
