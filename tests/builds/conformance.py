@@ -78,7 +78,9 @@ def make_context():
 
 def make_repository():
     git = ["git", "-C", WORK / "code.git", "-c", "user.name=n", "-c", "user.email=n@example.com"]
-    shutil.copytree(CONTEXT / "src", WORK / "code.git/sub", symlinks=True)
+    # Buildah applies the context's .dockerignore to what it clones, which Docker does not.
+    logs = shutil.ignore_patterns("*.log")
+    shutil.copytree(CONTEXT / "src", WORK / "code.git/sub", symlinks=True, ignore=logs)
     for command in (["init", "-b", "main"], ["add", "."], ["commit", "-m", "m"], ["tag", "v1"]):
         run(*git, *command)
 

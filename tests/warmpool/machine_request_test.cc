@@ -34,7 +34,8 @@ TEST_F(SandboxRequest, NeedsItsSnapshotsVmmUnlessItReboots) {
   EXPECT_EQ(Request().vmm, "qemu 7");
   EXPECT_EQ(Request().near, "w");
   const MachineRequest larger = Request({.reboot = true, .size = {.memory_mib = 4096}});
-  EXPECT_EQ(larger.vmm, "");
+  EXPECT_EQ(larger.vmm, "microvm");
+  EXPECT_FALSE(larger.restores);
   EXPECT_EQ(larger.size, (Resources{1, 4096, 2048}));
 }
 

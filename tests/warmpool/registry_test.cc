@@ -77,6 +77,7 @@ TEST_F(RegistryTest, ASnapshotGoesWhereItsDataIsAndNeverToAnIncompatibleWorker) 
   Announce("near", OfferOf(1));
   MachineRequest wanted = JobRequest();
   wanted.vmm = "qemu 7";
+  wanted.restores = true;
   wanted.near = "near";
   EXPECT_THAT((std::array{Place(wanted), Place(wanted), Place(wanted), Place(wanted)}),
               ElementsAre("near", "roomy", "roomy", "no room"));
