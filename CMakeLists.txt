@@ -9,7 +9,8 @@ include(cmake/targets.cmake)
 find_package(Boost 1.81 REQUIRED CONFIG)
 find_package(PkgConfig REQUIRED)
 find_package(Protobuf REQUIRED)
-foreach(package hiredis libarchive libnats libsodium libuv libxxhash libzstd prometheus-cpp-core)
+foreach(package fuse3 hiredis libarchive libnats libsodium libuv libxxhash libzstd
+        prometheus-cpp-core)
   pkg_check_modules(${package} REQUIRED QUIET IMPORTED_TARGET ${package})
 endforeach()
 

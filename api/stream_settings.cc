@@ -13,7 +13,7 @@ Task<> UpdateStreamsOf(Store& store, const Tenant& tenant) {
   co_await store.jobs.AddTenant(tenant);
   co_await store.audit.EnsureIfPresent(tenant);
   co_await store.sandboxes.records(tenant).EnsureIfPresent();
-  co_await SnapshotCatalog(store.jetstream, *store.blobs).EnsureIfPresent(tenant);
+  co_await SnapshotCatalog(store).EnsureIfPresent(tenant);
   co_await templates.names(tenant).EnsureIfPresent();
   co_await templates.versions(tenant).EnsureIfPresent();
   co_await Builds(store).EnsureIfPresent(tenant);

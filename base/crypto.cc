@@ -23,6 +23,13 @@ std::string Hex(std::string_view bytes) {
   return hex;
 }
 
+std::optional<std::string> ParseHex(std::string_view hex) {
+  std::string bytes(hex.size() / 2, '\0');
+  const int failed = sodium_hex2bin(reinterpret_cast<unsigned char*>(bytes.data()), bytes.size(),
+                                    hex.data(), hex.size(), nullptr, nullptr, nullptr);
+  return failed ? std::nullopt : std::optional(std::move(bytes));
+}
+
 std::string Sha256Hex(std::string_view bytes) {
   std::string digest(crypto_hash_sha256_BYTES, '\0');
   crypto_hash_sha256(reinterpret_cast<unsigned char*>(digest.data()), Unsigned(bytes),

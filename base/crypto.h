@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -13,6 +14,8 @@ uint64_t RandomNumber();
 std::string RandomHex(size_t count);
 
 std::string Hex(std::string_view bytes);
+// Nothing unless all of it is pairs of digits.
+std::optional<std::string> ParseHex(std::string_view hex);
 std::string Sha256Hex(std::string_view bytes);
 bool EqualInConstantTime(std::string_view a, std::string_view b);
 

@@ -22,6 +22,8 @@ bool BenchGvisorHit();
 bool BenchGvisorThroughput();
 bool BenchSyncing();
 bool BenchSandboxes();
+bool BenchSnapshots();
+bool BenchLargeStore();
 bool BenchGateway();
 bool BenchDispatch();
 bool BenchBacklog();

@@ -4,6 +4,7 @@
 
 #include "base/async/loop.h"
 #include "model/config.h"
+#include "store/encryption/key_file.h"
 #include "tests/support/running_stack.h"
 
 namespace bulkhead {
@@ -12,12 +13,14 @@ ControlPlane::ControlPlane()
     : variables_{{ConfigVariable("nats.url"), nats_.url()},
                  {ConfigVariable("redis.url"), redis_.url()},
                  {ConfigVariable("storage.data_dir"), data_.path()},
+                 {ConfigVariable("storage.key"), data_ / "storage.key"},
                  {ConfigVariable("log.level"), "warning"}},
       config_(ParseConfig("", "", variables_)),
       subscription_(store_.nats.Subscribe("bulkhead.results.>", [this](NatsMessage result) {
         results_.insert(std::move(result.subject));
         progress_.Notify();
       })) {
+  EnsureKeyFile(config_.storage().key());
   Loop::Run(store_.Open());
 }
 

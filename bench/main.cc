@@ -33,6 +33,8 @@ int main(int argc, char** argv) try {
       {"miss", BenchPoolMiss},
       {"throughput", BenchThroughput},
       {"sandboxes", BenchSandboxes},
+      {"snapshots", BenchSnapshots},
+      {"large-store", BenchLargeStore},
       {"gateway", BenchGateway},
       {"dispatch", BenchDispatch},
       {"backlog", BenchBacklog},

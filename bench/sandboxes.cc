@@ -13,20 +13,12 @@
 #include "base/io/unix_stream.h"
 #include "base/text/text.h"
 #include "bench/benchmarks.h"
+#include "bench/sandbox_steps.h"
 #include "bench/scoreboard.h"
 #include "tests/support/sandbox_handle.h"
 
 namespace bulkhead {
 namespace {
-
-constexpr const char* kWriteOneMib = "head -c 1048576 /dev/urandom > written";
-
-double TimeOf(const std::function<void()>& action) {
-  Loop::Run(Sleep(200ms));  // Each starts on an idle machine.
-  const Stopwatch stopwatch;
-  action();
-  return Milliseconds(stopwatch.Elapsed());
-}
 
 // The monitor of the worker's only VM: the one socket whose other end the worker made too.
 Fd BorrowMonitor(pid_t worker) {
@@ -76,86 +68,44 @@ Task<double> TimePlainMigrate(pid_t worker, Path file) {
   }
 }
 
-struct SandboxSamples {
-  Samples paused, migrate, miss, plain_miss, fork, rollback, to_python, added_mib;
-};
-
-void MeasureSandbox(RunningStack& stack, RunningStack& plain, int held_mib,
-                    SandboxSamples& samples) {
-  const JobSpec two = Python("print(1+1)");
-  const auto expect_two = [](const Result& result) {
-    if (result.stdout() != "2\n")
-      Fail(Code::kInternal, "not the result that was to be measured: {}", ToJson(result));
-  };
-  samples.miss.Add(TimeOf([&] { expect_two(stack.Run(two)); }));
-  samples.plain_miss.Add(TimeOf([&] { expect_two(plain.Run(two)); }));
-
-  const auto sandbox = SandboxHandle::Create(stack);
-  if (held_mib > 0) {
-    sandbox.Hold(held_mib / 2);
-    sandbox.Save();
-  }
-  sandbox.Sh(kWriteOneMib);
-  Snapshot snapshot;
-  TimeOf([&] { snapshot = sandbox.Save(); });
-  samples.paused.Add(snapshot.paused_ms());
-  samples.added_mib.Add(snapshot.stored_bytes() / 1_MiB);
-
-  // A sandbox has no parked interpreter, so Python as its first command is measured apart.
-  const auto read_back = [](const SandboxHandle& copy) {
-    JobSpec spec;
-    for (const char* word : {"wc", "-c", "written"}) spec.add_command(word);
-    if (copy.Exec(spec).stdout() != "1048576 written\n")
-      Fail(Code::kInternal, "the file is not there");
-  };
-  sandbox.Sh(kWriteOneMib);
-  std::vector<SandboxHandle> forks;
-  samples.fork.Add(TimeOf([&] { read_back((forks = sandbox.Fork())[0]); }));
-  forks[0].Fetch("DELETE", "");
-  samples.rollback.Add(TimeOf([&] {
-    sandbox.RollBack(snapshot.id());
-    read_back(sandbox);
-  }));
-  samples.to_python.Add(TimeOf([&] {
-    sandbox.RollBack(snapshot.id());
-    expect_two(sandbox.Exec(two));
-  }));
-
-  Loop::Run(Sleep(200ms));
-  samples.migrate.Add(Loop::Run(
-      TimePlainMigrate(stack.Members().at("worker-1").pid, stack.work_folder() / "migrated")));
-  sandbox.Fetch("DELETE", "");
-}
-
 }  // namespace
 
-// No imprint can serve a fork or a rollback, so a miss is shown both with one and without.
 bool BenchSandboxes() {
   RunningStack stack({.arguments = {"--pool", "0"}});
   RunningStack plain({.arguments = {"--pool", "0"}, .config = "worker.imprints = false"});
-  std::puts(
-      "Sandboxes after a 1 MiB write; medians in ms. Fork and rollback are to the result of `wc`\n"
-      "  held MiB  rounds   paused  migrate     miss  plain miss     fork  rollback  to Python"
-      "  added MiB");
-  std::map<int, SandboxSamples> by_size;
-  for (const auto& [held_mib, rounds] : {std::pair{0, 9}, {40, 3}, {400, 3}}) {
-    SandboxSamples& samples = by_size[held_mib];
-    for (int round = 0; round < rounds; ++round) MeasureSandbox(stack, plain, held_mib, samples);
-    std::puts(
-        Format("  {:8}  {:6}  {:7.1f}  {:7.0f}  {:7.0f}  {:10.0f}  {:7.0f}  {:8.0f}  {:9.0f}  "
-               "{:9.2f}",
-               held_mib, rounds, samples.paused.Median(), samples.migrate.Median(),
-               samples.miss.Median(), samples.plain_miss.Median(), samples.fork.Median(),
-               samples.rollback.Median(), samples.to_python.Median(), samples.added_mib.Median())
-            .c_str());
-    std::fflush(stdout);
+  const JobSpec two = Python("print(1+1)");
+  Samples paused, migrate, miss, plain_miss, fork, rollback,
+      python;  // NOLINT(readability-isolate-declaration)
+  for (int round = 0; round < 9; ++round) {
+    miss.Add(TimeOf([&] { ExpectTwo(stack.Run(two)); }));
+    plain_miss.Add(TimeOf([&] { ExpectTwo(plain.Run(two)); }));
+    std::optional<SandboxHandle> sandbox;
+    python.Add(TimeOf([&] { ExpectTwo(sandbox.emplace(SandboxHandle::Create(stack)).Exec(two)); }));
+
+    WriteOneMib(*sandbox);
+    Snapshot snapshot;
+    TimeOf([&] { snapshot = sandbox->Save(); });
+    paused.Add(snapshot.paused_ms());
+    fork.Add(TimeFork(*sandbox));
+    rollback.Add(TimeRollback(*sandbox, snapshot));
+    Loop::Run(Sleep(200ms));
+    migrate.Add(Loop::Run(
+        TimePlainMigrate(stack.Members().at("worker-1").pid, stack.work_folder() / "migrated")));
+    sandbox->Fetch("DELETE", "");
   }
-  const SandboxSamples& fresh = by_size[0];
-  const double copy = std::max(fresh.fork.Median(), fresh.rollback.Median());
-  bool met = Score("Snapshot's pause / migrate", fresh.paused.Median() / fresh.migrate.Median(),
-                   AtMost(0.05));
-  met &= Score("Fork or rollback / plain miss", copy / fresh.plain_miss.Median(), AtMost(2));
-  met &= Score("Fork or rollback / pool miss", copy / fresh.miss.Median(), AtMost(2));
+
+  std::puts("An empty sandbox, 9 times. A fork and a rollback are to the result of `wc`");
+  paused.Print("Pause for its first snapshot");
+  migrate.Print("QEMU's stop and migrate");
+  miss.Print("A job's pool miss");
+  plain_miss.Print("The same without imprints");
+  python.Print("Create, and its first Python");
+  fork.Print("Fork");
+  rollback.Print("Rollback");
+  const double copy = std::max(fork.Median(), rollback.Median());
+  bool met = Score("Snapshot's pause / migrate", paused.Median() / migrate.Median(), AtMost(0.05));
+  met &= Score("Fork or rollback / plain miss", copy / plain_miss.Median(), AtMost(2));
+  met &= Score("Fork or rollback / pool miss", copy / miss.Median(), AtMost(2));
   return met;
 }
 

@@ -61,7 +61,8 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_COMPRESSION_TYPE zstd)
 set(CPACK_DEBIAN_PACKAGE_SECTION admin)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "bubblewrap, ca-certificates, e2fsprogs, erofs-utils, qemu-system-x86")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS
+    "bubblewrap, ca-certificates, e2fsprogs, erofs-utils, fuse3, qemu-system-x86")
 # `bulkhead up` and `bulkhead run` start it. The hosts of a fleet do not.
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS redis-server)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${PROJECT_SOURCE_DIR}/packaging/debian/postinst

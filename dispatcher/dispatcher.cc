@@ -18,6 +18,7 @@ class Dispatcher {
   explicit Dispatcher(const Config& config) : config_(config), store_(config) {}
 
   Task<> Run() {
+    store_.storage_keys.RequireKeyFile();
     co_await store_.Open();
     co_await All(store_.Watch(), FollowTenants(), fleet_.Run(), RunSandboxRecovery(store_, fleet_),
                  PublishFleetMetrics(store_, fleet_.registry(), config_, tenants_),

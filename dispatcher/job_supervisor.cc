@@ -108,7 +108,7 @@ class JobSupervisor {
     MachineRequest request{key_.tenant, SizeOf(queued_), queued_.template_()};
     if (queued_.require_microvm()) request.vmm = kMicroVm;
     if (!queued_.snapshot_id().empty()) {
-      SnapshotCatalog catalog(store_.jetstream, *store_.blobs);
+      SnapshotCatalog catalog(store_);
       request =
           RequestForSnapshot(key_.tenant, co_await catalog.Get(key_.tenant, queued_.snapshot_id()));
     }

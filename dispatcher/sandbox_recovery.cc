@@ -101,7 +101,7 @@ class SandboxRecovery {
     co_await store_.sandboxes.Change(
         key, record, SandboxEvent::DELETED,
         [](SandboxRecord& expired) { Apply(expired, SandboxStep::kDelete); });
-    SnapshotCatalog catalog(store_.jetstream, *store_.blobs);
+    SnapshotCatalog catalog(store_);
     co_await Failure(catalog.Abandon(key, WallNow()));  // Or else the next sweep does.
   }
 

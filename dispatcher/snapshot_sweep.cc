@@ -3,22 +3,25 @@
 #include "base/log.h"
 #include "base/metrics.h"
 #include "snapshots/collector.h"
+#include "snapshots/migration/migration.h"
 #include "templates/collector.h"
 #include "templates/step_cache.h"
+#include "templates/tenant_data.h"
 
 namespace bulkhead {
 namespace {
 
-Task<> SweepTenant(Store& store, SnapshotCatalog& catalog, const Tenant& tenant,
+Task<> SweepTenant(Store& store, ContentStore& contents, const Tenant& tenant,
                    Duration cache_life) {
   static Counter removed("bulkhead_packs_removed_total",
                          "Packs of snapshot chunks that were freed.");
+  SnapshotCatalog& catalog = contents.catalog();
   std::set<SandboxId> owners;
   for (const auto& record : co_await catalog.List(tenant))
     owners.emplace(record->snapshot().sandbox_id());
   for (const SandboxId& id : owners) {
-    if (IsStep(id)) {
-      co_await catalog.Abandon({tenant, id}, WallNow() - cache_life);
+    if (IsStep(id) || IsHold(id)) {
+      co_await catalog.Abandon({tenant, id}, WallNow() - (IsHold(id) ? kHoldLife : cache_life));
       continue;
     }
     const auto owner = co_await store.sandboxes.records(tenant).Get(id.str());
@@ -29,19 +32,21 @@ Task<> SweepTenant(Store& store, SnapshotCatalog& catalog, const Tenant& tenant,
                                WallNow() - 10min);  // A fork's snapshot precedes its record.
     }
   }
-  removed.Add({}, static_cast<double>(co_await CollectChunks(catalog, tenant)));
+  co_await MigrateSnapshots(contents, tenant);
+  removed.Add({}, static_cast<double>(co_await CollectChunks(contents, tenant)));
+  if (store.usage.IsLimited(tenant)) co_await CountStoredBytes(store, tenant);
 }
 
 Task<> SweepAll(Store& store, Duration cache_life) {
-  SnapshotCatalog catalog(store.jetstream, *store.blobs);  // Its indexes go when the sweep ends.
+  ContentStore contents(store);  // Its caches go when the sweep ends.
   const std::vector<Tenant> tenants = co_await store.jobs.queue().Tenants();
   for (const Tenant& tenant : tenants) {
-    if (const auto error = co_await Failure(SweepTenant(store, catalog, tenant, cache_life))) {
+    if (const auto error = co_await Failure(SweepTenant(store, contents, tenant, cache_life))) {
       LogWarning("cannot collect a tenant's snapshots",
                  {{"tenant", tenant.str()}, {"error", error->what()}});
     }
   }
-  co_await CollectTemplates(store, catalog, tenants, cache_life, WallNow());
+  co_await CollectTemplates(store, contents.catalog(), tenants, cache_life, WallNow());
 }
 
 }  // namespace

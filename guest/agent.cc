@@ -70,7 +70,7 @@ class Agent {
         network_.emplace(request.connect().ca_certificate());
         co_return;
       case Request::kSync:
-        parked_.Dismiss();
+        parked_.KeepOnlyForExec();
         co_return sync();
       case Request::kSpawn:
         AddNetworkVariables(*request.mutable_spawn()->mutable_spec()->mutable_env());
@@ -80,7 +80,7 @@ class Agent {
       case Request::kProcess:
         co_return co_await processes_.Serve(request.process(), host);
       case Request::kFile:
-        parked_.Dismiss();
+        parked_.NoteFileRequest(request.file());
         if (request.file().has_staging()) co_return co_await processes_.Stage(request.file(), host);
         co_return co_await ServeFileRequest(request.file(), layers_, host);
       case Request::kContext:
@@ -90,10 +90,10 @@ class Agent {
       case Request::kDial:
         co_return co_await ServeDial(request.dial(), host);
       case Request::kSurvey:
-        parked_.Dismiss();
+        parked_.KeepOnlyForExec();
         co_return co_await SendSurvey(layers_, host);
       case Request::kUsage:
-        parked_.Dismiss();  // A sandbox has no use for them, and they would count as its memory.
+        parked_.Dismiss();  // They would count as its memory.
         co_return co_await meter_.Report(host);
       case Request::kSettle:
         FurnishRoot(request.settle().building());

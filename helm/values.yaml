@@ -15,8 +15,12 @@ config:
 
 # Secrets of your own. Those that are not named here are generated once, and outlive the release.
 existingSecrets:
-  # What `bulkhead keygen` makes: ca.crt, ca.key, sealing.pub and sealing.key.
+  # Of what `bulkhead keygen` makes: ca.crt, ca.key, sealing.pub and sealing.key,
   keys: ""
+  # and storage.key.
+  storageKey: ""
+  # TENANT.key for each tenant that has a storage key of its own. This one is never generated.
+  tenantKeys: ""
   # admin-key, and for bundled servers nats-password, nats-client-password, redis-password,
   # s3-access-key and s3-secret-key. Each is letters and digits, and starts with a letter.
   credentials: ""

@@ -206,6 +206,10 @@ Config LoadConfig(const Path& file, Environment overrides) {
   storage.set_cache_dir(storage.cache_dir().empty()
                             ? XdgFolder(environment, "XDG_CACHE_HOME", ".cache")
                             : std::filesystem::absolute(storage.cache_dir()));
+  for (const auto& [path, name] : {std::pair{storage.mutable_key(), "keys/storage.key"},
+                                   {storage.mutable_tenant_keys(), "keys/tenants"}}) {
+    *path = path->empty() ? Path(storage.data_dir()) / name : std::filesystem::absolute(*path);
+  }
   FillGatewayPaths(*config.mutable_gateway(), storage.data_dir());
   return config;
 }

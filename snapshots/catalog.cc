@@ -2,6 +2,7 @@
 
 #include "base/crypto.h"
 #include "base/text/text.h"
+#include "snapshots/pack_store.h"
 #include "snapshots/retention.h"
 
 namespace bulkhead {
@@ -13,12 +14,6 @@ std::string KeyOfSnapshot(std::string id) {
   return id;
 }
 
-void Stamp(Snapshot& snapshot, const SandboxId& sandbox) {
-  snapshot.set_id(Format("{}_{}", sandbox.str(), RandomHex(5)));
-  snapshot.set_sandbox_id(sandbox.str());
-  *snapshot.mutable_created_at() = ToTimestamp(WallNow());
-}
-
 [[noreturn]] void FailNoSnapshot(std::string_view id) {
   Fail(Code::kNotFound, "there is no snapshot {}", Quote(id));
 }
@@ -27,39 +22,34 @@ void Stamp(Snapshot& snapshot, const SandboxId& sandbox) {
 
 Task<> SnapshotCatalog::EnsureIfPresent(const Tenant& tenant) {
   co_await records(tenant).EnsureIfPresent();
-  co_await ledger(tenant).EnsureIfPresent();
+  co_await PackStore(store_, tenant).EnsureIfPresent();
 }
 
-ChunkStore& SnapshotCatalog::chunks(const Tenant& tenant) {
-  return chunks_.try_emplace(tenant, blobs_, "packs/" + tenant.str()).first->second;
+void SnapshotCatalog::Stamp(Snapshot& snapshot, const SandboxId& owner) {
+  snapshot.set_id(Format("{}_{}", owner.str(), RandomHex(5)));
+  snapshot.set_sandbox_id(owner.str());
+  *snapshot.mutable_created_at() = ToTimestamp(WallNow());
 }
 
-Task<SnapshotRecord> SnapshotCatalog::Commit(const SandboxKey& owner, SnapshotRecord draft,
-                                             const Content& content) {
-  const Tenant& tenant = owner.tenant;
-  const auto read_ledger = [&]() -> Task<PackLedger> {
-    const auto found = co_await ledger(tenant).Get(kLedgerKey);
-    co_return found ? found->value : PackLedger();
-  };
-  Stamp(*draft.mutable_snapshot(), owner.id);
-  draft.set_pending(true);
-  for (;;) {
-    const PackLedger before = co_await Retry(read_ledger, 10s);
-    co_await chunks(tenant).Refresh();
-    ChunkWriter writer(chunks(tenant), {before.condemned().begin(), before.condemned().end()});
-    co_await content(writer, draft);
-    co_await writer.Flush();
-    draft.mutable_snapshot()->set_stored_bytes(draft.snapshot().stored_bytes() +
-                                               static_cast<double>(writer.stored_bytes()));
-    // A collection that begins from here on finds the record. One that began earlier may have
-    // condemned a pack that we relied on, and then we store the content again.
-    const uint64_t revision = co_await Write(tenant, draft);
-    if ((co_await Retry(read_ledger, 10s)).generation() == before.generation()) break;
-    co_await records(tenant).Erase(revision);
-  }
-  draft.set_pending(false);
-  co_await Write(tenant, draft);
-  co_return draft;
+Task<SnapshotCatalog::Stored> SnapshotCatalog::Write(const Tenant& tenant, SnapshotRecord record) {
+  Bucket<SnapshotRecord> bucket = records(tenant);
+  const std::string key = KeyOfSnapshot(record.snapshot().id());
+  const uint64_t revision = co_await Retry([&] { return bucket.Put(key, record); }, 10s);
+  co_return Stored{std::move(record), revision};
+}
+
+Task<std::optional<SnapshotCatalog::Stored>> SnapshotCatalog::Replace(const Tenant& tenant,
+                                                                      uint64_t known,
+                                                                      SnapshotRecord record) {
+  Bucket<SnapshotRecord> bucket = records(tenant);
+  const std::string key = KeyOfSnapshot(record.snapshot().id());
+  if (const auto revision = co_await Retry([&] { return bucket.TryPut(key, record, known); }, 10s))
+    co_return Stored{std::move(record), *revision};
+  // The conflict may be with our own write, whose reply was lost.
+  record.set_format(kStoreFormat);
+  auto present = co_await Retry([&] { return bucket.Get(key); }, 10s);
+  if (present && ToCanonicalBinary(present->value) == ToCanonicalBinary(record)) co_return present;
+  co_return std::nullopt;
 }
 
 Task<SnapshotRecord> SnapshotCatalog::Copy(const SandboxKey& owner, const SnapshotRecord& source,
@@ -71,11 +61,23 @@ Task<SnapshotRecord> SnapshotCatalog::Copy(const SandboxKey& owner, const Snapsh
   copy.mutable_snapshot()->set_kind(kind);
   copy.mutable_snapshot()->set_name(std::move(name));
   copy.mutable_snapshot()->set_parent_id(source.snapshot().id());
-  const uint64_t revision = co_await Write(owner.tenant, copy);
-  // If the source is still there, no collection can have missed both.
-  if (co_await Find(owner.tenant, source.snapshot().id())) co_return copy;
-  co_await records(owner.tenant).Erase(revision);
-  FailNoSnapshot(source.snapshot().id());
+  co_return (co_await ShareContent(owner.tenant, source, std::move(copy))).value;
+}
+
+// If the source is still there and as it was, no collection can have missed both.
+Task<SnapshotCatalog::Stored> SnapshotCatalog::ShareContent(const Tenant& tenant,
+                                                            SnapshotRecord source,
+                                                            SnapshotRecord copy) {
+  for (;;) {
+    const Stored stored = co_await Write(tenant, copy);
+    const auto present = co_await Retry([&] { return Find(tenant, source.snapshot().id()); }, 10s);
+    if (!present) {
+      co_await Erase(tenant, stored);
+      FailNoSnapshot(source.snapshot().id());
+    }
+    if (present->value.has_content() == copy.has_content()) co_return stored;
+    *copy.mutable_content() = present->value.content();  // It was migrated meanwhile.
+  }
 }
 
 Task<SnapshotRecord> SnapshotCatalog::Get(const Tenant& tenant, const std::string& id) {
@@ -144,12 +146,6 @@ Task<std::optional<SnapshotCatalog::Stored>> SnapshotCatalog::Find(const Tenant&
   co_return co_await records(tenant).Get(KeyOfSnapshot(id));
 }
 
-Task<uint64_t> SnapshotCatalog::Write(const Tenant& tenant, const SnapshotRecord& record) {
-  Bucket<SnapshotRecord> bucket = records(tenant);
-  const std::string key = KeyOfSnapshot(record.snapshot().id());
-  co_return co_await Retry([&] { return bucket.Put(key, record); }, 10s);
-}
-
 // The children of what is removed move up to its parent, so that the history stays one tree.
 Task<> SnapshotCatalog::Remove(const Tenant& tenant, std::vector<Stored> all,
                                const std::set<std::string>& ids) {
@@ -161,7 +157,7 @@ Task<> SnapshotCatalog::Remove(const Tenant& tenant, std::vector<Stored> all,
     if (ids.contains(snapshot.id())) {
       heirs[snapshot.id()] = snapshot.parent_id();
       co_await records(tenant).Erase(stored.revision);
-    } else if (heir != heirs.end()) {
+    } else if (heir != heirs.end() && !stored->pending()) {  // Only its writer changes that.
       co_await Failure(
           records(tenant).Put(KeyOfSnapshot(snapshot.id()), stored.value, stored.revision));
     }

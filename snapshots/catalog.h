@@ -6,36 +6,28 @@
 
 #include "model/names.h"
 #include "schemas/sandbox_store.pb.h"
-#include "snapshots/chunk_store.h"
 #include "store/jetstream/bucket.h"
+#include "store/store.h"
 
 namespace bulkhead {
-
-// The blobs outside a tenant's packs that a snapshot needs.
-inline std::string TemplateBlob(const std::string& template_id) {
-  return "templates/memory-" + template_id;
-}
-inline std::string ImageBlob(const std::string& image) { return "templates/image-" + image; }
-// Any other layer is named by its digest.
-inline bool IsBuiltInLayer(std::string_view id) { return id.find('-') != id.npos; }
 
 class SnapshotCatalog {
  public:
   using Stored = Versioned<SnapshotRecord>;
-  // Adds the snapshot's chunks, and sets their digests in the record. May be called again.
-  using Content = std::function<Task<>(ChunkWriter&, SnapshotRecord&)>;
 
-  SnapshotCatalog(JetStream& jetstream, BlobStore& blobs) : jetstream_(jetstream), blobs_(blobs) {}
+  explicit SnapshotCatalog(Store& store) : store_(store) {}
 
   // Brings the settings of a tenant's streams up to date.
   Task<> EnsureIfPresent(const Tenant& tenant);
-  ChunkStore& chunks(const Tenant& tenant);
-  Bucket<PackLedger> ledger(const Tenant& tenant) { return {jetstream_, "packs_" + tenant.str()}; }
 
-  // Gives `draft` an id, and makes it visible once all of it is durable. Chunks that it takes over
-  // from its parent are safe only while the parent's record exists.
-  Task<SnapshotRecord> Commit(const SandboxKey& owner, SnapshotRecord draft,
-                              const Content& content);
+  // Gives it an id, and the present time.
+  static void Stamp(Snapshot& snapshot, const SandboxId& owner);
+  // Both wait out a short outage. The second gives nothing if the record has changed since.
+  Task<Stored> Write(const Tenant& tenant, SnapshotRecord record);
+  Task<std::optional<Stored>> Replace(const Tenant& tenant, uint64_t known, SnapshotRecord record);
+  Task<> Erase(const Tenant& tenant, const Stored& stored) {
+    co_await records(tenant).Erase(stored.revision);
+  }
   // A child of `source` with the same content.
   Task<SnapshotRecord> Copy(const SandboxKey& owner, const SnapshotRecord& source,
                             Snapshot::Kind kind, std::string name = {});
@@ -43,6 +35,8 @@ class SnapshotCatalog {
   // kNotFound unless it is visible. A sandbox's head is to be had even when it is not.
   Task<SnapshotRecord> Get(const Tenant& tenant, const std::string& id);
   Task<SnapshotRecord> GetHead(const Tenant& tenant, const Sandbox& sandbox);
+  // Stores `copy` with the content of the source, and returns it. kNotFound if the source has gone.
+  Task<Stored> ShareContent(const Tenant& tenant, SnapshotRecord source, SnapshotRecord copy);
   // Visible or not.
   Task<std::optional<Stored>> Find(const Tenant& tenant, const std::string& id);
   // Hidden ones too, oldest first. All the tenant's, without `sandbox`.
@@ -55,18 +49,14 @@ class SnapshotCatalog {
   // Of a sandbox that is gone: removes what was made before `limit` and is not kept on purpose.
   Task<> Abandon(const SandboxKey& owner, WallTime limit);
 
- private:
   Bucket<SnapshotRecord> records(const Tenant& tenant) {
-    return {jetstream_, "snapshots_" + tenant.str()};
+    return {store_.jetstream, "snapshots_" + tenant.str()};
   }
-  Task<uint64_t> Write(const Tenant& tenant, const SnapshotRecord& record);
+
+ private:
   Task<> Remove(const Tenant& tenant, std::vector<Stored> all, const std::set<std::string>& ids);
 
-  JetStream& jetstream_;
-  BlobStore& blobs_;
-  std::map<Tenant, ChunkStore> chunks_;
+  Store& store_;
 };
-
-constexpr const char* kLedgerKey = "ledger";
 
 }  // namespace bulkhead

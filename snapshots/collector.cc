@@ -1,83 +1,164 @@
 #include "snapshots/collector.h"
 
+#include <algorithm>
+
+#include "base/async/combinators.h"
+#include "base/io/extent_set.h"
+#include "base/log.h"
 #include "snapshots/page_tree.h"
 
 namespace bulkhead {
 namespace {
 
-// `nodes` and `live` may hold an earlier marking, which then need not be repeated.
-Task<> Mark(SnapshotCatalog& catalog, const Tenant& tenant, DigestSet& nodes, DigestSet& live) {
-  for (const auto& record : co_await catalog.List(tenant)) {
-    live.insert(Digest::From(record->devices()));
-    for (const std::string* root : {&record->memory(), &record->disk()}) {
-      for (const PageRef& page :
-           co_await LoadPageTree(catalog.chunks(tenant), Digest::From(*root), &nodes)) {
-        live.insert(page.digest);
-      }
-    }
+// So that a record of remains stays small, whatever the chunks' sizes.
+std::vector<Extent> WithoutSmallGaps(const std::vector<Extent>& extents) {
+  std::vector<Extent> joined;
+  for (const Extent& extent : extents) {
+    if (joined.empty() || extent.offset > joined.back().offset + joined.back().length + 256)
+      joined.push_back(extent);
+    joined.back().length = extent.offset + extent.length - joined.back().offset;
   }
-  live.insert(nodes.begin(), nodes.end());
+  return joined;
 }
 
-PackKeys MostlyGarbage(const ChunkStore& store, const DigestSet& live) {
-  PackKeys keys;
-  DigestSet counted;  // Of two copies, one is garbage.
-  for (const auto& [key, pack] : store.packs()) {
-    int64_t balance = 0;
-    for (const PackEntry& entry : pack.entries) {
-      const bool needed = live.contains(entry.digest) && counted.insert(entry.digest).second;
-      balance += needed ? int64_t{entry.size} : -int64_t{entry.size};
-    }
-    if (balance < 0 && !pack.damaged) keys.insert(key);
-  }
-  return keys;
-}
+class Collection {
+ public:
+  Collection(ContentStore& store, const Tenant& tenant)
+      : store_(store), packs_(store.packs(tenant)), records_(store.catalog().records(tenant)) {}
 
-Task<> Rescue(ChunkStore& store, const PackKeys& condemned, const DigestSet& live) {
-  ChunkWriter writer(store, condemned);
-  for (const std::string& key : condemned) {
-    if (!store.packs().contains(key)) continue;
-    std::vector<Digest> digests;
-    for (const PackEntry& entry : store.packs().at(key).entries) {
-      if (live.contains(entry.digest) && !store.Has(entry.digest, condemned))
-        digests.push_back(entry.digest);
-    }
-    co_await writer.Add(co_await store.ReadAll(digests));
+  Task<size_t> Run() {
+    horizon_ = (co_await records_.State()).last_sequence;
+    co_await Mark();
+    co_await packs_.blobs().Walk(packs_.folder(), [this](std::vector<BlobStore::Entry> page) {
+      return Sweep(std::move(page));
+    });
+    co_await ReportMissing();
+    co_return freed_;
   }
-  co_await writer.Flush();
-}
+
+ private:
+  struct LivePack {
+    ExtentSet chunks;
+    bool listed = false;
+  };
+
+  // Of the records that were written since the last call.
+  Task<> Mark() {
+    for (const auto& record : co_await records_.After(marked_)) {
+      marked_ = record.revision;
+      if (record->pending())
+        open_commits_.insert(record->commit() > 0 ? record->commit() : record.revision);
+      if (!record->has_content()) continue;
+      const auto error = co_await Failure(MarkContent(record->content()));
+      if (!error) continue;
+      if (error->code() != Code::kDataLoss) throw Error(*error);
+      LogWarning("cannot read a snapshot, so its family's packs all stay",
+                 {{"snapshot", record->snapshot().id()}, {"error", error->what()}});
+      spared_families_.insert(record->content().families().begin(),
+                              record->content().families().end());
+    }
+  }
+
+  Task<> MarkContent(const SnapshotContent& content) {
+    if (!reader_ || key_id_ != content.key_id())
+      reader_ = co_await store_.ReaderOf(packs_.tenant(), content);
+    key_id_ = content.key_id();
+    if (!content.devices().empty()) MarkChunk(FromBytes<ChunkRef>(content.devices()));
+    for (const std::string* root : {&content.memory(), &content.disk()}) {
+      co_await WalkPageTree(*reader_, FromBytes<ChunkRef>(*root), [this](const Subtree& subtree) {
+        return MarkChunk(subtree.chunk) && !subtree.is_page();
+      });
+    }
+  }
+
+  // Whether it is new.
+  bool MarkChunk(const ChunkRef& chunk) {
+    ExtentSet& live = live_[chunk.pack].chunks;
+    if (live.Contains({chunk.offset, chunk.size})) return false;
+    live.Add({chunk.offset, chunk.size});
+    return true;
+  }
+
+  Task<> Sweep(std::vector<BlobStore::Entry> page) {
+    std::vector<BlobStore::Entry> blobs;
+    std::vector<PackId> packs;
+    for (BlobStore::Entry& blob : page) {
+      const std::optional<PackId> pack = PackId::Parse(Path(blob.key).filename().native());
+      if (!pack) continue;
+      if (const auto live = live_.find(*pack); live != live_.end()) live->second.listed = true;
+      if (!IsMostlyGarbage(*pack, blob.bytes)) continue;
+      packs.push_back(*pack);
+      blobs.push_back(std::move(blob));
+    }
+    if (packs.empty()) co_return;
+    co_await packs_.Condemn(packs);
+    co_await Mark();
+    for (size_t i = 0; i < packs.size(); ++i) {
+      if (!IsMostlyGarbage(packs[i], blobs[i].bytes)) continue;
+      const auto error = co_await Failure(Free(packs[i], blobs[i].key));
+      if (error && error->code() != Code::kNotFound)
+        throw Error(*error);  // Another collector's doing.
+    }
+  }
+
+  bool IsMostlyGarbage(const PackId& pack, uint64_t bytes) const {
+    if (pack.commit > horizon_ || open_commits_.contains(pack.commit) ||
+        spared_families_.contains(pack.family))
+      return false;
+    uint64_t needed = 0;
+    for (const Extent& part : LiveParts(pack)) needed += part.length;
+    return 2 * needed < bytes;
+  }
+
+  std::vector<Extent> LiveParts(const PackId& pack) const {
+    const auto live = live_.find(pack);
+    return live == live_.end() ? std::vector<Extent>()
+                               : WithoutSmallGaps(live->second.chunks.extents());
+  }
+
+  Task<> Free(PackId pack, const std::string& blob) {
+    if (!live_.contains(pack)) {
+      co_await packs_.Remove(pack, blob);
+      ++freed_;
+    } else if (const PackLocation present = co_await packs_.Locate(pack); blob == present.blob()) {
+      if (co_await packs_.Compact(pack, present, LiveParts(pack))) ++freed_;
+    } else if (packs_.IsSuperseded(blob, present)) {
+      co_await packs_.blobs().Remove(blob);
+    }
+  }
+
+  // So that the sandboxes which rest on a pack that has gone store its pages again while they run.
+  Task<> ReportMissing() {
+    for (const auto& [pack, live] : live_) {
+      if (live.listed || pack.commit > horizon_ || open_commits_.contains(pack.commit)) continue;
+      const auto error =
+          co_await Failure(packs_.blobs().GetRange((co_await packs_.Locate(pack)).blob(), 0, 1));
+      // Another collector has a reason for removing it, and says so.
+      const PackLedger ledger = co_await packs_.ReadLedger();
+      if (error && error->code() == Code::kNotFound &&
+          std::ranges::count(ledger.condemned().latest(), BytesOf(pack)) == 0)
+        co_await packs_.NoteDamage(pack);
+    }
+  }
+
+  ContentStore& store_;
+  const PackStore packs_;
+  Bucket<SnapshotRecord> records_;
+  std::shared_ptr<ChunkReader> reader_;
+  std::string key_id_;    // Of that.
+  uint64_t horizon_ = 0;  // The packs of later commits are left to the next collection.
+  uint64_t marked_ = 0;
+  std::set<uint64_t> open_commits_;
+  std::set<uint32_t> spared_families_;
+  std::map<PackId, LivePack> live_;
+  size_t freed_ = 0;
+};
 
 }  // namespace
 
-Task<size_t> CollectChunks(SnapshotCatalog& catalog, const Tenant& tenant) {
-  ChunkStore& store = catalog.chunks(tenant);
-  DigestSet nodes;
-  DigestSet live;
-  co_await store.Refresh();
-  co_await Mark(catalog, tenant, nodes, live);
-  PackKeys condemned = MostlyGarbage(store, live);
-
-  // What another collector has condemned becomes ours too, in case it has died.
-  Bucket<PackLedger> ledger = catalog.ledger(tenant);
-  auto entry = (co_await ledger.Get(kLedgerKey)).value_or(Versioned<PackLedger>());
-  entry = co_await ledger.Update(kLedgerKey, entry, [&](PackLedger& changed) {
-    condemned.insert(changed.condemned().begin(), changed.condemned().end());
-    changed.mutable_condemned()->Assign(condemned.begin(), condemned.end());
-    changed.set_generation(changed.generation() + 1);
-    return !condemned.empty();
-  });
-  if (condemned.empty()) co_return 0;
-
-  co_await store.Refresh();
-  co_await Mark(catalog, tenant, nodes, live);
-  co_await Rescue(store, condemned, live);
-  // A later collector may have condemned the packs in which we saw a chunk as safe.
-  const auto latest = co_await ledger.Get(kLedgerKey);
-  if (!latest || latest->value.generation() != entry->generation()) co_return 0;
-  for (const std::string& key : condemned) co_await store.blobs().Remove(key);
-  entry.value.clear_condemned();
-  co_await Failure(ledger.Put(kLedgerKey, entry.value, entry.revision));
-  co_return condemned.size();
+Task<size_t> CollectChunks(ContentStore& store, const Tenant& tenant) {
+  Collection collection(store, tenant);
+  co_return co_await collection.Run();
 }
 
 }  // namespace bulkhead

@@ -1,16 +1,17 @@
-// Frees the chunks and templates that no snapshot needs. It takes no lock and waits for nobody.
+// Frees the chunks that no snapshot needs. It takes no lock and waits for nobody.
 //
-// It first condemns the packs that are mostly garbage, in the tenant's ledger. From then on no new
-// snapshot relies on them: a writer that began before sees the ledger's generation change, and
-// stores its content again. Only then does the collector find what is live, copy that out of the
-// condemned packs, and delete them. A restore that misses a pack looks again, and finds the copy.
+// A writer's own packs are safe while its pending record is there, and what it inherits is in that
+// record too. What it borrows is not, so the collector first condemns a pack in the tenant's
+// ledger, and then looks once more at what is live. A writer looks at the ledger after it has
+// written its record, so one of the two sees the other.
 #pragma once
 
-#include "snapshots/catalog.h"
+#include "snapshots/content_store.h"
 
 namespace bulkhead {
 
-// Returns how many packs it removed. If any snapshot's tree cannot be read, it removes none.
-Task<size_t> CollectChunks(SnapshotCatalog& catalog, const Tenant& tenant);
+// Returns how many packs it removed or compacted. A snapshot that cannot be read keeps the packs of
+// its families, and no others.
+Task<size_t> CollectChunks(ContentStore& store, const Tenant& tenant);
 
 }  // namespace bulkhead

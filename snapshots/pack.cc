@@ -1,21 +1,40 @@
 #include "snapshots/pack.h"
 
 #include <sodium.h>
+#include <xxhash.h>
 #include <zstd.h>
 
 #include <memory>
 
 #include "base/bytes.h"
-#include "base/error.h"
+#include "base/crypto.h"
+#include "base/text/text.h"
 
 namespace bulkhead {
 namespace {
 
-constexpr std::string_view kPackMagic = "BHPK";
-constexpr uint32_t kPackVersion = 1;
-constexpr size_t kEntryBytes = sizeof(Digest) + 4;
-constexpr uint32_t kCompressedBit = 1U << 31;
+constexpr uint32_t kPackVersion = 2;
 constexpr size_t kLargestChunk = 16_MiB;
+constexpr char kVerbatim = 0;
+constexpr char kCompressed = 1;
+
+std::string NonceOf(const ChunkRef& chunk) {
+  std::string nonce(BytesOf(chunk.pack));
+  AppendLittleEndian(nonce, uint64_t{chunk.offset});
+  return nonce;
+}
+
+std::string Encode(std::string_view chunk) {
+  thread_local const std::unique_ptr<ZSTD_CCtx, size_t (*)(ZSTD_CCtx*)> context(ZSTD_createCCtx(),
+                                                                                ZSTD_freeCCtx);
+  std::string encoded(1 + chunk.size(), kCompressed);
+  // With no more room than the chunk itself takes, it fails unless it gains something.
+  const size_t size =
+      ZSTD_compressCCtx(context.get(), &encoded[1], chunk.size(), chunk.data(), chunk.size(), 1);
+  if (ZSTD_isError(size)) return kVerbatim + std::string(chunk);
+  encoded.resize(1 + size);
+  return encoded;
+}
 
 }  // namespace
 
@@ -28,79 +47,48 @@ Digest Digest::Of(std::string_view bytes) {
   return digest;
 }
 
-Digest Digest::From(std::string_view bytes) {
-  Digest digest;
-  if (bytes.size() != digest.bytes.size()) Fail(Code::kDataLoss, "a digest is cut short");
-  bytes.copy(digest.bytes.data(), bytes.size());
-  return digest;
+std::optional<PackId> PackId::Parse(std::string_view name) {
+  const std::optional<std::string> bytes = ParseHex(Cut(name, '.').first);
+  if (!bytes || bytes->size() != sizeof(PackId)) return std::nullopt;
+  return FromBytes<PackId>(*bytes);
 }
 
-void PackBuilder::Add(const Digest& digest, std::string_view chunk) {
-  thread_local const std::unique_ptr<ZSTD_CCtx, size_t (*)(ZSTD_CCtx*)> context(ZSTD_createCCtx(),
-                                                                                ZSTD_freeCCtx);
-  const size_t start = data_.size();
-  data_.resize(start + chunk.size());
-  // With no more room than the chunk itself takes, it fails unless it gains something.
-  const size_t size =
-      ZSTD_compressCCtx(context.get(), &data_[start], chunk.size(), chunk.data(), chunk.size(), 1);
-  const bool compressed = !ZSTD_isError(size);
-  data_.resize(compressed ? start + size : start);
-  if (!compressed) data_ += chunk;
-  index_ += digest.view();
-  AppendLittleEndian(
-      index_, static_cast<uint32_t>(data_.size() - start) | (compressed ? kCompressedBit : 0));
+std::string PackId::name() const { return Hex(BytesOf(*this)); }
+
+PackBuilder::PackBuilder(const SecretKey& key, PackId id) : key_(key), id_(id), bytes_("BHPK") {
+  AppendLittleEndian(bytes_, kPackVersion);
 }
 
-std::string PackBuilder::Finish() {
-  std::string pack(kPackMagic);
-  AppendLittleEndian(pack, kPackVersion);
-  AppendLittleEndian(pack, static_cast<uint32_t>(index_.size() / kEntryBytes));
-  pack += std::exchange(index_, {});
-  pack += Digest::Of(pack).view();
-  return pack += std::exchange(data_, {});
+ChunkRef PackBuilder::Add(const Digest& digest, std::string_view chunk) {
+  ChunkRef ref{digest, id_, static_cast<uint32_t>(bytes_.size())};
+  const std::string encoded = Encode(chunk);
+  const Stopwatch encrypting;
+  key_.Encrypt(NonceOf(ref), encoded, bytes_);
+  time_encrypting_ += encrypting.Elapsed();
+  ref.size = bytes_.size() - ref.offset;
+  return ref;
 }
 
-size_t PackIndexBytes(std::string_view prefix) {
-  if (prefix.size() < kPackPrefixBytes || !prefix.starts_with(kPackMagic))
-    Fail(Code::kDataLoss, "it is not a pack");
-  if (const auto version = ReadLittleEndian<uint32_t>(prefix.substr(4)); version != kPackVersion) {
-    Fail(Code::kDataLoss, "it has format {}, which this release does not know", version);
-  }
-  const size_t entries = ReadLittleEndian<uint32_t>(prefix.substr(8)) * kEntryBytes;
-  if (entries > 64_MiB) Fail(Code::kDataLoss, "its index is damaged");
-  return kPackPrefixBytes + entries + sizeof(Digest);
+std::optional<std::string> UnpackChunk(const SecretKey& key, const ChunkRef& chunk,
+                                       std::string_view stored) {
+  std::optional<std::string> encoded = key.Decrypt(NonceOf(chunk), stored);
+  if (!encoded || encoded->empty()) return std::nullopt;
+  if (encoded->front() == kCompressed) return DecompressChunk(std::string_view(*encoded).substr(1));
+  encoded->erase(0, 1);
+  return encoded;
 }
 
-std::vector<PackEntry> ParsePackIndex(std::string_view index) {
-  const size_t end = PackIndexBytes(index) - sizeof(Digest);
-  if (index.size() < end ||
-      Digest::Of(index.substr(0, end)).view() != index.substr(end, sizeof(Digest))) {
-    Fail(Code::kDataLoss, "its index is damaged");
-  }
-  std::vector<PackEntry> entries;
-  auto offset = static_cast<uint32_t>(end + sizeof(Digest));
-  for (size_t at = kPackPrefixBytes; at < end; at += kEntryBytes) {
-    const auto size = ReadLittleEndian<uint32_t>(index.substr(at + sizeof(Digest)));
-    entries.push_back({Digest::From(index.substr(at, sizeof(Digest))), offset,
-                       size & ~kCompressedBit, (size & kCompressedBit) != 0});
-    offset += entries.back().size;
-  }
-  return entries;
-}
-
-std::string UnpackChunk(const PackEntry& entry, std::string_view stored) {
+std::optional<std::string> DecompressChunk(std::string_view frame) {
   thread_local const std::unique_ptr<ZSTD_DCtx, size_t (*)(ZSTD_DCtx*)> context(ZSTD_createDCtx(),
                                                                                 ZSTD_freeDCtx);
-  std::string chunk;
-  if (!entry.compressed) {
-    chunk = stored;
-  } else if (const auto size = ZSTD_getFrameContentSize(stored.data(), stored.size());
-             size <= kLargestChunk) {
-    chunk.resize(size);
-    ZSTD_decompressDCtx(context.get(), chunk.data(), chunk.size(), stored.data(), stored.size());
-  }
-  if (Digest::Of(chunk) != entry.digest) Fail(Code::kDataLoss, "a chunk does not match its digest");
+  const auto size = ZSTD_getFrameContentSize(frame.data(), frame.size());
+  if (size > kLargestChunk) return std::nullopt;
+  std::string chunk(size, '\0');
+  if (ZSTD_decompressDCtx(context.get(), chunk.data(), size, frame.data(), frame.size()) != size)
+    return std::nullopt;
   return chunk;
 }
+
+uint64_t ChecksumOf(std::string_view pack) { return XXH3_64bits(pack.data(), pack.size()); }
 
 }  // namespace bulkhead

@@ -1,59 +1,104 @@
-// A chunk is a few KiB named by their digest. A pack is many chunks, compressed, in one blob:
+// A chunk is a few KiB. A pack is many chunks in one blob:
 //
-//   "BHPK" | version (4) | count (4) | count x (digest (16) | size (4)) | digest of all that | data
+//   "BHPK" | version (4) | chunks
 //
-// Numbers are little-endian. A size's top bit says that the chunk is a Zstandard frame.
+// Each chunk is encrypted by itself, with its place as the nonce. Inside, a byte says whether the
+// rest is a Zstandard frame. A pack has no index: whatever refers to a chunk says where it is.
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
+
+#include "base/cipher.h"
+#include "base/clock.h"
+#include "base/error.h"
 
 namespace bulkhead {
 
 // BLAKE2b, 128 bits.
 struct Digest {
   static Digest Of(std::string_view bytes);
-  // kDataLoss unless `bytes` is 16 long.
-  static Digest From(std::string_view bytes);
-  std::string_view view() const { return {bytes.data(), bytes.size()}; }
-  auto operator<=>(const Digest&) const = default;
-
-  struct Hash {
-    size_t operator()(const Digest& digest) const {
-      return std::hash<std::string_view>()(digest.view());
-    }
-  };
+  bool operator==(const Digest&) const = default;
 
   std::array<char, 16> bytes{};
 };
 
-struct PackEntry {
+struct PackId {
+  // From a blob's name, whatever follows a dot.
+  static std::optional<PackId> Parse(std::string_view name);
+  std::string name() const;
+  auto operator<=>(const PackId&) const = default;
+
+  uint64_t commit = 0;  // The revision of the pending record under which it was written.
+  uint32_t family = 0;  // The same for a sandbox, its forks and their forks.
+  uint32_t number = 0;
+};
+
+struct ChunkRef {
+  explicit operator bool() const { return size > 0; }
+  bool operator==(const ChunkRef&) const = default;
+
   Digest digest;
-  uint32_t offset = 0;  // In the pack.
-  uint32_t size = 0;
-  bool compressed = false;
+  PackId pack;
+  uint32_t offset = 0;
+  uint32_t size = 0;  // As stored.
+};
+
+// These three are stored as they lie in memory.
+template <class T>
+concept Plain =
+    std::has_unique_object_representations_v<T> && std::endian::native == std::endian::little;
+
+template <Plain T>
+std::string_view BytesOf(const T& value) {
+  return {reinterpret_cast<const char*>(&value), sizeof value};
+}
+
+// No bytes are the null value. kDataLoss for any other wrong length.
+template <Plain T>
+T FromBytes(std::string_view bytes) {
+  T value;
+  if (!bytes.empty() && bytes.size() != sizeof value)
+    Fail(Code::kDataLoss, "a snapshot is malformed");
+  bytes.copy(reinterpret_cast<char*>(&value), bytes.size());
+  return value;
+}
+
+struct BytewiseHash {
+  template <Plain T>
+  size_t operator()(const T& value) const {
+    return std::hash<std::string_view>()(BytesOf(value));
+  }
 };
 
 class PackBuilder {
  public:
-  void Add(const Digest& digest, std::string_view chunk);
-  size_t size() const { return index_.size() + data_.size(); }
-  // Leaves the builder empty.
-  std::string Finish();
+  static constexpr size_t kHeaderBytes = 8;
+
+  PackBuilder(const SecretKey& key, PackId id);
+
+  ChunkRef Add(const Digest& digest, std::string_view chunk);
+  const PackId& id() const { return id_; }
+  size_t size() const { return bytes_.size(); }
+  Duration time_encrypting() const { return time_encrypting_; }
+  std::string Finish() && { return std::move(bytes_); }
 
  private:
-  std::string index_;
-  std::string data_;
+  SecretKey key_;
+  PackId id_;
+  std::string bytes_;
+  Duration time_encrypting_{};
 };
 
-// These throw kDataLoss for what is damaged.
-constexpr size_t kPackPrefixBytes = 12;
-size_t PackIndexBytes(std::string_view prefix);
-std::vector<PackEntry> ParsePackIndex(std::string_view index);
-// `stored` is the entry's bytes in the pack. What comes back has been checked against its digest.
-std::string UnpackChunk(const PackEntry& entry, std::string_view stored);
+// `stored` is its bytes in the pack. Nothing if they are damaged.
+std::optional<std::string> UnpackChunk(const SecretKey& key, const ChunkRef& chunk,
+                                       std::string_view stored);
+// Nothing unless it is one Zstandard frame, of a size that a chunk can have.
+std::optional<std::string> DecompressChunk(std::string_view frame);
+uint64_t ChecksumOf(std::string_view pack);
 
 }  // namespace bulkhead

@@ -1,26 +1,45 @@
 // Says which chunk each 4 KiB page of a memory or a disk holds.
 //
 // It is a radix tree of fixed height whose nodes are chunks too: a 32-bit mask of the children that
-// are present, and their digests. Snapshots therefore share every subtree that did not change, yet
-// each is whole on its own, with no chain to replay.
+// are present, and a ChunkRef for each. Snapshots therefore share every subtree that did not
+// change, yet each is whole on its own, with no chain to replay. An empty tree has a null root.
 #pragma once
 
-#include "snapshots/chunk_store.h"
+#include "base/bytes.h"
+#include "snapshots/chunk_writer.h"
 
 namespace bulkhead {
+
+constexpr size_t kPageBytes = 4_KiB;
 
 struct PageRef {
   bool operator==(const PageRef&) const = default;
 
   uint32_t number;
-  Digest digest;
+  ChunkRef chunk;
 };
 
-// `pages` are in order. Returns the root.
-Task<Digest> StorePageTree(std::vector<PageRef> pages, ChunkWriter& writer);
+// A node and all below it, or one page.
+struct Subtree {
+  bool is_page() const { return count == 1; }
+  Extent extent() const { return {uint64_t{first} * kPageBytes, uint64_t{count} * kPageBytes}; }
 
-// In order. With `visited`, it skips the subtrees that are in that set, and adds the others.
-Task<std::vector<PageRef>> LoadPageTree(ChunkStore& store, Digest root,
-                                        DigestSet* visited = nullptr);
+  uint32_t first;
+  uint32_t count;  // Of the pages that it spans.
+  ChunkRef chunk;
+};
+
+// Goes down a level at a time, into the subtrees that are wanted. Returns the pages that are, in
+// order.
+Task<std::vector<PageRef>> WalkPageTree(ChunkReader& reader, ChunkRef root,
+                                        std::function<bool(const Subtree&)> wanted);
+Task<std::vector<PageRef>> FindPages(ChunkReader& reader, ChunkRef root,
+                                     Extent extent = {0, UINT64_MAX});
+// Whether any of these pages, which are in order, is in it.
+bool SpansAny(const Subtree& subtree, std::span<const PageRef> pages);
+
+// Returns the root of the tree with these changes, which are in order. A null chunk removes a page.
+// It reads and writes only the nodes above them.
+Task<ChunkRef> UpdatePageTree(ChunkWriter& writer, ChunkRef root, std::vector<PageRef> changes);
 
 }  // namespace bulkhead

@@ -1,11 +1,10 @@
 #include "snapshots/pages.h"
 
 #include <fcntl.h>
-#include <xxhash.h>
 
-#include "base/async/offload.h"
-#include "base/crypto.h"
-#include "base/error.h"
+#include <algorithm>
+
+#include "base/async/lanes.h"
 #include "store/reserve.h"
 
 namespace bulkhead {
@@ -13,106 +12,104 @@ namespace {
 
 constexpr size_t kPagesAtOnce = 256;
 
-// Never stored. The secret keeps a guest from making two pages that look alike.
-std::array<uint64_t, 2> QuickHash(std::string_view page) {
-  static const std::string secret = RandomBytes(192);
-  const XXH128_hash_t hash =
-      XXH3_128bits_withSecret(page.data(), page.size(), secret.data(), secret.size());
-  return {hash.low64, hash.high64};
-}
-
-std::string ReadPages(const PageFile& source, uint64_t first, size_t count) {
-  std::string bytes =
-      ReadAt(source.file->get(), source.base + first * kPageBytes, count * kPageBytes);
-  if (bytes.size() != count * kPageBytes) Fail(Code::kInternal, "the VM went away as it was read");
-  return bytes;
+// `take` gets each page's offset, as ChunkReader::Sink does its position.
+Task<> ReadPages(ChunkReader& reader, std::vector<PageRef> pages, ChunkReader::Sink take) {
+  std::vector<ChunkRef> chunks(pages.size());
+  std::ranges::transform(pages, chunks.begin(), &PageRef::chunk);
+  const auto shared = std::make_shared<const std::vector<PageRef>>(std::move(pages));
+  return reader.Read(std::move(chunks),
+                     [shared, take = std::move(take)](size_t i, std::string_view page) {
+                       if (page.size() != kPageBytes)
+                         Fail(Code::kDataLoss, "a page has the wrong size");
+                       take((*shared)[i].number * kPageBytes, page);
+                     });
 }
 
 }  // namespace
 
-PageScan ScanPages(const PageFile& source, const std::vector<Extent>& extents, Scanned scanned,
-                   const KnownPages& before, const Path& scratch) {
-  static const auto zero_hash = QuickHash(std::string(kPageBytes, '\0'));
-  PageScan scan{.copies = Share(OpenFile(scratch, O_TMPFILE | O_RDWR))};
-  auto known = before.begin();
-  const auto pass_known_below = [&](uint64_t limit) {
-    for (; known != before.end() && known->ref.number < limit; ++known) {
-      if (scanned == Scanned::kChanges) scan.pages.push_back(*known);
-    }
+std::string PageFile::Read(Extent extent) const {
+  std::string bytes = ReadAt(file->get(), base + extent.offset, extent.length);
+  if (bytes.size() != extent.length) Fail(Code::kInternal, "the VM went away as it was read");
+  return bytes;
+}
+
+PageCopies CopyPages(const PageFile& source, const std::vector<Extent>& extents,
+                     const Path& scratch) {
+  PageCopies copies{.file = Share(OpenFile(scratch, O_TMPFILE | O_RDWR))};
+  std::string unwritten;
+  const auto write = [&] {
+    RequireDiskSpace(scratch, unwritten.size());
+    WriteAll(copies.file->get(), unwritten);
+    unwritten.clear();
   };
   uint64_t number = 0;
-  for (const Extent& extent : extents) {
-    number = std::max(number, extent.offset / kPageBytes);
-    const uint64_t end =
-        (std::min(extent.offset + extent.length, source.size) + kPageBytes - 1) / kPageBytes;
+  for (const auto& [offset, length] : extents) {
+    number = std::max(number, offset / kPageBytes);
+    const uint64_t end = (std::min(offset + length, source.size) + kPageBytes - 1) / kPageBytes;
     while (number < end) {
-      const std::string bytes = ReadPages(source, number, std::min(kPagesAtOnce, end - number));
-      std::string changed;
-      for (size_t at = 0; at < bytes.size(); at += kPageBytes, ++number) {
-        const std::string_view page = std::string_view(bytes).substr(at, kPageBytes);
-        const auto hash = QuickHash(page);
-        if (scanned == Scanned::kAllData && hash == zero_hash) continue;
-        pass_known_below(number);
-        if (known != before.end() && known->ref.number == number) {
-          if (const KnownPage& old = *known++; old.quick_hash == hash) {
-            scan.pages.push_back(old);
-            continue;
-          }
-        }
-        scan.changed.push_back(scan.pages.size());
-        scan.pages.push_back({{static_cast<uint32_t>(number)}, hash});
-        changed += page;
-      }
-      if (changed.empty()) continue;
-      RequireDiskSpace(scratch, changed.size());
-      WriteAll(scan.copies->get(), changed);
+      const uint64_t count = std::min(kPagesAtOnce, end - number);
+      unwritten += source.Read({number * kPageBytes, count * kPageBytes});
+      std::generate_n(std::back_inserter(copies.numbers), count, [&] { return number++; });
+      if (unwritten.size() >= kPagesAtOnce * kPageBytes) write();
     }
   }
-  pass_known_below(UINT64_MAX);
-  return scan;
+  write();
+  return copies;
 }
 
-std::vector<Extent> DistrustLostPages(KnownPages& pages, const ChunkStore& store) {
-  std::vector<Extent> lost;
-  for (KnownPage& page : pages) {
-    if (store.Has(page.ref.digest, {})) continue;
-    page.quick_hash = {};
-    lost.push_back({page.ref.number * kPageBytes, kPageBytes});
-  }
-  return lost;
-}
+Task<ChunkRef> StorePages(ChunkWriter& writer, ChunkRef root, PageCopies changed, Absent absent) {
+  static const Digest zeros = Digest::Of(std::string(kPageBytes, '\0'));
+  std::vector<PageRef> pages(changed.numbers.size());
+  for (size_t i = 0; i < pages.size(); ++i) pages[i].number = changed.numbers[i];
+  // A page that was written may hold what it held before.
+  for (const PageRef& old : co_await WalkPageTree(
+           writer.reader(), root, [&](const Subtree& each) { return SpansAny(each, pages); }))
+    writer.Inherit(old.chunk);
 
-Task<Digest> StorePages(PageScan& scan, ChunkWriter& writer) {
-  for (size_t first = 0; first < scan.changed.size(); first += kPagesAtOnce) {
-    const size_t count = std::min(kPagesAtOnce, scan.changed.size() - first);
-    const std::vector<Digest> digests =
-        co_await writer.Add(co_await Offload([=, copies = scan.copies] {
-          const std::string bytes = ReadPages({copies}, first, count);
-          std::vector<std::string> pages(count);
-          for (size_t i = 0; i < count; ++i) pages[i] = bytes.substr(i * kPageBytes, kPageBytes);
-          return pages;
+  for (size_t first = 0; first < pages.size(); first += kPagesAtOnce) {
+    const size_t count = std::min(kPagesAtOnce, pages.size() - first);
+    const std::vector<ChunkRef> chunks = co_await writer.Add(
+        co_await Offload(Lane::kComputing, [=, copies = PageFile{changed.file}] {
+          const std::string bytes = copies.Read({first * kPageBytes, count * kPageBytes});
+          std::vector<std::string> split(count);
+          for (size_t i = 0; i < count; ++i) split[i] = bytes.substr(i * kPageBytes, kPageBytes);
+          return split;
         }));
-    for (size_t i = 0; i < count; ++i) scan.pages[scan.changed[first + i]].ref.digest = digests[i];
+    for (size_t i = 0; i < count; ++i) {
+      if (absent != Absent::kZeros || chunks[i].digest != zeros) pages[first + i].chunk = chunks[i];
+    }
   }
-  std::vector<PageRef> refs(scan.pages.size());
-  std::ranges::transform(scan.pages, refs.begin(), &KnownPage::ref);
-  co_return co_await StorePageTree(std::move(refs), writer);
+  co_return co_await UpdatePageTree(writer, root, std::move(pages));
 }
 
-Task<KnownPages> LoadPages(ChunkStore& store, Digest root, PageFile target) {
-  const auto pages = std::make_shared<KnownPages>();
-  std::vector<Digest> digests;
-  for (const PageRef& ref : co_await LoadPageTree(store, root)) {
-    if (ref.number >= target.size / kPageBytes) Fail(Code::kDataLoss, "a page lies outside its VM");
-    pages->push_back({ref});
-    digests.push_back(ref.digest);
-  }
-  co_await store.Read(digests, [pages, target](size_t i, std::string_view page) {
-    if (page.size() != kPageBytes) Fail(Code::kDataLoss, "a page has the wrong size");
-    WriteAt(target.file->get(), target.base + (*pages)[i].ref.number * kPageBytes, page);
-    (*pages)[i].quick_hash = QuickHash(page);
+Task<> InheritPages(ChunkWriter& writer, ChunkRef root) {
+  co_await WalkPageTree(writer.reader(), root, [&](const Subtree& subtree) {
+    writer.Inherit(subtree.chunk);
+    return !subtree.is_page();
   });
-  co_return std::move(*pages);
+}
+
+Task<> LoadPages(ChunkReader& reader, ChunkRef root, PageFile target) {
+  co_await ReadPages(reader, co_await FindPages(reader, root),
+                     [target](uint64_t offset, std::string_view page) {
+                       if (offset >= target.size)
+                         Fail(Code::kInternal, "a page lies outside its VM");
+                       WriteAt(target.file->get(), target.base + offset, page);
+                     });
+}
+
+Task<std::string> LoadPagesOver(ChunkReader& reader, ChunkRef root, uint64_t offset,
+                                std::string bytes) {
+  const auto shared = std::make_shared<std::string>(std::move(bytes));
+  co_await ReadPages(reader, co_await FindPages(reader, root, {offset, shared->size()}),
+                     [shared, offset](uint64_t at, std::string_view page) {
+                       page.copy(shared->data() + (at - offset), kPageBytes);
+                     });
+  co_return std::move(*shared);
+}
+
+Task<> VerifyPages(ChunkReader& reader, ChunkRef root) {
+  co_await ReadPages(reader, co_await FindPages(reader, root), [](uint64_t, std::string_view) {});
 }
 
 }  // namespace bulkhead

@@ -1,51 +1,52 @@
 // Moves a VM's memory or disk into chunks, and back.
 //
-// While the VM is paused, its pages are only compared with the last snapshot's, by a quick hash,
-// and those that differ are copied aside. Digests, compression and storage come once it runs again.
+// While the VM is paused, the pages that have changed are only copied aside. Digests, compression,
+// encryption and storage come once it runs again.
 #pragma once
 
-#include "base/bytes.h"
 #include "snapshots/page_tree.h"
 
 namespace bulkhead {
 
-constexpr size_t kPageBytes = 4_KiB;
+inline Extent WholePagesOf(Extent extent) {
+  const uint64_t start = extent.offset / kPageBytes * kPageBytes;
+  return {start,
+          (extent.offset + extent.length + kPageBytes - 1) / kPageBytes * kPageBytes - start};
+}
 
 // `size` bytes of a file, from `base`.
 struct PageFile {
+  // Blocks. Whole pages.
+  std::string Read(Extent extent) const;
+
   SharedFd file;
   uint64_t base = 0;
   uint64_t size = 0;
 };
 
-struct KnownPage {
-  PageRef ref;
-  std::array<uint64_t, 2> quick_hash;
-};
-using KnownPages = std::vector<KnownPage>;  // In order.
-
-struct PageScan {
-  KnownPages pages;
-  std::vector<size_t> changed;  // Positions in `pages`, which have no digest yet.
-  SharedFd copies;              // Of those, one after another.
+struct PageCopies {
+  std::vector<uint32_t> numbers;  // In order.
+  SharedFd file;                  // Has them one after another.
 };
 
-// What the extents of a scan are.
-enum class Scanned {
-  kChanges,  // Other pages are as they were before. Zeros count, for they may hide a template's.
-  kAllData,  // Other pages are zeros, and zeros are not stored.
-};
+// Blocks. `extents` are in order. The copies go to a nameless file in `scratch`.
+PageCopies CopyPages(const PageFile& source, const std::vector<Extent>& extents,
+                     const Path& scratch);
 
-// Blocks. `extents` are relative to the source's base. The copies go to a nameless file in
-// `scratch`.
-PageScan ScanPages(const PageFile& source, const std::vector<Extent>& extents, Scanned scanned,
-                   const KnownPages& before, const Path& scratch);
+// What a page holds that a tree does not have.
+enum class Absent { kZeros, kTemplate };
 
-// The pages whose chunks are gone or suspect. The next scan that covers them copies them again.
-std::vector<Extent> DistrustLostPages(KnownPages& pages, const ChunkStore& store);
+// Returns the root of the tree that has these pages in place of its own.
+Task<ChunkRef> StorePages(ChunkWriter& writer, ChunkRef root, PageCopies changed, Absent absent);
+// Lets the writer use all that a tree has, wherever in it that is.
+Task<> InheritPages(ChunkWriter& writer, ChunkRef root);
 
-// Fills in the digests, and returns the root of the page tree.
-Task<Digest> StorePages(PageScan& scan, ChunkWriter& writer);
-Task<KnownPages> LoadPages(ChunkStore& store, Digest root, PageFile target);
+// Writes the tree's pages over the file's.
+Task<> LoadPages(ChunkReader& reader, ChunkRef root, PageFile target);
+// The same for `bytes`, which are whole pages from `offset` on.
+Task<std::string> LoadPagesOver(ChunkReader& reader, ChunkRef root, uint64_t offset,
+                                std::string bytes);
+// Reads every chunk, and so throws kDataLoss unless it is whole.
+Task<> VerifyPages(ChunkReader& reader, ChunkRef root);
 
 }  // namespace bulkhead

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "store/blobs/blob_cache.h"
 #include "store/blobs/s3/blob_store.h"
+#include "store/encryption/encrypted_blobs.h"
 #include "store/jetstream/nats_version.h"
 
 namespace bulkhead {
@@ -15,7 +16,7 @@ std::unique_ptr<BlobStore> OpenBlobStore(const Config& config) {
   std::unique_ptr<BlobStore> remote = s3::OpenBlobStore(config.s3(), CurrentEnvironment());
   if (config.s3().cache_mib() == 0) return remote;
   // Workers keep their own copies of templates, and a job's blobs are read about once.
-  return WithCache(std::move(remote), "packs", data_dir / "blob-cache",
+  return WithCache(std::move(remote), "chunks", data_dir / "blob-cache",
                    config.s3().cache_mib() * 1_MiB);
 }
 
@@ -25,7 +26,7 @@ Store::Store(const Config& settings)
     : config(settings),
       nats(AccessTo(config.nats())),
       jetstream(nats, config.nats().replicas()),
-      blobs(OpenBlobStore(config)) {}
+      blobs(WithEncryption(OpenBlobStore(config), storage_keys, usage)) {}
 
 Task<> Store::Open() {
   while (!co_await Within(5s, nats.WaitUntilConnected())) {
@@ -34,7 +35,10 @@ Task<> Store::Open() {
   }
   co_await Retry([this] { return RequireSupportedServer(nats); }, 60s);
   co_await Retry(
-      [this] { return All(keys.Ensure(), leases.Ensure(), secrets.Ensure(), webhooks.Ensure()); },
+      [this] {
+        return All(keys.Ensure(), leases.Ensure(), secrets.Ensure(), webhooks.Ensure(),
+                   storage_keys.Ensure(), usage.EnsureIfPresent());
+      },
       60s);
   opened = true;
 }

@@ -2,12 +2,14 @@
 #pragma once
 
 #include "model/config.h"
+#include "store/encryption/storage_keys.h"
 #include "store/records/api_keys.h"
 #include "store/records/audit_logs.h"
 #include "store/records/jobs.h"
 #include "store/records/leases.h"
 #include "store/records/sandboxes.h"
 #include "store/records/secrets.h"
+#include "store/records/storage_usage.h"
 #include "store/records/webhook_queue.h"
 
 namespace bulkhead {
@@ -26,6 +28,8 @@ struct Store {
   const Config config;
   Nats nats;
   JetStream jetstream;
+  StorageKeys storage_keys{jetstream, config.storage()};
+  StorageUsage usage{jetstream, config};
   std::unique_ptr<BlobStore> blobs;
   Reserve reserve{jetstream, config};
   Jobs jobs{jetstream, *blobs, reserve, config};

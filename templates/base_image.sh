@@ -18,7 +18,9 @@ readonly packages=(
   unzip wget xz-utils zip zstd
   skopeo umoci # With these a guest unpacks an OCI image.
 )
-readonly modules=(virtio_mmio virtio_blk virtio_console vmw_vsock_virtio_transport erofs ext4 overlay)
+readonly modules=(
+  virtio_mmio virtio_blk virtio_console virtio_balloon vmw_vsock_virtio_transport erofs ext4 overlay
+)
 # Every guest holds these in its memory, so they are what Docker and the usual tools ask for.
 readonly more_modules=(
   fuse loop squashfs tun veth dummy bridge br_netfilter xfrm_user nf_conntrack_netlink

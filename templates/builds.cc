@@ -2,6 +2,7 @@
 
 #include "base/crypto.h"
 #include "base/text/text.h"
+#include "store/encryption/encrypted_blobs.h"
 #include "templates/built_in.h"
 #include "templates/catalog.h"
 
@@ -23,7 +24,19 @@ std::string NewBuildId() {
 }  // namespace
 
 std::string UploadBlob(const Tenant& tenant, const UploadId& id) {
-  return Format("uploads/{}/{}", tenant.str(), id.str());
+  return EncryptedBlob("uploads", tenant, id.str());
+}
+
+Task<std::optional<std::string>> FindUpload(BlobStore& blobs, const Tenant& tenant,
+                                            const UploadId& id) {
+  // The second is where Bulkhead 0.1 put it.
+  for (const std::string& blob :
+       {UploadBlob(tenant, id), Format("uploads/{}/{}", tenant.str(), id.str())}) {
+    const auto error = co_await Failure(blobs.GetRange(blob, 0, 1));
+    if (!error) co_return blob;
+    if (error->code() != Code::kNotFound && error->code() != Code::kDataLoss) throw Error(*error);
+  }
+  co_return std::nullopt;
 }
 
 bool IsOver(const TemplateBuild& build) { return build.state() > TemplateBuild::RUNNING; }

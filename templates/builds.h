@@ -25,6 +25,9 @@ struct UploadIdKind {
 using UploadId = Name<UploadIdKind>;
 
 std::string UploadBlob(const Tenant& tenant, const UploadId& id);
+// Its blob, unless that has expired or cannot be read.
+Task<std::optional<std::string>> FindUpload(BlobStore& blobs, const Tenant& tenant,
+                                            const UploadId& id);
 bool IsOver(const TemplateBuild& build);
 // "[2/5] RUN make (cached)", for news of a step.
 std::string Heading(const BuildNews& news);

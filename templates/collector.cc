@@ -1,7 +1,7 @@
 #include "templates/collector.h"
 
 #include "model/sandbox_spec.h"
-#include "templates/step_cache.h"
+#include "snapshots/blob_names.h"
 
 namespace bulkhead {
 namespace {
@@ -23,7 +23,7 @@ Task<> CollectVersions(Store& store, SnapshotCatalog& snapshots, const Tenant& t
       needed.insert(record->sandbox().template_version());
   }
   for (const auto& record : co_await snapshots.List(tenant)) {
-    if (IsStep(SandboxId(record->snapshot().sandbox_id()))) continue;  // It is only a layer.
+    if (record->needs().image().empty()) continue;  // It is of no machine.
     const SnapshotNeeds& needs = record->needs();
     needed.insert(TemplateReference::Parse(needs.template_()).version);
     blobs.insert({TemplateBlob(needs.template_id()), ImageBlob(needs.image())});
@@ -52,17 +52,24 @@ Task<> CollectVersions(Store& store, SnapshotCatalog& snapshots, const Tenant& t
 
 Task<> CollectTemplates(Store& store, SnapshotCatalog& snapshots,
                         const std::vector<Tenant>& tenants, Duration grace, WallTime now) {
-  Names needed;
-  for (const Tenant& tenant : tenants)
-    co_await CollectVersions(store, snapshots, tenant, grace, now, needed);
   // A worker stores a blob before any record names it, and renews it hourly.
-  for (const BlobStore::Entry& blob : co_await store.blobs->List("templates")) {
-    if (!needed.contains(blob.key) && now - blob.stored_at > 24h)
-      co_await store.blobs->Remove(blob.key);
+  const auto is_settled = [&](const BlobStore::Entry& blob) { return now - blob.stored_at > 24h; };
+  Names shared;
+  for (const Tenant& tenant : tenants) {
+    Names needed;
+    co_await CollectVersions(store, snapshots, tenant, grace, now, needed);
+    std::map<std::string, std::string> unmatched;
+    for (const std::string& blob : needed) unmatched[OwnBlob(tenant, blob)] = blob;
+    co_await store.blobs->RemoveIf(OwnBlobsOf(tenant), [&](const BlobStore::Entry& blob) {
+      return unmatched.erase(blob.key) == 0 && is_settled(blob);
+    });
+    for (const auto& [own, blob] : unmatched) shared.insert(blob);
   }
-  for (const BlobStore::Entry& blob : co_await store.blobs->List("uploads")) {
-    if (now - blob.stored_at > grace) co_await store.blobs->Remove(blob.key);
-  }
+  co_await store.blobs->RemoveIf("templates", [&](const BlobStore::Entry& blob) {
+    return !shared.contains(blob.key) && is_settled(blob);
+  });
+  co_await store.blobs->RemoveIf(
+      "uploads", [&](const BlobStore::Entry& blob) { return now - blob.stored_at > grace; });
 }
 
 }  // namespace bulkhead

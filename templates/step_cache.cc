@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "base/async/lanes.h"
 #include "base/async/offload.h"
 
 namespace bulkhead {
@@ -26,10 +27,18 @@ Task<bool> StepCache::Load(const std::string& key, const Path& layer) {
     // A step expires by its age, and later ones will rest on this one's chunks.
     if (WallNow() - FromTimestamp(latest.snapshot().created_at()) > 30min)
       co_await catalog_.Copy(OwnerFor(key), latest, Snapshot::BOOT);
-    const PageFile file{Share(OpenFile(layer, O_WRONLY | O_CREAT | O_TRUNC)), 0,
+    const OpenSnapshot step = co_await store_.Open(tenant_, latest);
+    const PageFile file{Share(OpenFile(layer, O_RDWR | O_CREAT | O_TRUNC)), 0,
                         latest.needs().disk_mib() * 1_MiB};
     SetFileSize(*file.file, file.size);
-    pages_ = co_await LoadPages(catalog_.chunks(tenant_), Digest::From(latest.disk()), file);
+    co_await LoadPages(*step.reader, step.disk(), file);
+    const auto known = std::make_shared<Known>(step.content, file.size);
+    co_await Offload(Lane::kComputing, [known, file] {
+      ChangeLog none;
+      known->hashes.CompareFile(file, none);
+    });
+    known_ = known;
+    hold_ = step.hold;
   };
   if (!co_await Failure(load())) co_return true;
   RemoveTree(layer);
@@ -37,23 +46,29 @@ Task<bool> StepCache::Load(const std::string& key, const Path& layer) {
 }
 
 Task<> StepCache::Save(const std::string& key, const Path& layer) {
-  co_await catalog_.chunks(tenant_).Refresh();
-  DistrustLostPages(pages_, catalog_.chunks(tenant_));
   const PageFile file{Share(OpenFile(layer, O_RDONLY)), 0, std::filesystem::file_size(layer)};
-  PageScan scan = co_await Offload([file, before = pages_, scratch = layer.parent_path()] {
-    return ScanPages(file, DataExtents(file.file->get()), Scanned::kAllData, before, scratch);
-  });
+  std::optional<SnapshotContent> basis = co_await store_.BasisFor(tenant_, known_->content);
+  if (file.size < known_->size) basis.reset();  // Or pages beyond its end would stay.
+  if (!basis) known_ = std::make_shared<Known>();
+  known_->size = file.size;
+  const PageCopies changed =
+      co_await Offload(Lane::kComputing, [file, known = known_, scratch = layer.parent_path()] {
+        known->hashes.CompareFile(file, known->changes);
+        return CopyPages(file, known->changes.Collect(), scratch);
+      });
+
   SnapshotRecord draft;
   draft.mutable_snapshot()->set_kind(Snapshot::BOOT);
   draft.mutable_needs()->set_disk_mib(file.size / 1_MiB);
-  co_await catalog_.Commit(
-      OwnerFor(key), draft, [&](ChunkWriter& writer, SnapshotRecord& record) -> Task<> {
-        PageScan no_memory;
-        record.set_disk(std::string((co_await StorePages(scan, writer)).view()));
-        record.set_memory(std::string((co_await StorePages(no_memory, writer)).view()));
-        record.set_devices(record.memory());
+  *draft.mutable_content() = basis.value_or(SnapshotContent());
+  const SnapshotRecord saved = co_await store_.Commit(
+      OwnerFor(key), draft, [&](ChunkWriter& writer, SnapshotContent& content) -> Task<> {
+        content.set_disk(ToField(co_await StorePages(writer, FromBytes<ChunkRef>(content.disk()),
+                                                     changed, Absent::kZeros)));
       });
-  pages_ = std::move(scan.pages);
+  known_->content = saved.content();
+  known_->changes.Forget();
+  hold_ = co_await store_.Hold(tenant_, saved);
 }
 
 Task<> StepCache::Replace(const std::string& key, const Path& file) {

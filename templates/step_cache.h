@@ -2,9 +2,8 @@
 //
 // Each is a snapshot without memory, which shares its chunks with the step before.
 #pragma once
-
-#include "snapshots/catalog.h"
-#include "snapshots/pages.h"
+#include "snapshots/changes.h"
+#include "snapshots/content_store.h"
 
 namespace bulkhead {
 
@@ -14,8 +13,7 @@ bool IsStep(const SandboxId& owner);
 // For one layer, as it goes from step to step.
 class StepCache {
  public:
-  StepCache(SnapshotCatalog& catalog, Tenant tenant)
-      : catalog_(catalog), tenant_(std::move(tenant)) {}
+  StepCache(ContentStore& store, Tenant tenant) : store_(store), tenant_(std::move(tenant)) {}
 
   // Makes the file. False, with no file, if the step is not there whole.
   Task<bool> Load(const std::string& key, const Path& layer);
@@ -27,9 +25,19 @@ class StepCache {
  private:
   SandboxKey OwnerFor(const std::string& key) const;
 
-  SnapshotCatalog& catalog_;
+  // The file as it was last loaded or saved.
+  struct Known {
+    SnapshotContent content;
+    uint64_t size = 0;
+    PageHashes hashes;
+    ChangeLog changes;
+  };
+
+  ContentStore& store_;
+  SnapshotCatalog& catalog_ = store_.catalog();
   const Tenant tenant_;
-  KnownPages pages_;
+  std::shared_ptr<Known> known_ = std::make_shared<Known>();
+  std::shared_ptr<const void> hold_;  // On that.
 };
 
 }  // namespace bulkhead

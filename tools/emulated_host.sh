@@ -12,7 +12,7 @@ export PATH=$PATH:/usr/sbin:/sbin
 
 readonly cache=${XDG_CACHE_HOME:-$HOME/.cache}/bulkhead
 readonly home=$cache/emulated-host
-readonly modules=(virtio_pci virtio_blk virtio_console 9pnet_virtio 9p overlay ext4 kvm-amd)
+readonly modules=(virtio_pci virtio_blk virtio_console 9pnet_virtio 9p overlay ext4 fuse kvm-amd)
 
 fail() { echo "$*" >&2 && exit 1; }
 

@@ -16,7 +16,7 @@ packages_for() {
       zlib1g-dev libssl-dev libnghttp2-dev libc-ares-dev ca-certificates \
       redis-server qemu-system-x86 bubblewrap e2fsprogs \
       mmdebstrap debian-archive-keyring gpg erofs-utils kmod xz-utils lz4 zstd \
-      libzstd-dev libxxhash-dev
+      libzstd-dev libxxhash-dev libfuse3-dev fuse3
     command -v go >/dev/null || echo golang-go # For nats-server and runsc.
     ;;
   test)

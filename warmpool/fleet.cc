@@ -67,7 +67,7 @@ Task<Fleet::Resumed> Fleet::Resume(const SandboxKey& key, const StoredSandbox& p
 Task<MachineRequest> Fleet::RequestToResume(const Tenant& tenant, const SandboxRecord& paused,
                                             Resumption how) {
   RequireStep(paused, how.by_request ? SandboxStep::kResume : SandboxStep::kWake);
-  SnapshotCatalog catalog(store_.jetstream, *store_.blobs);
+  SnapshotCatalog catalog(store_);
   const auto head = co_await catalog.Find(tenant, paused.sandbox().snapshot_id());
   co_return RequestForSandbox(tenant, paused, head ? &head->value : nullptr, how);
 }

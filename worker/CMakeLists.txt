@@ -1,11 +1,13 @@
-set(imprint backends/qemu/imprint)
-add_subdirectory(${imprint})
-bulkhead_library(worker LINK bulkhead_templates bulkhead_warmpool EXCEPT ${imprint}/)
+set(qemu backends/qemu)
+add_subdirectory(${qemu})
+bulkhead_library(worker LINK bulkhead_templates bulkhead_warmpool PkgConfig::fuse3
+                 EXCEPT ${qemu}/imprint/ ${qemu}/preload/)
 
-set(imprint ${CMAKE_CURRENT_BINARY_DIR}/${imprint})
-bulkhead_embed(bulkhead_worker RecorderBinary ${imprint}/bulkhead-recorder.so)
-bulkhead_embed(bulkhead_worker ReviverBinary ${imprint}/bulkhead-reviver)
-add_dependencies(bulkhead_worker bulkhead-recorder bulkhead-reviver)
+set(qemu ${CMAKE_CURRENT_BINARY_DIR}/${qemu})
+bulkhead_embed(bulkhead_worker PreloadBinary ${qemu}/bulkhead-preload.so)
+bulkhead_embed(bulkhead_worker RecorderBinary ${qemu}/bulkhead-recorder.so)
+bulkhead_embed(bulkhead_worker ReviverBinary ${qemu}/bulkhead-reviver)
+add_dependencies(bulkhead_worker bulkhead-preload bulkhead-recorder bulkhead-reviver)
 
 set(rehearsal ${CMAKE_CURRENT_SOURCE_DIR}/backends/templates/rehearsal)
 bulkhead_embed(bulkhead_worker CommandRehearsal ${rehearsal}/commands.sh)

@@ -28,6 +28,7 @@ struct WorkerContext {
 
   const Config& config;
   Store& store;
+  ContentStore& contents;
   SnapshotCatalog& catalog;
   TemplateCache& templates;
   Machines& machines;

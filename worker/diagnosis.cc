@@ -32,6 +32,12 @@ Task<> CheckPrograms(const Config& config, std::vector<Finding>& findings) {
 
 void DescribeMicroVms(const VmmChoice& choice, std::vector<Finding>& findings) {
   findings.push_back({Finding::kGood, "vmm", choice.vmm->fingerprint()});
+  if (!choice.jailer->serves_files()) {
+    findings.push_back(
+        {Finding::kCaution, "fuse",
+         Format("A fork, a rollback and a resume load all of their snapshot first, because {}.",
+                choice.jailer->why_no_served_files())});
+  }
   if (!choice.why_not_firecracker.empty()) {
     findings.push_back({Finding::kCaution, "firecracker",
                         Format("Not used, though it exposes far less to a guest than QEMU: {}.",

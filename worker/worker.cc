@@ -34,23 +34,25 @@ class Worker {
   }
 
   Task<> Run(const BackendsOpener& open_backends) {
+    store_.storage_keys.RequireKeyFile();
     const Path folder = Path(config_.storage().data_dir()) / "workers" / id_.name();
     MakeFolder(folder);
     const std::optional<Fd> lock = TryLock(folder / "lock");
     if (!lock) Fail(Code::kConflict, "the worker {} runs already; set worker.name", id_.name());
     RemoveTree(folder / "vms");  // Of a worker that crashed.
 
-    TemplateCache templates(config_, store_.jetstream, *store_.blobs, folder);
-    SnapshotCatalog catalog(store_.jetstream, *store_.blobs);
+    TemplateCache templates(config_, store_, folder);
+    ContentStore contents(store_);
     const Backends backends =
-        co_await open_backends({config_, templates, catalog, id_.name(), folder});
+        co_await open_backends({config_, templates, contents, id_.name(), folder});
     Signal changed;
     Admission admission(config_.worker(), folder, lease_, changed);
     Pools pools(backends, templates, config_, folder / "vms", changed);
     co_await pools.Open(Tenant("default"), "base");
     Machines machines(backends, pools);
-    const WorkerContext context{config_, store_,    catalog, templates, machines,
-                                pools,   admission, lease_,  changed};
+    const WorkerContext context{config_,   store_,   contents, contents.catalog(),
+                                templates, machines, pools,    admission,
+                                lease_,    changed};
     co_await store_.Open();
     co_await All(pools.Tend(), admission.KeepMeasuring(), RunSessions(context));
   }

@@ -98,10 +98,34 @@ std::shared_ptr<JobWatch> JobClient::Watch(const JobKey& key, StoredJob known) {
   return watch;
 }
 
+Task<JobList> JobClient::PageAmong(Bucket<JobRecord> records, const std::set<JobId>& ids,
+                                   const Query& query) {
+  std::map<uint64_t, Job, std::greater<>> by_revision;
+  for (const JobId& id : ids) {
+    const auto job = co_await records.Get(id.str());
+    if (job && job->revision < query.before && job->value.job().state() == query.state)
+      by_revision[job->revision] = job->value.job();
+  }
+  JobList list;
+  for (auto& [revision, job] : by_revision) {
+    if (std::cmp_equal(list.jobs_size(), query.limit)) {
+      list.set_next_page_token(std::to_string(revision + 1));
+      break;
+    }
+    *list.add_jobs() = std::move(job);
+  }
+  co_return list;
+}
+
 Task<JobList> JobClient::List(const Tenant& tenant, const Query& query) {
   constexpr size_t kMostExamined = 5000;  // A filter that matches little gives short pages.
   constexpr size_t kBatch = 64;           // Each record may hold 64 KiB of output.
   Bucket<JobRecord> records = store_.jobs.records(tenant);
+  // A few unfinished jobs may lie among any number of finished ones, but the queue has only them.
+  if (query.state == Job::QUEUED || query.state == Job::RUNNING) {
+    if (const auto ids = co_await store_.jobs.queue().Unfinished(tenant, 1000))
+      co_return co_await PageAmong(records, *ids, query);
+  }
   JobList list;
   uint64_t before = query.before;
   for (size_t examined = 0; examined < kMostExamined;) {

@@ -31,6 +31,9 @@ class JobClient {
   Task<JobList> List(const Tenant& tenant, const Query& query);
 
  private:
+  static Task<JobList> PageAmong(Bucket<JobRecord> records, const std::set<JobId>& ids,
+                                 const Query& query);
+
   Store& store_;
   Fleet& fleet_;
   TemplateCatalog templates_{store_.jetstream};

@@ -9,43 +9,13 @@
 #include "model/sandbox_state.h"
 
 namespace bulkhead {
-namespace {
-
-constexpr size_t kLargestPage = 3_MiB;
-
-bool Matches(const Sandbox& sandbox, const SandboxClient::Query& query) {
-  const auto has = [&](const auto& wanted) {
-    return sandbox.metadata().contains(wanted.first) &&
-           sandbox.metadata().at(wanted.first) == wanted.second;
-  };
-  return sandbox.state() != Sandbox::DELETED &&
-         sandbox.state() == query.state.value_or(sandbox.state()) &&
-         std::ranges::all_of(query.metadata, has);
-}
-
-}  // namespace
 
 Task<Sandbox> SandboxClient::Get(const SandboxKey& key) {
   co_return (co_await store_.sandboxes.GetCurrent(key))->sandbox();
 }
 
-// By id, because records change too often to page by anything else.
-Task<SandboxList> SandboxClient::List(const Tenant& tenant, const Query& query) {
-  Bucket<SandboxRecord> records = store_.sandboxes.records(tenant);
-  std::vector<std::string> ids = co_await records.Keys();
-  std::ranges::sort(ids);
-  SandboxList list;
-  size_t bytes = 0;
-  for (auto id = std::ranges::upper_bound(ids, query.after); id != ids.end(); ++id) {
-    const auto record = co_await records.Get(*id);
-    if (!record || !Matches(record->value.sandbox(), query)) continue;
-    if (std::cmp_equal(list.sandboxes_size(), query.limit) || bytes > kLargestPage) {
-      list.set_next_page_token(list.sandboxes().rbegin()->id());
-      break;
-    }
-    bytes += (*list.add_sandboxes() = record->value.sandbox()).SpaceUsedLong();
-  }
-  co_return list;
+Task<SandboxList> SandboxClient::List(const Tenant& tenant, const SandboxQuery& query) {
+  return indexes_.try_emplace(tenant, store_.sandboxes.records(tenant)).first->second.List(query);
 }
 
 Task<Sandbox> SandboxClient::Update(const SandboxKey& key, SandboxUpdate update) {

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "api/client/sandbox_directory.h"
+#include "api/client/sandbox_index.h"
 #include "schemas/guest.pb.h"
 #include "warmpool/fleet.h"
 
@@ -13,13 +14,6 @@ namespace bulkhead {
 
 class SandboxClient {
  public:
-  struct Query {
-    std::map<std::string, std::string> metadata;
-    std::optional<Sandbox::State> state;
-    size_t limit = 0;   // A page of large sandboxes is shorter.
-    std::string after;  // An earlier page's token.
-  };
-
   SandboxClient(const Config& config, Store& store, SandboxDirectory& directory,
                 SnapshotCatalog& catalog, Fleet& fleet)
       : config_(config), store_(store), directory_(directory), catalog_(catalog), fleet_(fleet) {}
@@ -28,7 +22,7 @@ class SandboxClient {
   // All of them, or none.
   Task<SandboxList> Fork(const SandboxKey& key, const ForkRequest& request, Patience patience = {});
   Task<Sandbox> Get(const SandboxKey& key);
-  Task<SandboxList> List(const Tenant& tenant, const Query& query);
+  Task<SandboxList> List(const Tenant& tenant, const SandboxQuery& query);
   Task<Sandbox> Update(const SandboxKey& key, SandboxUpdate update);
   Task<Sandbox> Delete(const SandboxKey& key);
 
@@ -78,6 +72,7 @@ class SandboxClient {
   SandboxDirectory& directory_;
   SnapshotCatalog& catalog_;
   Fleet& fleet_;
+  std::map<Tenant, SandboxIndex> indexes_;
 };
 
 }  // namespace bulkhead

@@ -9,7 +9,9 @@
 namespace bulkhead {
 
 struct System {
-  explicit System(const Config& settings) : config(settings), store(settings) {}
+  explicit System(const Config& settings) : config(settings), store(settings) {
+    store.storage_keys.RequireKeyFile();
+  }
 
   // Once the store is open, and before any request.
   Task<> Open();
@@ -24,7 +26,7 @@ struct System {
   Callers callers{config, store.keys};
   Revocations revocations{callers, store.keys, store.sandboxes};
   JobClient jobs{store, fleet, config};
-  SnapshotCatalog snapshots{store.jetstream, *store.blobs};
+  SnapshotCatalog snapshots{store};
   SandboxDirectory directory{store};
   SandboxClient sandboxes{config, store, directory, snapshots, fleet};
   TemplateClient templates{config, store};

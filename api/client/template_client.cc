@@ -69,9 +69,7 @@ Task<> TemplateClient::Upload(const Tenant& tenant, const UploadId& id, Naming n
 }
 
 Task<bool> TemplateClient::HasUpload(const Tenant& tenant, const UploadId& id) {
-  const auto error = co_await Failure(store_.blobs->GetRange(UploadBlob(tenant, id), 0, 1));
-  if (error && error->code() != Code::kNotFound) throw Error(*error);
-  co_return !error;
+  co_return (co_await FindUpload(*store_.blobs, tenant, id)).has_value();
 }
 
 }  // namespace bulkhead

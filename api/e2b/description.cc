@@ -31,11 +31,6 @@ Shape Identify(const Sandbox& sandbox) {
 
 }  // namespace
 
-std::string TemplateIdOf(const Sandbox& sandbox) {
-  const auto asked = sandbox.env().find(kTemplateVariable);
-  return asked == sandbox.env().end() ? sandbox.template_() : asked->second;
-}
-
 Handle HandleOf(const Sandbox& sandbox, const Caller& caller, const Routes& routes) {
   auto handle = Identify<Handle>(sandbox);
   handle.set_envd_access_token(TokenOf(sandbox, TokenKind::kAgent, caller));

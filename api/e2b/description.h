@@ -8,10 +8,6 @@ namespace bulkhead::e2b {
 
 // The SDKs enable features by it. This one has all that they know of, and promises nothing later.
 constexpr const char* kEnvdVersion = "0.6.4";
-// The variable that keeps the template's name as it was asked for.
-constexpr const char* kTemplateVariable = "E2B_TEMPLATE_ID";
-
-std::string TemplateIdOf(const Sandbox& sandbox);
 
 Handle HandleOf(const Sandbox& sandbox, const Caller& caller, const Routes& routes);
 Description Summarize(const Sandbox& sandbox);

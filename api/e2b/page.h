@@ -12,6 +12,10 @@ inline std::string AgeKey(const google::protobuf::Timestamp& time, std::string_v
   return Format("{:012}{:09}-{}", time.seconds(), time.nanos(), id);
 }
 
+inline uint64_t PageLimit(const Call& call) {
+  return std::clamp<uint64_t>(call.Number("limit", 100), 1, 1000);
+}
+
 enum class Order { kAscending, kDescending };
 
 template <class Item>
@@ -27,7 +31,7 @@ struct Page {
 
 template <class Item>
 Page<Item> PageOf(const Call& call, const std::map<std::string, Item>& by_key, Order order) {
-  const uint64_t limit = std::clamp<uint64_t>(call.Number("limit", 100), 1, 1000);
+  const uint64_t limit = PageLimit(call);
   const std::string token = call.Text("nextToken").value_or("");
   const auto page_from = [&](auto next, auto end) {
     Page<Item> page;

@@ -158,46 +158,51 @@ std::optional<Sandbox::State> ParseStateFilter(std::string_view filter) {
   return states.size() == 1 ? std::optional(*states.begin()) : std::nullopt;
 }
 
-Task<std::map<std::string, Description>> FindByAge(Call& call,
-                                                   std::optional<Sandbox::State> state) {
+SandboxQuery QueryOf(Call& call) {
   google::protobuf::Timestamp earliest;
   if (const auto text = call.Text("startedAfter");
       text && !google::protobuf::util::TimeUtil::FromString(*text, &earliest)) {
     Fail(Code::kInvalidArgument, "`startedAfter` is {}; it must be an RFC 3339 time", Quote(*text));
   }
-  const std::string of_template = call.Text("template").value_or("");
-  SandboxClient::Query query{.metadata = ParseMetadataFilter(call.Text("metadata").value_or("")),
-                             .state = state,
-                             .limit = SIZE_MAX};
-  std::map<std::string, Description> found;
+  earliest.set_seconds(std::clamp<int64_t>(earliest.seconds(), 0, INT64_MAX / 1'000'000'000 - 1));
+  return {.metadata = ParseMetadataFilter(call.Text("metadata").value_or("")),
+          .of_template = call.Text("template").value_or(""),
+          .created_since = FromTimestamp(earliest),
+          .order = SandboxQuery::Order::kNewestFirst};
+}
+
+// A page of large sandboxes is shorter, but not a page of their summaries.
+Task<Page<Description>> Summaries(Call& call, SandboxQuery query) {
+  Page<Description> page;
   do {
-    const SandboxList page = co_await call.system.sandboxes.List(call.caller.tenant, query);
-    for (const Sandbox& sandbox : page.sandboxes()) {
-      const bool fits = of_template.empty() || of_template == TemplateIdOf(sandbox) ||
-                        of_template == sandbox.template_();
-      if (fits && sandbox.created_at() >= earliest)
-        found[AgeKey(sandbox.created_at(), sandbox.id())] = Summarize(sandbox);
-    }
-    query.after = page.next_page_token();
-  } while (!query.after.empty());
-  co_return found;
+    const SandboxList found = co_await call.system.sandboxes.List(call.caller.tenant, query);
+    std::ranges::transform(found.sandboxes(), std::back_inserter(page.items), Summarize);
+    query.after = found.next_page_token();
+    query.limit -= found.sandboxes_size();
+  } while (!query.after.empty() && query.limit > 0);
+  if (!query.after.empty()) page.next_token = query.after;
+  co_return page;
 }
 
 Task<HttpResponse> List(Call& call) {
   const std::string order = call.Text("order").value_or("desc");
   if (order != "asc" && order != "desc")
     Fail(Code::kInvalidArgument, "`order` is {}; it must be asc or desc", Quote(order));
-  co_return PageResponse(
-      call, co_await FindByAge(call, ParseStateFilter(call.Text("state").value_or(""))),
-      order == "asc" ? Order::kAscending : Order::kDescending);
+  SandboxQuery query = QueryOf(call);
+  query.state = ParseStateFilter(call.Text("state").value_or(""));
+  if (order == "asc") query.order = SandboxQuery::Order::kOldestFirst;
+  query.limit = PageLimit(call);
+  query.after = call.Text("nextToken").value_or("");
+  const Page<Description> page = co_await Summaries(call, std::move(query));
+  co_return page.WithToken(ArrayResponse(200, page.items));
 }
 
 // The older list has no pages.
 Task<HttpResponse> ListRunning(Call& call) {
-  std::deque<Description> all;
-  for (auto& [age, summary] : co_await FindByAge(call, Sandbox::RUNNING))
-    all.push_front(std::move(summary));
-  co_return ArrayResponse(200, all);
+  SandboxQuery query = QueryOf(call);
+  query.state = Sandbox::RUNNING;
+  query.limit = SIZE_MAX;
+  co_return ArrayResponse(200, (co_await Summaries(call, std::move(query))).items);
 }
 
 Task<HttpResponse> Kill(Call& call) {

@@ -111,7 +111,7 @@ Task<ToolResult> ListTool(ToolCall& call) {
         {{"snapshot_id", snapshot.id()}, {"name", snapshot.name()}});
   }
   std::vector<nlohmann::json> entries;
-  SandboxClient::Query query{.metadata = {{kMakerLabel, kMaker}}, .limit = 1000};
+  SandboxQuery query{.metadata = {{kMakerLabel, kMaker}}, .limit = 1000};
   do {
     const SandboxList page = co_await call.system.sandboxes.List(call.tenant, query);
     for (const Sandbox& sandbox : page.sandboxes()) {

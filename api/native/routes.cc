@@ -96,6 +96,7 @@ void AddNativeRoutes(NativeRoutes& routes) {
   AddPortRoutes(routes);
   AddTemplateRoutes(routes);
   AddAdminRoutes(routes);
+  AddStorageKeyRoutes(routes);
   AddEgressRoutes(routes);
   mcp::AddMcpRoute(routes.router(), routes.system());
   // It is the same for everyone, and the tools that read it have no key to give.

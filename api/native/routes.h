@@ -84,6 +84,7 @@ void AddFileRoutes(NativeRoutes& routes);
 void AddPortRoutes(NativeRoutes& routes);
 void AddTemplateRoutes(NativeRoutes& routes);
 void AddAdminRoutes(NativeRoutes& routes);
+void AddStorageKeyRoutes(NativeRoutes& routes);
 void AddEgressRoutes(NativeRoutes& routes);
 
 }  // namespace bulkhead

@@ -2,6 +2,10 @@
 
 #include <uv.h>
 
+#include <cstdlib>
+#include <string>
+
+#include "base/async/lanes.h"
 #include "base/async/loop.h"
 #include "base/async/sync.h"
 
@@ -15,6 +19,10 @@ struct PoolWork {
   Event done;
   std::shared_ptr<PoolWork> libuv_reference;
 };
+
+// This is libuv's only way. It is done before there are threads.
+[[maybe_unused]] const int kSizedThePool =
+    setenv("UV_THREADPOOL_SIZE", std::to_string(kLanes* kThreadsPerLane + 2).c_str(), 0);
 
 }  // namespace
 

@@ -11,6 +11,7 @@ void AddCommands(Subcommand root) {
   AddEgressCommands(root.Under("Network"));
   AddServerCommands(root.Under("The service"));
   AddAdminCommands(root.Under("The service"));
+  AddStorageKeyCommands(root.Under("The service"));
   AddRoleCommands(root.Under("The parts of a fleet"));
   AddHelpCommands(root.Under("Help"));
   root.Example({"run", "-c", "print(6 * 7)"});

@@ -18,6 +18,8 @@ void AddTemplateCommands(Subcommand root);
 void AddMcpCommand(Subcommand root);
 // status, key
 void AddAdminCommands(Subcommand root);
+// storage-key
+void AddStorageKeyCommands(Subcommand root);
 // secret, audit
 void AddEgressCommands(Subcommand root);
 // up, doctor, prepare

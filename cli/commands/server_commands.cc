@@ -15,6 +15,7 @@
 #include "gateway/gateway.h"
 #include "model/config.h"
 #include "schemas/admin.pb.h"
+#include "store/encryption/key_file.h"
 #include "worker/diagnosis.h"
 #include "worker/worker.h"
 
@@ -63,12 +64,15 @@ Task<int> GatewayCommand(const RoleOptions& options) {
 }
 
 Task<int> KeygenCommand(const RoleOptions& options) {
-  const Config::Gateway keys = Configure("", options).gateway();
+  const Config config = Configure("", options);
+  const Config::Gateway& keys = config.gateway();
+  EnsureKeyFile(config.storage().key());
   gateway::EnsureKeys(keys);
   Print(Table({{"For every gateway:", keys.ca_certificate()},
                {"", keys.ca_key()},
                {"", keys.sealing_private_key()},
-               {"For every api:", keys.sealing_public_key()}}));
+               {"For every api:", keys.sealing_public_key()},
+               {"For every api, dispatcher and worker:", config.storage().key()}}));
   co_return 0;
 }
 
@@ -190,7 +194,7 @@ void AddRoleCommands(Subcommand root) {
   AddConfigured(root, "dispatcher", "Run a dispatcher alone", DispatcherCommand);
   AddConfigured(root, "gateway", "Run a worker's gateway alone", GatewayCommand);
   AddConfigured(root, "worker", "Run a worker alone", WorkerCommand);
-  AddConfigured(root, "keygen", "Make the gateways' CA and sealing keys, unless they exist",
+  AddConfigured(root, "keygen", "Make the storage key and the gateways' keys, unless they exist",
                 KeygenCommand);
 }
 

@@ -8,6 +8,7 @@
 #include "base/io/socket.h"
 #include "base/log.h"
 #include "base/text/text.h"
+#include "store/encryption/key_file.h"
 #include "store/records/api_keys.h"
 
 namespace bulkhead {
@@ -56,7 +57,7 @@ Task<Fd> DataFolder::Lock() const {
        Quote(path_.native()));
 }
 
-Installation DataFolder::LoadInstallation() const {
+Installation DataFolder::LoadInstallation(const Path& storage_key) const {
   const Path file = path_ / "installation.json";
   Installation installation;
   if (Exists(file)) {
@@ -71,6 +72,15 @@ Installation DataFolder::LoadInstallation() const {
   }
   const std::string before = ToJson(installation);
   installation.set_format(kInstallationFormat);
+  if (installation.made_storage_key() && !Exists(storage_key)) {
+    Fail(Code::kNotFound,
+         "the storage key {} is missing, and what is stored cannot be read without it. Put it "
+         "back; or, to go on without that data, make a new one with `bulkhead keygen`",
+         Quote(storage_key.native()));
+  }
+  EnsureKeyFile(storage_key);
+  ReadKeyFile(storage_key);
+  installation.set_made_storage_key(true);
   if (installation.api_key().empty()) installation.set_api_key(NewApiKeyText());
   for (std::string* password :
        {installation.mutable_nats_password(), installation.mutable_nats_client_password(),

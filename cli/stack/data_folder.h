@@ -19,8 +19,9 @@ class DataFolder {
 
   // Makes the folder, and takes it for as long as the descriptor is open.
   Task<Fd> Lock() const;
-  // Generates what is missing, and replaces a port that something else has taken.
-  Installation LoadInstallation() const;
+  // Generates what is missing, and replaces a port that something else has taken. Throws if the
+  // storage key, which it makes the first time, has gone since.
+  Installation LoadInstallation(const Path& storage_key) const;
 
   void WriteEnv(const Environment& variables) const;
   // Nothing if the file was left by a stack that died.

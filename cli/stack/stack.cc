@@ -64,7 +64,7 @@ Task<> Stack::Start() {
   if (config_.jail().cgroup().empty()) SettleInDelegatedCgroup();
   lock_ = co_await folder_.Lock();
   RemoveTree(folder_.env_file());
-  installation_ = folder_.LoadInstallation();
+  installation_ = folder_.LoadInstallation(config_.storage().key());
   // We hold the listeners, so an address never changes and a client waits out a role's restart.
   Fd api_listener = ListenForApi(config_.api().listen());
   api_ = {ApiUrl(config_, LocalEndpoint(api_listener)),

@@ -1,4 +1,4 @@
-// The interpreters that wait in a template's snapshot, for the first job that suits one.
+// The interpreters that wait in a template's snapshot, for the first program if that suits one.
 #pragma once
 
 #include "guest/languages/bash.h"
@@ -30,7 +30,31 @@ class Parked {
   }
   std::unique_ptr<BlankScript> TakeBlankScript() { return pythons_.TakeBlankScript(); }
 
-  // In a VM that lasts, they would only linger.
+  // The same for an exec, whose script has a name of its own.
+  Task<std::unique_ptr<UserProcess>> ReleaseForExec(const ProcessSpec& spec,
+                                                    const std::vector<Path>& input_files) {
+    KeepOnlyForExec();
+    if (std::exchange(touched_, true)) co_return nullptr;
+    co_return co_await pythons_.ReleaseForExec(spec, input_files);
+  }
+
+  // For a VM that turns out to be a sandbox. What is left shows in none of its files.
+  void KeepOnlyForExec() {
+    bash_.Dismiss();
+    pythons_.KeepOnlyForExec();
+  }
+
+  // Before a request that may change what Python started from.
+  void NoteFileRequest(const FileRequest& request) {
+    KeepOnlyForExec();
+    const Path path = (defaults().folder / request.path()).lexically_normal();
+    const bool is_input = request.kind() == FileRequest::WRITE &&
+                          path.native().starts_with((defaults().folder / "").native()) &&
+                          !IsAmongPackages(path);
+    if (!is_input && !request.has_staging()) Dismiss();
+  }
+
+  // Once another program runs, it could see them, and change what they started from.
   void Dismiss() {
     bash_.Dismiss();
     pythons_.Dismiss();

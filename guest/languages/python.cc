@@ -11,6 +11,8 @@
 #include "base/error.h"
 #include "base/io/socket.h"
 #include "base/text/text.h"
+#include "guest/files/draft.h"
+#include "guest/processes/user.h"
 
 namespace bulkhead {
 std::string_view PythonHook();
@@ -21,12 +23,11 @@ namespace {
 
 constexpr const char* kExitNotices = "/run/bulkhead/python-exit";
 
-// The user's site-packages is looked for at start-up.
-bool IsInUserSite(const Path& file) { return file.native().find(".local/") != std::string::npos; }
-
-// "R", and then the number of arguments, those, and the variables, each ended by NUL.
-std::string Orders(const ProcessSpec& spec, int command_size) {
-  std::string orders = Format("R{}{}", spec.command_size() - command_size, '\0');
+// "R", and then these, each ended by NUL: the script to which main.py is only a link, if it is one;
+// the number of arguments; those; and the variables.
+std::string Orders(const ProcessSpec& spec, int command_size, std::string_view real_script) {
+  std::string orders =
+      Format("R{0}{2}{1}{2}", real_script, spec.command_size() - command_size, '\0');
   for (int i = command_size; i < spec.command_size(); ++i) orders += spec.command(i) + '\0';
   for (const auto& [name, value] : spec.env()) orders += Format("{}={}{}", name, value, '\0');
   return orders;
@@ -46,6 +47,11 @@ Task<std::string> HookModule() {
 
 }  // namespace
 
+bool IsAmongPackages(const Path& file) {
+  return std::ranges::any_of(
+      file, [](const Path& part) { return part == ".local" || part == "site-packages"; });
+}
+
 bool AffectsStartUp(std::string_view variable) {
   constexpr std::array<std::string_view, 9> kPrefixes = {
       "PYTHON", "_PYTHON", "LD_", "LC_", "LANG", "LOCPATH", "GLIBC_", "MALLOC_", "OPENSSL_"};
@@ -57,7 +63,7 @@ bool ParkedPythons::Suits(const ProcessSpec& spec, const std::vector<Path>& inpu
   return std::ranges::mismatch(command_, spec.command()).in1 == command_.end() &&
          std::ranges::none_of(spec.env(),
                               [](const auto& entry) { return AffectsStartUp(entry.first); }) &&
-         std::ranges::none_of(input_files, IsInUserSite);
+         std::ranges::none_of(input_files, IsAmongPackages);
 }
 
 Task<> ParkedPythons::Start(const Warm& warm) {
@@ -105,9 +111,29 @@ Task<std::unique_ptr<UserProcess>> ParkedPythons::Release(const ProcessSpec& spe
     for_job_.python->RestartMeter();
   }
   if (!parked.python) co_return nullptr;
-  co_await parked.control->Write(Orders(spec, static_cast<int>(command_.size())));
-  parked.control.reset();
-  co_return std::move(parked.python);
+  co_return co_await LetGo(parked, spec, {});
+}
+
+// The name that it will open is fixed, so that becomes a link, which it removes once it has.
+Task<std::unique_ptr<UserProcess>> ParkedPythons::ReleaseForExec(
+    ProcessSpec spec, const std::vector<Path>& input_files) {
+  if (!for_job_.python || std::cmp_less(spec.command_size(), command_.size())) co_return nullptr;
+  const std::string script =
+      std::exchange(*spec.mutable_command(static_cast<int>(command_.size()) - 1), command_.back());
+  if (!script.starts_with(kDraftPrefix) || !Suits(spec, input_files)) co_return nullptr;
+  {
+    const FilesAsUser as_user(FindUser().account);
+    if (symlink(script.c_str(), (defaults().folder / command_.back()).c_str()) != 0)
+      co_return nullptr;
+  }
+  co_return co_await LetGo(for_job_, spec, script);
+}
+
+Task<std::unique_ptr<UserProcess>> ParkedPythons::LetGo(Waiting& parked, const ProcessSpec& spec,
+                                                        std::string_view real_script) const {
+  Waiting going = std::move(parked);
+  co_await going.control->Write(Orders(spec, static_cast<int>(command_.size()), real_script));
+  co_return std::move(going.python);
 }
 
 }  // namespace bulkhead::guest

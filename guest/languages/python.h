@@ -16,6 +16,9 @@ namespace bulkhead::guest {
 // Whether it is read by the loader, the C library or the interpreter as that starts.
 bool AffectsStartUp(std::string_view variable);
 
+// Whether it is where Python looks for packages as it starts.
+bool IsAmongPackages(const Path& file);
+
 class ParkedPythons {
  public:
   // Does nothing in an image without a Python that can be parked, unless modules are to be loaded.
@@ -24,10 +27,16 @@ class ParkedPythons {
   // Lets one go on as the spec's program. Null if the program has to be started afresh.
   Task<std::unique_ptr<UserProcess>> Release(const ProcessSpec& spec,
                                              const std::vector<Path>& input_files, bool rehearsal);
-  void Dismiss() {
+  Task<std::unique_ptr<UserProcess>> ReleaseForExec(ProcessSpec spec,
+                                                    const std::vector<Path>& input_files);
+
+  void KeepOnlyForExec() {
     for_rehearsal_ = {};
-    for_job_ = {};
     blank_.reset();
+  }
+  void Dismiss() {
+    KeepOnlyForExec();
+    for_job_ = {};
   }
 
   void PrepareBlankScript() {
@@ -43,6 +52,9 @@ class ParkedPythons {
 
   // Whether a Python that is already running can behave as one started for `spec` would.
   bool Suits(const ProcessSpec& spec, const std::vector<Path>& input_files) const;
+
+  Task<std::unique_ptr<UserProcess>> LetGo(Waiting& parked, const ProcessSpec& spec,
+                                           std::string_view real_script) const;
 
   std::vector<std::string> command_;
   Waiting for_rehearsal_;

@@ -8,6 +8,7 @@ and arranges to be called just before main.py is opened. There it waits for its 
 
 from __future__ import annotations
 
+import _imp
 import _io
 import atexit
 import builtins
@@ -259,6 +260,31 @@ def limber_up(quick_exit: QuickExit) -> None:
     quick_exit.teardown_would_show()
 
 
+def go_by_name(script: str) -> None:
+    """main.py is only a link to this. It goes as soon as it has been read, and leaves no trace."""
+    link = os.path.abspath(sys.argv[0])
+    sys.argv[0] = sys.orig_argv[-1] = script
+    main = vars(sys.modules["__main__"])
+
+    def remove_link() -> None:
+        sys.setprofile(None)
+        os.unlink(link)
+
+    def on_call(frame: FrameType, *_: Any) -> None:
+        if frame.f_globals is main:
+            remove_link()
+            main["__file__"] = main["__loader__"].path = os.path.abspath(script)
+            _imp._fix_co_filename(frame.f_code, main["__file__"])  # type: ignore[attr-defined]
+            sys.excepthook = usual_hook
+
+    def on_syntax_error(*error: Any) -> None:
+        usual_hook(*error)
+        remove_link()
+
+    usual_hook, sys.excepthook = sys.excepthook, on_syntax_error
+    sys.setprofile(on_call)
+
+
 def obey_orders(quick_exit: QuickExit) -> None:
     while os.write(CONTROL, b"parked") and os.read(CONTROL, 1) == b"L":
         limber_up(quick_exit)
@@ -266,7 +292,9 @@ def obey_orders(quick_exit: QuickExit) -> None:
     while chunk := os.read(CONTROL, 1 << 16):
         orders += chunk
     os.close(CONTROL)
-    count, *words = orders.decode().split("\0")[:-1]
+    script, count, *words = orders.decode().split("\0")[:-1]
+    if script:
+        go_by_name(script)
     sys.argv += words[: int(count)]
     sys.orig_argv += words[: int(count)]
     for variable in words[int(count) :]:

@@ -36,8 +36,8 @@ Task<> Processes::Stage(const FileRequest& request, MessageStream& host) {
 }
 
 Task<> Processes::Start(Spawn& spawn, MessageStream& host) {
-  if (!spawn.foreground().has_bundle()) parked_.Dismiss();
   if (spawn.has_foreground()) co_return co_await RunInForeground(spawn, host);
+  parked_.Dismiss();
 
   const auto finished = [](const auto& program) {
     return !program->info().running() && !program->in_foreground();
@@ -59,6 +59,8 @@ Task<> Processes::RunInForeground(Spawn& spawn, MessageStream& host) {
   InputFiles files;
   std::unique_ptr<UserProcess> parked;
   if (bundled) parked = co_await Unpack(spawn, files, host);
+  if (staged) parked = co_await parked_.ReleaseForExec(spawn.spec(), staged.mapped()->paths());
+  if (!bundled) parked_.Dismiss();
   const Defer end_rehearsal([&] {
     if (!bundle.rehearsal()) return;
     std::ranges::for_each(files.paths(), RemoveTree);

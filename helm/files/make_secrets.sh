@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Creates the Secrets that KEYS_SECRET and CREDENTIALS_SECRET name, unless they exist. It runs in a pod.
+# Creates the Secrets that KEYS_SECRET, STORAGE_KEY_SECRET and CREDENTIALS_SECRET name, unless they
+# exist. It runs in a pod.
 set -euo pipefail
 
 readonly account=/var/run/secrets/kubernetes.io/serviceaccount
@@ -26,10 +27,10 @@ create() {
   esac
 }
 
-if [[ -n ${KEYS_SECRET:-} ]]; then
-  HOME=/tmp BULKHEAD_STORAGE__DATA_DIR=/tmp bulkhead keygen >/dev/null
-  create "$KEYS_SECRET" /tmp/keys
-fi
+HOME=/tmp BULKHEAD_STORAGE__DATA_DIR=/tmp BULKHEAD_STORAGE__KEY=/tmp/storage/storage.key \
+  bulkhead keygen >/dev/null
+if [[ -n ${KEYS_SECRET:-} ]]; then create "$KEYS_SECRET" /tmp/keys; fi
+if [[ -n ${STORAGE_KEY_SECRET:-} ]]; then create "$STORAGE_KEY_SECRET" /tmp/storage; fi
 
 if [[ -n ${CREDENTIALS_SECRET:-} ]]; then
   mkdir /tmp/credentials

@@ -12,6 +12,10 @@
 {{ .Values.existingSecrets.keys | default (printf "%s-keys" (include "bulkhead.name" .)) }}
 {{- end -}}
 
+{{- define "bulkhead.storageKeySecret" -}}
+{{ .Values.existingSecrets.storageKey | default (printf "%s-storage-key" (include "bulkhead.name" .)) }}
+{{- end -}}
+
 {{- define "bulkhead.credentialsSecret" -}}
 {{ .Values.existingSecrets.credentials | default (printf "%s-credentials" (include "bulkhead.name" .)) }}
 {{- end -}}

@@ -3,7 +3,7 @@ A job makes the Secrets, since a template can neither derive a public key nor ke
 out of Helm's history. It can create Secrets, but not read or change any.
 */ -}}
 {{- $existing := .Values.existingSecrets -}}
-{{- if not (and $existing.keys $existing.credentials) -}}
+{{- if not (and $existing.keys $existing.storageKey $existing.credentials) -}}
 {{- $secrets := list . "secrets" -}}
 {{- $account := printf "%s-secrets" (include "bulkhead.name" .) -}}
 {{- $hook := dict "helm.sh/hook" "pre-install,pre-upgrade" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" -}}
@@ -54,6 +54,9 @@ spec:
           env:
             {{- if not $existing.keys }}
             - {name: KEYS_SECRET, value: {{ include "bulkhead.keysSecret" . }}}
+            {{- end }}
+            {{- if not $existing.storageKey }}
+            - {name: STORAGE_KEY_SECRET, value: {{ include "bulkhead.storageKeySecret" . }}}
             {{- end }}
             {{- if not $existing.credentials }}
             - {name: CREDENTIALS_SECRET, value: {{ include "bulkhead.credentialsSecret" . }}}

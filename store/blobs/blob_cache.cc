@@ -74,8 +74,9 @@ class CachedBlobStore final : public BlobStore {
   Task<> GetFile(std::string key, Path file) override {
     return origin_->GetFile(std::move(key), std::move(file));
   }
-  Task<std::vector<Entry>> List(std::string folder) override {
-    return origin_->List(std::move(folder));
+  Task<bool> Renew(std::string key) override { return origin_->Renew(std::move(key)); }
+  Task<> Walk(std::string folder, Visitor visit) override {
+    return origin_->Walk(std::move(folder), std::move(visit));
   }
 
  private:

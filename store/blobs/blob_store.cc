@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "base/async/lanes.h"
 #include "base/async/offload.h"
 #include "base/error.h"
 #include "base/io/disk.h"
@@ -25,16 +26,34 @@ void LinkOrCopy(const Fd& from, const Path& to) {
   MoveDurably(draft / "file", to);
 }
 
+using FolderWalk = std::filesystem::recursive_directory_iterator;
+
+std::vector<BlobStore::Entry> NextEntries(FolderWalk& walk, const Path& root) {
+  std::vector<BlobStore::Entry> entries;
+  for (; walk != FolderWalk() && entries.size() < 1000; ++walk) {
+    const Path& file = walk->path();
+    if (file.filename().native().starts_with('.')) walk.disable_recursion_pending();
+    struct stat status{};
+    if (stat(file.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) continue;
+    entries.push_back({file.lexically_relative(root),
+                       std::chrono::system_clock::from_time_t(status.st_mtime),
+                       static_cast<uint64_t>(status.st_size)});
+  }
+  return entries;
+}
+
 class DirectoryBlobStore final : public BlobStore {
  public:
   explicit DirectoryBlobStore(Path root) : root_(std::move(root)) {}
 
   Task<> Put(std::string key, std::string bytes) override {
-    return Offload([path = PathOf(key), bytes = std::move(bytes)] {
+    const bool large = bytes.size() >= 4_MiB;
+    auto write = [path = PathOf(key), bytes = std::move(bytes)] {
       MakeFolderDurably(path.parent_path());
       RequireDiskSpace(path.parent_path(), bytes.size());
       WriteFileDurably(path, bytes);
-    });
+    };
+    return large ? Offload(Lane::kWriting, std::move(write)) : Offload(std::move(write));
   }
 
   Task<> PutPieces(std::string key, Pieces pieces) override {
@@ -61,7 +80,7 @@ class DirectoryBlobStore final : public BlobStore {
   }
 
   Task<> PutFile(std::string key, SharedFd file) override {
-    return Offload([path = PathOf(key), file] {
+    return Offload(Lane::kWriting, [path = PathOf(key), file] {
       MakeFolderDurably(path.parent_path());
       if (!Exists(path)) LinkOrCopy(*file, path);
       utimensat(AT_FDCWD, path.c_str(), nullptr, 0);
@@ -76,22 +95,18 @@ class DirectoryBlobStore final : public BlobStore {
     return Offload([path = PathOf(key)] { unlink(path.c_str()); });
   }
 
-  Task<std::vector<Entry>> List(std::string folder) override {
-    return Offload([root = root_, top = PathOf(folder)] {
-      std::vector<Entry> entries;
+  Task<bool> Renew(std::string key) override {
+    return Offload(
+        [path = PathOf(key)] { return utimensat(AT_FDCWD, path.c_str(), nullptr, 0) == 0; });
+  }
+
+  Task<> Walk(std::string folder, Visitor visit) override {
+    const auto walk = co_await Offload([top = PathOf(folder)] {
       std::error_code absent;
-      std::filesystem::recursive_directory_iterator walk(top, absent);
-      for (; walk != decltype(walk)(); ++walk) {
-        const auto& file = *walk;
-        if (file.path().filename().native().starts_with('.')) walk.disable_recursion_pending();
-        struct stat status{};
-        if (stat(file.path().c_str(), &status) != 0 || !S_ISREG(status.st_mode)) continue;
-        entries.push_back({file.path().lexically_relative(root),
-                           std::chrono::system_clock::from_time_t(status.st_mtime),
-                           static_cast<uint64_t>(status.st_size)});
-      }
-      return entries;
+      return std::make_shared<FolderWalk>(top, absent);
     });
+    while (*walk != FolderWalk())
+      co_await visit(co_await Offload([walk, root = root_] { return NextEntries(*walk, root); }));
   }
 
  private:
@@ -104,6 +119,23 @@ class DirectoryBlobStore final : public BlobStore {
 };
 
 }  // namespace
+
+Task<std::vector<BlobStore::Entry>> BlobStore::List(std::string folder) {
+  std::vector<Entry> all;
+  co_await Walk(std::move(folder), [&](std::vector<Entry> page) -> Task<> {
+    co_return void(std::ranges::move(page, std::back_inserter(all)));
+  });
+  std::ranges::sort(all, {}, &Entry::key);
+  co_return all;
+}
+
+Task<> BlobStore::RemoveIf(std::string folder, std::function<bool(const Entry&)> unwanted) {
+  co_await Walk(std::move(folder), [&](std::vector<Entry> page) -> Task<> {
+    for (const Entry& blob : page) {
+      if (unwanted(blob)) co_await Remove(blob.key);
+    }
+  });
+}
 
 void CheckBlobKey(std::string_view key) {
   for (const std::string_view part : Split(key, '/')) {

@@ -35,8 +35,16 @@ class BlobStore {
   virtual Task<> PutFile(std::string key, SharedFd file) = 0;
   virtual Task<> GetFile(std::string key, Path file) = 0;
   virtual Task<> Remove(std::string key) = 0;
-  // Everything below a folder such as "jobs".
-  virtual Task<std::vector<Entry>> List(std::string folder) = 0;
+  // Makes it count as new. False if there is none.
+  virtual Task<bool> Renew(std::string key) = 0;
+
+  // Everything below a folder such as "jobs", in no order, and a page at a time. What is stored or
+  // removed meanwhile may be among it or not.
+  using Visitor = std::function<Task<>(std::vector<Entry>)>;
+  virtual Task<> Walk(std::string folder, Visitor visit) = 0;
+  // For a folder that is known to be small.
+  Task<std::vector<Entry>> List(std::string folder);
+  Task<> RemoveIf(std::string folder, std::function<bool(const Entry&)> unwanted);
 };
 
 // Throws unless it is a key. Parts that begin with a dot are left to the stores themselves.

@@ -35,7 +35,10 @@ class RawBucket {
   Task<> EnsureIfPresent() { co_await jetstream_.EnsureIfPresent(Spec()); }
   Task<std::vector<std::string>> Keys();
   // Removes a record, unless it has been written again since.
-  Task<> Erase(uint64_t revision) { return jetstream_.Remove(stream_, revision); }
+  Task<> Erase(uint64_t revision, JetStream::Removal how = JetStream::Removal::kQuick) {
+    return jetstream_.Remove(stream_, revision, how);
+  }
+  Task<StreamState> State() { return jetstream_.State(stream_); }
 
  protected:
   Task<std::optional<StoredMessage>> Read(const std::string& key);
@@ -116,6 +119,13 @@ class Bucket : public RawBucket {
       records.push_back(Decode(stored));
     }
     co_return records;
+  }
+
+  // The earliest with a higher revision.
+  Task<std::optional<Versioned<T>>> Next(uint64_t revision) {
+    const std::optional<StoredMessage> stored = co_await ReadAfter(">", revision);
+    if (!stored) co_return std::nullopt;
+    co_return Decode(*stored);
   }
 
   // Records with a higher revision whose keys match, earliest first. It reads on until there are no

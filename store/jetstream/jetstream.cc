@@ -232,8 +232,8 @@ Task<std::optional<StoredMessage>> JetStream::Next(const std::string& stream,
   return GetMessage(nats_, stream, {{"seq", sequence}, {"next_by_subj", subjects}});
 }
 
-Task<> JetStream::Remove(const std::string& stream, uint64_t sequence) {
-  const Json request = {{"seq", sequence}, {"no_erase", true}};
+Task<> JetStream::Remove(const std::string& stream, uint64_t sequence, Removal how) {
+  const Json request = {{"seq", sequence}, {"no_erase", how == Removal::kQuick}};
   const auto error = co_await Failure(CallApi(nats_, "STREAM.MSG.DELETE." + stream, request));
   if (error && co_await At(stream, sequence)) throw Error(*error);
 }

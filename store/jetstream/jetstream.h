@@ -75,7 +75,9 @@ class JetStream {
                                           uint64_t sequence);
 
   // Does nothing if the message has gone already.
-  Task<> Remove(const std::string& stream, uint64_t sequence);
+  // A shredded one is also overwritten on the server's disk.
+  enum class Removal { kQuick, kShred };
+  Task<> Remove(const std::string& stream, uint64_t sequence, Removal how = Removal::kQuick);
 
   // A pull consumer that the server holds in memory; after a restart it has to be made again.
   // It has as many replicas as its stream.

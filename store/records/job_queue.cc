@@ -50,6 +50,20 @@ Task<> JobQueue::Push(const Tenant& tenant, const QueuedJob& job) {
        LimitOf(tenant));
 }
 
+Task<std::optional<std::set<JobId>>> JobQueue::Unfinished(const Tenant& tenant, size_t most) {
+  const std::string stream = QueueStream(tenant);
+  const StreamState state = co_await jetstream_.State(stream);
+  if (state.messages > most) co_return std::nullopt;
+  std::set<JobId> ids;
+  for (uint64_t next = state.first_sequence; state.messages > 0 && next <= state.last_sequence;) {
+    const std::optional<StoredMessage> queued = co_await jetstream_.Next(stream, ">", next);
+    if (!queued) break;
+    ids.emplace(FromStored<QueuedJob>(queued->data).record().job().id());
+    next = queued->sequence + 1;
+  }
+  co_return ids;
+}
+
 Task<QueueStatus> JobQueue::Status(const Tenant& tenant) {
   const StreamState inbox = co_await jetstream_.State(InboxStream(tenant));
   const StreamState queue = co_await jetstream_.State(QueueStream(tenant));

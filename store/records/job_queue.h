@@ -5,6 +5,7 @@
 // they have a result.
 #pragma once
 
+#include <set>
 #include <vector>
 
 #include "model/names.h"
@@ -29,6 +30,8 @@ class JobQueue {
   // Ends once the job is stored. kExhausted if the queue is full.
   Task<> Push(const Tenant& tenant, const QueuedJob& job);
   Task<QueueStatus> Status(const Tenant& tenant);
+  // The jobs that have no result yet, if they are no more than `most`.
+  Task<std::optional<std::set<JobId>>> Unfinished(const Tenant& tenant, size_t most);
   // Of every tenant whose streams can be read, in a few requests.
   Task<std::map<Tenant, uint64_t>> CountUnfinished();
 

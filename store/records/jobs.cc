@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/text/text.h"
 #include "base/text/utf8.h"
+#include "store/encryption/encrypted_blobs.h"
 
 namespace bulkhead {
 namespace {
@@ -14,7 +15,7 @@ constexpr size_t kInlineSpecBytes = 256_KiB;
 constexpr size_t kInlineResultBytes = 64_KiB;
 
 std::string NewBlobKey(const Tenant& tenant) {
-  return Format("jobs/{}/{}", tenant.str(), RandomHex(16));
+  return EncryptedBlob("jobs", tenant, RandomHex(16));
 }
 
 JobRecord NewRecord(const Jobs::Submission& submission) {
@@ -208,9 +209,9 @@ Task<> Jobs::DiscardSpec(const Payload& payload) {
 }
 
 Task<> Jobs::RemoveExpiredBlobs(WallTime now) {
-  for (const BlobStore::Entry& blob : co_await blobs_.List("jobs")) {
-    if (now - blob.stored_at > retention_ + 1h) co_await blobs_.Remove(blob.key);
-  }
+  return blobs_.RemoveIf("jobs", [this, now](const BlobStore::Entry& blob) {
+    return now - blob.stored_at > retention_ + 1h;
+  });
 }
 
 }  // namespace bulkhead

@@ -6,7 +6,7 @@
 namespace bulkhead {
 namespace {
 
-std::string SecretKey(const Tenant& tenant, std::string_view name) {
+std::string KeyOfSecret(const Tenant& tenant, std::string_view name) {
   egress::CheckSecretName(name);
   return Format("{}.{}", tenant.str(), name);
 }
@@ -15,7 +15,7 @@ std::string SecretKey(const Tenant& tenant, std::string_view name) {
 
 Task<> Secrets::Put(const Tenant& tenant, const SecretRecord& record,
                     std::optional<uint32_t> replaced) {
-  const std::string key = SecretKey(tenant, record.info().name());
+  const std::string key = KeyOfSecret(tenant, record.info().name());
   std::optional<uint64_t> revision;
   if (replaced) {
     const auto present = (co_await bucket_.Get(key)).value_or(Versioned<SecretRecord>());
@@ -29,7 +29,7 @@ Task<> Secrets::Put(const Tenant& tenant, const SecretRecord& record,
 }
 
 Task<SecretRecord> Secrets::Get(const Tenant& tenant, const std::string& name) {
-  const auto found = co_await bucket_.Get(SecretKey(tenant, name));
+  const auto found = co_await bucket_.Get(KeyOfSecret(tenant, name));
   if (!found || !found->value.has_info()) {
     Fail(Code::kNotFound, "there is no secret named {}", Quote(name));
   }
@@ -38,7 +38,7 @@ Task<SecretRecord> Secrets::Get(const Tenant& tenant, const std::string& name) {
 
 Task<SecretInfo> Secrets::Remove(const Tenant& tenant, const std::string& name) {
   const SecretRecord last = co_await Get(tenant, name);
-  co_await bucket_.Put(SecretKey(tenant, name), SecretRecord());
+  co_await bucket_.Put(KeyOfSecret(tenant, name), SecretRecord());
   co_return last.info();
 }
 

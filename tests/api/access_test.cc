@@ -5,6 +5,7 @@
 #include "model/sandbox_spec.h"
 #include "tests/support/async.h"
 #include "tests/support/local_servers.h"
+#include "tests/support/store_config.h"
 
 namespace bulkhead {
 namespace {
@@ -23,12 +24,7 @@ class StoredAccess : public testing::Test {
 
   LocalServer nats_{LocalServer::kNats};
   TemporaryFolder data_;
-  Config config_ = [this] {
-    Config config;
-    config.mutable_nats()->set_url(nats_.url());
-    config.mutable_storage()->set_data_dir(data_.path());
-    return config;
-  }();
+  Config config_ = [this] { return StoreConfig(nats_, data_); }();
   Store store_{config_};
 };
 

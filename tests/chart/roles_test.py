@@ -15,11 +15,12 @@ UNPRIVILEGED = "worker.privilege=unprivileged"
 
 
 def new_secrets():
-    """Any key of any Secret has its own name for a value, but for the gateways' keys."""
+    """Any key of any Secret has its own name for a value, but for what keygen makes."""
     folder = new_folder()
     run(BINARY, "keygen", env=os.environ | {"BULKHEAD_STORAGE__DATA_DIR": str(folder)})
     keys = {file.name: file.read_text() for file in (folder / "keys").iterdir()}
-    return defaultdict(NamedKeys, {"bulkhead-keys": keys})
+    storage = {"storage.key": keys.pop("storage.key")}
+    return defaultdict(NamedKeys, {"bulkhead-keys": keys, "bulkhead-storage-key": storage})
 
 
 class Roles(unittest.TestCase):

@@ -73,6 +73,17 @@ class Templates(unittest.TestCase):
             }
             self.assertEqual(readers, {("gateway", None), ("api", "sealing.pub")})
 
+    def test_every_role_but_the_gateway_has_the_storage_keys(self):
+        release = render("default", "existingSecrets.tenantKeys=theirs")
+        for wanted in ("bulkhead-storage-key", "theirs"):
+            readers = {
+                container["name"]
+                for workload in release.workloads
+                for container in containers_of(workload)
+                if (wanted, None) in release.secrets_of(workload, container)
+            }
+            self.assertEqual(readers, {"api", "dispatcher", "worker"})
+
     def test_only_the_job_that_makes_secrets_has_a_token_and_it_can_read_none(self):
         release = render("default")
         for workload in release.workloads:

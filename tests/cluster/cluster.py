@@ -141,6 +141,7 @@ class Cluster:
             "worker.memory_mib": 6144,
             "worker.drain_timeout_ms": PATIENCE * 1000,
             "gateway.resolve": [self.witness.route],
+            "storage.key": f"{self._folder}/keys/storage.key",
             "gateway.ca_certificate": f"{self._folder}/keys/ca.crt",
             "gateway.ca_key": f"{self._folder}/keys/ca.key",
             "gateway.sealing_public_key": f"{self._folder}/keys/sealing.pub",

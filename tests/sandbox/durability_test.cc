@@ -19,7 +19,7 @@ class Durability : public SandboxTest {
 
   std::set<Path> Packs() const {
     std::error_code absent;
-    return {fs::directory_iterator(stack_.data_folder() / "blobs/packs/default", absent), {}};
+    return {fs::directory_iterator(stack_.data_folder() / "blobs/chunks/default", absent), {}};
   }
 };
 

@@ -95,7 +95,7 @@ struct OwnMounts {
 class FullDisk : OwnMounts, public SandboxTest {};
 
 TEST_F(FullDisk, FailsTheSnapshotAndLeavesTheSandboxRunning) {
-  const Path packs = stack_.data_folder() / "blobs/packs";
+  const Path packs = stack_.data_folder() / "blobs/chunks";
   MakeFolder(packs);
   ASSERT_EQ(mount("tmpfs", packs.c_str(), "tmpfs", 0, "size=64k"), 0);
   const SandboxHandle sandbox = Create();

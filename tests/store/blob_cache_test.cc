@@ -29,7 +29,10 @@ class CountedBlobs final : public BlobStore {
   Task<> PutFile(std::string key, SharedFd file) override { return blobs_->PutFile(key, file); }
   Task<> GetFile(std::string key, Path file) override { return blobs_->GetFile(key, file); }
   Task<> Remove(std::string key) override { return blobs_->Remove(key); }
-  Task<std::vector<Entry>> List(std::string folder) override { return blobs_->List(folder); }
+  Task<bool> Renew(std::string key) override { return blobs_->Renew(std::move(key)); }
+  Task<> Walk(std::string folder, Visitor visit) override {
+    return blobs_->Walk(std::move(folder), std::move(visit));
+  }
 
  private:
   std::unique_ptr<BlobStore> blobs_;

@@ -10,6 +10,7 @@
 #include "tests/support/async.h"
 #include "tests/support/isolation.h"
 #include "tests/support/test_host.h"
+#include "tests/support/weed.h"
 
 namespace bulkhead {
 namespace {
@@ -94,43 +95,6 @@ void CheckContract(BlobStore& blobs) {
   CheckBytes(blobs);
   CheckFiles(blobs);
 }
-
-// SeaweedFS, on its usual ports: the network is this program's own.
-class Weed {
- public:
-  explicit Weed(const Path& program) {
-    WriteFile(folder_ / "s3.json", R"({"identities": [{"name": "test", "actions": ["Admin"],
-        "credentials": [{"accessKey": "key", "secretKey": "the-secret"}]}]})");
-    // Its parts meet at sockets in /tmp, where those of any other instance would answer instead.
-    Command command{.argv = {FindProgram("bwrap").value(), "--die-with-parent", "--dev-bind", "/",
-                             "/", "--bind", folder_.path(), "/tmp", "--ro-bind", program,
-                             "/tmp/weed", "--chdir", "/tmp", "./weed"}};
-    for (const std::string_view argument :
-         Split("server -ip=127.0.0.1 -dir=. -master.peers=none -master.telemetry=false "
-               "-master.volumeSizeLimitMB=64 -volume.max=32 -volume.minFreeSpace=0 -s3 "
-               "-s3.config=s3.json -s3.port.iceberg=0 -s3.localSocket=s3.socket "
-               "-filer.localSocket=filer.socket",
-               ' ')) {
-      command.argv.emplace_back(argument);
-    }
-    process_.emplace(command);
-    Await(Retry([] { return Connect({"127.0.0.1", 8333}); }, Patiently(60s)));
-  }
-
-  static Config::S3 Settings() {
-    Config::S3 config;
-    config.set_endpoint("http://127.0.0.1:8333");
-    config.set_bucket("blobs");
-    config.set_prefix("/our fleet/");
-    config.set_access_key("key");
-    config.set_secret_key("the-secret");
-    return config;
-  }
-
- private:
-  TemporaryFolder folder_;
-  std::optional<Process> process_;
-};
 
 TEST(BlobStore, InADirectoryKeepsTheContract) {
   const TemporaryFolder folder;

@@ -5,6 +5,7 @@
 #include "store/store.h"
 #include "tests/support/async.h"
 #include "tests/support/local_servers.h"
+#include "tests/support/store_config.h"
 
 namespace bulkhead {
 namespace {
@@ -39,10 +40,8 @@ class SmallServer : public testing::Test {
   }
 
   Config Settings() const {
-    Config config;
-    config.mutable_nats()->set_url(nats_.url());
+    Config config = StoreConfig(nats_, folder_);
     config.mutable_nats()->set_max_storage_mib(8);
-    config.mutable_storage()->set_data_dir(folder_.path());
     return config;
   }
 

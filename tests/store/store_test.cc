@@ -4,6 +4,7 @@
 #include "store/records/held_lease.h"
 #include "tests/support/async.h"
 #include "tests/support/local_servers.h"
+#include "tests/support/store_config.h"
 
 namespace bulkhead {
 namespace {
@@ -16,9 +17,7 @@ class StoreTest : public testing::Test {
   }
 
   Config MakeConfig() const {
-    Config config;
-    config.mutable_nats()->set_url(nats_.url());
-    config.mutable_storage()->set_data_dir(folder_.path());
+    Config config = StoreConfig(nats_, folder_);
     config.mutable_jobs()->set_max_queued(2);
     return config;
   }

@@ -28,6 +28,12 @@ std::string ReadIfThere(const Path& file) {
   }
 }
 
+// Even that of a link which leads nowhere from here.
+bool HasName(const Path& path) {
+  std::error_code gone;
+  return std::filesystem::exists(std::filesystem::symlink_status(path, gone));
+}
+
 // A killed process runs no more, but stays in /proc while the kernel frees its memory.
 bool WasKilled(pid_t pid) {
   const uint64_t pending = std::strtoull(ProcessStatus(pid, "ShdPnd").c_str(), nullptr, 16);
@@ -58,10 +64,11 @@ void RunningStack::Start() {
   const Path env_file = data_folder() / "env";
   RemoveTree(env_file);
   const Fd log = OpenFile(folder_ / "log", O_WRONLY | O_CREAT | O_APPEND);
-  Command command{.argv = {BulkheadBinary(), "up", "--listen", "127.0.0.1:0", "--data",
-                           data_folder(), "--config", folder_ / "config.toml"},
-                  .environment = CleanEnvironment(),
-                  .fds = {{1, log.get()}, {2, log.get()}}};
+  Command command{
+      .argv = {setup_.binary.empty() ? BulkheadBinary() : setup_.binary, "up", "--listen",
+               "127.0.0.1:0", "--data", data_folder(), "--config", folder_ / "config.toml"},
+      .environment = CleanEnvironment(),
+      .fds = {{1, log.get()}, {2, log.get()}}};
   command.argv.insert(command.argv.end(), setup_.arguments.begin(), setup_.arguments.end());
   if (!setup_.pools_grow) command.environment["BULKHEAD_POOL__MAX_READY"] = "0";
   for (const auto& [name, value] : setup_.variables) command.environment[name] = value;
@@ -167,7 +174,7 @@ std::vector<pid_t> RunningStack::Vmms() const {
     const bool is_sentry = name == "runsc" && ProcessStatus(*pid, "NSpid").ends_with("\t1");
     const bool has_a_vm =
         is_sentry || name.starts_with("qemu") ||
-        (name.starts_with("firecracker") && Exists(entry.path() / "root/vm/own/disk"));
+        (name.starts_with("firecracker") && HasName(entry.path() / "root/vm/own/disk"));
     if (!has_a_vm || WasKilled(*pid)) continue;
     const Path files = entry.path() / (is_sentry ? "maps" : "mountinfo");
 

@@ -14,6 +14,7 @@ struct StackSetup {
   std::string config;  // TOML.
   Environment variables;
   bool pools_grow = false;  // Or else it is known which jobs hit a pool.
+  Path binary;              // If it is not this build's.
 };
 
 // Its calls run the loop, so they are not for use within a coroutine.

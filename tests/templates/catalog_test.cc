@@ -3,9 +3,11 @@
 #include <gmock/gmock.h>
 
 #include "model/sandbox_spec.h"
+#include "snapshots/blob_names.h"
 #include "templates/collector.h"
 #include "tests/support/async.h"
 #include "tests/support/local_servers.h"
+#include "tests/support/store_config.h"
 
 namespace bulkhead {
 namespace {
@@ -18,12 +20,7 @@ class Templates : public testing::Test {
  protected:
   Templates() { Await(store_.Open()); }
 
-  Config Settings() const {
-    Config config;
-    config.mutable_nats()->set_url(nats_.url());
-    config.mutable_storage()->set_data_dir(folder_.path());
-    return config;
-  }
+  Config Settings() const { return StoreConfig(nats_, folder_); }
 
   // Returns its version.
   std::string Publish(const std::string& layer, const std::vector<std::string>& tags,
@@ -61,7 +58,7 @@ class Templates : public testing::Test {
   const Config config_ = Settings();
   Store store_{config_};
   TemplateCatalog catalog_{store_.jetstream};
-  SnapshotCatalog snapshots_{store_.jetstream, *store_.blobs};
+  SnapshotCatalog snapshots_{store_};
   const Tenant tenant_{"ours"};
   const Tenant stranger_{"theirs"};
 };

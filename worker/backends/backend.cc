@@ -89,8 +89,10 @@ Path BackendContext::SnapshotCacheFor(const std::string& pinned) const {
   return (IsBuiltIn(pinned) ? Path(config.storage().cache_dir()) : folder) / "snapshots";
 }
 
-SnapshotRecord BackendContext::Draft(Snapshot label, const SnapshotNeeds& needs) const {
+SnapshotRecord BackendContext::Draft(Snapshot label, const SnapshotNeeds& needs,
+                                     const SnapshotContent& basis) const {
   SnapshotRecord draft;
+  *draft.mutable_content() = basis;
   *draft.mutable_snapshot() = std::move(label);
   *draft.mutable_needs() = needs;
   draft.set_made_on(worker);

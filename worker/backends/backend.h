@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "snapshots/catalog.h"
+#include "snapshots/content_store.h"
 #include "worker/machines/machine.h"
 #include "worker/machines/template_cache.h"
 
@@ -97,11 +97,12 @@ Task<SnapshotRecord> SaveInSteps(Machine& machine, Snapshot label, Backend::Afte
 struct BackendContext {
   // Installations share the cache, so it holds nothing of a tenant's.
   Path SnapshotCacheFor(const std::string& pinned) const;
-  // All of a record but its content.
-  SnapshotRecord Draft(Snapshot label, const SnapshotNeeds& needs) const;
+  // For ContentStore::Commit.
+  SnapshotRecord Draft(Snapshot label, const SnapshotNeeds& needs,
+                       const SnapshotContent& basis = {}) const;
   const Config& config;
   TemplateCache& templates;
-  SnapshotCatalog& catalog;
+  ContentStore& contents;
   std::string worker;  // Its name.
   Path folder;         // Its own. Machines keep their files below "vms".
 };

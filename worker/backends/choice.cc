@@ -194,6 +194,11 @@ Task<VmmChoice> ChooseVmm(const Config& config, const Image& image, Path folder)
 }
 
 void LogChoice(const VmmChoice& choice) {
+  if (choice.vmm && !choice.jailer->serves_files()) {
+    LogWarning(
+        "microVMs load the whole of a snapshot before they start, which is slow for large ones",
+        {{"why", choice.jailer->why_no_served_files()}});
+  }
   if (choice.gvisor_first) {
     LogInfo("chose a VMM", {{"vmm", kGvisor}, {"runsc", choice.runsc->program.native()}});
   } else {

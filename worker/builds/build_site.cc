@@ -9,11 +9,9 @@ Task<std::shared_ptr<const recipe::Context>> BuildSite::Context(const std::strin
   if (last_upload.first == upload) co_return last_upload.second;
   last_upload = {};
   const Path file = NewFile();
-  if (const auto error = co_await Failure(
-          context.store.blobs->GetFile(UploadBlob(key.tenant, UploadId(upload)), file))) {
-    if (error->code() != Code::kNotFound) throw Error(*error);
-    Fail(Code::kInvalidArgument, "the upload has expired; build again");
-  }
+  const auto blob = co_await FindUpload(*context.store.blobs, key.tenant, UploadId(upload));
+  if (!blob) Fail(Code::kInvalidArgument, "the upload has expired; build again");
+  co_await context.store.blobs->GetFile(*blob, file);
   const auto unpacked = co_await Offload([file, limit = most_bytes()] {
     const auto files_of_upload = std::make_shared<const recipe::Context>(file, limit);
     RemoveTree(file);

@@ -29,7 +29,7 @@ class Builder {
     TemplateDefinition definition;
     for (const recipe::Stage* stage : stages_.needed()) {
       definition = co_await BuildStage(*stage);
-      Blueprint files = co_await templates_.Fetch(definition);
+      Blueprint files = co_await templates_.Fetch(site_.key.tenant, definition);
       built_.emplace(stage, std::move(files));
     }
     definition.set_tenant(site_.key.tenant.str());
@@ -37,7 +37,8 @@ class Builder {
 
     co_await BeginStep("Start it and take its snapshot");
     co_await TryOut(definition);
-    co_await templates_.Publish({definition.layers().begin(), definition.layers().end()});
+    co_await templates_.Publish(site_.key.tenant,
+                                {definition.layers().begin(), definition.layers().end()});
     co_return definition;
   }
 
@@ -94,9 +95,9 @@ class Builder {
   // It takes the place of the origin's own, so that no file that the recipe deleted stays in that.
   // Of an origin that only a microVM can read, it takes the place of all.
   Task<> AddLayer(TemplateDefinition& definition, const std::vector<recipe::Step>& steps) {
-    Blueprint blueprint = co_await templates_.Fetch(definition);
+    Blueprint blueprint = co_await templates_.Fetch(site_.key.tenant, definition);
     StepInputs inputs(site_, built_);
-    StepCache cache(site_.context.catalog, site_.key.tenant);
+    StepCache cache(site_.context.contents, site_.key.tenant);
     const std::vector<std::string> keys = co_await KeysOf(definition, steps, inputs);
     size_t done = 0;
     while (done < steps.size() &&
@@ -170,7 +171,7 @@ class Builder {
   }
 
   Task<> TryOut(const TemplateDefinition& definition) {
-    Blueprint blueprint = co_await templates_.Fetch(definition);
+    Blueprint blueprint = co_await templates_.Fetch(site_.key.tenant, definition);
     const Admission::Reserved reservation = co_await site_.AwaitRoom(SizeOf(blueprint.settings));
     Backend& backend = site_.context.machines.backends().ForNewMachine();
     const auto prepared =

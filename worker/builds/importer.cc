@@ -74,8 +74,8 @@ Task<TemplateDefinition> Importer::Import() {
   *record.mutable_settings()->mutable_image() = claimed.image();
   recipe::CheckSettings(record.settings());
   record.set_layer(co_await context.templates.AddLayer(root));
-  const Blueprint kept = co_await context.templates.Fetch(DefinitionOf(record));
-  co_await context.templates.Publish(kept.layer_ids);
+  const Blueprint kept = co_await context.templates.Fetch(site_.key.tenant, DefinitionOf(record));
+  co_await context.templates.Publish(site_.key.tenant, kept.layer_ids);
   co_await context.templates.catalog().imports(site_.key.tenant).Put(key, record);
   co_return DefinitionOf(record);
 }

@@ -65,7 +65,7 @@ Task<std::string> StepRunner::Fill(const recipe::Step& step, const recipe::Mount
   if (!mount.cache.empty()) {
     if (!caches_.insert(name).second) co_return name;
     const Path spool = site_.NewFile();
-    StepCache stored(site_.context.catalog, site_.key.tenant);
+    StepCache stored(site_.context.contents, site_.key.tenant);
     if (!step.instruction.no_cache() && co_await stored.Load(name, spool)) {
       co_await machine_.CopyIn(ReadSpool(spool), CopyTo(name, /*in_scratch=*/true));
       RemoveTree(spool);
@@ -85,7 +85,7 @@ Task<> StepRunner::SaveCaches() {
 
 Task<> StepRunner::SaveCache(std::string name) {
   const Path spool = co_await machine_.CopyOut(SourceAt(name), /*in_scratch=*/true);
-  StepCache stored(site_.context.catalog, site_.key.tenant);
+  StepCache stored(site_.context.contents, site_.key.tenant);
   SetFileSize(OpenFile(spool, O_WRONLY), (std::filesystem::file_size(spool) / 1_MiB + 1) * 1_MiB);
   co_await stored.Replace(name, spool);
   RemoveTree(spool);

@@ -6,9 +6,9 @@
 #include <set>
 
 #include "base/async/offload.h"
+#include "base/crypto.h"
 #include "base/io/disk.h"
 #include "base/io/disk_image.h"
-#include "snapshots/catalog.h"
 #include "templates/built_in.h"
 #include "templates/layers.h"
 #include "worker/machines/eviction.h"
@@ -19,9 +19,8 @@ Blueprint BaseBlueprint(const Image& base, const Config::Worker& config) {
   return {{base.version()}, {base.root()}, WithDefaultSizes({}, config)};
 }
 
-TemplateCache::TemplateCache(const Config& config, JetStream& jetstream, BlobStore& blobs,
-                             Path folder)
-    : config_(config), catalog_(jetstream), blobs_(blobs), folder_(std::move(folder)) {
+TemplateCache::TemplateCache(const Config& config, Store& store, Path folder)
+    : config_(config), catalog_(store.jetstream), store_(store), folder_(std::move(folder)) {
   RemoveTree(folder_ / "drafts");
   MakeFolder(folder_ / "templates");
 }
@@ -46,7 +45,7 @@ Task<TemplateDefinition> TemplateCache::Define(const Tenant& tenant, const std::
   co_return definition;
 }
 
-Task<Blueprint> TemplateCache::Fetch(const TemplateDefinition& definition) {
+Task<Blueprint> TemplateCache::Fetch(const Tenant& tenant, const TemplateDefinition& definition) {
   Blueprint blueprint{.layer_ids = {definition.layers().begin(), definition.layers().end()},
                       .settings = WithDefaultSizes(definition.settings(), config_.worker()),
                       .needs_microvm = !definition.portable()};
@@ -56,18 +55,18 @@ Task<Blueprint> TemplateCache::Fetch(const TemplateDefinition& definition) {
   std::erase_if(pinned_, [](const auto& each) { return each.expired(); });
   pinned_.push_back(blueprint.pin);
   for (const std::string& id : blueprint.layer_ids) {
-    Path layer = co_await Layer(id);
+    Path layer = co_await Layer(tenant, id);
     blueprint.layers.push_back(std::move(layer));
   }
   co_return blueprint;
 }
 
-Task<Blueprint> TemplateCache::Fetch(const SnapshotNeeds& needs) {
+Task<Blueprint> TemplateCache::Fetch(const Tenant& tenant, const SnapshotNeeds& needs) {
   TemplateDefinition definition;
   definition.add_layers(needs.image());
   definition.mutable_layers()->MergeFrom(needs.layers());
   SetSize(*definition.mutable_settings(), SizeOf(needs));
-  co_return co_await Fetch(definition);
+  co_return co_await Fetch(tenant, definition);
 }
 
 Task<std::string> TemplateCache::AddLayer(const Path& file) {
@@ -81,19 +80,32 @@ Task<std::string> TemplateCache::AddLayer(const Path& file) {
   co_return id;
 }
 
-Task<> TemplateCache::Publish(const std::vector<std::string>& layer_ids) {
+Task<> TemplateCache::Publish(const Tenant& tenant, const std::vector<std::string>& layer_ids) {
   for (const std::string& id : layer_ids) {
-    const Path layer = co_await Layer(id);
-    co_await PublishBlob(ImageBlob(id), Share(OpenFile(layer, O_RDONLY)));
+    const Path layer = co_await Layer(tenant, id);
+    const SharedFd file = Share(OpenFile(layer, O_RDONLY));
+    co_await (IsBuiltInLayer(id) ? PublishBlob(ImageBlob(id), file)
+                                 : PublishOwnBlob(tenant, ImageBlob(id), file));
   }
 }
 
-// Again every hour, which keeps the collector from a blob that no record names yet.
 Task<> TemplateCache::PublishBlob(const std::string& blob, SharedFd file) {
-  const auto turn = co_await AwaitTurn(blob);
-  if (published_at_.contains(blob) && Now() - published_at_[blob] < 1h) co_return;
-  co_await blobs_.PutFile(blob, std::move(file));
-  published_at_[blob] = Now();
+  return PublishHourly(blob, blob, std::move(file));
+}
+
+// It goes with the tenant's key, so under a new one it is published anew.
+Task<> TemplateCache::PublishOwnBlob(const Tenant& tenant, const std::string& shared_name,
+                                     SharedFd file) {
+  const std::string key = Hex((co_await store_.storage_keys.ForWriting(tenant)).id());
+  co_await PublishHourly(key + shared_name, OwnBlob(tenant, shared_name), std::move(file));
+}
+
+// Again every hour, which keeps the collector from a blob that no record names yet.
+Task<> TemplateCache::PublishHourly(std::string what, std::string blob, SharedFd file) {
+  const auto turn = co_await AwaitTurn(what);
+  if (published_at_.contains(what) && Now() - published_at_[what] < 1h) co_return;
+  co_await store_.blobs->PutFile(blob, std::move(file));
+  published_at_[what] = Now();
 }
 
 Task<> TemplateCache::Evict() {
@@ -119,18 +131,22 @@ Task<> TemplateCache::Evict() {
   co_await Offload([bin] { bin->reset(); });
 }
 
-Task<Path> TemplateCache::Layer(const std::string& id) {
+Task<Path> TemplateCache::Layer(const Tenant& tenant, const std::string& id) {
   if (built_in_layers_.contains(id)) co_return built_in_layers_[id];
-  co_return co_await Download(ImageBlob(id), /*named_by_digest=*/!IsBuiltInLayer(id));
+  co_return co_await Download(tenant, ImageBlob(id), /*named_by_digest=*/!IsBuiltInLayer(id));
 }
 
-Task<Path> TemplateCache::Download(const std::string& blob, bool named_by_digest) {
+Task<Path> TemplateCache::Download(const Tenant& tenant, const std::string& blob,
+                                   bool named_by_digest) {
   const Path file = folder_ / blob;
   if (utimensat(AT_FDCWD, file.c_str(), nullptr, 0) == 0) co_return file;
   const auto turn = co_await AwaitTurn(blob);
   if (Exists(file)) co_return file;
   const TemporaryFolder draft(folder_ / "drafts");
-  if (const auto error = co_await Failure(blobs_.GetFile(blob, draft / "file"))) {
+  auto error = co_await Failure(store_.blobs->GetFile(OwnBlob(tenant, blob), draft / "file"));
+  if (error && error->code() == Code::kNotFound)
+    error = co_await Failure(store_.blobs->GetFile(blob, draft / "file"));
+  if (error) {
     if (error->code() != Code::kNotFound) throw Error(*error);
     Fail(Code::kDataLoss, "the template's blob {} is missing", blob);
   }

@@ -8,7 +8,9 @@
 
 #include "base/async/sync.h"
 #include "model/resources.h"
-#include "snapshots/catalog.h"
+#include "schemas/sandbox_store.pb.h"
+#include "snapshots/blob_names.h"
+#include "store/store.h"
 #include "templates/catalog.h"
 #include "templates/image.h"
 
@@ -32,7 +34,7 @@ Blueprint BaseBlueprint(const Image& base, const Config::Worker& config);
 class TemplateCache {
  public:
   // What is fetched or made for tenants is kept in `folder`.
-  TemplateCache(const Config& config, JetStream& jetstream, BlobStore& blobs, Path folder);
+  TemplateCache(const Config& config, Store& store, Path folder);
 
   // The first call.
   void SetBase(Image base);
@@ -42,17 +44,19 @@ class TemplateCache {
   // For a built-in template it names this host's images, and builds them if need be.
   Task<TemplateDefinition> Define(const Tenant& tenant, const std::string& pinned,
                                   const Progress& progress);
-  Task<Blueprint> Fetch(const TemplateDefinition& definition);
+  Task<Blueprint> Fetch(const Tenant& tenant, const TemplateDefinition& definition);
   // Of a machine that is to be restored. Its settings are only the sizes.
-  Task<Blueprint> Fetch(const SnapshotNeeds& needs);
-  Task<Path> FetchBlob(const std::string& blob) {
-    return Download(blob, /*named_by_digest=*/false);
+  Task<Blueprint> Fetch(const Tenant& tenant, const SnapshotNeeds& needs);
+  Task<Path> FetchBlob(const Tenant& tenant, const std::string& blob) {
+    return Download(tenant, blob, /*named_by_digest=*/false);
   }
 
   // Takes the file, and returns its id as a layer. Fetch it at once, which pins it.
   Task<std::string> AddLayer(const Path& file);
-  Task<> Publish(const std::vector<std::string>& layer_ids);
+  // Layers that are not built in are encrypted for the tenant.
+  Task<> Publish(const Tenant& tenant, const std::vector<std::string>& layer_ids);
   Task<> PublishBlob(const std::string& blob, SharedFd file);
+  Task<> PublishOwnBlob(const Tenant& tenant, const std::string& shared_name, SharedFd file);
 
   // For work of which one is enough at a time.
   Task<Semaphore::Permit> AwaitTurn(const std::string& work) {
@@ -67,12 +71,13 @@ class TemplateCache {
   const Path& folder() const { return folder_; }
 
  private:
-  Task<Path> Layer(const std::string& id);
-  Task<Path> Download(const std::string& blob, bool named_by_digest);
+  Task<Path> Layer(const Tenant& tenant, const std::string& id);
+  Task<> PublishHourly(std::string what, std::string blob, SharedFd file);
+  Task<Path> Download(const Tenant& tenant, const std::string& blob, bool named_by_digest);
 
   const Config& config_;
   TemplateCatalog catalog_;
-  BlobStore& blobs_;
+  Store& store_;
   const Path folder_;
   Image base_;
   std::map<std::string, Path> built_in_layers_;

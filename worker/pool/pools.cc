@@ -86,7 +86,7 @@ Task<> Pools::Load(Entry& entry) {
   };
   const TemplateDefinition definition =
       co_await templates_.Define(entry.tenant, entry.pinned, progress);
-  Blueprint blueprint = co_await templates_.Fetch(definition);
+  Blueprint blueprint = co_await templates_.Fetch(entry.tenant, definition);
   SetSize(blueprint.settings, entry.size);
   entry.pool = std::make_shared<SlotPool>(
       co_await entry.backend->Prepare(PinnedName(definition), std::move(blueprint), progress),

@@ -29,6 +29,8 @@ storage:
   # Below the volume, which is not the role's own and so cannot be closed to others.
   data_dir: /var/lib/bulkhead/data
   cache_dir: /var/lib/bulkhead/cache
+  key: /etc/bulkhead/storage-key/storage.key
+  tenant_keys: /etc/bulkhead/tenant-keys
 nats:
   replicas: {{ .Values.nats.replicas }}
   {{- if include "bulkhead.bundles" (list . "nats") }}

@@ -59,6 +59,12 @@ readinessProbe:
 - {name: config, mountPath: /etc/bulkhead/config, readOnly: true}
 - {name: {{ index . 1 }}-state, mountPath: /var/lib/bulkhead}
 - {name: {{ index . 1 }}-tmp, mountPath: /tmp}
+{{- if ne (index . 1) "gateway" }}
+- {name: storage-key, mountPath: /etc/bulkhead/storage-key, readOnly: true}
+{{- if (first .).Values.existingSecrets.tenantKeys }}
+- {name: tenant-keys, mountPath: /etc/bulkhead/tenant-keys, readOnly: true}
+{{- end }}
+{{- end }}
 {{- range $server := list "nats" "redis" "s3" }}
 {{- if (index (first $).Values $server).external.files }}
 - {name: {{ $server }}, mountPath: /etc/bulkhead/{{ $server }}, readOnly: true}
@@ -71,6 +77,12 @@ readinessProbe:
 {{- $root := first . -}}
 - name: config
   configMap: {name: {{ include "bulkhead.name" $root }}-config}
+- name: storage-key
+  secret: {secretName: {{ include "bulkhead.storageKeySecret" $root | quote }}, defaultMode: 0440}
+{{- with $root.Values.existingSecrets.tenantKeys }}
+- name: tenant-keys
+  secret: {secretName: {{ quote . }}, defaultMode: 0440}
+{{- end }}
 {{- range rest . }}
 - {name: {{ . }}-state, emptyDir: {}}
 - {name: {{ . }}-tmp, emptyDir: {}}

@@ -3,11 +3,12 @@
 #include <fcntl.h>
 
 #include "base/async/combinators.h"
+#include "base/async/lanes.h"
 #include "base/async/offload.h"
 #include "base/bytes.h"
 #include "base/text/text.h"
+#include "store/blobs/packed_file.h"
 #include "store/blobs/s3/client.h"
-#include "store/blobs/s3/packed_file.h"
 #include "store/blobs/s3/service.h"
 #include "store/blobs/s3/xml.h"
 
@@ -63,13 +64,11 @@ class S3BlobStore final : public BlobStore {
   }
 
   Task<> PutFile(std::string key, SharedFd file) override {
-    if (co_await Has(key)) {
-      co_await client_.Call({.method = "PUT", .key = RenewalOf(ObjectOf(key))});
-      co_return;
-    }
+    if (co_await Renew(key)) co_return;
     const auto packer = co_await Offload([file] { return std::make_shared<FilePacker>(file); });
-    co_await PutParts(key,
-                      [packer] { return Offload([packer] { return packer->Next(kPartBytes); }); });
+    co_await PutParts(key, [packer] {
+      return Offload(Lane::kComputing, [packer] { return packer->Next(kPartBytes); });
+    });
   }
 
   Task<> GetFile(std::string key, Path file) override {
@@ -86,17 +85,38 @@ class S3BlobStore final : public BlobStore {
     }
   }
 
-  Task<std::vector<Entry>> List(std::string folder) override {
-    const std::map<std::string, Entry> objects = co_await ListObjects(ObjectOf(folder) + '/');
-    std::vector<Entry> entries;
-    for (const auto& [object, entry] : objects) {
-      if (entry.key.find("/.") != std::string::npos || entry.key.ends_with('/')) continue;
-      entries.push_back(entry);
-      if (const auto renewal = objects.find(RenewalOf(object)); renewal != objects.end()) {
-        entries.back().stored_at = std::max(entry.stored_at, renewal->second.stored_at);
+  Task<bool> Renew(std::string key) override {
+    if (!co_await Has(key)) co_return false;
+    co_await client_.Call({.method = "PUT", .key = RenewalOf(ObjectOf(key))});
+    co_return true;
+  }
+
+  // S3 lists in order, and so a renewal before its object, unless that begins with a dash.
+  Task<> Walk(std::string folder, Visitor visit) override {
+    const std::string prefix = ObjectOf(folder) + '/';
+    std::map<std::string, WallTime> renewals;
+    for (Query query = {{"list-type", "2"}, {"prefix", prefix}};;) {
+      const Xml page = co_await ListPage(query);
+      std::vector<Entry> entries;
+      for (const Xml& item : page.children) {
+        const std::string& object = item["Key"].text;
+        if (item.name != "Contents" || !object.starts_with(prefix) || object.ends_with('/'))
+          continue;
+        const Entry entry{object.substr(prefix_.size()), ParseTime(item["LastModified"].text),
+                          ParseNumber<uint64_t>(item["Size"].text).value_or(0)};
+        entry.key.find("/.") == std::string::npos ? entries.push_back(entry)
+                                                  : void(renewals[entry.key] = entry.stored_at);
       }
+      for (Entry& entry : entries) {
+        if (const auto renewal = renewals.extract(RenewalOf(entry.key)))
+          entry.stored_at = std::max(entry.stored_at, renewal.mapped());
+      }
+      co_await visit(std::move(entries));
+      if (page["IsTruncated"].text != "true") co_return;
+      const std::string& next = page["NextContinuationToken"].text;
+      if (next.empty() || std::exchange(query["continuation-token"], next) == next)
+        Fail(Code::kUnavailable, "S3's listing does not go on");
     }
-    co_return entries;
   }
 
  private:
@@ -169,27 +189,13 @@ class S3BlobStore final : public BlobStore {
     co_return true;
   }
 
-  Task<std::map<std::string, Entry>> ListObjects(const std::string& prefix) {
-    std::map<std::string, Entry> objects;
-    for (Query query = {{"list-type", "2"}, {"prefix", prefix}};;) {
-      std::string body = (co_await client_.Call({.method = "GET", .query = query})).body;
-      const size_t size = body.size();
-      const Xml page =
-          co_await OffloadIfLarge(size, [body = std::move(body)] { return Xml::Parse(body); });
-      // To take it for an empty list would be to say that every blob is lost.
-      if (page.name != "ListBucketResult") Fail(Code::kUnavailable, "S3's listing is malformed");
-      for (const Xml& item : page.children) {
-        const std::string& object = item["Key"].text;
-        if (item.name != "Contents" || !object.starts_with(prefix)) continue;
-        objects[object] = {object.substr(prefix_.size()), ParseTime(item["LastModified"].text),
-                           ParseNumber<uint64_t>(item["Size"].text).value_or(0)};
-      }
-      if (page["IsTruncated"].text != "true") co_return objects;
-      const std::string& next = page["NextContinuationToken"].text;
-      if (next.empty() || std::exchange(query["continuation-token"], next) == next) {
-        Fail(Code::kUnavailable, "S3's listing does not go on");
-      }
-    }
+  Task<Xml> ListPage(const Query& query) {
+    std::string body = (co_await client_.Call({.method = "GET", .query = query})).body;
+    const size_t size = body.size();
+    Xml page = co_await OffloadIfLarge(size, [body = std::move(body)] { return Xml::Parse(body); });
+    // To take it for an empty list would be to say that every blob is lost.
+    if (page.name != "ListBucketResult") Fail(Code::kUnavailable, "S3's listing is malformed");
+    co_return page;
   }
 
   Client client_;

@@ -162,19 +162,15 @@ class FakeBackend final : public Backend {
     *draft.mutable_snapshot() = label;
     *draft.mutable_needs() = needs;
     draft.set_made_on(context_.worker);
-    co_return co_await context_.catalog.Commit(
-        owner, draft, [&](ChunkWriter& writer, SnapshotRecord& record) -> Task<> {
-          record.set_memory(std::string((co_await StorePageTree({}, writer)).view()));
-          record.set_disk(record.memory());
-          record.set_devices(std::string((co_await writer.Add({diary + '\n'})).at(0).view()));
+    co_return co_await context_.contents.Commit(
+        owner, draft, [&](ChunkWriter& writer, SnapshotContent& content) -> Task<> {
+          content.set_devices(ToField(co_await writer.AddOne(diary)));
         });
   }
 
   Task<std::string> DiaryIn(const Tenant& tenant, const SnapshotRecord& record) {
-    std::string line =
-        (co_await context_.catalog.chunks(tenant).ReadAll({Digest::From(record.devices())})).at(0);
-    line.pop_back();
-    co_return line;
+    const OpenSnapshot snapshot = co_await context_.contents.Open(tenant, record);
+    co_return co_await snapshot.ReadDevices();
   }
 
   const BackendContext context_;

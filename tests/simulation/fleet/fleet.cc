@@ -3,6 +3,7 @@
 #include "api/api.h"
 #include "base/async/combinators.h"
 #include "dispatcher/dispatcher.h"
+#include "store/encryption/key_file.h"
 #include "tests/simulation/fleet/fake_gateway.h"
 #include "tests/simulation/world/world.h"
 #include "worker/worker.h"
@@ -18,6 +19,9 @@ Config ConfigFor(const std::string& host) {
   config.mutable_monitor()->set_listen(host + ":0");
   config.mutable_storage()->set_data_dir(folder / "data");
   config.mutable_storage()->set_cache_dir(folder / "cache");
+  config.mutable_storage()->set_key(folder / "storage.key");
+  config.mutable_storage()->set_tenant_keys(folder / "tenant-keys");
+  EnsureKeyFile(config.storage().key());
   config.mutable_gateway()->set_socket(folder / "gateway");
   config.mutable_api()->set_listen(host + ":7420");
   config.mutable_api()->set_admin_key(kAdminKey);

@@ -139,7 +139,6 @@ class Firecracker final : public Vmm {
       return SharedFd(held, &held->file);
     });
   }
-  bool patches_memory() const override { return false; }
 
   Task<std::unique_ptr<Vm>> Boot(const VmSpec& spec, const BootFiles& files) override {
     FirecrackerProcess::Plan plan = PlanFor(spec);
@@ -153,9 +152,7 @@ class Firecracker final : public Vmm {
     co_return vm;
   }
 
-  Task<std::unique_ptr<Vm>> Restore(const VmSpec& spec, std::string_view devices,
-                                    const MemoryPatch& patch) override {
-    if (patch) Fail(Code::kInternal, "Firecracker restores only from a whole memory file");
+  Task<std::unique_ptr<Vm>> Restore(const VmSpec& spec, std::string_view devices) override {
     auto vm = std::make_unique<FirecrackerVm>(co_await spares_.Take(PlanFor(spec)), spec);
     co_await Explained(*vm, vm->Load(spec, devices, rates_));
     co_return vm;

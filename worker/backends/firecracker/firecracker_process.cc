@@ -63,6 +63,7 @@ Task<std::unique_ptr<FirecrackerProcess>> FirecrackerProcess::Start(
       .limits = {2 * memory + kFirecrackerOverhead, plan.vcpus},
       // In memory, because Firecracker syncs a snapshot while the guest is paused.
       .scratch = JailSpec::Scratch{Path(kApiSocket).parent_path(), memory + kRoomForState},
+      .served = JailSpec::Served(),
       .firecracker_jailer = program.jailer};
   for (const JailSpec::Mount& mount : jail.mounts) MakeFolder(mount.host);
   jail.mounts.insert(jail.mounts.end(), plan.mounts.begin(), plan.mounts.end());
@@ -112,6 +113,14 @@ void FirecrackerProcess::LinkFiles(const Path& disk, int memory_fd) {
   jail_->Lend(OpenFile(link(disk, folder_ / "own" / Path(kDisk).filename()), O_RDONLY));
   jail_->Show(
       link(Format("/proc/self/fd/{}", memory_fd), folder_ / "template" / Path(kMemory).filename()));
+}
+
+void FirecrackerProcess::Serve(const Path& inside, std::shared_ptr<ServedFile> file) {
+  jail_->Serve(inside.filename(), std::move(file));
+  const Path link = folder_ / inside.parent_path().filename() / inside.filename();
+  unlink(link.c_str());
+  Checked(symlink((kServedFolder / inside.filename()).c_str(), link.c_str()),
+          "link a file into a jail");
 }
 
 Fd FirecrackerProcess::NewFile(const Path& inside) const {

@@ -35,8 +35,9 @@ class FirecrackerProcess {
                                                          const FirecrackerProgram& program,
                                                          Plan plan);
 
-  // Both must be on the file system of the jailer's folder.
+  // These become kDisk and kMemory. A plain file must be on the file system of the jailer's folder.
   void LinkFiles(const Path& disk, int memory_fd);
+  void Serve(const Path& inside, std::shared_ptr<ServedFile> file);
   // Replaces kState or kChanges by an empty file that both of us can write.
   Fd NewFile(const Path& inside) const;
 

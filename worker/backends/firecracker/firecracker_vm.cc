@@ -5,11 +5,11 @@
 #include <csignal>
 #include <nlohmann/json.hpp>
 
+#include "base/async/lanes.h"
 #include "base/async/offload.h"
 #include "base/bytes.h"
 #include "base/error.h"
 #include "model/vsock_ports.h"
-#include "worker/backends/microvm/memory_file.h"
 #include "worker/backends/microvm/platform.h"
 
 namespace bulkhead {
@@ -78,13 +78,21 @@ Task<> FirecrackerVm::Configure(const VmSpec& spec, const CpuTemplate& cpu,
   Json disk = Drive(Paths::kDisk, /*read_only=*/false);
   disk["rate_limiter"] = RateLimiter(rates);
   co_await Put(*process_, "/drives/disk", disk);
+  const Json balloon = {
+      {"amount_mib", 0}, {"deflate_on_oom", false}, {"free_page_reporting", true}};
+  co_await Put(*process_, "/balloon", balloon);
   const Json vsock = {{"guest_cid", 3}, {"uds_path", Paths::kVsock}};
   co_await Put(*process_, "/vsock", vsock);
   process_->PinVsock();
 }
 
 Task<> FirecrackerVm::Load(const VmSpec& spec, std::string_view devices, const DiskRates& rates) {
-  process_->LinkFiles(spec.disk, spec.memory_fd);
+  if (spec.served_memory) {
+    process_->Serve(Paths::kMemory, spec.served_memory);
+    process_->Serve(Paths::kDisk, spec.served_disk);
+  } else {
+    process_->LinkFiles(spec.disk, spec.memory_fd);
+  }
   WriteAll(process_->NewFile(Paths::kState).get(), devices);
   // Any VM may be asked for a snapshot, a job's by its tripwire, and tracking cannot start later.
   // It adds no fault: the first write to a privately mapped page makes one anyway.
@@ -94,6 +102,9 @@ Task<> FirecrackerVm::Load(const VmSpec& spec, std::string_view devices, const D
       {"track_dirty_pages", true},
       {"resume_vm", false}};
   co_await Put(*process_, "/snapshot/load", snapshot);
+  // Now, before the balloon has cut holes in it.
+  mapped_ = co_await Offload(
+      [pid = process_->pid()] { return std::make_shared<const MappedMemory>(pid, "/memory"); });
   process_->PinVsock();
   // The snapshot has the limits of the worker that made it.
   const Json disk = {{"drive_id", "disk"}, {"rate_limiter", RateLimiter(rates)}};
@@ -144,10 +155,10 @@ Task<std::string> FirecrackerVm::SaveDevices() {
   co_return ReadAll(state.get(), 16_MiB);
 }
 
-GuestMemory FirecrackerVm::Memory() {
-  return {changes_, 0, [pid = process_->pid(), file = changes_] {
-            return CompleteDiff(pid, Paths::kMemory, file->get());
-          }};
+Task<GuestMemory> FirecrackerVm::Memory() {
+  co_return GuestMemory{changes_, 0, [mapped = mapped_, file = changes_] {
+                          return mapped->CompleteDiff(file->get());
+                        }};
 }
 
 void FirecrackerVm::ForgetChanges() {
@@ -159,13 +170,18 @@ void FirecrackerVm::ForgetChanges() {
 }
 
 // The guest may be running: a page that it writes meanwhile is in the next snapshot anyway.
-Task<> FirecrackerVm::MarkChanged(std::vector<Extent> pages) {
-  return Offload([pid = process_->pid(), pages = std::move(pages), file = changes_] {
-    CopyMapped(pid, Paths::kMemory, pages, file->get());
+Task<> FirecrackerVm::MarkAllChanged() {
+  return Offload(Lane::kUrgent, [mapped = mapped_, file = changes_] {
+    mapped->Copy(mapped->Written(), file->get());
   });
 }
 
-// Given the same path again, Firecracker looks at the file's size.
+Task<> FirecrackerVm::SwitchDisk(std::shared_ptr<ServedFile> disk) {
+  process_->Serve(Paths::kDisk, disk);
+  return ResizeDisk(disk->size());
+}
+
+// Given the same path again, Firecracker opens it anew, and looks at its size.
 Task<> FirecrackerVm::ResizeDisk(uint64_t) {
   const Json disk = {{"drive_id", "disk"}, {"path_on_host", Paths::kDisk}};
   co_await Patch(*process_, "/drives/disk", disk);

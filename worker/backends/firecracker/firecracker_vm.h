@@ -2,6 +2,7 @@
 #pragma once
 
 #include "worker/backends/firecracker/firecracker_process.h"
+#include "worker/backends/microvm/mapped_memory.h"
 #include "worker/backends/microvm/vmm.h"
 
 namespace bulkhead {
@@ -23,9 +24,10 @@ class FirecrackerVm final : public MicroVm {
   Task<> Pause() override;
   Task<std::string> SaveDevices() override;
 
-  GuestMemory Memory() override;
+  Task<GuestMemory> Memory() override;
   void ForgetChanges() override;
-  Task<> MarkChanged(std::vector<Extent> pages) override;
+  Task<> MarkAllChanged() override;
+  Task<> SwitchDisk(std::shared_ptr<ServedFile> disk) override;
 
   Task<> ResizeDisk(uint64_t bytes) override;
   void Kill() override { process_->jail().Kill(); }
@@ -47,6 +49,7 @@ class FirecrackerVm final : public MicroVm {
   // A sparse file as large as the memory. Each snapshot writes the pages dirtied since the last.
   SharedFd changes_;
   SharedFd booted_memory_;
+  std::shared_ptr<const MappedMemory> mapped_;  // Of one that was loaded.
   TaskSet tasks_;
 };
 

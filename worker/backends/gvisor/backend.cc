@@ -36,12 +36,12 @@ Task<std::unique_ptr<Machine>> GvisorBackend::Restore(const Tenant& tenant,
 
 Task<std::unique_ptr<Machine>> GvisorBackend::RestoreWith(const Runsc& runsc, const Tenant& tenant,
                                                           const SnapshotRecord& record) {
-  const Blueprint files = co_await context_.templates.Fetch(record.needs());
+  const Blueprint files = co_await context_.templates.Fetch(tenant, record.needs());
   const SentrySpec spec{
       SizeOf(record.needs()), files.layers.front(), {files.layers.begin() + 1, files.layers.end()}};
   TemporaryFolder folder(vms_, "vm-");
   const Checkpoint checkpoint =
-      co_await Checkpoint::Load(context_.catalog.chunks(tenant), record, folder.path());
+      co_await Checkpoint::Load(co_await context_.contents.Open(tenant, record), folder.path());
   auto machine = co_await RestoreSentry(runsc, spec, std::move(folder), checkpoint);
   SentryOf(*machine).needs = record.needs();
   SentryOf(*machine).pin = files.pin;
@@ -52,18 +52,29 @@ Task<std::unique_ptr<Machine>> GvisorBackend::RestoreWith(const Runsc& runsc, co
 Task<SnapshotRecord> GvisorBackend::Save(Machine& machine, const SandboxKey& owner, Snapshot label,
                                          Afterwards afterwards) {
   Sentry& sentry = SentryOf(machine);
-  co_await Publish(sentry.needs);
+  co_await Publish(owner.tenant, sentry.needs);
+  const SnapshotContent basis = co_await BasisFor(owner, label.parent_id());
   const Checkpoint checkpoint = Checkpoint::Nameless(machine.folder());
-  const SnapshotCatalog::Content content = [&](ChunkWriter& writer, SnapshotRecord& record) {
-    return checkpoint.Store(writer, record, machine.folder());
+  const ContentStore::Content content = [&](ChunkWriter& writer, SnapshotContent& written) {
+    return checkpoint.Store(writer, written, machine.folder());
   };
 
   co_return co_await SaveInSteps(
       machine, std::move(label), afterwards, [&] { return sentry.Save(checkpoint); },
       [&](Snapshot whole) {
-        return context_.catalog.Commit(owner, context_.Draft(std::move(whole), sentry.needs),
-                                       content);
+        return context_.contents.Commit(
+            owner, context_.Draft(std::move(whole), sentry.needs, basis), content);
       });
+}
+
+// A sandbox's own head stays while it runs. Another's snapshot may be deleted at any moment.
+Task<SnapshotContent> GvisorBackend::BasisFor(const SandboxKey& owner, std::string parent_id) {
+  const auto parent = co_await Retry(
+      [&] { return context_.contents.catalog().Find(owner.tenant, parent_id); }, 10s);
+  if (!parent || parent->value.snapshot().sandbox_id() != owner.id.str())
+    co_return SnapshotContent();
+  co_return (co_await context_.contents.BasisFor(owner.tenant, parent->value.content()))
+      .value_or(SnapshotContent());
 }
 
 // The guest's files are among its pages, where only its own kernel can find them. So the snapshot
@@ -75,7 +86,7 @@ Task<SnapshotRecord> GvisorBackend::Reboot(const SandboxKey& owner, const Snapsh
   const Path seed = scratch / "files";
   guest::Export own_files;
   own_files.set_over_images(needs.layers_size());
-  const Runsc maker = co_await MakerOf(needs);
+  const Runsc maker = co_await MakerOf(owner.tenant, needs);
   auto machine = co_await RestoreWith(maker, owner.tenant, record);
   // Folders take a block each in a layer, and none on the disk.
   co_await WithDeadline(
@@ -83,7 +94,7 @@ Task<SnapshotRecord> GvisorBackend::Reboot(const SandboxKey& owner, const Snapsh
       ExportLayer(*machine, own_files, seed, 2 * needs.disk_mib() * 1_MiB + 256_MiB));
   machine.reset();
 
-  Blueprint blueprint = co_await context_.templates.Fetch(needs);
+  Blueprint blueprint = co_await context_.templates.Fetch(owner.tenant, needs);
   blueprint.layer_ids.erase(blueprint.layer_ids.begin());  // The old agent's.
   blueprint.layers.erase(blueprint.layers.begin());
   SetSize(blueprint.settings, size);
@@ -102,10 +113,10 @@ Task<SnapshotRecord> GvisorBackend::Reboot(const SandboxKey& owner, const Snapsh
 }
 
 // No other build of runsc reads its checkpoint.
-Task<Runsc> GvisorBackend::MakerOf(const SnapshotNeeds& needs) {
+Task<Runsc> GvisorBackend::MakerOf(const Tenant& tenant, const SnapshotNeeds& needs) {
   Runsc maker = *runsc_;
   if (needs.template_id() == maker.digest) co_return maker;
-  maker.program = co_await context_.templates.FetchBlob(TemplateBlob(needs.template_id()));
+  maker.program = co_await context_.templates.FetchBlob(tenant, TemplateBlob(needs.template_id()));
   if (co_await Offload([path = maker.program] { return DiskDigest(path); }) != needs.template_id())
     Fail(Code::kDataLoss, "the stored runsc that made the snapshot is damaged");
   Checked(chmod(maker.program.c_str(), 0555), "make runsc executable");
@@ -116,13 +127,15 @@ Task<> GvisorBackend::GrowDisk(Machine& machine, uint32_t disk_mib) {
   co_return CheckDiskChange(SentryOf(machine).needs, disk_mib, /*reboots=*/false);
 }
 
-Task<> GvisorBackend::ExpectSave(Machine& machine) { return Publish(SentryOf(machine).needs); }
+Task<> GvisorBackend::ExpectSave(Machine& machine) {
+  return Publish(machine.reservation()->tenant(), SentryOf(machine).needs);
+}
 
 // With runsc itself, so that a sandbox's files outlast an upgrade of that.
-Task<> GvisorBackend::Publish(SnapshotNeeds needs) {
+Task<> GvisorBackend::Publish(Tenant tenant, SnapshotNeeds needs) {
   std::vector<std::string> layers(needs.layers().begin(), needs.layers().end());
   layers.push_back(needs.image());
-  co_await context_.templates.Publish(layers);
+  co_await context_.templates.Publish(tenant, layers);
   co_await context_.templates.PublishBlob(TemplateBlob(runsc_->digest), runsc_->program_file);
 }
 

@@ -27,8 +27,9 @@ class GvisorBackend final : public Backend {
  private:
   Task<std::unique_ptr<Machine>> RestoreWith(const Runsc& runsc, const Tenant& tenant,
                                              const SnapshotRecord& record);
-  Task<Runsc> MakerOf(const SnapshotNeeds& needs);
-  Task<> Publish(SnapshotNeeds needs);
+  Task<Runsc> MakerOf(const Tenant& tenant, const SnapshotNeeds& needs);
+  Task<SnapshotContent> BasisFor(const SandboxKey& owner, std::string parent_id);
+  Task<> Publish(Tenant tenant, SnapshotNeeds needs);
 
   const BackendContext context_;
   const Path vms_ = context_.folder / "vms";

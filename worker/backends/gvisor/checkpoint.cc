@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <numeric>
+
 #include "base/async/combinators.h"
 #include "base/async/offload.h"
 #include "base/messages.h"
@@ -31,16 +33,13 @@ void CopyRange(const SharedFd& from, uint64_t offset, uint64_t length, const Sha
 }
 
 // A page moves in the file whenever one before it comes or goes, so none is compared with the last
-// snapshot's by its place. The chunk store knows those that it has by their digests.
-Task<Digest> StoreFile(SharedFd file, ChunkWriter& writer) {
+// snapshot's by its place. The writer knows those that are stored by their digests.
+Task<ChunkRef> StoreFile(SharedFd file, ChunkWriter& writer) {
   const uint64_t size = WholePages(LengthOf(file));
   SetFileSize(*file, size);
-  PageScan scan{.copies = std::move(file)};
-  for (uint32_t number = 0; number < size / kPageBytes; ++number) {
-    scan.changed.push_back(number);
-    scan.pages.push_back({{number}});
-  }
-  co_return co_await StorePages(scan, writer);
+  PageCopies all{std::vector<uint32_t>(size / kPageBytes), std::move(file)};
+  std::iota(all.numbers.begin(), all.numbers.end(), 0);
+  return StorePages(writer, {}, std::move(all), Absent::kZeros);
 }
 
 }  // namespace
@@ -63,7 +62,7 @@ std::vector<Fd> Checkpoint::Reopen(int flags) const {
 
 uint64_t Checkpoint::size() const { return LengthOf(state) + LengthOf(index) + LengthOf(pages); }
 
-Task<> Checkpoint::Store(ChunkWriter& writer, SnapshotRecord& record, const Path& scratch) const {
+Task<> Checkpoint::Store(ChunkWriter& writer, SnapshotContent& content, const Path& scratch) const {
   CheckpointSizes sizes;
   sizes.set_state(LengthOf(state));
   sizes.set_index(LengthOf(index));
@@ -73,21 +72,23 @@ Task<> Checkpoint::Store(ChunkWriter& writer, SnapshotRecord& record, const Path
     CopyRange(first, 0, sizes.state(), joined, 0);
     CopyRange(second, 0, sizes.index(), joined, WholePages(sizes.state()));
   });
-  record.set_memory(std::string((co_await StoreFile(pages, writer)).view()));
-  record.set_disk(std::string((co_await StoreFile(joined, writer)).view()));
-  record.set_devices(std::string((co_await writer.Add({sizes.SerializeAsString()})).at(0).view()));
+  co_await InheritPages(writer, FromBytes<ChunkRef>(content.memory()));
+  co_await InheritPages(writer, FromBytes<ChunkRef>(content.disk()));
+  content.set_memory(ToField(co_await StoreFile(pages, writer)));
+  content.set_disk(ToField(co_await StoreFile(joined, writer)));
+  content.set_devices(ToField(co_await writer.AddOne(sizes.SerializeAsString())));
 }
 
-Task<Checkpoint> Checkpoint::Load(ChunkStore& chunks, const SnapshotRecord& record,
-                                  const Path& scratch) {
-  const auto sizes = FromBinary<CheckpointSizes>(
-      (co_await chunks.ReadAll({Digest::From(record.devices())})).at(0));
+Task<Checkpoint> Checkpoint::Load(const OpenSnapshot& snapshot, const Path& scratch) {
+  const auto sizes = FromBinary<CheckpointSizes>(co_await snapshot.ReadDevices());
   const Checkpoint checkpoint = Nameless(scratch);
   const uint64_t index_at = WholePages(sizes.state());
   RequireDiskSpace(scratch, index_at + sizes.pages());
-  co_await All(LoadPages(chunks, Digest::From(record.memory()),
+  SetFileSize(*checkpoint.pages, WholePages(sizes.pages()));  // Pages of zeros are not stored.
+  SetFileSize(*checkpoint.state, index_at + sizes.index());
+  co_await All(LoadPages(*snapshot.reader, snapshot.memory(),
                          {checkpoint.pages, 0, WholePages(sizes.pages())}),
-               LoadPages(chunks, Digest::From(record.disk()),
+               LoadPages(*snapshot.reader, snapshot.disk(),
                          {checkpoint.state, 0, index_at + WholePages(sizes.index())}));
   co_await Offload([checkpoint, sizes, index_at] {
     CopyRange(checkpoint.state, index_at, sizes.index(), checkpoint.index, 0);

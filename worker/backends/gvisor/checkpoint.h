@@ -2,7 +2,7 @@
 // CheckpointSizes in schemas/sandbox_store.proto. The host reads them only as pages.
 #pragma once
 
-#include "snapshots/catalog.h"
+#include "snapshots/content_store.h"
 
 namespace bulkhead {
 
@@ -10,15 +10,14 @@ struct Checkpoint {
   // Empty, and gone once they are closed.
   static Checkpoint Nameless(const Path& folder);
   static Checkpoint Open(const Path& folder, int flags);
-  static Task<Checkpoint> Load(ChunkStore& chunks, const SnapshotRecord& record,
-                               const Path& scratch);
+  static Task<Checkpoint> Load(const OpenSnapshot& snapshot, const Path& scratch);
 
   // In the Sentry's order. Each is opened anew, since a Sentry moves its position, and one that
   // restores must not write.
   std::vector<Fd> Reopen(int flags) const;
   uint64_t size() const;
-  // Sets the record's content.
-  Task<> Store(ChunkWriter& writer, SnapshotRecord& record, const Path& scratch) const;
+  // Replaces `content`, and shares what it can with it.
+  Task<> Store(ChunkWriter& writer, SnapshotContent& content, const Path& scratch) const;
 
   SharedFd state;
   SharedFd index;

@@ -134,6 +134,11 @@ void Jailer::JailedProcess::Discharge() {
 Task<std::unique_ptr<Jailer>> Jailer::Open(Config::Jail config, Path parent) {
   std::unique_ptr<Jailer> jailer(new Jailer(config, parent));
   co_await jailer->ChooseUsers();
+  try {
+    jailer->file_server_.emplace();
+  } catch (const Error& error) {
+    jailer->why_no_served_files_ = error.what();
+  }
   co_return jailer;
 }
 
@@ -256,6 +261,12 @@ Task<std::unique_ptr<Jailer::JailedProcess>> Jailer::Start(JailSpec spec) {
   const Pipe gate;
   Pipe info;
   const int gate_fd = spec.fds.empty() ? 3 : std::max(3, spec.fds.rbegin()->first + 1);
+  std::unique_ptr<FileServer::Folder> served;
+  if (spec.served && file_server_) {
+    served = file_server_->NewFolder();
+    for (const auto& [name, file] : *spec.served) served->Add(name, file);
+    spec.mounts.push_back({served->path(), kServedFolder, /*writable=*/true});
+  }
   Command command{.argv = BubblewrapArguments(spec, Furnish(*cell, spec)), .fds = spec.fds};
   command.argv.insert(command.argv.begin(), {bubblewrap_, "--args", std::to_string(gate_fd),
                                              "--info-fd", std::to_string(gate_fd + 1)});
@@ -264,6 +275,8 @@ Task<std::unique_ptr<Jailer::JailedProcess>> Jailer::Start(JailSpec spec) {
   auto jailed = std::make_unique<JailedProcess>(*this, cell, command, std::move(info.reader),
                                                 InnerRoot(spec));
 
+  if (served) spec.mounts.pop_back();  // It is open to the jail as it is.
+  jailed->served_ = std::move(served);
   for (const JailSpec::Mount& mount : spec.mounts) {
     if (mount.writable && !std::filesystem::is_directory(mount.host)) {
       jailed->Lend(OpenFile(mount.host, O_RDONLY));

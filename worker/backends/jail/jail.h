@@ -10,6 +10,7 @@
 #include "base/io/fd_stream.h"
 #include "base/io/process.h"
 #include "schemas/config.pb.h"
+#include "worker/backends/jail/file_server.h"
 #include "worker/backends/jail/jail_spec.h"
 #include "worker/backends/jail/vm_user.h"
 
@@ -31,6 +32,10 @@ class Jailer {
     // the host's other users from a file that was shown.
     void Show(const Path& file) const;
     void Lend(Fd file);  // For writing, until this object goes.
+    // Adds a file to kServedFolder.
+    void Serve(const std::string& name, std::shared_ptr<ServedFile> file) {
+      served_->Add(name, std::move(file));
+    }
 
     Task<ExitStatus> Wait();
     bool exited() const { return process_.exited(); }
@@ -52,6 +57,7 @@ class Jailer {
     Path inner_root_;
     std::optional<pid_t> pid_;
     std::vector<Fd> lent_;
+    std::unique_ptr<FileServer::Folder> served_;
   };
 
   // Finds which layers this host has, and throws, saying what to do, if it can make no jail. It
@@ -63,6 +69,8 @@ class Jailer {
   bool gives_own_users() const { return !setpriv_.empty(); }
   // Whether the folder may hold devices and programs, as the root of Firecracker's jailer must.
   bool can_hold_roots() const;
+  bool serves_files() const { return file_server_.has_value(); }
+  const std::string& why_no_served_files() const { return why_no_served_files_; }
   const Path& folder() const { return folder_.path(); }
   // The layers that are missing, each with what to do about it.
   const std::vector<std::string>& gaps() const { return gaps_; }
@@ -85,6 +93,8 @@ class Jailer {
   std::set<pid_t> groups_;
   Fd to_reaper_;
   std::optional<Process> reaper_;
+  std::optional<FileServer> file_server_;
+  std::string why_no_served_files_;
   TaskSet vacating_;
 };
 

@@ -11,6 +11,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -19,6 +20,9 @@
 #include "worker/backends/jail/cgroups.h"
 
 namespace bulkhead {
+
+class ServedFile;
+constexpr const char* kServedFolder = "/vm/served";
 
 struct JailSpec {
   struct Mount {
@@ -41,6 +45,9 @@ struct JailSpec {
   VmmLimits limits;
   std::vector<int> writable_fds;  // Of ours: files that the program opens anew, through /proc.
   std::optional<Scratch> scratch;
+  // If set, and the host can, the jail has the folder kServedFolder with these files in it.
+  using Served = std::map<std::string, std::shared_ptr<ServedFile>>;
+  std::optional<Served> served;
   Path firecracker_jailer;  // Only for a VMM with a user of its own.
 };
 

@@ -3,13 +3,35 @@
 #include <fcntl.h>
 
 #include "base/async/combinators.h"
+#include "base/async/lanes.h"
 #include "base/async/offload.h"
+#include "base/log.h"
 #include "base/text/text.h"
 #include "model/sandbox_spec.h"
+#include "templates/built_in.h"
 #include "worker/backends/microvm/capture.h"
+#include "worker/backends/microvm/lazy/served_disk.h"
 #include "worker/backends/microvm/memory_file.h"
 
 namespace bulkhead {
+namespace {
+
+// For a disk that is a plain file, from whose content its changes are then found.
+Task<> LoadDisk(const OpenSnapshot& snapshot, PageFile disk, Lineage& lineage) {
+  co_await LoadPages(*snapshot.reader, snapshot.disk(), disk);
+  co_await Offload(Lane::kComputing, [disk, hashes = lineage.disk_hashes] {
+    ChangeLog none;
+    hashes->CompareFile(disk, none);
+  });
+}
+
+PageFile NewDisk(const Path& file, const SnapshotNeeds& needs) {
+  PageFile disk{Share(OpenFile(file, O_RDWR | O_CREAT)), 0, needs.disk_mib() * 1_MiB};
+  SetFileSize(*disk.file, disk.size);
+  return disk;
+}
+
+}  // namespace
 
 Task<std::shared_ptr<const PreparedTemplate>> MicroVmBackend::Prepare(std::string pinned,
                                                                       Blueprint blueprint,
@@ -33,64 +55,118 @@ Task<std::unique_ptr<Machine>> MicroVmBackend::Boot(const Blueprint& blueprint,
 
 Task<std::unique_ptr<Machine>> MicroVmBackend::Restore(const Tenant& tenant,
                                                        const SnapshotRecord& record) {
-  const SnapshotNeeds& needs = record.needs();
-  ChunkStore& chunks = context_.catalog.chunks(tenant);
-  const SharedFd template_memory = co_await TemplateMemory(needs);
-  TemporaryFolder folder(vms_, "vm-");
-  const Blueprint blueprint = co_await context_.templates.Fetch(needs);
-  VmSpec spec = SpecOf(blueprint, folder.path(), template_memory->get());
-  const std::string devices = (co_await chunks.ReadAll({Digest::From(record.devices())})).at(0);
-  SetFileSize(OpenFile(spec.disk, O_WRONLY | O_CREAT), needs.disk_mib() * 1_MiB);
-
-  Lineage lineage{needs};
+  Lineage lineage{record.needs()};
   lineage.needs.set_vmm(vmm_->fingerprint());  // The record may have one of an earlier release.
-  const Digest pages = Digest::From(record.memory());
-  const Vmm::MemoryPatch patch = [&](GuestMemory memory) -> Task<> {
-    lineage.memory =
-        co_await LoadPages(chunks, pages, {memory.file, memory.base, needs.memory_mib() * 1_MiB});
-  };
-  const auto start = [&]() -> Task<std::unique_ptr<Vm>> {
-    if (vmm_->patches_memory()) co_return co_await vmm_->Restore(spec, devices, patch);
-    const auto whole = co_await whole_memories_.Assemble(
-        *vmm_, {needs.template_id(), template_memory, chunks, pages});
-    lineage.whole_memory = whole;
-    lineage.memory = whole->pages;
-    spec.memory_fd = whole->file->get();
-    co_return co_await vmm_->Restore(spec, devices, nullptr);
-  };
-  std::optional<std::unique_ptr<Vm>> vm;
-  std::optional<KnownPages> disk;
-  co_await All(StoreResult(start(), vm), StoreResult(LoadDisk(tenant, record, spec.disk), disk));
-  lineage.disk = std::move(*disk);
+  lineage.base =
+      co_await bases_.Open(tenant, record, co_await TemplateMemory(tenant, record.needs()));
+  lineage.imprint = fork_imprints_.Find(ContentKey(tenant, record));
+  const std::shared_ptr<PageFetcher> fetcher = lineage.base->fetcher;
+  lineage.saved = fetcher->snapshot().content;
 
-  auto machine = std::make_unique<Machine>(std::move(folder), std::move(*vm));
-  MicroVmOf(*machine).lineage = std::move(lineage);
-  co_await AwaitRestoredGuest(*machine, record);
+  TemporaryFolder folder(vms_, "vm-");
+  const Blueprint blueprint = co_await context_.templates.Fetch(tenant, record.needs());
+  VmSpec spec = SpecOf(blueprint, folder.path(), lineage.base->memory->get());
+  spec.balloon = record.needs().balloon();
+  const PageFile disk = NewDisk(spec.disk, record.needs());
+  if (jailer_->serves_files()) {
+    spec.served_memory = lineage.base->served_memory;
+    spec.served_disk = lineage.served_disk = std::make_shared<ServedDisk>(
+        disk, fetcher->SourceOf(fetcher->snapshot().disk()), lineage.disk_changes);
+  } else {
+    co_await LoadDisk(fetcher->snapshot(), disk, lineage);
+  }
 
+  std::unique_ptr<Machine> machine;
+  const auto start = [&]() -> Task<> {
+    std::unique_ptr<Vm> started = co_await Start(spec, lineage);
+    machine = std::make_unique<Machine>(std::move(folder), std::move(started));
+    MicroVm& vm = MicroVmOf(*machine);
+    vm.lineage = std::move(lineage);
+    vm.lineage.damage_alarm = fetcher->OnDamage([&vm] { vm.Kill(); });
+    co_await AwaitRestoredGuest(*machine, record);
+  };
+  if (const auto error = co_await Failure(start())) throw Error(fetcher->damage().value_or(*error));
   co_return machine;
+}
+
+Task<std::unique_ptr<Vm>> MicroVmBackend::Start(const VmSpec& spec, Lineage& lineage) {
+  if (lineage.imprint) {
+    std::optional<std::unique_ptr<Vm>> vm;
+    const auto error =
+        co_await Failure(StoreResult(vmm_->imprinter()->Revive(spec, *lineage.imprint), vm));
+    if (!error) co_return std::move(*vm);
+    LogWarning("cannot start a fork from its imprint", {{"error", error->what()}});
+    lineage.imprint.reset();
+  }
+  co_return co_await vmm_->Restore(spec, lineage.base->devices);
 }
 
 Task<SnapshotRecord> MicroVmBackend::Save(Machine& machine, const SandboxKey& owner, Snapshot label,
                                           Afterwards afterwards) {
   MicroVm& vm = MicroVmOf(machine);
-  co_await Publish(vm.lineage.origin);
-  co_await DistrustLostChunks(vm, owner, label.parent_id());
+  Lineage& lineage = vm.lineage;
+  co_await Publish(owner.tenant, lineage.origin);
+  co_await StartOverIfDamaged(machine, owner.tenant);
+  const GuestMemory memory = co_await vm.Memory();
+  const bool forks = label.kind() == Snapshot::FORK;
 
-  GuestMemory memory = vm.Memory();
   std::optional<VmCapture> capture;
+  std::shared_ptr<const Imprint> imprint;
+  const auto copy_aside = [&]() -> Task<> {
+    capture = co_await CaptureVm(machine, memory,
+                                 jailer_->serves_files() && afterwards == Afterwards::kResume);
+    if (forks) imprint = co_await TryToImprint(vm);
+  };
   const auto store = [&](Snapshot whole) -> Task<SnapshotRecord> {
-    const SnapshotRecord record = co_await StoreCapture(
-        *capture, context_.catalog, owner, context_.Draft(std::move(whole), vm.lineage.needs));
-    vm.lineage.memory = std::move(capture->memory.pages);
-    vm.lineage.disk = std::move(capture->disk.pages);
-    vm.lineage.disk_unchanged_since = capture->disk_unchanged_since;
-    vm.lineage.origin.reset();
+    const SnapshotRecord record = co_await context_.contents.Commit(
+        owner, context_.Draft(std::move(whole), lineage.needs, lineage.saved),
+        std::bind_front(&VmCapture::Store, &*capture));
+    lineage.saved = record.content();
+    lineage.origin.reset();
+    lineage.disk_changes->Forget();
     vm.ForgetChanges();
+    if (imprint) fork_imprints_.Add(ContentKey(owner.tenant, record), imprint);
     co_return record;
   };
-  co_return co_await SaveInSteps(
-      machine, std::move(label), afterwards,
-      [&] { return StoreResult(CaptureVm(machine, std::move(memory)), capture); }, store);
+  co_return co_await SaveInSteps(machine, std::move(label), afterwards, copy_aside, store);
+}
+
+// Then its next snapshot builds on none that it has made, but has all that it has written.
+Task<> MicroVmBackend::StartOverIfDamaged(Machine& machine, const Tenant& tenant) {
+  MicroVm& vm = MicroVmOf(machine);
+  Lineage& lineage = vm.lineage;
+  if (const auto basis = co_await context_.contents.BasisFor(tenant, lineage.saved)) {
+    lineage.saved = *basis;
+    co_return;
+  }
+  SnapshotContent start;
+  if (lineage.base) {
+    start = lineage.base->fetcher->snapshot().content;
+    start.set_damage_seen(
+        (co_await context_.contents.packs(tenant).ReadLedger()).damaged().count());
+    co_await lineage.base->fetcher->snapshot().Verify();
+  }
+  co_await vm.MarkAllChanged();
+  if (lineage.served_disk) {
+    co_await Offload([disk = lineage.served_disk, changes = lineage.disk_changes] {
+      changes->Add(disk->Written());
+    });
+  } else {
+    start.clear_disk();
+    lineage.disk_hashes = std::make_shared<PageHashes>();
+  }
+  lineage.saved = start;
+}
+
+// Null if its forks have to start from the snapshot alone.
+Task<std::shared_ptr<const Imprint>> MicroVmBackend::TryToImprint(MicroVm& vm) {
+  if (!vm.lineage.imprint || !vm.lineage.served_disk) co_return nullptr;
+  std::optional<Imprint> imprint;
+  const auto error = co_await Failure(
+      StoreResult(vmm_->imprinter()->RecordChanges(vm, *vm.lineage.imprint), imprint));
+  if (!error) co_return std::make_shared<const Imprint>(std::move(*imprint));
+  LogWarning("cannot take an imprint for forks", {{"error", error->what()}});
+  co_return nullptr;
 }
 
 Task<SnapshotRecord> MicroVmBackend::Reboot(const SandboxKey& owner, const SnapshotRecord& record,
@@ -98,15 +174,19 @@ Task<SnapshotRecord> MicroVmBackend::Reboot(const SandboxKey& owner, const Snaps
   Lineage lineage{record.needs()};
   lineage.needs.set_vmm(vmm_->fingerprint());
   lineage.needs.clear_template_id();
+  lineage.needs.set_balloon(true);
   lineage.needs.set_vcpus(size.vcpus);
   lineage.needs.set_memory_mib(size.memory_mib);
 
   TemporaryFolder folder(vms_, "vm-");
-  lineage.disk = co_await LoadDisk(owner.tenant, record, folder / "disk");
+  const OpenSnapshot before = co_await context_.contents.Open(owner.tenant, record);
+  co_await LoadDisk(before, NewDisk(folder / "disk", record.needs()), lineage);
+  lineage.saved = before.content;
+  lineage.saved.clear_memory();
   const SharedFd memory = Share(NewMemoryFile());
   SetFileSize(*memory, size.memory_mib * 1_MiB);
   TemplateCache& templates = context_.templates;
-  const Blueprint blueprint = co_await templates.Fetch(lineage.needs);
+  const Blueprint blueprint = co_await templates.Fetch(owner.tenant, lineage.needs);
   const TemplateDefinition origin =
       co_await templates.catalog().Definition(owner.tenant, record.needs().template_());
   const auto machine =
@@ -116,13 +196,14 @@ Task<SnapshotRecord> MicroVmBackend::Reboot(const SandboxKey& owner, const Snaps
                         StartServices(*machine, origin.settings(), [](const auto&) {}));
 
   co_await machine->Pause();
-  VmCapture capture =
-      co_await CaptureVm(*machine, {memory, 0, [memory] { return DataExtents(memory->get()); }});
+  const VmCapture capture = co_await CaptureVm(
+      *machine, {memory, 0, [memory] { return DataExtents(memory->get()); }}, /*serve_disk=*/false);
   Snapshot label;
   label.set_kind(Snapshot::BOOT);
   label.set_parent_id(record.snapshot().id());
-  co_return co_await StoreCapture(capture, context_.catalog, owner,
-                                  context_.Draft(label, lineage.needs));
+  co_return co_await context_.contents.Commit(owner,
+                                              context_.Draft(label, lineage.needs, lineage.saved),
+                                              std::bind_front(&VmCapture::Store, &capture));
 }
 
 // The guest's kernel grows the file system, since the host parses none.
@@ -132,49 +213,30 @@ Task<> MicroVmBackend::GrowDisk(Machine& machine, uint32_t disk_mib) {
   const uint64_t bytes = disk_mib * 1_MiB;
   SetFileSize(OpenFile(machine.disk(), O_WRONLY), bytes);
   vm.lineage.needs.set_disk_mib(disk_mib);
+  if (vm.lineage.served_disk) vm.lineage.served_disk->Grow(bytes);
   co_await vm.ResizeDisk(bytes);
 }
 
-Task<> MicroVmBackend::Publish(std::shared_ptr<const TemplateSnapshot> origin) {
+Task<> MicroVmBackend::Publish(Tenant tenant, std::shared_ptr<const TemplateSnapshot> origin) {
   if (!origin) co_return;
-  co_await context_.templates.PublishBlob(TemplateBlob(origin->needs().template_id()),
-                                          origin->memory_file());
-  co_await context_.templates.Publish(origin->blueprint().layer_ids);
+  TemplateCache& templates = context_.templates;
+  const std::string memory = TemplateBlob(origin->needs().template_id());
+  co_await (IsBuiltIn(origin->needs().template_())
+                ? templates.PublishBlob(memory, origin->memory_file())
+                : templates.PublishOwnBlob(tenant, memory, origin->memory_file()));
+  co_await templates.Publish(tenant, origin->blueprint().layer_ids);
 }
 
-Task<SharedFd> MicroVmBackend::TemplateMemory(const SnapshotNeeds& needs) {
+Task<SharedFd> MicroVmBackend::TemplateMemory(const Tenant& tenant, const SnapshotNeeds& needs) {
   const std::string& id = needs.template_id();
   if (id.empty()) co_return Share(SealedZeros(needs.memory_mib() * 1_MiB));
   if (const auto snapshot = loaded_[id].lock()) co_return snapshot->sealed_memory();
   if (other_memories_.contains(id)) co_return other_memories_[id];
 
-  const Path file = co_await context_.templates.FetchBlob(TemplateBlob(id));
+  const Path file = co_await context_.templates.FetchBlob(tenant, TemplateBlob(id));
   const SharedFd memory = co_await Offload([file] { return Share(SealedCopy(file)); });
   if (other_memories_.size() == 3) other_memories_.erase(other_memories_.begin());
   co_return other_memories_[id] = memory;
-}
-
-Task<KnownPages> MicroVmBackend::LoadDisk(const Tenant& tenant, const SnapshotRecord& record,
-                                          const Path& file) {
-  const PageFile disk{Share(OpenFile(file, O_WRONLY | O_CREAT)), 0,
-                      record.needs().disk_mib() * 1_MiB};
-  SetFileSize(*disk.file, disk.size);
-  co_return co_await LoadPages(context_.catalog.chunks(tenant), Digest::From(record.disk()), disk);
-}
-
-// Another's snapshot may be deleted at any moment, so all of its chunks count as lost.
-Task<> MicroVmBackend::DistrustLostChunks(MicroVm& vm, const SandboxKey& owner,
-                                          const std::string& parent) {
-  ChunkStore& chunks = context_.catalog.chunks(owner.tenant);
-  co_await chunks.Refresh();
-  if (!parent.starts_with(owner.id.str() + '_')) {
-    for (KnownPages* pages : {&vm.lineage.memory, &vm.lineage.disk}) {
-      for (KnownPage& page : *pages) page.ref.digest = {};
-    }
-  }
-  if (!DistrustLostPages(vm.lineage.disk, chunks).empty()) vm.lineage.disk_unchanged_since.reset();
-  if (auto lost = DistrustLostPages(vm.lineage.memory, chunks); !lost.empty())
-    co_await vm.MarkChanged(std::move(lost));
 }
 
 }  // namespace bulkhead

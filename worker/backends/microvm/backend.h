@@ -4,8 +4,9 @@
 #include "model/isolation.h"
 #include "worker/backends/backend.h"
 #include "worker/backends/jail/jail.h"
+#include "worker/backends/microvm/base_snapshots.h"
+#include "worker/backends/microvm/fork_imprints.h"
 #include "worker/backends/microvm/template_snapshot.h"
-#include "worker/backends/microvm/whole_memory.h"
 
 namespace bulkhead {
 
@@ -30,15 +31,16 @@ class MicroVmBackend final : public Backend {
                               Resources size) override;
   Task<> GrowDisk(Machine& machine, uint32_t disk_mib) override;
   Task<> ExpectSave(Machine& machine) override {
-    return Publish(MicroVmOf(machine).lineage.origin);
+    return Publish(machine.reservation()->tenant(), MicroVmOf(machine).lineage.origin);
   }
 
  private:
-  Task<> Publish(std::shared_ptr<const TemplateSnapshot> origin);
+  Task<> Publish(Tenant tenant, std::shared_ptr<const TemplateSnapshot> origin);
   // Sealed. All VMs of one template share it.
-  Task<SharedFd> TemplateMemory(const SnapshotNeeds& needs);
-  Task<KnownPages> LoadDisk(const Tenant& tenant, const SnapshotRecord& record, const Path& file);
-  Task<> DistrustLostChunks(MicroVm& vm, const SandboxKey& owner, const std::string& parent);
+  Task<SharedFd> TemplateMemory(const Tenant& tenant, const SnapshotNeeds& needs);
+  Task<std::unique_ptr<Vm>> Start(const VmSpec& spec, Lineage& lineage);
+  Task<> StartOverIfDamaged(Machine& machine, const Tenant& tenant);
+  Task<std::shared_ptr<const Imprint>> TryToImprint(MicroVm& vm);
 
   const BackendContext context_;
   const Path vms_ = context_.folder / "vms";
@@ -46,7 +48,8 @@ class MicroVmBackend final : public Backend {
   const std::unique_ptr<Vmm> vmm_;
   std::map<std::string, std::weak_ptr<const TemplateSnapshot>> loaded_;  // By template_id.
   std::map<std::string, SharedFd> other_memories_;
-  WholeMemories whole_memories_{vms_};
+  BaseSnapshots bases_{context_, *vmm_, jailer_->serves_files(), vms_};
+  ForkImprints fork_imprints_;
 };
 
 }  // namespace bulkhead

@@ -1,26 +1,25 @@
-// Copies a paused microVM's state aside, and then stores it.
+// Copies aside what has changed in a paused microVM, and then stores it.
 //
 // A snapshot holds the devices' state, the disk, and the pages of memory that differ from the
-// template. A restore maps the template and writes those pages over it, so clones share the rest.
+// template.
 #pragma once
 
-#include "snapshots/catalog.h"
+#include "snapshots/content_store.h"
 #include "worker/backends/microvm/vmm.h"
 
 namespace bulkhead {
 
 struct VmCapture {
+  // Replaces `content`, which is what the machine's lineage has saved.
+  Task<> Store(ChunkWriter& writer, SnapshotContent& content) const;
+
   std::string devices;
-  PageScan memory;
-  PageScan disk;
-  std::optional<std::filesystem::file_time_type> disk_unchanged_since;
+  PageCopies memory;
+  PageCopies disk;
 };
 
-// Only what differs from the machine's lineage is copied.
-Task<VmCapture> CaptureVm(Machine& machine, GuestMemory memory);
-
-// `draft` has all of the record but its content.
-Task<SnapshotRecord> StoreCapture(VmCapture& capture, SnapshotCatalog& catalog,
-                                  const SandboxKey& owner, SnapshotRecord draft);
+// With `serve_disk`, a disk that is a plain file becomes a served one, whose changes are then
+// known.
+Task<VmCapture> CaptureVm(Machine& machine, GuestMemory memory, bool serve_disk);
 
 }  // namespace bulkhead

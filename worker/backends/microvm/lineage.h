@@ -1,25 +1,29 @@
-// What a microVM's next snapshot is compared with.
+// What a microVM's next snapshot builds on.
 #pragma once
 
-#include <filesystem>
-#include <memory>
-#include <optional>
-
 #include "schemas/sandbox_store.pb.h"
-#include "snapshots/pages.h"
+#include "snapshots/changes.h"
 
 namespace bulkhead {
 
+struct BaseSnapshot;
+struct Imprint;
+class ServedDisk;
 class TemplateSnapshot;
 
 struct Lineage {
   SnapshotNeeds needs;
-  KnownPages memory;
-  KnownPages disk;
-  std::optional<std::filesystem::file_time_type> disk_unchanged_since;
+  SnapshotContent saved;  // Of its last snapshot, or the one that it was restored from.
   // Until its first snapshot, which puts the template where it outlasts upgrades.
   std::shared_ptr<const TemplateSnapshot> origin;
-  std::shared_ptr<const void> whole_memory;  // The file that it maps, if it was given one.
+  std::shared_ptr<const BaseSnapshot> base;  // If it was restored from one.
+  std::shared_ptr<const void> damage_alarm;
+  std::shared_ptr<const Imprint> imprint;  // If it was revived from one.
+
+  std::shared_ptr<ChangeLog> disk_changes = std::make_shared<ChangeLog>();
+  // A disk that is a plain file has to be compared. It is served from its first snapshot on.
+  std::shared_ptr<ServedDisk> served_disk;
+  std::shared_ptr<PageHashes> disk_hashes = std::make_shared<PageHashes>();
 };
 
 }  // namespace bulkhead

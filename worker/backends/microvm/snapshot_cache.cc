@@ -13,7 +13,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int kTemplateFormat = 2;
+constexpr int kTemplateFormat = 3;
 
 Task<std::string> PauseAndSave(Machine& machine) {
   co_await machine.Pause();

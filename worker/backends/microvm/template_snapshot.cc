@@ -38,6 +38,7 @@ Task<std::shared_ptr<TemplateSnapshot>> TemplateSnapshot::Open(const SnapshotSou
   needs.mutable_layers()->Assign(blueprint.layer_ids.begin() + 1, blueprint.layer_ids.end());
   SetSize(needs, SizeOf(blueprint.settings));
   needs.set_disk_grows(true);
+  needs.set_balloon(true);
   snapshot->memory_ = co_await snapshot->source_.vmm.HoldMemory(folder / "memory");
   co_return snapshot;
 }
@@ -47,7 +48,7 @@ Task<> TemplateSnapshot::TryImprint(const Path& folder) {
     Fail(Code::kInternal, "{} (remove {} to try again)", ReadFile(folder / "no-imprint"),
          folder.native());
   Imprinter& imprinter = *source_.vmm.imprinter();
-  imprint_ = imprinter.Hold(folder);
+  imprint_ = std::make_shared<Imprint>(imprinter.Hold(folder));
   const std::unique_ptr<Machine> trial = co_await Start(source_.scratch);
   co_await RunTypicalJob(*trial, blueprint().settings);
   imprint_->touches = co_await imprinter.Touches(trial->vm());
@@ -66,9 +67,10 @@ Task<std::unique_ptr<Machine>> TemplateSnapshot::Start(const Path& parent) const
     co_await Offload(copy);
   }
   std::unique_ptr<Vm> vm = co_await (imprint_ ? source_.vmm.imprinter()->Revive(spec, *imprint_)
-                                              : source_.vmm.Restore(spec, devices_, nullptr));
+                                              : source_.vmm.Restore(spec, devices_));
   auto machine = std::make_unique<Machine>(std::move(folder), std::move(vm));
-  MicroVmOf(*machine).lineage = {.needs = needs_, .origin = shared_from_this()};
+  MicroVmOf(*machine).lineage = {
+      .needs = needs_, .origin = shared_from_this(), .imprint = imprint_};
   co_await machine->Resume();
   co_await WithDeadline(30s, "a restored guest's first answer", machine->Prepare());
   co_return machine;

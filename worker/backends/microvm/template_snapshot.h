@@ -38,7 +38,7 @@ class TemplateSnapshot final : public PreparedTemplate,
   SharedFd memory_file_;
   SharedFd disk_;
   std::string devices_;
-  std::optional<Imprinter::Imprint> imprint_;
+  std::shared_ptr<Imprint> imprint_;
 };
 
 }  // namespace bulkhead

@@ -11,6 +11,7 @@
 
 #include "base/async/task.h"
 #include "base/io/process.h"
+#include "worker/backends/jail/file_server.h"
 #include "worker/backends/microvm/lineage.h"
 #include "worker/machines/machine.h"
 
@@ -28,6 +29,10 @@ struct VmSpec {
   uint32_t vcpus = 1;
   // Read-only images that lie between the root and the disk. The guest finds their order itself.
   std::vector<Path> layers;
+  bool balloon = true;
+  // If set, a restored VM has these in place of `memory_fd` and `disk`.
+  std::shared_ptr<ServedFile> served_memory;
+  std::shared_ptr<ServedFile> served_disk;
 };
 
 // For each VM's own disk. Zero is no limit.
@@ -54,11 +59,13 @@ class MicroVm : public Vm {
  public:
   // Of a paused VM: all its state but memory and disks, which are still from now until it resumes.
   virtual Task<std::string> SaveDevices() = 0;
-  virtual GuestMemory Memory() = 0;
+  virtual Task<GuestMemory> Memory() = 0;
   // The changes so far are safely stored. Until then each snapshot includes those of the last.
   virtual void ForgetChanges() = 0;
-  // Counts pages as changed again, because what was stored of them is lost.
-  virtual Task<> MarkChanged(std::vector<Extent> pages) = 0;
+  // Counts all that it has written since the restore as changed, because a snapshot was damaged.
+  virtual Task<> MarkAllChanged() = 0;
+  // Once its devices are saved: has it use this file, which has the same content, as its disk.
+  virtual Task<> SwitchDisk(std::shared_ptr<ServedFile> disk) = 0;
   // Tells the guest that the file of its disk has grown to this size.
   virtual Task<> ResizeDisk(uint64_t bytes) = 0;
 
@@ -68,15 +75,17 @@ class MicroVm : public Vm {
 // Of a machine that this backend made.
 inline MicroVm& MicroVmOf(Machine& machine) { return dynamic_cast<MicroVm&>(machine.vm()); }
 
+struct Imprint {
+  SharedFd process;
+  SharedFd filter;
+  SharedFd touches;  // May be null.
+  SharedFd changes;  // Null for a template's.
+};
+
 // Starts VMs as copies of an emulator that has run them already. See
 // worker/backends/qemu/imprint/layout.h.
 class Imprinter {
  public:
-  struct Imprint {
-    SharedFd process;
-    SharedFd filter;
-    SharedFd touches;  // May be null.
-  };
   struct Recording {
     std::unique_ptr<Vm> vm;
     // Ends the VM, which is paused, and leaves its imprint.
@@ -94,6 +103,9 @@ class Imprinter {
   virtual Imprint Hold(const Path& folder) = 0;
   // A paused VM, whose memory and disk must be as the recording left them.
   virtual Task<std::unique_ptr<Vm>> Revive(const VmSpec& spec, const Imprint& imprint) = 0;
+  // Of a VM that was revived from `earlier`, and whose devices have just been saved. It runs on,
+  // even if this fails.
+  virtual Task<Imprint> RecordChanges(Vm& vm, const Imprint& earlier) = 0;
   // The pages that a revived VM has used so far, as an Imprint's `touches`.
   virtual Task<SharedFd> Touches(Vm& vm) = 0;
 };
@@ -119,15 +131,9 @@ class Vmm {
   // The file as a VmSpec::memory_fd to restore from, which no VMM can change. It may be removed
   // afterwards, but not written.
   virtual Task<SharedFd> HoldMemory(Path file) = 0;
-  // Whether Restore takes a patch. If not, `spec.memory_fd` must be the whole of the memory.
-  virtual bool patches_memory() const = 0;
-
   // Both give a paused VM.
   virtual Task<std::unique_ptr<Vm>> Boot(const VmSpec& spec, const BootFiles& files) = 0;
-  // `patch`, if any, writes the pages in which the guest differs from `spec.memory_fd`.
-  using MemoryPatch = std::function<Task<>(GuestMemory)>;
-  virtual Task<std::unique_ptr<Vm>> Restore(const VmSpec& spec, std::string_view devices,
-                                            const MemoryPatch& patch) = 0;
+  virtual Task<std::unique_ptr<Vm>> Restore(const VmSpec& spec, std::string_view devices) = 0;
 
   // Null unless it emulates, and may use imprints.
   virtual Imprinter* imprinter() { return nullptr; }

@@ -5,6 +5,7 @@
 #include "base/async/combinators.h"
 #include "base/async/offload.h"
 #include "base/bytes.h"
+#include "base/crypto.h"
 #include "base/text/text.h"
 #include "worker/backends/host_cpu.h"
 #include "worker/backends/microvm/memory_file.h"
@@ -13,6 +14,9 @@
 #include "worker/backends/qemu/qemu_vm.h"
 
 namespace bulkhead {
+
+std::string_view PreloadBinary();
+
 namespace {
 
 // Raise this with any change to the devices, which snapshots depend on.
@@ -65,6 +69,7 @@ class Qemu final : public Vmm {
         kvm_(accelerator == Accelerator::kKvm),
         rates_(rates),
         jailer_(jailer) {
+    WriteFile(preload_, PreloadBinary(), 0755);
     if (accelerator != Accelerator::kTcgWithImprints) return;
     imprinter_ = NewQemuImprinter(program_.path, jailer, rates, [this](const VmSpec& spec) {
       return Machine(spec, kForImprint);
@@ -85,7 +90,6 @@ class Qemu final : public Vmm {
   Task<SharedFd> HoldMemory(Path file) override {
     return Offload([file] { return Share(SealedCopy(file)); });
   }
-  bool patches_memory() const override { return true; }
   Imprinter* imprinter() override { return imprinter_.get(); }
 
   Task<std::unique_ptr<Vm>> Boot(const VmSpec& spec, const BootFiles& files) override {
@@ -106,12 +110,9 @@ class Qemu final : public Vmm {
     co_return vm;
   }
 
-  Task<std::unique_ptr<Vm>> Restore(const VmSpec& spec, std::string_view devices,
-                                    const MemoryPatch& patch) override {
+  Task<std::unique_ptr<Vm>> Restore(const VmSpec& spec, std::string_view devices) override {
     auto vm = std::make_unique<QemuVm>(spec);
     co_await Explained(*vm, vm->StartEmpty(jailer_, Machine(spec, {.rates = rates_})));
-    // First, because devices read their queues from memory as they are loaded.
-    if (patch) co_await patch(vm->Memory());
     co_await Explained(*vm, vm->LoadDevices(devices));
     co_return vm;
   }
@@ -121,13 +122,20 @@ class Qemu final : public Vmm {
     const auto& [shared_memory, translations_mib, rates] = variant;
     JailSpec jail{
         .argv = {program_.path, "-S", "-nodefaults", "-no-user-config", "-no-reboot"},
+        .environment = {{"LD_PRELOAD", "/vm/preload"}},
         .mounts = {{program_.firmware, "/firmware"},
-                   {spec.root, "/vm/root"},
-                   {spec.disk, "/vm/disk", /*writable=*/true}},
+                   {preload_, "/vm/preload"},
+                   {spec.root, "/vm/root"}},
         .kvm = kvm_,
         .fds = {{kMemoryFd, spec.memory_fd}},
         .limits = {(spec.memory_mib + translations_mib) * 1_MiB + kQemuOverhead, spec.vcpus}};
     if (shared_memory) jail.writable_fds = {spec.memory_fd};
+    if (spec.served_memory) {
+      jail.served = {{"memory", spec.served_memory}, {"disk", spec.served_disk}};
+    } else {
+      jail.served.emplace();
+      jail.mounts.push_back({spec.disk, "/vm/disk", /*writable=*/true});
+    }
     const auto add = [&](const char* option, std::string value) {
       jail.argv.insert(jail.argv.end(), {option, std::move(value)});
     };
@@ -153,9 +161,11 @@ class Qemu final : public Vmm {
     add("-qmp", "chardev:monitor");
     add("-drive", "id=root,file=/vm/root,format=raw,if=none,readonly=on,file.locking=off");
     add("-device", "virtio-blk-device,drive=root");
-    add("-drive", Format("id=disk,file=/vm/disk,format=raw,if=none,cache=unsafe,werror=enospc,"
-                         "throttling.bps-total={},throttling.iops-total={}",
-                         rates.bytes_per_second, rates.operations_per_second));
+    add("-drive",
+        Format("id=disk,node-name=own,file={},format=raw,if=none,cache=unsafe,werror=enospc,"
+               "throttling.bps-total={},throttling.iops-total={}",
+               spec.served_disk ? kServedDisk : "/vm/disk", rates.bytes_per_second,
+               rates.operations_per_second));
     add("-device", "virtio-blk-device,drive=disk");
     for (size_t i = 0; i < spec.layers.size(); ++i) {
       jail.mounts.push_back({spec.layers[i], Format("/vm/layer{}", i)});
@@ -169,6 +179,8 @@ class Qemu final : public Vmm {
       add("-chardev", Format("socket,id={},fd={},server=on,wait=off", port, fd));
       add("-device", Format("virtserialport,chardev={0},name={0}", port));
     }
+    // Last, so that the others keep the places that they have in snapshots without it.
+    if (spec.balloon) add("-device", "virtio-balloon-device,free-page-reporting=on");
     return jail;
   }
 
@@ -176,6 +188,7 @@ class Qemu final : public Vmm {
   bool kvm_;
   DiskRates rates_;
   Jailer& jailer_;
+  const Path preload_ = jailer_.folder() / ("preload-" + RandomHex(4));
   std::unique_ptr<Imprinter> imprinter_;
 };
 

@@ -1,6 +1,7 @@
 #include "worker/backends/qemu/qemu_imprinter.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include "base/async/combinators.h"
 #include "base/async/offload.h"
@@ -8,6 +9,7 @@
 #include "base/crypto.h"
 #include "base/text/text.h"
 #include "worker/backends/host_cpu.h"
+#include "worker/backends/microvm/mapped_memory.h"
 #include "worker/backends/microvm/memory_file.h"
 #include "worker/backends/qemu/imprint/layout.h"
 #include "worker/backends/qemu/qemu_vm.h"
@@ -18,6 +20,8 @@ std::string_view RecorderBinary();
 std::string_view ReviverBinary();
 
 namespace {
+
+constexpr uint64_t kLargestChanges = 128_MiB;
 
 // It changes when the file is replaced, and is 0 if there is none.
 int64_t WrittenAt(const Path& file) {
@@ -68,14 +72,31 @@ class QemuImprinter final : public Imprinter {
     JailSpec jail = Jail(spec, *imprint.process, *imprint.filter);
     jail.stand_in = reviver_;
     if (imprint.touches) jail.fds[imprint::kTouchesFd] = imprint.touches->get();
+    if (imprint.changes) jail.fds[imprint::kChangesFd] = imprint.changes->get();
     jail.writable_fds.clear();  // A copy maps its memory privately.
     auto vm = std::make_unique<QemuVm>(spec);
-    co_await vm->Launch(jailer_, std::move(jail));
+    co_await vm->Launch(jailer_, std::move(jail), /*had_egress=*/imprint.changes != nullptr);
     // Limits go by a clock that starts over with the host, so an imprint holds none.
     if (rates_.bytes_per_second > 0 || rates_.operations_per_second > 0)
       co_await Explained(*vm, vm->LimitDisk(rates_));
     co_await Explained(*vm, vm->Pause());  // It is paused, and this shows that it answers.
     co_return vm;
+  }
+
+  Task<Imprint> RecordChanges(Vm& vm, const Imprint& earlier) override {
+    const pid_t process = dynamic_cast<QemuVm&>(vm).pid();
+    Checked(tgkill(process, process, imprint::kRecordSignal), "signal the recorder");
+    co_await vm.Pause();  // It answers only once the recorder is done.
+    const SharedFd changes =
+        co_await Offload([process] { return Share(QemuVm::Borrow(process, kRecordedFd)); });
+    // That only a file in memory can be sealed shows that it is one.
+    struct stat status{};
+    if (fcntl(changes->get(), F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK) != 0 ||
+        fstat(changes->get(), &status) != 0)
+      Fail(Code::kInternal, "the recorder gave up: {}", vm.LastWords());
+    if (std::cmp_greater(status.st_size, kLargestChanges))
+      Fail(Code::kTooLarge, "the emulator has changed too much");
+    co_return Imprint{earlier.process, earlier.filter, nullptr, changes};
   }
 
   Task<SharedFd> Touches(Vm& vm) override {

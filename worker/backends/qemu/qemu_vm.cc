@@ -1,8 +1,11 @@
 #include "worker/backends/qemu/qemu_vm.h"
 
+#include <sys/syscall.h>
+
 #include <nlohmann/json.hpp>
 
 #include "base/async/combinators.h"
+#include "base/async/lanes.h"
 #include "base/bytes.h"
 #include "base/io/socket.h"
 #include "worker/backends/microvm/memory_file.h"
@@ -20,12 +23,14 @@ Task<> PourInto(Fd pipe, std::string_view bytes) {
 
 QemuVm::QemuVm(const VmSpec& spec)
     : folder_(spec.folder),
-      memory_bytes_(spec.memory_mib * 1_MiB),
-      memory_inode_(InodeOf(spec.memory_fd)),
+      memory_inode_(spec.served_memory ? 0 : InodeOf(spec.memory_fd)),
       saved_(NewMemoryFile()) {}
 
-Task<> QemuVm::Launch(Jailer& jailer, JailSpec jail) {
+Task<> QemuVm::Launch(Jailer& jailer, JailSpec jail, bool had_egress) {
   auto [monitor, qemu_monitor] = SocketPair();
+  // An earlier try may have left them.
+  for (const Channel channel : {Channel::kControl, Channel::kEgress})
+    unlink(SocketPath(channel).c_str());
   const Fd control = ListenUnix(SocketPath(Channel::kControl));
   const Fd egress = ListenUnix(SocketPath(Channel::kEgress));
   Pipe console;
@@ -37,6 +42,7 @@ Task<> QemuVm::Launch(Jailer& jailer, JailSpec jail) {
                    {kSaveFd, saved_.get()}});
   // Connected from the start, as it was in the snapshot, so the guest never sees it drop.
   first_control_ = ConnectUnix(SocketPath(Channel::kControl));
+  if (had_egress) ConnectUnix(SocketPath(Channel::kEgress));
   qemu_ = co_await jailer.Start(std::move(jail));
   qmp_.emplace(std::move(monitor));
   console_.emplace(std::move(console.reader));
@@ -108,7 +114,37 @@ Task<> QemuVm::ResizeDisk(uint64_t bytes) {
   co_await qmp_->Execute("block_resize", {{"device", "disk"}, {"size", bytes}});
 }
 
-GuestMemory QemuVm::Memory() { return MappedMemory(pid(), memory_inode_, memory_bytes_); }
+Task<GuestMemory> QemuVm::Memory() {
+  if (!tracker_) {
+    tracker_ = co_await Offload([process = pid(), inode = memory_inode_] {
+      return std::make_shared<WriteTracker>(
+          MappedMemory(process, inode ? "/memfd:" : "/memory", inode), Borrow(process, kFaultsFd));
+    });
+  }
+  co_return GuestMemory{tracker_->memory().file, tracker_->memory().base,
+                        [tracker = tracker_] { return tracker->Collect(); }};
+}
+
+Task<> QemuVm::MarkAllChanged() {
+  co_await Memory();
+  co_await Offload(Lane::kUrgent, [tracker = tracker_] { tracker->AddAllWritten(); });
+}
+
+Task<> QemuVm::SwitchDisk(std::shared_ptr<ServedFile> disk) {
+  qemu_->Serve("disk", std::move(disk));
+  const nlohmann::json unsafe = {{"no-flush", true}};
+  co_await qmp_->Execute(
+      "blockdev-add",
+      {{"driver", "file"}, {"node-name", "served"}, {"filename", kServedDisk}, {"cache", unsafe}});
+  const nlohmann::json own = {
+      {"driver", "raw"}, {"node-name", "own"}, {"file", "served"}, {"cache", unsafe}};
+  co_await qmp_->Execute("blockdev-reopen", {{"options", nlohmann::json::array({own})}});
+}
+
+Fd QemuVm::Borrow(pid_t process, int descriptor) {
+  const Fd handle(static_cast<int>(syscall(SYS_pidfd_open, process, 0)));
+  return Fd(static_cast<int>(syscall(SYS_pidfd_getfd, handle.get(), descriptor, 0)));
+}
 
 Fd QemuVm::Connect(Channel channel) {
   if (channel == Channel::kControl && first_control_) return std::move(first_control_);

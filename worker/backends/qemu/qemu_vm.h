@@ -4,35 +4,36 @@
 #include "worker/backends/jail/console.h"
 #include "worker/backends/jail/jail.h"
 #include "worker/backends/microvm/vmm.h"
+#include "worker/backends/qemu/preload/contract.h"
 #include "worker/backends/qemu/qmp.h"
+#include "worker/backends/qemu/write_tracker.h"
 
 namespace bulkhead {
-
-// The descriptors that QEMU is started with.
-enum QemuFd { kMonitorFd = 3, kControlFd, kEgressFd, kMemoryFd, kLoadFd, kSaveFd };
 
 class QemuVm final : public MicroVm {
  public:
   explicit QemuVm(const VmSpec& spec);
 
-  // Waits for nothing but the jail's launch.
-  Task<> Launch(Jailer& jailer, JailSpec jail);
+  // Waits for nothing but the jail's launch. A copy of a process that may have had an egress
+  // connection finds one that has just ended.
+  Task<> Launch(Jailer& jailer, JailSpec jail, bool had_egress = false);
   Task<> Start(Jailer& jailer, JailSpec jail);
   // A VM that waits for LoadDevices.
   Task<> StartEmpty(Jailer& jailer, JailSpec jail);
   Task<> LoadDevices(std::string_view devices);
   Task<> LimitDisk(DiskRates rates);
+  // One of its descriptors, or none. It may be anything, and blocks.
+  static Fd Borrow(pid_t process, int descriptor);
   pid_t pid() { return qemu_->pid(); }
 
   Task<Channels> Resume() override;
   Task<> Pause() override;
   Task<std::string> SaveDevices() override;
 
-  GuestMemory Memory() override;
-  // The host's page tables tell what was ever written, so nothing is forgotten.
-  void ForgetChanges() override {}
-  Task<> MarkChanged(std::vector<Extent>) override { co_return; }
-
+  Task<GuestMemory> Memory() override;
+  void ForgetChanges() override { tracker_->Forget(); }
+  Task<> MarkAllChanged() override;
+  Task<> SwitchDisk(std::shared_ptr<ServedFile> disk) override;
   Task<> ResizeDisk(uint64_t bytes) override;
   void Kill() override { qemu_->Kill(); }
   Fd Connect(Channel channel) override;
@@ -44,8 +45,8 @@ class QemuVm final : public MicroVm {
   Task<> OutlastFullDisk();
 
   Path folder_;
-  uint64_t memory_bytes_;
-  ino_t memory_inode_;
+  ino_t memory_inode_;  // 0 if it is served.
+  std::shared_ptr<WriteTracker> tracker_;
   Fd to_load_;
   Fd saved_;
   Fd first_control_;

@@ -5,6 +5,8 @@
 // The recorder is loaded into the process and writes the file. The reviver is started in the
 // process's place, maps the file copy-on-write, and hands over to the recorder in it.
 //
+// A copy can be recorded in turn, and runs on. That file has only what has changed since the first.
+//
 // This header is all that those two and the worker share.
 #pragma once
 
@@ -15,7 +17,7 @@
 namespace bulkhead::imprint {
 
 // The process's own descriptors are lower. A copy must be given the like of each.
-enum Descriptor : int { kImprintFd = 13, kFilterFd, kTouchesFd, kInheritedFds };
+enum Descriptor : int { kImprintFd = 13, kFilterFd, kTouchesFd, kChangesFd, kInheritedFds };
 
 // Sent to the main thread, it has the imprint written. QEMU's threads block nearly all others.
 constexpr int kRecordSignal = SIGFPE;
@@ -42,13 +44,13 @@ struct Touch {
   uint64_t written;  // A flag, as wide as the rest so that the file has no padding.
 };
 
-// The start of the file.
+// The start of either file.
 struct Header {
   uint64_t vdso;
   uint64_t thread_pointer;
   void (*carry_on)();
   uint64_t region_count;
-  std::array<Region, 4096> regions;
+  std::array<Region, 16384> regions;  // A later one replaces what it overlaps.
 };
 
 }  // namespace bulkhead::imprint

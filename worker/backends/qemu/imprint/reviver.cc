@@ -16,6 +16,7 @@
 
 #include "worker/backends/qemu/imprint/layout.h"
 #include "worker/backends/qemu/imprint/require.h"
+#include "worker/backends/qemu/preload/contract.h"
 
 namespace bulkhead::imprint {
 namespace {
@@ -63,14 +64,16 @@ void Prefetch() {
 
 void Revive() {
   static Header header;
-  const auto read = [](void* into, size_t bytes, off_t offset) {
-    Require(pread(kImprintFd, into, bytes, offset) == static_cast<ssize_t>(bytes), "read it");
+  const int latest = fcntl(kChangesFd, F_GETFD) < 0 ? kImprintFd : kChangesFd;
+  const auto read = [latest](void* into, size_t bytes, off_t offset) {
+    Require(pread(latest, into, bytes, offset) == static_cast<ssize_t>(bytes), "read it");
   };
   read(&header, offsetof(Header, regions), 0);
   Require(header.region_count <= header.regions.size(), "understand it");
   const std::span regions(header.regions.data(), header.region_count);
   read(regions.data(), regions.size_bytes(), offsetof(Header, regions));
 
+  TakeServedMemory();
   constexpr uint64_t kOutOfTheWay = kReviverEnd / 2;
   MoveKernelPages(regions, header.vdso, getauxval(AT_SYSINFO_EHDR), kOutOfTheWay);
   for (const Region& region : regions) {

@@ -14,6 +14,7 @@
 #include "worker/backends/qemu/imprint/layout.h"
 #include "worker/backends/qemu/imprint/recorder/parts.h"
 #include "worker/backends/qemu/imprint/require.h"
+#include "worker/backends/qemu/preload/contract.h"
 
 namespace bulkhead::imprint {
 namespace {
@@ -110,7 +111,9 @@ int Reopen(const OpenFile& file) {
 }  // namespace
 
 void NoteInheritance() {
-  for (int number = 0; number < kInheritedFds; ++number) fstat(number, &inheritance[number]);
+  for (int number = 0; number < kInheritedFds; ++number) {
+    if (fstat(number, &inheritance[number]) != 0) inheritance[number] = {};
+  }
 }
 
 std::optional<int> InheritedAs(dev_t device, ino_t inode) {
@@ -120,15 +123,21 @@ std::optional<int> InheritedAs(dev_t device, ino_t inode) {
   return std::nullopt;
 }
 
-void NoteDescriptors() {
+bool IsFirstImprint(dev_t device, ino_t inode) {
+  return inheritance[kImprintFd].st_dev == device && inheritance[kImprintFd].st_ino == inode;
+}
+
+void NoteDescriptors(int output) {
+  file_count = 0;
   for (Numbers numbers("/proc/self/fd"); const auto number = numbers.Next();) {
-    if (number == numbers.fd() || number == kImprintFd) continue;
+    if (number == numbers.fd() || number == output || number == kFaultsFd) continue;
     if (number >= kMostFiles) Refuse("record the descriptors", "there are too many");
     files[file_count++] = Describe(*number);
   }
 }
 
 void ReopenDescriptors() {
+  NoteInheritance();
   for (int number = 0; number < kInheritedFds; ++number) {
     dup2(number, Aside(number));
     if (number != STDERR_FILENO) close(number);

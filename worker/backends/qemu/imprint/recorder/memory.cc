@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -5,12 +6,14 @@
 #include <sys/sysmacros.h>
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdlib>
 #include <string_view>
 
 #include "worker/backends/qemu/imprint/layout.h"
 #include "worker/backends/qemu/imprint/recorder/parts.h"
 #include "worker/backends/qemu/imprint/require.h"
+#include "worker/backends/qemu/preload/contract.h"
 
 namespace bulkhead::imprint {
 namespace {
@@ -36,7 +39,11 @@ bool IsGuard(uint64_t page) {
 
 class MemoryWriter {
  public:
-  explicit MemoryWriter(Header& header) : header_(header) {}
+  MemoryWriter(Header& header, int output) : header_(header), output_(output) {
+    header_.region_count = 0;
+  }
+  MemoryWriter(const MemoryWriter&) = delete;
+  ~MemoryWriter() { close(pagemap_); }
 
   // A line of /proc/self/maps.
   void Add(std::string_view line) {
@@ -48,7 +55,8 @@ class MemoryWriter {
     const uint64_t offset = strtoull(rights.end(), &rest, 16);
     const unsigned major = strtoul(rest, &rest, 16);
     const unsigned minor = strtoul(rest + 1, &rest, 16);
-    const auto inherited = InheritedAs(makedev(major, minor), strtoull(rest, nullptr, 10));
+    const ino_t inode = strtoull(rest, nullptr, 10);
+    const auto inherited = InheritedAs(makedev(major, minor), inode);
     const int protection = (rights[0] == 'r' ? PROT_READ : 0) |
                            (rights[1] == 'w' ? PROT_WRITE : 0) | (rights[2] == 'x' ? PROT_EXEC : 0);
 
@@ -57,9 +65,14 @@ class MemoryWriter {
     if (line.ends_with("[vdso]") || line.find("[vvar") != line.npos)
       return Note({start, end - start, protection, Region::kKernel});
     if (protection == PROT_NONE) return Note({start, end - start, protection, Region::kZeros});
-    if (rights[3] == 's' && inherited)
-      return Note({start, end - start, protection, *inherited, offset});
+    if (inherited) return Note({start, end - start, protection, *inherited, offset});
     if (rights[3] == 's' && (protection & PROT_WRITE)) Refuse("record the memory", "it is shared");
+    if (output_ != kImprintFd) {
+      const bool of_imprint = IsFirstImprint(makedev(major, minor), inode);
+      if (inode != 0 && !of_imprint) return CopyRun(start, end, protection);
+      Note({start, end - start, protection, of_imprint ? kImprintFd : Region::kZeros, offset});
+      return CopyWritten(start, end, protection);
+    }
     if (line.ends_with("[stack]") && end - start < kStackBytes)
       Note({end - kStackBytes, kStackBytes - (end - start), protection, Region::kZeros});
     uint64_t run = start;
@@ -73,8 +86,8 @@ class MemoryWriter {
   }
 
   void Finish() {
-    Write(&header_, sizeof header_, 0);
-    Require(ftruncate(kImprintFd, static_cast<off_t>(file_size_)) == 0, "write the imprint");
+    Write(&header_, offsetof(Header, regions) + header_.region_count * sizeof(Region), 0);
+    Require(ftruncate(output_, static_cast<off_t>(file_size_)) == 0, "write the imprint");
   }
 
  private:
@@ -101,13 +114,49 @@ class MemoryWriter {
     file_size_ += last - first;
   }
 
-  static void Write(const void* bytes, size_t size, uint64_t offset) {
-    Require(size == 0 || pwrite(kImprintFd, bytes, size, static_cast<off_t>(offset)) ==
+  // The pages that are no longer their file's, or blank. A few between them are worth a region.
+  void CopyWritten(uint64_t start, uint64_t end, int protection) {
+    constexpr uint64_t kPresent = 1ULL << 63;
+    constexpr uint64_t kSwapped = 1ULL << 62;
+    constexpr uint64_t kOfAFile = 1ULL << 61;
+    constexpr uint64_t kWidestGap = 2 * kPageBytes;
+    static std::array<uint64_t, 8192> entries;
+    uint64_t run = start;
+    uint64_t run_end = start;
+    for (uint64_t page = start; page < end;) {
+      const size_t count = std::min<size_t>(entries.size(), (end - page) / kPageBytes);
+      Require(pread(pagemap_, entries.data(), count * 8,
+                    static_cast<off_t>(page / kPageBytes * 8)) == static_cast<ssize_t>(count * 8),
+              "read the page map");
+      for (size_t i = 0; i < count; ++i, page += kPageBytes) {
+        if (!(entries[i] & (kPresent | kSwapped)) || (entries[i] & kOfAFile)) continue;
+        const bool guard = (entries[i] & kSwapped) && IsGuard(page);
+        if (guard || run == run_end || page > run_end + kWidestGap) {
+          CopyRun(run, run_end, protection);
+          run = guard ? page + kPageBytes : page;
+        }
+        if (guard) Note({page, kPageBytes, PROT_NONE, Region::kZeros});
+        run_end = page + kPageBytes;
+      }
+    }
+    CopyRun(run, run_end, protection);
+  }
+
+  void CopyRun(uint64_t start, uint64_t end, int protection) {
+    Note({start, end - start, protection, kChangesFd, file_size_});
+    Write(At(start), end - start, file_size_);
+    file_size_ += end - start;
+  }
+
+  void Write(const void* bytes, size_t size, uint64_t offset) const {
+    Require(size == 0 || pwrite(output_, bytes, size, static_cast<off_t>(offset)) ==
                              static_cast<ssize_t>(size),
             "write the imprint");
   }
 
   Header& header_;
+  const int output_;
+  const int pagemap_ = open("/proc/self/pagemap", O_RDONLY);
   uint64_t file_size_ = (sizeof(Header) / kPageBytes + 1) * kPageBytes;
 };
 
@@ -135,12 +184,12 @@ void NoteLandmarks() {
                .exe_fd = UINT32_MAX};
 }
 
-void WriteMemory(void (*carry_on)()) {
+void WriteMemory(int output, void (*carry_on)()) {
   static Header header;
   header.vdso = getauxval(AT_SYSINFO_EHDR);
   header.thread_pointer = reinterpret_cast<uint64_t>(__builtin_thread_pointer());
   header.carry_on = carry_on;
-  MemoryWriter writer(header);
+  MemoryWriter writer(header, output);
   for (std::string_view maps = ReadProc("/proc/self/maps"); !maps.empty();) {
     const std::string_view line = maps.substr(0, maps.find('\n'));
     writer.Add(line);

@@ -14,18 +14,22 @@ namespace bulkhead::imprint {
 // descriptors.cc
 void NoteInheritance();
 std::optional<int> InheritedAs(dev_t device, ino_t inode);
-void NoteDescriptors();
+// Whether this is a copy, and that is the imprint which it was revived from.
+bool IsFirstImprint(dev_t device, ino_t inode);
+void NoteDescriptors(int output);
 void ReopenDescriptors();
 
 // threads.cc
 void GatherThreads();
-// What every thread but the main one does when it is gathered. It returns only in a copy.
+// What every thread but the main one does when it is gathered.
 void StandStill();
-void RestartThreads();
+void ReleaseThreads();  // In the process that was recorded,
+void RestartThreads();  // and in a copy of it.
 
 // memory.cc
 void NoteLandmarks();
-void WriteMemory(void (*carry_on)());
+// To kImprintFd all of it, and to any other file what has changed since the first imprint.
+void WriteMemory(int output, void (*carry_on)());
 void RestoreLandmarks();
 
 // proc.cc

@@ -9,7 +9,7 @@
 namespace bulkhead::imprint {
 
 const char* ReadProc(const char* path) {
-  static std::array<char, 512 << 10> text;
+  static std::array<char, 4 << 20> text;
   const int file = open(path, O_RDONLY);
   Require(file >= 0, path);
   size_t size = 0;

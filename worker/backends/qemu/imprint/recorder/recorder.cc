@@ -1,16 +1,21 @@
 // The library that makes an imprint of the process that it is loaded into. See ../layout.h.
 #include <dlfcn.h>
+#include <sys/mman.h>
 #include <ucontext.h>
+
+#include <csetjmp>
 
 #include "worker/backends/qemu/imprint/layout.h"
 #include "worker/backends/qemu/imprint/recorder/parts.h"
 #include "worker/backends/qemu/imprint/require.h"
+#include "worker/backends/qemu/preload/contract.h"
 
 namespace bulkhead::imprint {
 namespace {
 
 ucontext_t recording;
 volatile sig_atomic_t revived;
+bool is_copy;
 std::array<struct sigaction, NSIG> actions;
 
 void CarryOn() {
@@ -18,22 +23,46 @@ void CarryOn() {
   setcontext(&recording);
 }
 
-// The original ends here, and each copy returns.
-void Record() {
-  GatherThreads();
-  NoteDescriptors();
-  NoteLandmarks();
-  for (int number = 1; number < NSIG; ++number) sigaction(number, nullptr, &actions[number]);
-  getcontext(&recording);
-  if (!revived) {
-    WriteMemory(CarryOn);
-    _exit(0);
-  }
+void ComeBack() {
+  give_up = nullptr;
+  is_copy = true;
   RestoreLandmarks();
   ReopenDescriptors();
-  actions[kRecordSignal] = {};
+  OfferFaults();
   for (int number = 1; number < NSIG; ++number) sigaction(number, &actions[number], nullptr);
   RestartThreads();
+}
+
+// It returns once here, with false, and once in each copy.
+bool RecordTo(int output) {
+  GatherThreads();
+  NoteDescriptors(output);
+  NoteLandmarks();
+  for (int number = 1; number < NSIG; ++number) sigaction(number, nullptr, &actions[number]);
+  revived = false;
+  getcontext(&recording);
+  revived ? ComeBack() : WriteMemory(output, CarryOn);
+  return revived;
+}
+
+// A user's VM runs here, so a failure only leaves the worker without a file.
+void RecordChanges() {
+  static jmp_buf failed;
+  if (setjmp(failed) == 0) {               // NOLINT(cert-err52-cpp): there are no exceptions here.
+    give_up = [] { longjmp(failed, 1); };  // NOLINT(cert-err52-cpp)
+    const int file = memfd_create("changes", MFD_ALLOW_SEALING);
+    Require(file >= 0 && dup2(file, kRecordedFd) >= 0 && close(file) == 0, "make a file");
+    if (RecordTo(kRecordedFd)) return;
+  } else {
+    close(kRecordedFd);
+  }
+  give_up = nullptr;
+  ReleaseThreads();
+}
+
+void Record() {
+  if (is_copy) return RecordChanges();
+  if (!RecordTo(kImprintFd)) _exit(0);
 }
 
 void OnSignal(int /*number*/, siginfo_t* signal, void* /*context*/) {

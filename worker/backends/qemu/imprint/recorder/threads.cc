@@ -1,10 +1,13 @@
+#include <linux/futex.h>
 #include <pthread.h>
 #include <sched.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <ucontext.h>
 
 #include <algorithm>
 #include <atomic>
+#include <climits>
 #include <span>
 
 #include "worker/backends/qemu/imprint/layout.h"
@@ -27,7 +30,7 @@ constexpr size_t kMostThreads = 128;
 std::array<Thread, kMostThreads> threads;
 std::atomic<size_t> arrived;
 std::atomic<size_t> standing;
-std::atomic<bool> restarted;
+std::atomic<int> gathering;  // A futex.
 
 int Rejoin(void* thread) { return setcontext(&static_cast<Thread*>(thread)->handler); }
 
@@ -35,9 +38,12 @@ int Rejoin(void* thread) { return setcontext(&static_cast<Thread*>(thread)->hand
 
 // Threads may come and go meanwhile, until all that there are stand still.
 void GatherThreads() {
+  while (standing > 0) usleep(100);  // From the last time.
+  arrived = 0;
+  gathering = 1;
   std::array<pid_t, kMostThreads> called{};
   size_t calls = 0;
-  for (int tries = 0; tries < 5000; ++tries, usleep(1000)) {
+  for (int tries = 0; tries < 25'000; ++tries, usleep(200)) {
     const size_t standing_before = standing;
     size_t others = 0;
     for (Numbers ids("/proc/self/task"); const auto id = ids.Next();) {
@@ -54,20 +60,31 @@ void GatherThreads() {
 }
 
 void StandStill() {
+  if (!gathering) return;  // It is late, and the recorder has given up.
   Thread& thread = threads[arrived++];
   thread.thread_pointer = __builtin_thread_pointer();
   Require(prctl(PR_GET_TID_ADDRESS, &thread.id) == 0, "inspect a thread");
+  volatile bool counted = false;  // In a copy, getcontext returns once more.
   getcontext(&thread.handler);
-  if (restarted) return;
-  for (++standing;;) pause();
+  if (!counted) {
+    counted = true;
+    ++standing;
+  }
+  while (gathering) syscall(SYS_futex, &gathering, FUTEX_WAIT_PRIVATE, 1, nullptr);
+  --standing;
+}
+
+void ReleaseThreads() {
+  gathering = 0;
+  syscall(SYS_futex, &gathering, FUTEX_WAKE_PRIVATE, INT_MAX);
 }
 
 void RestartThreads() {
   // Those of pthread_create, which are the only ones that QEMU's filter allows.
   constexpr int kFlags = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD |
                          CLONE_SYSVSEM | CLONE_SETTLS | CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID;
-  restarted = true;
-  for (Thread& thread : std::span(threads.data(), standing)) {
+  gathering = 0;
+  for (Thread& thread : std::span(threads.data(), arrived)) {
     Require(clone(Rejoin, thread.first_stack.end(), kFlags, &thread, thread.id,
                   thread.thread_pointer, thread.id) > 0,
             "start a thread");

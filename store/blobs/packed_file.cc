@@ -1,11 +1,11 @@
-#include "store/blobs/s3/packed_file.h"
+#include "store/blobs/packed_file.h"
 
 #include <zstd.h>
 
 #include "base/bytes.h"
 #include "base/error.h"
 
-namespace bulkhead::s3 {
+namespace bulkhead {
 namespace {
 
 constexpr std::string_view kFileMagic = "BHSF";
@@ -117,4 +117,4 @@ void FileUnpacker::Finish() {
   Checked(fsync(file_.get()), "sync a file");
 }
 
-}  // namespace bulkhead::s3
+}  // namespace bulkhead

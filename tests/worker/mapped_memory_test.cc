@@ -1,4 +1,4 @@
-#include "worker/backends/microvm/memory_file.h"
+#include "worker/backends/microvm/mapped_memory.h"
 
 #include <fcntl.h>
 #include <gtest/gtest.h>
@@ -8,6 +8,7 @@
 
 #include "base/bytes.h"
 #include "base/defer.h"
+#include "worker/backends/microvm/memory_file.h"
 
 namespace bulkhead {
 namespace {
@@ -50,7 +51,8 @@ TEST(CompleteDiff, TellsPagesThatWereZeroedFromThePaddingOfAHugePage) {
   // The first page only came along with the two that were written. The last is a hole.
   const Fd diff = NewMemoryFile(std::string(4_KiB, '\0') + written);
   SetFileSize(diff, 16_KiB);
-  const std::vector<Extent> pages = CompleteDiff(getpid(), "/guest-memory", diff.get());
+  const std::vector<Extent> pages =
+      MappedMemory(getpid(), "/guest-memory").CompleteDiff(diff.get());
   ASSERT_EQ(pages.size(), 1);
   EXPECT_GE(pages[0].length, 12_KiB);
   EXPECT_TRUE(ReadAt(diff.get(), pages[0].offset, pages[0].length) ==

@@ -1,5 +1,5 @@
-// A large file as an object. S3 has no holes, and images and memory are mostly zeros, so only the
-// pieces that hold something are kept:
+// A large file as a blob. S3 and ciphers have no holes, and images and memory are mostly zeros, so
+// only the pieces that hold something are kept:
 //
 //   "BHSF" | version (4) | file's size (8) | any number of (offset (8) | size (4) | frame)
 //
@@ -10,7 +10,7 @@
 
 #include "base/io/files.h"
 
-namespace bulkhead::s3 {
+namespace bulkhead {
 
 class FilePacker {
  public:
@@ -46,4 +46,4 @@ class FileUnpacker {
   std::string pending_;
 };
 
-}  // namespace bulkhead::s3
+}  // namespace bulkhead

@@ -1,0 +1,31 @@
+#include "snapshots/recent_chunks.h"
+
+namespace bulkhead {
+
+void RecentChunks::CatchUp(const Tenant& tenant, const std::string& key_id,
+                           const PackLedger& ledger) {
+  constexpr size_t kMostWithdrawn = 4096;
+  View& view = views_[tenant];
+  bool in_step = view.key_id == key_id && view.withdrawn.size() < kMostWithdrawn;
+  for (const auto& [log, seen] :
+       {std::pair{&ledger.condemned(), &view.condemned}, {&ledger.damaged(), &view.damaged}}) {
+    if (log->count() <= *seen) continue;  // Another writer may have read the ledger later.
+    const auto news = LoggedSince(*log, std::exchange(*seen, log->count()));
+    if (news) view.withdrawn.insert(news->begin(), news->end());
+    in_step &= news.has_value();
+  }
+  if (!in_step) view = {++epochs_, key_id, view.condemned, view.damaged};
+}
+
+void RecentChunks::Add(const Tenant& tenant, const std::string& key_id, const ChunkRef& chunk) {
+  if (const View& view = views_.at(tenant); view.key_id == key_id)
+    chunks_.Put({view.epoch, chunk.digest}, chunk);
+}
+
+std::optional<ChunkRef> RecentChunks::Find(const Tenant& tenant, const Digest& digest) {
+  const View& view = views_.at(tenant);
+  const ChunkRef* const found = chunks_.Find({view.epoch, digest});
+  return found && !view.withdrawn.contains(found->pack) ? std::optional(*found) : std::nullopt;
+}
+
+}  // namespace bulkhead
