@@ -86,7 +86,8 @@ class QemuImprinter final : public Imprinter {
   Task<Imprint> RecordChanges(Vm& vm, const Imprint& earlier) override {
     const pid_t process = dynamic_cast<QemuVm&>(vm).pid();
     Checked(tgkill(process, process, imprint::kRecordSignal), "signal the recorder");
-    co_await vm.Pause();  // It answers only once the recorder is done.
+    // A command that came meanwhile would be in the imprint, half read.
+    co_await WithDeadline(30s, "recording an imprint", dynamic_cast<QemuVm&>(vm).AwaitRecorder());
     const SharedFd changes =
         co_await Offload([process] { return Share(QemuVm::Borrow(process, kRecordedFd)); });
     // That only a file in memory can be sealed shows that it is one.

@@ -24,6 +24,7 @@ class QemuVm final : public MicroVm {
   Task<> LimitDisk(DiskRates rates);
   // One of its descriptors, or none. It may be anything, and blocks.
   static Fd Borrow(pid_t process, int descriptor);
+  Task<> AwaitRecorder() { return qmp_->AwaitRecorder(); }
   pid_t pid() { return qemu_->pid(); }
 
   Task<Channels> Resume() override;

@@ -5,6 +5,7 @@
 #include "base/async/combinators.h"
 #include "base/bytes.h"
 #include "base/text/text.h"
+#include "worker/backends/qemu/imprint/layout.h"
 
 namespace bulkhead {
 
@@ -40,6 +41,10 @@ Task<> Qmp::AwaitStopByDisk() {
   while (!std::exchange(stopped_by_disk_, false)) co_await NextMessage();
 }
 
+Task<> Qmp::AwaitRecorder() {
+  while (!std::exchange(recorded_, false)) co_await NextMessage();
+}
+
 Task<> Qmp::Listen() {
   BufferedReader reader(stream_);
   while (const std::optional<std::string> line = co_await reader.ReadLine(64_KiB)) {
@@ -56,6 +61,7 @@ void Qmp::Note(std::string_view line) {
     if (event == "MIGRATION") migration_status_ = message.at("data").at("status");
     if (event == "BLOCK_IO_ERROR" && message.at("data").at("action") == "stop")
       stopped_by_disk_ = true;
+    if (event == imprint::kRecordedEvent) recorded_ = true;
     if (!message.contains("id")) return;
     answered_id_ = message.at("id");
     refusal_.reset();

@@ -24,6 +24,8 @@ class Qmp {
   Task<> AwaitMigration();
   // Until a disk's error has stopped the VM, since the last call.
   Task<> AwaitStopByDisk();
+  // Until the recorder of imprints has said that it is done, since the last call.
+  Task<> AwaitRecorder();
 
  private:
   Task<> Listen();
@@ -37,6 +39,7 @@ class Qmp {
   std::optional<std::string> refusal_;  // In that answer.
   std::string migration_status_;
   bool stopped_by_disk_ = false;
+  bool recorded_ = false;
   std::optional<Error> ending_;
   Signal heard_;
   TaskSet listener_;

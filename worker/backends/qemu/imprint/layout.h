@@ -22,6 +22,9 @@ enum Descriptor : int { kImprintFd = 13, kFilterFd, kTouchesFd, kChangesFd, kInh
 // Sent to the main thread, it has the imprint written. QEMU's threads block nearly all others.
 constexpr int kRecordSignal = SIGFPE;
 
+// When a copy is done with that, it sends an event of this name on its monitor.
+constexpr const char* kRecordedEvent = "BULKHEAD_RECORDED";
+
 constexpr uint64_t kPageBytes = 4096;
 // The reviver lies below, where a position-independent program has nothing.
 constexpr uint64_t kReviverEnd = 1ULL << 40;

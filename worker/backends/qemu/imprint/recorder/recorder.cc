@@ -9,6 +9,7 @@
 #include "worker/backends/qemu/imprint/recorder/parts.h"
 #include "worker/backends/qemu/imprint/require.h"
 #include "worker/backends/qemu/preload/contract.h"
+#include <tuple>
 
 namespace bulkhead::imprint {
 namespace {
@@ -57,6 +58,9 @@ void RecordChanges() {
     close(kRecordedFd);
   }
   give_up = nullptr;
+  std::array<char, 64> event{};
+  const int size = snprintf(event.data(), event.size(), "{\"event\": \"%s\"}\n", kRecordedEvent);
+  std::ignore = write(kMonitorFd, event.data(), size);
   ReleaseThreads();
 }
 
