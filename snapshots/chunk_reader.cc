@@ -46,10 +46,10 @@ Task<std::vector<NodeCache::Node>> ChunkReader::ReadNodes(std::vector<ChunkRef> 
   co_return std::move(*nodes);
 }
 
-Task<> ChunkReader::CheckWholePack(PackId pack, uint64_t checksum) {
+Task<> ChunkReader::CheckWholePack(PackId pack, size_t size, uint64_t checksum) {
   std::optional<std::string> bytes;
   const auto error = co_await Failure(
-      StoreResult(packs_.blobs().GetRange(packs_.Whole(pack).blob(), 0, 32_MiB), bytes));
+      StoreResult(packs_.blobs().GetRange(packs_.Whole(pack).blob(), 0, size), bytes));
   if (error && error->code() != Code::kNotFound) throw Error(*error);
   if (error && (co_await packs_.Locate(pack)).revision() == 0)
     co_await FailAsDamaged(pack, "missing");

@@ -39,7 +39,7 @@ class ChunkReader {
   Task<std::string> ReadOne(ChunkRef chunk);
   Task<std::vector<NodeCache::Node>> ReadNodes(std::vector<ChunkRef> chunks);
   // Of a pack that has not been compacted since.
-  Task<> CheckWholePack(PackId pack, uint64_t checksum);
+  Task<> CheckWholePack(PackId pack, size_t size, uint64_t checksum);
 
   const PackStore& packs() const { return packs_; }
   const SecretKey& key() const { return key_; }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/async/combinators.h"
 #include "base/async/lanes.h"
 #include "base/bytes.h"
 #include "base/metrics.h"
@@ -12,6 +13,21 @@ namespace {
 constexpr size_t kPackBytes = 8_MiB;
 constexpr size_t kMostKnown = 1 << 20;
 constexpr int kMostFamilies = 256;
+
+// Half on each of two threads, if they are many.
+template <class Function, class Result = std::invoke_result_t<Function, std::string_view>>
+Task<std::vector<Result>> MapChunks(std::shared_ptr<const std::vector<std::string>> chunks,
+                                    Function function) {
+  const size_t count = chunks->size();
+  const auto results = std::make_shared<std::vector<Result>>(count);
+  const auto map = [&](size_t first, size_t beyond) {
+    return OffloadIfLarge(Lane::kComputing, (beyond - first) * 4_KiB, [=] {
+      for (size_t i = first; i < beyond; ++i) (*results)[i] = function((*chunks)[i]);
+    });
+  };
+  co_await All(map(0, count / 2), map(count / 2, count));
+  co_return std::move(*results);
+}
 
 }  // namespace
 
@@ -28,29 +44,29 @@ std::optional<ChunkRef> ChunkWriter::Find(const Digest& digest) {
 }
 
 Task<std::vector<ChunkRef>> ChunkWriter::Add(std::vector<std::string> chunks) {
-  const auto shared = std::make_shared<const std::vector<std::string>>(std::move(chunks));
-  const size_t work = shared->size() * 2_KiB;
-  std::vector<ChunkRef> refs = co_await OffloadIfLarge(Lane::kComputing, work, [shared] {
-    std::vector<ChunkRef> named(shared->size());
-    for (size_t i = 0; i < named.size(); ++i) named[i].digest = Digest::Of((*shared)[i]);
-    return named;
-  });
+  const auto all = std::make_shared<std::vector<std::string>>(std::move(chunks));
+  const std::vector<Digest> digests = co_await MapChunks(all, Digest::Of);
 
-  std::vector<std::pair<size_t, Digest>> fresh;
+  std::vector<ChunkRef> refs(digests.size());
+  const auto fresh = std::make_shared<std::vector<std::string>>();
   std::unordered_map<Digest, size_t, BytewiseHash> among_fresh;
+  std::vector<Digest> fresh_digests;
   for (size_t i = 0; i < refs.size(); ++i) {
-    refs[i] = Find(refs[i].digest).value_or(refs[i]);
-    if (!refs[i] && among_fresh.try_emplace(refs[i].digest, fresh.size()).second)
-      fresh.emplace_back(i, refs[i].digest);
+    refs[i] = Find(digests[i]).value_or(ChunkRef{digests[i]});
+    if (refs[i] || !among_fresh.try_emplace(digests[i], fresh->size()).second) continue;
+    fresh->push_back(std::move((*all)[i]));
+    fresh_digests.push_back(digests[i]);
   }
-  const size_t fresh_work = fresh.size() * 4_KiB;
-  const std::vector<ChunkRef> packed = co_await OffloadIfLarge(
-      Lane::kComputing, fresh_work, [shared, fresh = std::move(fresh), builder = builder_] {
-        std::vector<ChunkRef> added;
-        added.reserve(fresh.size());
-        for (const auto& [i, digest] : fresh) added.push_back(builder->Add(digest, (*shared)[i]));
-        return added;
-      });
+  std::vector<std::string> encoded = co_await MapChunks(fresh, PackBuilder::Encode);
+  const std::vector<ChunkRef> packed =
+      co_await OffloadIfLarge(Lane::kComputing, fresh->size() * 1_KiB,
+                              [builder = builder_, fresh_digests, encoded = std::move(encoded)] {
+                                std::vector<ChunkRef> placed(encoded.size());
+                                for (size_t i = 0; i < placed.size(); ++i)
+                                  placed[i] = builder->Add(fresh_digests[i], encoded[i]);
+                                return placed;
+                              });
+
   for (ChunkRef& ref : refs) {
     if (!ref) ref = packed[among_fresh.at(ref.digest)];
   }
@@ -70,6 +86,7 @@ Task<> ChunkWriter::Flush() {
       std::make_shared<PackBuilder>(reader_.key(), PackId{id.commit, id.family, id.number + 1});
   stored_bytes_ += pack.size();
   content_.set_last_pack(std::string(BytesOf(id)));
+  content_.set_last_pack_bytes(pack.size());
   content_.set_last_pack_checksum(ChecksumOf(pack));
   co_await reader_.packs().blobs().Put(reader_.packs().Whole(id).blob(), std::move(pack));
   for (const ChunkRef& chunk : std::exchange(unflushed_, {}))

@@ -117,7 +117,7 @@ Task<OpenSnapshot> ContentStore::Open(const Tenant& tenant, SnapshotRecord recor
     reader = co_await ReaderOf(tenant, content);
     if (!content.last_pack().empty())
       co_await (*reader)->CheckWholePack(FromBytes<PackId>(content.last_pack()),
-                                         content.last_pack_checksum());
+                                         content.last_pack_bytes(), content.last_pack_checksum());
   };
   std::optional<std::optional<Error>>
       damage;  // Not thrown at once, which could leave a hold behind.

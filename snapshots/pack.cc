@@ -24,18 +24,6 @@ std::string NonceOf(const ChunkRef& chunk) {
   return nonce;
 }
 
-std::string Encode(std::string_view chunk) {
-  thread_local const std::unique_ptr<ZSTD_CCtx, size_t (*)(ZSTD_CCtx*)> context(ZSTD_createCCtx(),
-                                                                                ZSTD_freeCCtx);
-  std::string encoded(1 + chunk.size(), kCompressed);
-  // With no more room than the chunk itself takes, it fails unless it gains something.
-  const size_t size =
-      ZSTD_compressCCtx(context.get(), &encoded[1], chunk.size(), chunk.data(), chunk.size(), 1);
-  if (ZSTD_isError(size)) return kVerbatim + std::string(chunk);
-  encoded.resize(1 + size);
-  return encoded;
-}
-
 }  // namespace
 
 Digest Digest::Of(std::string_view bytes) {
@@ -59,9 +47,20 @@ PackBuilder::PackBuilder(const SecretKey& key, PackId id) : key_(key), id_(id), 
   AppendLittleEndian(bytes_, kPackVersion);
 }
 
-ChunkRef PackBuilder::Add(const Digest& digest, std::string_view chunk) {
+std::string PackBuilder::Encode(std::string_view chunk) {
+  thread_local const std::unique_ptr<ZSTD_CCtx, size_t (*)(ZSTD_CCtx*)> context(ZSTD_createCCtx(),
+                                                                                ZSTD_freeCCtx);
+  std::string encoded(1 + chunk.size(), kCompressed);
+  // With no more room than the chunk itself takes, it fails unless it gains something.
+  const size_t size =
+      ZSTD_compressCCtx(context.get(), &encoded[1], chunk.size(), chunk.data(), chunk.size(), 1);
+  if (ZSTD_isError(size)) return kVerbatim + std::string(chunk);
+  encoded.resize(1 + size);
+  return encoded;
+}
+
+ChunkRef PackBuilder::Add(const Digest& digest, std::string_view encoded) {
   ChunkRef ref{digest, id_, static_cast<uint32_t>(bytes_.size())};
-  const std::string encoded = Encode(chunk);
   const Stopwatch encrypting;
   key_.Encrypt(NonceOf(ref), encoded, bytes_);
   time_encrypting_ += encrypting.Elapsed();

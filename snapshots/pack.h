@@ -81,7 +81,9 @@ class PackBuilder {
 
   PackBuilder(const SecretKey& key, PackId id);
 
-  ChunkRef Add(const Digest& digest, std::string_view chunk);
+  // Compresses it if that gains anything.
+  static std::string Encode(std::string_view chunk);
+  ChunkRef Add(const Digest& digest, std::string_view encoded);
   const PackId& id() const { return id_; }
   size_t size() const { return bytes_.size(); }
   Duration time_encrypting() const { return time_encrypting_; }

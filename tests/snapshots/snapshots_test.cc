@@ -161,7 +161,8 @@ TEST(Pack, ShowsNothingAndNoDamagedByteGoesUnnoticed) {
   const SecretKey key(RandomBytes(SecretKey::kBytes));
   const std::vector<std::string> chunks = {std::string(300, 'a'), "a canary"};
   PackBuilder builder(key, {});
-  const std::array refs = {builder.Add({}, chunks[0]), builder.Add({}, chunks[1])};
+  const std::array refs = {builder.Add({}, PackBuilder::Encode(chunks[0])),
+                           builder.Add({}, PackBuilder::Encode(chunks[1]))};
   const std::string whole = std::move(builder).Finish();
   const auto unpack = [&](std::string_view pack, size_t i) {
     return UnpackChunk(key, refs.at(i), pack.substr(refs.at(i).offset, refs.at(i).size));
