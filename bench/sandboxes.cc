@@ -88,6 +88,10 @@ bool BenchSandboxes() {
     paused.Add(snapshot.paused_ms());
     fork.Add(TimeFork(*sandbox));
     rollback.Add(TimeRollback(*sandbox, snapshot));
+    sandbox->Fetch("DELETE", "");
+
+    // A new one, since the worker is stopped meanwhile, and so serves no pages.
+    WriteOneMib(sandbox.emplace(SandboxHandle::Create(stack)));
     Loop::Run(Sleep(200ms));
     migrate.Add(Loop::Run(
         TimePlainMigrate(stack.Members().at("worker-1").pid, stack.work_folder() / "migrated")));

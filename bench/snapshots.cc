@@ -31,7 +31,7 @@ struct Holder {
 
   SandboxHandle sandbox;
   std::vector<Snapshot> snapshots;
-  Samples paused, snapshot, added_mib, fork, rollback;
+  Samples paused, snapshot, added_mib, fork, rollback, far_rollback;
 };
 
 double NumberAfterLabel(const std::string& text, std::string_view label) {
@@ -83,11 +83,11 @@ bool BenchSnapshots() {
        .config = "[worker]\nmemory_mib = 32768\ncpu_overcommit = 32\ndisk_overcommit = 32"});
   RunningStack released({.arguments = {"--pool", "0"}, .binary = Path(release) / "build/bulkhead"});
 
+  const Holder empty_in_release(released, 0, "{}");
   std::map<int, Holder> by_mib;
   by_mib.try_emplace(0, stack, 0, "{}");
   by_mib.try_emplace(400, stack, 400, "{}");
   by_mib.try_emplace(4096, stack, 4096, R"({"memoryMib": 3072, "diskMib": 4096})");
-  const Holder empty_in_release(released, 0, "{}");
   Samples release_forks;
   Samples encryption;
   for (int round = 0; round < kRounds; ++round) {
@@ -102,19 +102,26 @@ bool BenchSnapshots() {
   const double per_fork = MibAddedPerFork(stack, by_mib.at(400).sandbox);
   // Each to another snapshot, so that none finds its pages loaded.
   for (int round = 0; round < kRounds; ++round) {
+    for (auto& [mib, holder] : by_mib) {
+      WriteOneMib(holder.sandbox);
+      holder.rollback.Add(TimeRollback(holder.sandbox, holder.sandbox.Save()));
+    }
+  }
+  // The worker has the imprints of its last few snapshots only.
+  for (int round = 0; round < kRounds; ++round) {
     for (auto& [mib, holder] : by_mib)
-      holder.rollback.Add(TimeRollback(holder.sandbox, holder.snapshots.at(round)));
+      holder.far_rollback.Add(TimeRollback(holder.sandbox, holder.snapshots.at(round)));
   }
 
   std::puts(Format("After a 1 MiB write; medians of {}, in ms. A fork and a rollback are to the "
                    "result of `wc`\n"
-                   "  held MiB   paused  snapshot     fork  rollback  added MiB",
+                   "  held MiB   paused  snapshot     fork  rollback  to an old one  added MiB",
                    kRounds)
                 .c_str());
   for (const auto& [mib, each] : by_mib) {
-    std::puts(Format("  {:8}  {:7.1f}  {:8.1f}  {:7.0f}  {:8.0f}  {:9.2f}", mib,
+    std::puts(Format("  {:8}  {:7.1f}  {:8.1f}  {:7.0f}  {:8.0f}  {:13.0f}  {:9.2f}", mib,
                      each.paused.Median(), each.snapshot.Median(), each.fork.Median(),
-                     each.rollback.Median(), each.added_mib.Median())
+                     each.rollback.Median(), each.far_rollback.Median(), each.added_mib.Median())
                   .c_str());
   }
   release_forks.Print("An empty fork in the release");
@@ -124,6 +131,7 @@ bool BenchSnapshots() {
   bool met = Score("Pause with 400 MiB / empty", by_holding(&Holder::paused), AtMost(2));
   met &= Score("Fork with 400 MiB / empty", by_holding(&Holder::fork), AtMost(1.5));
   met &= Score("Rollback with 400 MiB / empty", by_holding(&Holder::rollback), AtMost(1.5));
+  met &= Score("The same to an old snapshot", by_holding(&Holder::far_rollback), AtMost(1.5));
   met &= Score("Empty fork / the release's", by_mib.at(0).fork.Median() / release_forks.Median(),
                AtMost(0.5));
   met &= Score("MiB added by each of 16 forks", per_fork, AtMost(40));

@@ -10,17 +10,6 @@
 namespace bulkhead {
 namespace {
 
-// So that a record of remains stays small, whatever the chunks' sizes.
-std::vector<Extent> WithoutSmallGaps(const std::vector<Extent>& extents) {
-  std::vector<Extent> joined;
-  for (const Extent& extent : extents) {
-    if (joined.empty() || extent.offset > joined.back().offset + joined.back().length + 256)
-      joined.push_back(extent);
-    joined.back().length = extent.offset + extent.length - joined.back().offset;
-  }
-  return joined;
-}
-
 class Collection {
  public:
   Collection(ContentStore& store, const Tenant& tenant)
@@ -110,10 +99,11 @@ class Collection {
     return 2 * needed < bytes;
   }
 
+  // Without small gaps, so that a record of remains stays small whatever the chunks' sizes.
   std::vector<Extent> LiveParts(const PackId& pack) const {
     const auto live = live_.find(pack);
     return live == live_.end() ? std::vector<Extent>()
-                               : WithoutSmallGaps(live->second.chunks.extents());
+                               : JoinAcrossGaps(live->second.chunks.extents(), 256);
   }
 
   Task<> Free(PackId pack, const std::string& blob) {

@@ -6,7 +6,7 @@
 namespace bulkhead {
 namespace {
 
-constexpr uint32_t kFanOut = 32;
+constexpr uint32_t kFanOut = Subtree::kFanOut;
 constexpr uint32_t kPagesInTree = 1 << 30;  // Six levels, for 4 TiB.
 constexpr size_t kNodesAtOnce = 1024;
 

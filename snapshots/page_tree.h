@@ -21,7 +21,10 @@ struct PageRef {
 
 // A node and all below it, or one page.
 struct Subtree {
+  static constexpr uint32_t kFanOut = 32;
+
   bool is_page() const { return count == 1; }
+  bool is_lowest_node() const { return count == kFanOut; }
   Extent extent() const { return {uint64_t{first} * kPageBytes, uint64_t{count} * kPageBytes}; }
 
   uint32_t first;

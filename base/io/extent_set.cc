@@ -40,4 +40,14 @@ std::vector<Extent> ExtentSet::Within(Extent bounds) const {
   return found;
 }
 
+std::vector<Extent> JoinAcrossGaps(const std::vector<Extent>& extents, uint64_t widest_gap) {
+  std::vector<Extent> joined;
+  for (const Extent& extent : extents) {
+    if (joined.empty() || extent.offset > joined.back().offset + joined.back().length + widest_gap)
+      joined.push_back(extent);
+    joined.back().length = extent.offset + extent.length - joined.back().offset;
+  }
+  return joined;
+}
+
 }  // namespace bulkhead

@@ -28,4 +28,7 @@ class ExtentSet {
   std::unique_ptr<Intervals> intervals_;
 };
 
+// They are in order.
+std::vector<Extent> JoinAcrossGaps(const std::vector<Extent>& extents, uint64_t widest_gap);
+
 }  // namespace bulkhead

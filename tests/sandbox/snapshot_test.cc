@@ -89,8 +89,7 @@ TEST_F(BusyGuest, EverySnapshotEqualsOneInstantOfIt) {
     check(sandbox);
   }
   EXPECT_GT(steps.size(), snapshots.size() / 2);
-  EXPECT_THAT(stack_.Logs(), Not(HasSubstr("cannot take an imprint")));
-  EXPECT_THAT(stack_.Logs(), Not(HasSubstr("cannot start a fork")));
+  EXPECT_THAT(stack_.Logs(), Not(HasSubstr("imprint")));
 }
 
 class OnMicroVms : public SandboxTest {

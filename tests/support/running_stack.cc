@@ -72,6 +72,7 @@ void RunningStack::Start() {
   command.argv.insert(command.argv.end(), setup_.arguments.begin(), setup_.arguments.end());
   if (!setup_.pools_grow) command.environment["BULKHEAD_POOL__MAX_READY"] = "0";
   for (const auto& [name, value] : setup_.variables) command.environment[name] = value;
+  if (!setup_.binary.empty()) command.environment.erase("BULKHEAD_WORKER__REQUIRE_MICROVM");
   up_.emplace(command);
   while (!Exists(env_file)) {
     if (up_->exited()) Fail(Code::kInternal, "the stack did not start:\n{}", Logs());

@@ -14,7 +14,7 @@ struct StackSetup {
   std::string config;  // TOML.
   Environment variables;
   bool pools_grow = false;  // Or else it is known which jobs hit a pool.
-  Path binary;              // If it is not this build's.
+  Path binary;              // The release's, which has only microVMs, in place of this build's.
 };
 
 // Its calls run the loop, so they are not for use within a coroutine.

@@ -1,14 +1,26 @@
 #include "tests/support/sandbox_handle.h"
 
+#include <google/protobuf/util/json_util.h>
+
 #include "base/error.h"
 #include "base/text/text.h"
 
 namespace bulkhead {
+namespace {
+
+// So that the release, which benchmarks compare with, understands it too.
+std::string WhatIsSet(const Message& message) {
+  std::string json;
+  std::ignore = google::protobuf::util::MessageToJsonString(message, &json);
+  return json;
+}
+
+}  // namespace
 
 SandboxHandle SandboxHandle::Create(RunningStack& stack, std::string_view spec_json) {
   auto spec = FromJson<SandboxSpec>(spec_json);
   spec.set_snapshot_interval_ms(spec.snapshot_interval_ms());
-  const auto reply = stack.Http("POST", "/v1/sandboxes", ToJson(spec));
+  const auto reply = stack.Http("POST", "/v1/sandboxes", WhatIsSet(spec));
   if (reply.head.status != 200) Fail(Code::kInternal, "HTTP {}: {}", reply.head.status, reply.body);
   return {stack, FromJson<Sandbox>(reply.body).id()};
 }
@@ -24,16 +36,20 @@ std::string SandboxHandle::Fetch(const std::string& method, std::string_view res
 Sandbox SandboxHandle::RollBack(const std::string& snapshot_id) const {
   RollbackRequest request;
   request.set_snapshot_id(snapshot_id);
-  return Call<Sandbox>("POST", "/rollback", ToJson(request));
+  return Call<Sandbox>("POST", "/rollback", WhatIsSet(request));
 }
 
 std::vector<SandboxHandle> SandboxHandle::Fork(int count) const {
   std::vector<SandboxHandle> forks;
   ForkRequest request;
   request.set_count(count);
-  const auto list = Call<SandboxList>("POST", "/fork", ToJson(request));
+  const auto list = Call<SandboxList>("POST", "/fork", WhatIsSet(request));
   for (const Sandbox& fork : list.sandboxes()) forks.emplace_back(*stack_, fork.id());
   return forks;
+}
+
+Result SandboxHandle::Exec(const JobSpec& spec) const {
+  return Call<Result>("POST", "/exec", WhatIsSet(spec));
 }
 
 std::string SandboxHandle::Sh(const std::string& command) const {
@@ -50,7 +66,7 @@ std::string SandboxHandle::Spawn(const std::string& command) const {
   ProcessSpec spec;
   for (const std::string& word : {std::string("sh"), std::string("-c"), command})
     spec.add_command(word);
-  return "/processes/" + Call<ProcessInfo>("POST", "/processes", ToJson(spec)).id();
+  return "/processes/" + Call<ProcessInfo>("POST", "/processes", WhatIsSet(spec)).id();
 }
 
 void SandboxHandle::Hold(int mib) const {

@@ -34,7 +34,7 @@ class SandboxHandle {
   Sandbox RollBack(const std::string& snapshot_id) const;
   std::vector<SandboxHandle> Fork(int count = 1) const;
 
-  Result Exec(const JobSpec& spec) const { return Call<Result>("POST", "/exec", ToJson(spec)); }
+  Result Exec(const JobSpec& spec) const;
   // The standard output of a shell command that succeeds.
   std::string Sh(const std::string& command) const;
   // Returns the new process's part of the path.

@@ -59,7 +59,7 @@ Task<std::unique_ptr<Machine>> MicroVmBackend::Restore(const Tenant& tenant,
   lineage.needs.set_vmm(vmm_->fingerprint());  // The record may have one of an earlier release.
   lineage.base =
       co_await bases_.Open(tenant, record, co_await TemplateMemory(tenant, record.needs()));
-  lineage.imprint = fork_imprints_.Find(ContentKey(tenant, record));
+  lineage.imprint = snapshot_imprints_.Find(ContentKey(tenant, record));
   const std::shared_ptr<PageFetcher> fetcher = lineage.base->fetcher;
   lineage.saved = fetcher->snapshot().content;
 
@@ -70,6 +70,7 @@ Task<std::unique_ptr<Machine>> MicroVmBackend::Restore(const Tenant& tenant,
   const PageFile disk = NewDisk(spec.disk, record.needs());
   if (jailer_->serves_files()) {
     spec.served_memory = lineage.base->served_memory;
+    spec.served_parts = lineage.base->served_parts;
     spec.served_disk = lineage.served_disk = std::make_shared<ServedDisk>(
         disk, fetcher->SourceOf(fetcher->snapshot().disk()), lineage.disk_changes);
   } else {
@@ -95,7 +96,7 @@ Task<std::unique_ptr<Vm>> MicroVmBackend::Start(const VmSpec& spec, Lineage& lin
     const auto error =
         co_await Failure(StoreResult(vmm_->imprinter()->Revive(spec, *lineage.imprint), vm));
     if (!error) co_return std::move(*vm);
-    LogWarning("cannot start a fork from its imprint", {{"error", error->what()}});
+    LogWarning("cannot start a VM from the imprint of its snapshot", {{"error", error->what()}});
     lineage.imprint.reset();
   }
   co_return co_await vmm_->Restore(spec, lineage.base->devices);
@@ -108,14 +109,14 @@ Task<SnapshotRecord> MicroVmBackend::Save(Machine& machine, const SandboxKey& ow
   co_await Publish(owner.tenant, lineage.origin);
   co_await StartOverIfDamaged(machine, owner.tenant);
   const GuestMemory memory = co_await vm.Memory();
-  const bool forks = label.kind() == Snapshot::FORK;
+  const bool soon_restored = label.kind() == Snapshot::FORK || label.kind() == Snapshot::MANUAL;
 
   std::optional<VmCapture> capture;
   std::shared_ptr<const Imprint> imprint;
   const auto copy_aside = [&]() -> Task<> {
     capture = co_await CaptureVm(machine, memory,
                                  jailer_->serves_files() && afterwards == Afterwards::kResume);
-    if (forks) imprint = co_await TryToImprint(vm);
+    if (soon_restored) imprint = co_await TryToImprint(vm);
   };
   const auto store = [&](Snapshot whole) -> Task<SnapshotRecord> {
     const SnapshotRecord record = co_await context_.contents.Commit(
@@ -125,7 +126,7 @@ Task<SnapshotRecord> MicroVmBackend::Save(Machine& machine, const SandboxKey& ow
     lineage.origin.reset();
     lineage.disk_changes->Forget();
     vm.ForgetChanges();
-    if (imprint) fork_imprints_.Add(ContentKey(owner.tenant, record), imprint);
+    if (imprint) snapshot_imprints_.Add(ContentKey(owner.tenant, record), imprint);
     co_return record;
   };
   co_return co_await SaveInSteps(machine, std::move(label), afterwards, copy_aside, store);
@@ -158,14 +159,14 @@ Task<> MicroVmBackend::StartOverIfDamaged(Machine& machine, const Tenant& tenant
   lineage.saved = start;
 }
 
-// Null if its forks have to start from the snapshot alone.
+// Null if its copies have to start from the snapshot alone.
 Task<std::shared_ptr<const Imprint>> MicroVmBackend::TryToImprint(MicroVm& vm) {
   if (!vm.lineage.imprint || !vm.lineage.served_disk) co_return nullptr;
   std::optional<Imprint> imprint;
   const auto error = co_await Failure(
       StoreResult(vmm_->imprinter()->RecordChanges(vm, *vm.lineage.imprint), imprint));
   if (!error) co_return std::make_shared<const Imprint>(std::move(*imprint));
-  LogWarning("cannot take an imprint for forks", {{"error", error->what()}});
+  LogWarning("cannot take an imprint with a snapshot", {{"error", error->what()}});
   co_return nullptr;
 }
 

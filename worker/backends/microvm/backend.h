@@ -5,7 +5,7 @@
 #include "worker/backends/backend.h"
 #include "worker/backends/jail/jail.h"
 #include "worker/backends/microvm/base_snapshots.h"
-#include "worker/backends/microvm/fork_imprints.h"
+#include "worker/backends/microvm/snapshot_imprints.h"
 #include "worker/backends/microvm/template_snapshot.h"
 
 namespace bulkhead {
@@ -49,7 +49,7 @@ class MicroVmBackend final : public Backend {
   std::map<std::string, std::weak_ptr<const TemplateSnapshot>> loaded_;  // By template_id.
   std::map<std::string, SharedFd> other_memories_;
   BaseSnapshots bases_{context_, *vmm_, jailer_->serves_files(), vms_};
-  ForkImprints fork_imprints_;
+  SnapshotImprints snapshot_imprints_;
 };
 
 }  // namespace bulkhead

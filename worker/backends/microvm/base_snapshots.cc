@@ -5,9 +5,32 @@
 #include <sys/ioctl.h>
 
 #include "base/async/lanes.h"
+#include "base/io/extent_set.h"
 #include "worker/backends/microvm/lazy/served_memory.h"
+#include "worker/backends/microvm/memory_file.h"
 
 namespace bulkhead {
+namespace {
+
+// As the bytes of Extents. They go by the tree's lowest nodes, which need not be read for that, and
+// are joined until they are few enough to be a mapping each.
+Task<std::string> PartsWithPages(const OpenSnapshot& snapshot, uint64_t memory_bytes) {
+  constexpr size_t kMostParts = 2048;
+  std::vector<Extent> parts;
+  co_await WalkPageTree(*snapshot.reader, snapshot.memory(), [&](const Subtree& subtree) {
+    if (subtree.is_lowest_node() && subtree.extent().offset < memory_bytes)
+      parts.push_back(subtree.extent());
+    return !subtree.is_lowest_node();
+  });
+  parts = JoinAcrossGaps(parts, 0);
+  for (uint64_t gap = 128_KiB; parts.size() > kMostParts; gap *= 2)
+    parts = JoinAcrossGaps(parts, gap);
+  std::string bytes;
+  for (const Extent& part : parts) bytes += BytesOf(part);
+  co_return bytes;
+}
+
+}  // namespace
 
 std::string ContentKey(const Tenant& tenant, const SnapshotRecord& record) {
   const SnapshotContent& content = record.content();
@@ -39,6 +62,8 @@ Task<std::shared_ptr<const BaseSnapshot>> BaseSnapshots::Open(const Tenant& tena
     base->served_memory = std::make_shared<ServedMemory>(
         PageFile{template_memory, 0, record.needs().memory_mib() * 1_MiB},
         fetcher->SourceOf(snapshot.memory()));
+    base->served_parts =
+        Share(SealedFile(co_await PartsWithPages(snapshot, record.needs().memory_mib() * 1_MiB)));
     const Config::S3& s3 = context_.config.s3();
     if (!s3.bucket().empty() && s3.cache_mib() > 0 && record.made_on() != context_.worker)
       fetcher->PrefetchLater();

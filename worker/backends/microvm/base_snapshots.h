@@ -12,8 +12,10 @@ namespace bulkhead {
 struct BaseSnapshot {
   std::shared_ptr<PageFetcher> fetcher;
   std::string devices;
-  std::shared_ptr<ServedFile> served_memory;  // Null on a host that cannot serve files,
-  SharedFd memory;                            // where this is all of it, and not the template's.
+  // These are as in a VmSpec. On a host that cannot serve files, the first is all there is.
+  SharedFd memory;
+  std::shared_ptr<ServedFile> served_memory;
+  SharedFd served_parts;
   Semaphore opening{1};
 };
 

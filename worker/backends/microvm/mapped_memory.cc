@@ -21,9 +21,10 @@ std::vector<MappedMemory::Mapping> Mappings(pid_t process, std::string_view name
   std::vector<MappedMemory::Mapping> found;
   const std::string maps = ReadFile(Format("/proc/{}/maps", process), 64_MiB);
   for (uint64_t mapped = 0; const std::string_view line : Split(maps, '\n')) {
-    if (line.find(name) == line.npos) continue;
+    const bool named = line.find(name) != line.npos;
+    if (!named && line.find("/memfd:") == line.npos) continue;
     const auto fields = Split(line, ' ');  // start-end rights offset device inode ... path
-    if (fields.size() <= 5 || (inode != 0 && ParseNumber<ino_t>(fields[4]) != inode)) continue;
+    if (fields.size() <= 5 || (!named && ParseNumber<ino_t>(fields[4]) != inode)) continue;
     const auto [start, end] = Cut(fields[0], '-');
     mapped += FromHex(end) - FromHex(start);
     if (mapped > kMostMapped) break;
@@ -82,7 +83,8 @@ MappedMemory::MappedMemory(pid_t process, std::string_view name, ino_t inode)
 }
 
 PageFile MappedMemory::AsFile() const {
-  return {memory_, mappings_.front().address, mappings_.front().of_file.length};
+  const Extent last = mappings_.back().of_file;
+  return {memory_, mappings_.front().address, last.offset + last.length};
 }
 
 std::vector<Extent> MappedMemory::Written() const {

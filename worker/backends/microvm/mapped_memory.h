@@ -14,11 +14,11 @@ class MappedMemory {
     Extent of_file;
   };
 
-  // Of the file whose path has `name` in it, and with this inode unless that is 0. A VMM may later
-  // map blank memory over parts of it.
+  // Of the file whose path has `name` in it, and of the file in memory that has this inode. A VMM
+  // may later map blank memory over parts of it.
   MappedMemory(pid_t process, std::string_view name, ino_t inode = 0);
 
-  // For a VMM that maps it in one piece.
+  // For a VMM that maps it at one place.
   PageFile AsFile() const;
   int pagemap() const { return pagemap_.get(); }
 

@@ -32,6 +32,7 @@ struct VmSpec {
   bool balloon = true;
   // If set, a restored VM has these in place of `memory_fd` and `disk`.
   std::shared_ptr<ServedFile> served_memory;
+  SharedFd served_parts;  // The Extents outside of which that is the same as `memory_fd`.
   std::shared_ptr<ServedFile> served_disk;
 };
 

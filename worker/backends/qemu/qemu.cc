@@ -132,6 +132,7 @@ class Qemu final : public Vmm {
     if (shared_memory) jail.writable_fds = {spec.memory_fd};
     if (spec.served_memory) {
       jail.served = {{"memory", spec.served_memory}, {"disk", spec.served_disk}};
+      jail.fds[kServedPartsFd] = spec.served_parts->get();
     } else {
       jail.served.emplace();
       jail.mounts.push_back({spec.disk, "/vm/disk", /*writable=*/true});

@@ -21,7 +21,7 @@ std::string_view ReviverBinary();
 
 namespace {
 
-constexpr uint64_t kLargestChanges = 128_MiB;
+constexpr uint64_t kLargestChanges = 64_MiB;
 
 // It changes when the file is replaced, and is 0 if there is none.
 int64_t WrittenAt(const Path& file) {

@@ -22,9 +22,7 @@ Task<> PourInto(Fd pipe, std::string_view bytes) {
 }  // namespace
 
 QemuVm::QemuVm(const VmSpec& spec)
-    : folder_(spec.folder),
-      memory_inode_(spec.served_memory ? 0 : InodeOf(spec.memory_fd)),
-      saved_(NewMemoryFile()) {}
+    : folder_(spec.folder), memory_inode_(InodeOf(spec.memory_fd)), saved_(NewMemoryFile()) {}
 
 Task<> QemuVm::Launch(Jailer& jailer, JailSpec jail, bool had_egress) {
   auto [monitor, qemu_monitor] = SocketPair();
@@ -117,8 +115,8 @@ Task<> QemuVm::ResizeDisk(uint64_t bytes) {
 Task<GuestMemory> QemuVm::Memory() {
   if (!tracker_) {
     tracker_ = co_await Offload([process = pid(), inode = memory_inode_] {
-      return std::make_shared<WriteTracker>(
-          MappedMemory(process, inode ? "/memfd:" : "/memory", inode), Borrow(process, kFaultsFd));
+      return std::make_shared<WriteTracker>(MappedMemory(process, kServedMemory, inode),
+                                            Borrow(process, kFaultsFd));
     });
   }
   co_return GuestMemory{tracker_->memory().file, tracker_->memory().base,

@@ -46,7 +46,7 @@ class QemuVm final : public MicroVm {
   Task<> OutlastFullDisk();
 
   Path folder_;
-  ino_t memory_inode_;  // 0 if it is served.
+  ino_t memory_inode_;
   std::shared_ptr<WriteTracker> tracker_;
   Fd to_load_;
   Fd saved_;

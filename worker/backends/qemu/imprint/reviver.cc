@@ -12,6 +12,7 @@
 #include <sys/syscall.h>
 #include <ucontext.h>
 
+#include <algorithm>
 #include <span>
 
 #include "worker/backends/qemu/imprint/layout.h"
@@ -73,16 +74,21 @@ void Revive() {
   const std::span regions(header.regions.data(), header.region_count);
   read(regions.data(), regions.size_bytes(), offsetof(Header, regions));
 
-  TakeServedMemory();
   constexpr uint64_t kOutOfTheWay = kReviverEnd / 2;
   MoveKernelPages(regions, header.vdso, getauxval(AT_SYSINFO_EHDR), kOutOfTheWay);
   for (const Region& region : regions) {
     if (region.source != Region::kKernel) Map(region);
   }
+  const auto memory = std::ranges::find(regions, kMemoryFd, &Region::source);
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  Require(memory != regions.end() &&
+              MapServedParts(reinterpret_cast<void*>(memory->address - memory->offset)),
+          "map the memory");
   MoveKernelPages(regions, header.vdso, kOutOfTheWay, header.vdso);
   Prefetch();
   syscall(SYS_arch_prctl, ARCH_SET_FS, header.thread_pointer);
   header.carry_on();
+  _exit(1);  // Before a tail call, the stack's canary would be compared with the other thread's.
 }
 
 }  // namespace

@@ -2,7 +2,13 @@
 #pragma once
 
 #include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <cstdint>
 
 namespace bulkhead {
 
@@ -14,6 +20,7 @@ enum QemuFd : int {
   kMemoryFd,
   kLoadFd,
   kSaveFd,
+  kServedPartsFd,  // If it has served memory: the offset and length of each part that is needed.
   // and makes these for the worker to take.
   kRecordedFd = 126,
   kFaultsFd,
@@ -22,10 +29,20 @@ enum QemuFd : int {
 constexpr const char* kServedMemory = "/vm/served/memory";
 constexpr const char* kServedDisk = "/vm/served/disk";
 
-// Makes kMemoryFd the served memory, if the jail has one. The worker cannot open that itself.
-inline bool TakeServedMemory() {
+// Maps those parts over a mapping of kMemoryFd, the template's. Its other pages then need no fetch,
+// and are shared with all VMs of the template.
+inline bool MapServedParts(void* memory) {
   const int served = open(kServedMemory, O_RDONLY);
-  return served >= 0 && dup2(served, kMemoryFd) >= 0 && close(served) == 0;
+  if (served < 0) return errno == ENOENT;
+  std::array<uint64_t, 2> part{};
+  for (off_t at = 0; pread(kServedPartsFd, part.data(), sizeof part, at) == sizeof part;
+       at += sizeof part) {
+    const auto [offset, length] = part;
+    if (syscall(SYS_mmap, static_cast<char*>(memory) + offset, length, PROT_READ | PROT_WRITE,
+                MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, served, offset) == -1)
+      return false;
+  }
+  return close(served) == 0;
 }
 
 // Makes kFaultsFd, if the kernel allows. A userfaultfd is for the memory of whoever makes it.

@@ -2,31 +2,25 @@
 // it is touched. It stands in front of three calls of the C library.
 #include <linux/userfaultfd.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include <cerrno>
-#include <cstdarg>
-#include <cstring>
 
 #include "worker/backends/qemu/preload/contract.h"
 
 namespace bulkhead {
 namespace {
 
-static_assert(kMemoryFd == 6);
-constexpr const char* kMemoryPath = "/proc/self/fd/6";
+void* served_memory = nullptr;
 
-off_t served_bytes = 0;
+[[gnu::constructor]] void Prepare() { OfferFaults(); }
 
-[[gnu::constructor(101)]] void Prepare() {
-  if (TakeServedMemory()) served_bytes = lseek(kMemoryFd, 0, SEEK_END);
-  OfferFaults();
-}
-
-// QEMU opens its memory for writing even to map it privately.
-int OpenAsAllowed(const char* path, int flags, mode_t mode) {
-  if (served_bytes > 0 && strcmp(path, kMemoryPath) == 0) flags &= ~O_ACCMODE;
-  return openat(AT_FDCWD, path, flags, mode);
+bool IsMemoryFile(int file) {
+  struct stat given{};
+  struct stat memory{};
+  return fstat(file, &given) == 0 && fstat(kMemoryFd, &memory) == 0 &&
+         given.st_dev == memory.st_dev && given.st_ino == memory.st_ino;
 }
 
 }  // namespace
@@ -39,33 +33,31 @@ void OfferFaults() {
 }
 
 #pragma GCC visibility push(default)
-int Open(const char* path, int flags, ...) asm("open64");
-int OpenFortified(const char* path, int flags) asm("__open64_2");
+void* Map(void* address, size_t length, int protection, int flags, int file,
+          off_t offset) asm("mmap64");
 int Allocate(int file, int mode, off_t offset, off_t length) asm("fallocate64");
 int Advise(void* address, size_t length, int advice) asm("madvise");
 #pragma GCC visibility pop
 
-int Open(const char* path, int flags, ...) {
-  va_list rest;
-  va_start(rest, flags);
-  const bool creates = (flags & O_CREAT) || (flags & O_TMPFILE) == O_TMPFILE;
-  const mode_t mode = creates ? va_arg(rest, mode_t) : 0;
-  va_end(rest);
-  return OpenAsAllowed(path, flags, mode);
+void* Map(void* address, size_t length, int protection, int flags, int file, off_t offset) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  void* const mapped =
+      reinterpret_cast<void*>(syscall(SYS_mmap, address, length, protection, flags, file, offset));
+  if (mapped == MAP_FAILED || !IsMemoryFile(file) || access(kServedMemory, F_OK) != 0)
+    return mapped;
+  served_memory = mapped;
+  return MapServedParts(mapped) ? mapped : MAP_FAILED;
 }
-
-int OpenFortified(const char* path, int flags) { return OpenAsAllowed(path, flags, 0); }
 
 // QEMU drops the pages that a guest has freed only if it can also punch a hole in their file.
 int Allocate(int file, int mode, off_t offset, off_t length) {
   if (syscall(SYS_fallocate, file, mode, offset, length) == 0) return 0;
-  const bool read_only = errno == EPERM || errno == EBADF;
-  return read_only && (mode & FALLOC_FL_PUNCH_HOLE) ? 0 : -1;
+  return errno == EPERM && IsMemoryFile(file) ? 0 : -1;
 }
 
 // With this advice, each fault would fetch 4 MiB.
 int Advise(void* address, size_t length, int advice) {
-  if (advice == MADV_HUGEPAGE && static_cast<off_t>(length) == served_bytes) return 0;
+  if (advice == MADV_HUGEPAGE && address == served_memory) return 0;
   return static_cast<int>(syscall(SYS_madvise, address, length, advice));
 }
 

@@ -65,6 +65,9 @@ class MemoryWriter {
     if (line.ends_with("[vdso]") || line.find("[vvar") != line.npos)
       return Note({start, end - start, protection, Region::kKernel});
     if (protection == PROT_NONE) return Note({start, end - start, protection, Region::kZeros});
+    // A copy has served parts of its own.
+    if (line.ends_with(kServedMemory))
+      return Note({start, end - start, protection, kMemoryFd, offset});
     if (inherited) return Note({start, end - start, protection, *inherited, offset});
     if (rights[3] == 's' && (protection & PROT_WRITE)) Refuse("record the memory", "it is shared");
     if (output_ != kImprintFd) {

@@ -1,5 +1,5 @@
-// The imprints of sandboxes that were just forked. Their forks start as copies of the emulator,
-// with all that it has translated, which a snapshot does not keep.
+// The imprints of the last few snapshots that users asked for. A fork or a rollback then starts as
+// a copy of the emulator, with all that it has translated, which a snapshot does not keep.
 #pragma once
 
 #include <list>
@@ -10,15 +10,17 @@
 
 namespace bulkhead {
 
-class ForkImprints {
+class SnapshotImprints {
  public:
+  // Each takes about 15 MiB, which admission leaves to the worker.
+  static constexpr size_t kMost = 16;
+
   // `content` is the snapshot's ContentKey.
   void Add(const std::string& content, std::shared_ptr<const Imprint> imprint) {
-    constexpr size_t kMost = 8;
     if (imprints_.size() == kMost) imprints_.pop_front();
     imprints_.emplace_back(content, std::move(imprint));
     expiries_.Spawn([this, content]() -> Task<> {
-      co_await Sleep(30s);
+      co_await Sleep(10min);
       imprints_.remove_if([&](const Entry& each) { return each.first == content; });
     });
   }
