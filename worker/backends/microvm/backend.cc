@@ -113,10 +113,12 @@ Task<SnapshotRecord> MicroVmBackend::Save(Machine& machine, const SandboxKey& ow
 
   std::optional<VmCapture> capture;
   std::shared_ptr<const Imprint> imprint;
-  const auto copy_aside = [&]() -> Task<> {
-    capture = co_await CaptureVm(machine, memory,
-                                 jailer_->serves_files() && afterwards == Afterwards::kResume);
+  const auto take_imprint = [&]() -> Task<> {
     if (soon_restored) imprint = co_await TryToImprint(vm);
+  };
+  const auto copy_aside = [&] {
+    const bool serve_disk = jailer_->serves_files() && afterwards == Afterwards::kResume;
+    return StoreResult(CaptureVm(machine, memory, serve_disk, take_imprint), capture);
   };
   const auto store = [&](Snapshot whole) -> Task<SnapshotRecord> {
     const SnapshotRecord record = co_await context_.contents.Commit(
@@ -166,7 +168,9 @@ Task<std::shared_ptr<const Imprint>> MicroVmBackend::TryToImprint(MicroVm& vm) {
   const auto error = co_await Failure(
       StoreResult(vmm_->imprinter()->RecordChanges(vm, *vm.lineage.imprint), imprint));
   if (!error) co_return std::make_shared<const Imprint>(std::move(*imprint));
-  LogWarning("cannot take an imprint with a snapshot", {{"error", error->what()}});
+  vm.lineage.imprint.reset();  // It would only fail again.
+  if (error->code() != Code::kTooLarge)
+    LogWarning("cannot take an imprint with a snapshot", {{"error", error->what()}});
   co_return nullptr;
 }
 

@@ -8,7 +8,8 @@
 
 namespace bulkhead {
 
-Task<VmCapture> CaptureVm(Machine& machine, GuestMemory memory, bool serve_disk) {
+Task<VmCapture> CaptureVm(Machine& machine, GuestMemory memory, bool serve_disk,
+                          std::function<Task<>()> meanwhile) {
   MicroVm& vm = MicroVmOf(machine);
   Lineage& lineage = vm.lineage;
   const PageFile ram{memory.file, memory.base, lineage.needs.memory_mib() * 1_MiB};
@@ -33,8 +34,11 @@ Task<VmCapture> CaptureVm(Machine& machine, GuestMemory memory, bool serve_disk)
   };
   std::optional<PageCopies> memory_copies;
   std::optional<PageCopies> disk_copies;
-  co_await All(StoreResult(Offload(Lane::kUrgent, std::move(copy_memory)), memory_copies),
-               StoreResult(Offload(Lane::kUrgent, std::move(copy_disk)), disk_copies));
+  std::vector<Task<>> tasks =
+      ListTasks(StoreResult(Offload(Lane::kUrgent, std::move(copy_memory)), memory_copies),
+                StoreResult(Offload(Lane::kUrgent, std::move(copy_disk)), disk_copies));
+  if (meanwhile) tasks.push_back(meanwhile());
+  co_await All(std::move(tasks));
   co_return VmCapture{std::move(devices), std::move(*memory_copies), std::move(*disk_copies)};
 }
 

@@ -20,6 +20,8 @@ struct VmCapture {
 
 // With `serve_disk`, a disk that is a plain file becomes a served one, whose changes are then
 // known.
-Task<VmCapture> CaptureVm(Machine& machine, GuestMemory memory, bool serve_disk);
+// `meanwhile` runs while the pages are copied.
+Task<VmCapture> CaptureVm(Machine& machine, GuestMemory memory, bool serve_disk,
+                          std::function<Task<>()> meanwhile = {});
 
 }  // namespace bulkhead

@@ -12,13 +12,10 @@ namespace bulkhead {
 
 class SnapshotImprints {
  public:
-  // Each takes about 15 MiB, which admission leaves to the worker.
-  static constexpr size_t kMost = 16;
-
   // `content` is the snapshot's ContentKey.
   void Add(const std::string& content, std::shared_ptr<const Imprint> imprint) {
-    if (imprints_.size() == kMost) imprints_.pop_front();
     imprints_.emplace_back(content, std::move(imprint));
+    while (Bytes() > kMostBytes) imprints_.pop_front();
     expiries_.Spawn([this, content]() -> Task<> {
       co_await Sleep(10min);
       imprints_.remove_if([&](const Entry& each) { return each.first == content; });
@@ -33,6 +30,15 @@ class SnapshotImprints {
 
  private:
   using Entry = std::pair<std::string, std::shared_ptr<const Imprint>>;
+
+  // Of the worker's own memory. An imprint takes 15 to 40 MiB.
+  static constexpr uint64_t kMostBytes = 256_MiB;
+
+  uint64_t Bytes() const {
+    uint64_t bytes = 0;
+    for (const Entry& each : imprints_) bytes += each.second->changed_bytes;
+    return bytes;
+  }
 
   std::list<Entry> imprints_;
   TaskSet expiries_;

@@ -81,6 +81,7 @@ struct Imprint {
   SharedFd filter;
   SharedFd touches;  // May be null.
   SharedFd changes;  // Null for a template's.
+  uint64_t changed_bytes = 0;
 };
 
 // Starts VMs as copies of an emulator that has run them already. See

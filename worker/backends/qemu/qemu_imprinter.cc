@@ -97,7 +97,8 @@ class QemuImprinter final : public Imprinter {
       Fail(Code::kInternal, "the recorder gave up: {}", vm.LastWords());
     if (std::cmp_greater(status.st_size, kLargestChanges))
       Fail(Code::kTooLarge, "the emulator has changed too much");
-    co_return Imprint{earlier.process, earlier.filter, nullptr, changes};
+    co_return Imprint{earlier.process, earlier.filter, nullptr, changes,
+                      static_cast<uint64_t>(status.st_size)};
   }
 
   Task<SharedFd> Touches(Vm& vm) override {
