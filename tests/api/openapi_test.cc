@@ -13,6 +13,7 @@
 #include "base/text/text.h"
 #include "tests/support/async.h"
 #include "tests/support/local_servers.h"
+#include "tests/support/store_config.h"
 
 namespace bulkhead {
 namespace {
@@ -143,9 +144,7 @@ TEST(OpenApi, HasTheSchemasOfTheProtoFiles) {
 TEST(OpenApi, HasTheRoutesThatAreServedAndNoOthers) {
   const LocalServer nats(LocalServer::kNats);
   const TemporaryFolder data;
-  Config config;
-  config.mutable_nats()->set_url(nats.url());
-  config.mutable_storage()->set_data_dir(data.path());
+  const Config config = StoreConfig(nats, data);
   System system(config);
   Router router;
   NativeRoutes native(router, system);

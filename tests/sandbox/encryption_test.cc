@@ -27,7 +27,7 @@ class StoredData : public SandboxTest {
 
   // As a template, a job's input and output, and a sandbox's file and memory.
   void StoreEverywhere(const std::string& data) {
-    WriteFile(stack_.work_folder() / "data", data);
+    WriteFile(stack_.work_folder() / "data", data, 0644);
     WriteFile(stack_.work_folder() / "Dockerfile", "FROM base\nCOPY data /data\n");
     const ProcessOutput built = stack_.Cli({"template", "build", "mine", "."});
     ASSERT_TRUE(built.status.ok()) << built.err;

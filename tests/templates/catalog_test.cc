@@ -119,11 +119,12 @@ TEST_F(Templates, OnlyWhatNothingNeedsIsCollectedAndOnlyAfterItsGrace) {
   snapshot.mutable_needs()->set_template_("app@" + Publish("saved", {"latest"}));
   snapshot.mutable_needs()->set_template_id("booted");
   Await(store_.blobs->Put(TemplateBlob("booted"), "x"));
-  Await(snapshots_.Commit({tenant_, SandboxId("gone")}, snapshot,
-                          [](auto&, auto&) -> Task<> { co_return; }));
-  // A build's cached step names no template.
-  Await(snapshots_.Commit({tenant_, SandboxId("step-1")}, {},
-                          [](auto&, auto&) -> Task<> { co_return; }));
+  snapshot.mutable_needs()->set_image("root");
+  SnapshotCatalog::Stamp(*snapshot.mutable_snapshot(), SandboxId("gone"));
+  Await(snapshots_.Write(tenant_, snapshot));
+  SnapshotRecord step;  // A build's cached step names no template.
+  SnapshotCatalog::Stamp(*step.mutable_snapshot(), SandboxId("step-1"));
+  Await(snapshots_.Write(tenant_, step));
   const std::string replaced = Publish("replaced", {"latest"});
   Publish("current", {"latest"});
   Await(store_.blobs->Put(ImageBlob("unnamed"), "x"));
@@ -136,6 +137,16 @@ TEST_F(Templates, OnlyWhatNothingNeedsIsCollectedAndOnlyAfterItsGrace) {
   EXPECT_THAT(BlobsAfterCollecting(8 * 24h),
               UnorderedElementsAre(ImageBlob("paused"), ImageBlob("saved"), ImageBlob("current"),
                                    TemplateBlob("booted")));
+}
+
+TEST_F(Templates, ASharedLayerGoesOnceItsTenantHasItEncrypted) {
+  Publish("kept", {"latest"});
+  for (const char* layer : {"kept", "unnamed"})
+    Await(store_.blobs->Put(OwnBlob(tenant_, ImageBlob(layer)), "x"));
+  EXPECT_THAT(BlobsAfterCollecting(2 * 24h), IsEmpty());
+  EXPECT_THAT(
+      Await(store_.blobs->List("built")),
+      ElementsAre(testing::Field(&BlobStore::Entry::key, OwnBlob(tenant_, ImageBlob("kept")))));
 }
 
 }  // namespace
