@@ -51,6 +51,7 @@ Task<> Serve(System& system, Fd listener, Obstacle obstacle) {
   const ConnectionBudget::Limits limits{.connections = config.max_connections(),
                                         .stall = config.stall_timeout_ms() * 1ms};
   std::optional<TlsIdentity> identity = LoadIdentity(config);
+  system.store.storage_keys.RequireKeyFile();
   co_await system.store.Open();
   co_await Retry([&] { return system.Open(); }, 60s);
   system.serving = true;

@@ -48,6 +48,9 @@ Task<uint64_t> CountStoredBytes(Store& store, const Tenant& tenant) {
 
 Task<> RemoveStoredData(Store& store, const Tenant& tenant) {
   TemplateCatalog templates(store.jetstream);
+  // Written over first, which tells workers to give up their pools.
+  for (const std::string& name : co_await templates.names(tenant).Keys())
+    co_await templates.names(tenant).Put(name, {});
   co_await EraseAll(templates.names(tenant));
   co_await EraseAll(templates.versions(tenant));
   co_await EraseAll(templates.imports(tenant));

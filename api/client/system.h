@@ -9,9 +9,7 @@
 namespace bulkhead {
 
 struct System {
-  explicit System(const Config& settings) : config(settings), store(settings) {
-    store.storage_keys.RequireKeyFile();
-  }
+  explicit System(const Config& settings) : config(settings), store(settings) {}
 
   // Once the store is open, and before any request.
   Task<> Open();

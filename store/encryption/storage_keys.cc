@@ -78,6 +78,10 @@ Task<StorageKey> StorageKeys::Destroy(const Tenant& tenant, Task<> remove_data) 
     revision = co_await records_.TryPut(tenant.str(), gone, 0);
   }
   co_await remove_data;
+  DestructionRecord destruction;
+  destruction.set_tenant(tenant.str());
+  *destruction.mutable_at() = ToTimestamp(WallNow());
+  co_await destructions_.Put(tenant.str(), destruction);
   co_await records_.Erase(*revision);
   co_return gone.key();
 }

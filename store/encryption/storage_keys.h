@@ -16,9 +16,11 @@ namespace bulkhead {
 class StorageKeys {
  public:
   StorageKeys(JetStream& jetstream, const Config::Storage& config)
-      : records_(jetstream, "storage_keys"), config_(config) {}
+      : records_(jetstream, "storage_keys"),
+        destructions_(jetstream, "destructions"),
+        config_(config) {}
 
-  Task<> Ensure() { return records_.Ensure(); }
+  Task<> Ensure() { return All(records_.Ensure(), destructions_.EnsureIfPresent()); }
   // For a role that is about to start. Throws, saying what to do, unless the installation's key
   // file can be used.
   void RequireKeyFile() const;
@@ -36,6 +38,7 @@ class StorageKeys {
   // Shreds the key. The tenant can store nothing until `remove_data` has ended well, and then gets
   // a new one.
   Task<StorageKey> Destroy(const Tenant& tenant, Task<> remove_data);
+  Bucket<DestructionRecord>& destructions() { return destructions_; }
 
  private:
   Path OwnFileOf(const Tenant& tenant) const;
@@ -44,6 +47,7 @@ class StorageKeys {
   SecretKey Unwrap(const StorageKeyRecord& record) const;
 
   Bucket<StorageKeyRecord> records_;
+  Bucket<DestructionRecord> destructions_;
   const Config::Storage& config_;
 };
 

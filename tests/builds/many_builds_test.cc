@@ -57,10 +57,13 @@ TEST_F(ManyBuilds, RunSideBySideTakeTurnsByTenantAndShareTheirBase) {
   for (const std::string& id : ours) EXPECT_EQ(state(id, {}), TemplateBuild::SUCCEEDED);
   EXPECT_EQ(state(theirs, key), TemplateBuild::SUCCEEDED);
   EXPECT_EQ(begun_.size(), 5);
-  // One base, and what each build added.
-  EXPECT_EQ(std::ranges::distance(
-                std::filesystem::directory_iterator(stack_.data_folder() / "blobs/templates")),
-            6);
+  // One base for each tenant, since each has its own key, and what each build added.
+  const auto images_of = [&](const char* tenant) {
+    return std::ranges::distance(
+        std::filesystem::directory_iterator(stack_.data_folder() / "blobs/built" / tenant));
+  };
+  EXPECT_EQ(images_of("default"), 5);
+  EXPECT_EQ(images_of("other"), 2);
 }
 
 }  // namespace

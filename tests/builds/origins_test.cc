@@ -13,8 +13,7 @@ class Origins : public BuildTest {
   // Of the images that the stack keeps, all of which root in a VM could read.
   bool AnyImageHolds(std::string_view text) const {
     for (const auto& file :
-         std::filesystem::directory_iterator(stack_.data_folder() / "blobs/templates")) {
-      if (file.path().filename().native().starts_with("image-base-")) continue;
+         std::filesystem::directory_iterator(stack_.data_folder() / "workers/worker-1/templates")) {
       const Fd disk = OpenFile(file, O_RDONLY);
       for (const auto& [offset, length] : DataExtents(disk.get())) {
         if (ReadAt(disk.get(), offset, length).find(text) != std::string::npos) return true;

@@ -133,7 +133,7 @@ class Apiserver(unittest.TestCase):
             mounts=[(account, "/var/run/secrets/kubernetes.io/serviceaccount")],
             variables={"KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": "6443"},
         )
-        self.assertEqual(run(*command).count(verb), 2)
+        self.assertEqual(run(*command).count(verb), 3)
         secrets = json.loads(kubectl("get", "secrets", "--output=json"))["items"]
         return {secret["metadata"]["name"]: secret["data"] for secret in secrets}
 

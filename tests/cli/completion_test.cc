@@ -19,7 +19,7 @@ std::string OfferedFor(std::string_view line) {
 }
 
 TEST(Complete, OffersCommandsOptionsAndChoices) {
-  EXPECT_EQ(OfferedFor("s"), "submit sandbox secret status");
+  EXPECT_EQ(OfferedFor("s"), "submit sandbox secret status storage-key");
   EXPECT_EQ(OfferedFor("_"), "");
   EXPECT_EQ(OfferedFor("key "), "create list revoke");
   EXPECT_EQ(OfferedFor("help sandbox de"), "delete delete-snapshot");

@@ -94,10 +94,16 @@ TEST_F(Jail, HoldsOnlyItsVmsFilesAndNoWayToWriteTheTemplate) {
   }
   for (const char* folder : {"keys", "installation.json", "workers"})
     EXPECT_FALSE(Exists(root / stack_.data_folder().relative_path() / folder));
+  auto in_vm = NamesIn(root / "vm");
+  if (writable.erase("/vm/served") > 0) {  // On a host with FUSE.
+    EXPECT_NE(ErrorOf([&] { WriteFile(root / "vm/served/new", "x"); }), "no error");
+    EXPECT_FALSE(Exists(root / "vm/served/disk"));  // A job's is a plain file.
+    in_vm.erase(std::ranges::find(in_vm, "served"));
+  }
 
   if (!stack_.RunsFirecracker()) {
     EXPECT_THAT(NamesIn(root), ElementsAre("dev", "firmware", "lib", "lib64", "proc", "usr", "vm"));
-    EXPECT_THAT(NamesIn(root / "vm"), ElementsAre("disk", "root"));
+    EXPECT_THAT(in_vm, ElementsAre("disk", "preload", "root"));
     EXPECT_THAT(writable, ElementsAre("/vm/disk"));
     int memories = 0;
     for (const auto& descriptor : fs::directory_iterator(ProcOf(pid) / "fd")) {
@@ -115,7 +121,7 @@ TEST_F(Jail, HoldsOnlyItsVmsFilesAndNoWayToWriteTheTemplate) {
     EXPECT_EQ(writable.erase("/"), 1);
   }
   EXPECT_THAT(writable, ElementsAre("/vm/own", "/vm/run"));
-  EXPECT_THAT(NamesIn(root / "vm"), ElementsAre("own", "root", "run", "template"));
+  EXPECT_THAT(in_vm, ElementsAre("own", "root", "run", "template"));
   EXPECT_THAT(NamesIn(root / "vm/own"), ElementsAre("disk"));
   EXPECT_THAT(NamesIn(root / "vm/template"), ElementsAre("memory"));
   EXPECT_THAT(ErrorOf([&] { OpenFile(root / "vm/template/memory", O_RDWR); }),

@@ -66,6 +66,12 @@ TEST_F(StoredData, ShowsNoCanaryAndGoesWithItsKey) {
   EXPECT_THAT(ErrorOf([&] { stack_.Get(job_); }), HasSubstr("was destroyed"));
   EXPECT_THAT(ErrorOf([&] { sandbox_->Get(); }), HasSubstr("404"));
   EXPECT_FALSE(stack_.Cli({"template", "show", "mine"}).status.ok());
+  EXPECT_TRUE(Eventually([&] {
+    const Path worker = stack_.data_folder() / "workers/worker-1";
+    return Await(Capture({.argv = {"grep", "-rqF", "--devices=skip", canary, worker / "templates",
+                                   worker / "snapshots"}}))
+               .status.code == 1;
+  }));
 
   ASSERT_NO_FATAL_FAILURE(StoreEverywhere(data));
   EXPECT_THAT(KindsOfBlobs(), ElementsAre("built", "chunks", "jobs", "uploads"));

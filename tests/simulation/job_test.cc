@@ -103,6 +103,9 @@ TEST(SimulatedJob, EndsOnADrainingWorkerWhichTakesNoMore) {
 
 TEST(SimulatedJob, KeepsALargeResultThroughFullDisks) {
   Simulation sim;
+  Launch(sim,
+         Work("first", 10ms, 100_KiB));  // Or else it is the tenant's key that cannot be stored.
+  EndOf(sim, "first");
   Launch(sim, Work("loud", 1s, 100_KiB));
   for (Trouble* disk : {&sim.world.blobs_full, &sim.world.nats.disk_full}) disk->Begin();
   for (Trouble* disk : {&sim.world.blobs_full, &sim.world.nats.disk_full}) {

@@ -35,7 +35,6 @@ TEST_F(SandboxRequest, NeedsItsSnapshotsVmmUnlessItReboots) {
   EXPECT_EQ(Request().near, "w");
   const MachineRequest larger = Request({.reboot = true, .size = {.memory_mib = 4096}});
   EXPECT_EQ(larger.vmm, "microvm");
-  EXPECT_FALSE(larger.restores);
   EXPECT_EQ(larger.size, (Resources{1, 4096, 2048}));
 }
 

@@ -1,5 +1,10 @@
 #include "worker/machines/machine.h"
 
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <thread>
+
 #include "base/async/combinators.h"
 #include "base/crypto.h"
 #include "base/io/fd_stream.h"
@@ -9,6 +14,20 @@
 #include "worker/machines/disk_guard.h"
 
 namespace bulkhead {
+namespace {
+
+// The worker itself has a served disk open, so removing its name would free nothing.
+void DiscardDisk(const Path& disk) {
+  struct stat status{};
+  if (stat(disk.c_str(), &status) == 0 && std::cmp_greater(status.st_blocks * S_BLKSIZE, 16_MiB)) {
+    std::thread([file = Fd(open(disk.c_str(), O_WRONLY | O_CLOEXEC))] {
+      std::ignore = ftruncate(file.get(), 0);
+    }).detach();
+  }
+  unlink(disk.c_str());
+}
+
+}  // namespace
 Machine::Machine(TemporaryFolder folder, std::unique_ptr<Vm> vm)
     : folder_(std::move(folder)), vm_(std::move(vm)) {
   tasks_.Spawn(GuardDisk());
@@ -149,7 +168,7 @@ void Machine::Kill(const std::string& reason) {
   link_.Close(reason);
   vm_->Kill();
   // Whoever still reads from it may keep this object for long.
-  unlink(disk().c_str());
+  DiscardDisk(disk());
   reservation_.reset();
 }
 

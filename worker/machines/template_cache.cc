@@ -52,10 +52,12 @@ Task<Blueprint> TemplateCache::Fetch(const Tenant& tenant, const TemplateDefinit
   blueprint.pin = std::make_shared<std::vector<Path>>();
   for (const std::string& id : blueprint.layer_ids)
     blueprint.pin->push_back(folder_ / ImageBlob(id));
+  blueprint.note_use = [this, tenant](const Path& file) { owners_.NoteUse(tenant, file); };
   std::erase_if(pinned_, [](const auto& each) { return each.expired(); });
   pinned_.push_back(blueprint.pin);
   for (const std::string& id : blueprint.layer_ids) {
     Path layer = co_await Layer(tenant, id);
+    if (!IsBuiltInLayer(id)) blueprint.note_use(layer);
     blueprint.layers.push_back(std::move(layer));
   }
   co_return blueprint;
@@ -109,10 +111,14 @@ Task<> TemplateCache::PublishHourly(std::string what, std::string blob, SharedFd
 }
 
 Task<> TemplateCache::Evict() {
-  const auto [files, capacity] = co_await Offload([folder = folder_] {
+  const std::set<Path> orphans = co_await owners_.Orphans();
+  auto [files, capacity] = co_await Offload([folder = folder_] {
     return std::pair(ListCachedFiles({folder / "templates", folder / "snapshots"}),
                      DiskSpaceAt(folder).capacity);
   });
+  for (CachedFile& file : files) {
+    if (orphans.contains(file.path)) file.unused_for = Duration::max();
+  }
   std::set<Path> in_use;
   for (const auto& pin : pinned_) {
     if (const auto pinned = pin.lock()) in_use.insert(pinned->begin(), pinned->end());
@@ -144,6 +150,7 @@ Task<Path> TemplateCache::Download(const Tenant& tenant, const std::string& blob
   if (Exists(file)) co_return file;
   const TemporaryFolder draft(folder_ / "drafts");
   auto error = co_await Failure(store_.blobs->GetFile(OwnBlob(tenant, blob), draft / "file"));
+  if (!error) owners_.NoteUse(tenant, file);
   if (error && error->code() == Code::kNotFound)
     error = co_await Failure(store_.blobs->GetFile(blob, draft / "file"));
   if (error) {

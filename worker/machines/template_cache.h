@@ -13,6 +13,7 @@
 #include "store/store.h"
 #include "templates/catalog.h"
 #include "templates/image.h"
+#include "worker/machines/cache_owners.h"
 
 namespace bulkhead {
 
@@ -26,6 +27,8 @@ struct Blueprint {
   TemplateSettings settings;  // No size is 0.
   // The files in it are not evicted while it exists.
   std::shared_ptr<std::vector<Path>> pin;
+  // For a file of the cache that is made from it.
+  std::function<void(const Path&)> note_use;
   bool needs_microvm = false;
 };
 
@@ -63,7 +66,8 @@ class TemplateCache {
     return transfers_.try_emplace(work, 1).first->second.Acquire();
   }
 
-  // Removes what was used longest ago until the rest is within the budget, and what is very old.
+  // Removes what was used longest ago until the rest is within the budget, what is very old, and
+  // what was of a tenant whose key has been destroyed.
   Task<> Evict();
 
   const Image& base() const { return base_; }
@@ -79,6 +83,7 @@ class TemplateCache {
   TemplateCatalog catalog_;
   Store& store_;
   const Path folder_;
+  CacheOwners owners_{store_.storage_keys, folder_ / "owners"};
   Image base_;
   std::map<std::string, Path> built_in_layers_;
   std::list<std::weak_ptr<std::vector<Path>>> pinned_;

@@ -108,9 +108,9 @@ Task<> Pools::FollowTags(Entry& entry) {
   });
   for (std::set<std::string> ours;; co_await Within(1min, moves.Pop())) {
     const auto record = co_await Retry([&] { return names.Get(reference.name.str()); });
-    if (!record) continue;
+    const TemplateRecord tagged = record ? record->value : TemplateRecord();
     std::set<std::string> still_ours;
-    for (const auto& [tag, target] : record->value.tags()) {
+    for (const auto& [tag, target] : tagged.tags()) {
       if (target.version() == reference.version) {
         still_ours.insert(tag);
       } else if (ours.contains(tag)) {

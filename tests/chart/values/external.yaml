@@ -1,6 +1,6 @@
 # Everything that can be brought from outside, and everything that can be switched on.
 image: {repository: example.com/bulkhead, pullSecrets: [{name: pull}]}
-existingSecrets: {keys: own-keys, credentials: own-credentials}
+existingSecrets: {keys: own-keys, storageKey: own-storage-key, credentials: own-credentials}
 config:
   nats: {max_storage_mib: 100000}
   s3: {path_style: false}

@@ -60,6 +60,7 @@ Task<Path> EnsureSnapshotFolder(SnapshotPlace place,
       place.cache / Format("{}-{}", Cut(place.pinned, '@').first, Sha256Hex(needs).substr(0, 16));
   MakeFolder(place.cache);
   if (blueprint.pin) blueprint.pin->push_back(snapshot);
+  if (blueprint.note_use && !IsBuiltIn(place.pinned)) blueprint.note_use(snapshot);
   for (; !Exists(snapshot); co_await Sleep(20ms)) {
     const Path lock_file = snapshot.native() + ".lock";
     const std::optional<Fd> lock = TryLock(lock_file);
