@@ -7,6 +7,7 @@
 #include "schemas/e2b_control.pb.h"
 #include "tests/e2e/stack_test.h"
 #include "tests/support/local_servers.h"
+#include "tests/support/store_config.h"
 
 namespace bulkhead {
 namespace {
@@ -42,6 +43,7 @@ class Apis : public testing::Test {
       environment.insert({{"BULKHEAD_NATS__URL", nats_.url()},
                           {"BULKHEAD_REDIS__URL", redis_.url()},
                           {"BULKHEAD_STORAGE__DATA_DIR", data_.path()},
+                          {"BULKHEAD_STORAGE__KEY", config_.storage().key()},
                           {"BULKHEAD_API__ADMIN_KEY", kAdminKey},
                           {"BULKHEAD_API__LISTEN", Format("127.0.0.1:{}", port)}});
       apis_.emplace_back(Command{.argv = {BulkheadBinary(), "api"}, .environment = environment});
@@ -111,10 +113,8 @@ class Apis : public testing::Test {
   LocalServer redis_{LocalServer::kRedis};
   TemporaryFolder data_;
   Config config_ = [this] {
-    Config config;
-    config.mutable_nats()->set_url(nats_.url());
+    Config config = StoreConfig(nats_, data_);
     config.mutable_redis()->set_url(redis_.url());
-    config.mutable_storage()->set_data_dir(data_.path());
     return config;
   }();
   System system_{config_};
