@@ -170,11 +170,16 @@ Task<> Link::ReadFrames(Stream& channel) {
 }
 
 Task<> Link::WriteFrames(Stream& channel) {
-  for (;;) {
+  for (Duration patience = 250ms;;) {
     if (const std::string wire = TakeOutgoing(); !wire.empty()) {
       co_await channel.Write(wire);
-    } else {
+    } else if (connected_ || side_ == Side::kResponder) {
       co_await outgoing_.Wait();
+    } else if (!co_await Within(patience, outgoing_) && !connected_) {
+      // A guest's serial port can deliver a hello before the news that it has a host again, and the
+      // answer is then lost with the channel that seems to have ended.
+      SendHello(epoch_);
+      patience = std::min<Duration>(patience * 2, 30s);
     }
   }
 }

@@ -197,6 +197,22 @@ std::string ErrorAfter(std::vector<Frame> frames) {
   return ErrorOf(link.Serve(channel));
 }
 
+TEST(Link, SaysHelloAgainIfItsFirstIsLost) {
+  Link host(Link::Side::kInitiator, 0);
+  Link guest(Link::Side::kResponder, 1);
+  auto [ours, theirs] = SocketPair();
+  FdStream host_end(std::move(ours));
+  FdStream guest_end(std::move(theirs));
+  TaskSet tasks;
+  tasks.Spawn(host.Serve(host_end));
+  Await(guest_end.Read());
+  tasks.Spawn(guest.Serve(guest_end));
+  tasks.Spawn(EchoStreams(guest));
+  const auto stream = host.Open();
+  Await(stream->Write("ping"));
+  EXPECT_EQ(Await(stream->Read()), "ping");
+}
+
 TEST(Link, ClosesOnAPeerThatBreaksTheProtocol) {
   const Frame open{.type = FrameType::kOpen, .stream = 1};
   std::vector<Frame> flood(
