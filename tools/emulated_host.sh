@@ -11,8 +11,9 @@ set -euo pipefail
 export PATH=$PATH:/usr/sbin:/sbin
 
 readonly cache=${XDG_CACHE_HOME:-$HOME/.cache}/bulkhead
-readonly home=$cache/emulated-host
 readonly modules=(virtio_pci virtio_blk virtio_console 9pnet_virtio 9p overlay ext4 fuse kvm-amd)
+home=$cache/emulated-host-$(sha256sum <<<"${modules[*]}" | cut -c1-8)
+readonly home
 
 fail() { echo "$*" >&2 && exit 1; }
 
