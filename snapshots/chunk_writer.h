@@ -24,6 +24,7 @@ class ChunkWriter {
   // A chunk of the snapshot that this one builds on.
   void Inherit(const ChunkRef& chunk) { Remember(chunk); }
   std::optional<ChunkRef> Find(const Digest& digest);
+  // The snapshot must refer to them, since its last pack is expected to stay.
   Task<std::vector<ChunkRef>> Add(std::vector<std::string> chunks);
   Task<ChunkRef> AddOne(std::string chunk) { co_return (co_await Add({std::move(chunk)})).at(0); }
   // Ends once all that was added is durable.

@@ -58,7 +58,6 @@ PageCopies CopyPages(const PageFile& source, const std::vector<Extent>& extents,
 }
 
 Task<ChunkRef> StorePages(ChunkWriter& writer, ChunkRef root, PageCopies changed, Absent absent) {
-  static const Digest zeros = Digest::Of(std::string(kPageBytes, '\0'));
   std::vector<PageRef> pages(changed.numbers.size());
   for (size_t i = 0; i < pages.size(); ++i) pages[i].number = changed.numbers[i];
   // A page that was written may hold what it held before.
@@ -68,16 +67,21 @@ Task<ChunkRef> StorePages(ChunkWriter& writer, ChunkRef root, PageCopies changed
 
   for (size_t first = 0; first < pages.size(); first += kPagesAtOnce) {
     const size_t count = std::min(kPagesAtOnce, pages.size() - first);
-    const std::vector<ChunkRef> chunks = co_await writer.Add(
+    auto [contents, positions] =
         co_await Offload(Lane::kComputing, [=, copies = PageFile{changed.file}] {
+          static const std::string zeros(kPageBytes, '\0');
           const std::string bytes = copies.Read({first * kPageBytes, count * kPageBytes});
-          std::vector<std::string> split(count);
-          for (size_t i = 0; i < count; ++i) split[i] = bytes.substr(i * kPageBytes, kPageBytes);
-          return split;
-        }));
-    for (size_t i = 0; i < count; ++i) {
-      if (absent != Absent::kZeros || chunks[i].digest != zeros) pages[first + i].chunk = chunks[i];
-    }
+          std::pair<std::vector<std::string>, std::vector<size_t>> needed;
+          for (size_t i = 0; i < count; ++i) {
+            std::string page = bytes.substr(i * kPageBytes, kPageBytes);
+            if (absent == Absent::kZeros && page == zeros) continue;
+            needed.first.push_back(std::move(page));
+            needed.second.push_back(first + i);
+          }
+          return needed;
+        });
+    const std::vector<ChunkRef> chunks = co_await writer.Add(std::move(contents));
+    for (size_t i = 0; i < chunks.size(); ++i) pages[positions[i]].chunk = chunks[i];
   }
   co_return co_await UpdatePageTree(writer, root, std::move(pages));
 }

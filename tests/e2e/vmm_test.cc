@@ -124,7 +124,8 @@ TEST_F(OnFirecracker, ForksShareOneMemoryFileAndTakeProcessesThatWereStartedAhea
 
   ASSERT_TRUE(Eventually([&] { return stack.Vmms().size() == 2; }));
   const auto memory = [&](size_t i) {
-    return Format("/proc/{}/root/vm/template/memory", stack.Vmms().at(i));
+    const Path vm = Format("/proc/{}/root/vm", stack.Vmms().at(i));
+    return vm / (Exists(vm / "served") ? "served" : "template") / "memory";
   };
   EXPECT_TRUE(std::filesystem::equivalent(memory(0), memory(1)));
   HttpClient monitor(Url::Parse(stack.Members().at("worker-1").monitor_url, "http", 80).endpoint);

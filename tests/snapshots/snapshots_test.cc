@@ -32,6 +32,17 @@ TEST_F(Snapshots, ShareChunksWithinATenantAndNotBetweenTwo) {
   EXPECT_GT(others.snapshot().stored_bytes(), kPageBytes);
 }
 
+TEST_F(Snapshots, StoreNothingForZerosOnADisk) {
+  const PageCopies zeros{{7}, Share(OpenFile(folder_ / "zeros", O_RDWR | O_CREAT))};
+  SetFileSize(*zeros.file, kPageBytes);
+  const SnapshotRecord record = Await(
+      contents_.Commit(owner_, {}, [&](ChunkWriter& writer, SnapshotContent& content) -> Task<> {
+        content.set_disk(ToField(co_await StorePages(writer, {}, zeros, Absent::kZeros)));
+      }));
+  EXPECT_EQ(StoredBytes(), 0);
+  EXPECT_FALSE(Await(contents_.Open(owner_.tenant, record)).disk());
+}
+
 TEST_F(Snapshots, AreInvisibleUntilDurable) {
   const auto fail = []() -> Task<> {
     co_await Yield();

@@ -169,8 +169,7 @@ Task<std::shared_ptr<const Imprint>> MicroVmBackend::TryToImprint(MicroVm& vm) {
       StoreResult(vmm_->imprinter()->RecordChanges(vm, *vm.lineage.imprint), imprint));
   if (!error) co_return std::make_shared<const Imprint>(std::move(*imprint));
   vm.lineage.imprint.reset();  // It would only fail again.
-  if (error->code() != Code::kTooLarge)
-    LogWarning("cannot take an imprint with a snapshot", {{"error", error->what()}});
+  LogInfo("a sandbox's snapshots will have no imprints", {{"error", error->what()}});
   co_return nullptr;
 }
 

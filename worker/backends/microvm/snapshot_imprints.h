@@ -15,7 +15,7 @@ class SnapshotImprints {
   // `content` is the snapshot's ContentKey.
   void Add(const std::string& content, std::shared_ptr<const Imprint> imprint) {
     imprints_.emplace_back(content, std::move(imprint));
-    while (Bytes() > kMostBytes) imprints_.pop_front();
+    while (Bytes() > kMostImprintBytes) imprints_.pop_front();
     expiries_.Spawn([this, content]() -> Task<> {
       co_await Sleep(10min);
       imprints_.remove_if([&](const Entry& each) { return each.first == content; });
@@ -30,9 +30,6 @@ class SnapshotImprints {
 
  private:
   using Entry = std::pair<std::string, std::shared_ptr<const Imprint>>;
-
-  // Of the worker's own memory. An imprint takes 15 to 40 MiB.
-  static constexpr uint64_t kMostBytes = 256_MiB;
 
   uint64_t Bytes() const {
     uint64_t bytes = 0;

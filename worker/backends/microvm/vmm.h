@@ -76,6 +76,9 @@ class MicroVm : public Vm {
 // Of a machine that this backend made.
 inline MicroVm& MicroVmOf(Machine& machine) { return dynamic_cast<MicroVm&>(machine.vm()); }
 
+// For the `changes` that a worker keeps, of which each takes 15 to 40 MiB.
+constexpr uint64_t kMostImprintBytes = 256_MiB;
+
 struct Imprint {
   SharedFd process;
   SharedFd filter;

@@ -21,8 +21,6 @@ std::string_view ReviverBinary();
 
 namespace {
 
-constexpr uint64_t kLargestChanges = 64_MiB;
-
 // It changes when the file is replaced, and is 0 if there is none.
 int64_t WrittenAt(const Path& file) {
   std::error_code missing;
@@ -73,7 +71,9 @@ class QemuImprinter final : public Imprinter {
     jail.stand_in = reviver_;
     if (imprint.touches) jail.fds[imprint::kTouchesFd] = imprint.touches->get();
     if (imprint.changes) jail.fds[imprint::kChangesFd] = imprint.changes->get();
-    jail.writable_fds.clear();  // A copy maps its memory privately.
+    jail.limits.memory_bytes +=
+        imprint::kLargestChanges + kMostImprintBytes;  // It is charged for those.
+    jail.writable_fds.clear();                         // A copy maps its memory privately.
     auto vm = std::make_unique<QemuVm>(spec);
     co_await vm->Launch(jailer_, std::move(jail), /*had_egress=*/imprint.changes != nullptr);
     // Limits go by a clock that starts over with the host, so an imprint holds none.
@@ -85,18 +85,19 @@ class QemuImprinter final : public Imprinter {
 
   Task<Imprint> RecordChanges(Vm& vm, const Imprint& earlier) override {
     const pid_t process = dynamic_cast<QemuVm&>(vm).pid();
-    Checked(tgkill(process, process, imprint::kRecordSignal), "signal the recorder");
-    // A command that came meanwhile would be in the imprint, half read.
-    co_await WithDeadline(30s, "recording an imprint", dynamic_cast<QemuVm&>(vm).AwaitRecorder());
+    const auto signal = [process] {
+      Checked(tgkill(process, process, imprint::kRecordSignal), "signal the recorder");
+    };
+    co_await WithDeadline(30s, "recording an imprint",
+                          dynamic_cast<QemuVm&>(vm).AwaitRecorder(signal));
     const SharedFd changes =
         co_await Offload([process] { return Share(QemuVm::Borrow(process, kRecordedFd)); });
     // That only a file in memory can be sealed shows that it is one.
     struct stat status{};
     if (fcntl(changes->get(), F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK) != 0 ||
-        fstat(changes->get(), &status) != 0)
+        fstat(changes->get(), &status) != 0 ||
+        std::cmp_greater(status.st_size, imprint::kLargestChanges))
       Fail(Code::kInternal, "the recorder gave up: {}", vm.LastWords());
-    if (std::cmp_greater(status.st_size, kLargestChanges))
-      Fail(Code::kTooLarge, "the emulator has changed too much");
     co_return Imprint{earlier.process, earlier.filter, nullptr, changes,
                       static_cast<uint64_t>(status.st_size)};
   }

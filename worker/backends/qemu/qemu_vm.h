@@ -24,7 +24,9 @@ class QemuVm final : public MicroVm {
   Task<> LimitDisk(DiskRates rates);
   // One of its descriptors, or none. It may be anything, and blocks.
   static Fd Borrow(pid_t process, int descriptor);
-  Task<> AwaitRecorder() { return qmp_->AwaitRecorder(); }
+  Task<> AwaitRecorder(std::function<void()> start) {
+    return qmp_->AwaitRecorder(std::move(start));
+  }
   pid_t pid() { return qemu_->pid(); }
 
   Task<Channels> Resume() override;

@@ -41,8 +41,11 @@ Task<> Qmp::AwaitStopByDisk() {
   while (!std::exchange(stopped_by_disk_, false)) co_await NextMessage();
 }
 
-Task<> Qmp::AwaitRecorder() {
-  while (!std::exchange(recorded_, false)) co_await NextMessage();
+Task<> Qmp::AwaitRecorder(std::function<void()> start) {
+  const auto turn = co_await turn_.Acquire();  // A command would be in the imprint, half read.
+  recorded_ = false;                           // Nobody may have waited for the last.
+  start();
+  while (!recorded_) co_await NextMessage();
 }
 
 Task<> Qmp::Listen() {

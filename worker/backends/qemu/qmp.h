@@ -24,8 +24,8 @@ class Qmp {
   Task<> AwaitMigration();
   // Until a disk's error has stopped the VM, since the last call.
   Task<> AwaitStopByDisk();
-  // Until the recorder of imprints has said that it is done, since the last call.
-  Task<> AwaitRecorder();
+  // Calls `start`, and waits until the recorder of imprints says that it is done.
+  Task<> AwaitRecorder(std::function<void()> start);
 
  private:
   Task<> Listen();

@@ -26,6 +26,7 @@ constexpr int kRecordSignal = SIGFPE;
 constexpr const char* kRecordedEvent = "BULKHEAD_RECORDED";
 
 constexpr uint64_t kPageBytes = 4096;
+constexpr uint64_t kLargestChanges = 64 << 20;  // More would hold the VM up for too long.
 // The reviver lies below, where a position-independent program has nothing.
 constexpr uint64_t kReviverEnd = 1ULL << 40;
 

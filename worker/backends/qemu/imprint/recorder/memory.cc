@@ -146,6 +146,8 @@ class MemoryWriter {
   }
 
   void CopyRun(uint64_t start, uint64_t end, int protection) {
+    if (file_size_ + end - start > kLargestChanges)
+      Refuse("record the changes", "they are too many");
     Note({start, end - start, protection, kChangesFd, file_size_});
     Write(At(start), end - start, file_size_);
     file_size_ += end - start;

@@ -4,12 +4,12 @@
 #include <ucontext.h>
 
 #include <csetjmp>
+#include <tuple>
 
 #include "worker/backends/qemu/imprint/layout.h"
 #include "worker/backends/qemu/imprint/recorder/parts.h"
 #include "worker/backends/qemu/imprint/require.h"
 #include "worker/backends/qemu/preload/contract.h"
-#include <tuple>
 
 namespace bulkhead::imprint {
 namespace {
