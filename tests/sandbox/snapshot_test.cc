@@ -114,8 +114,8 @@ TEST_F(OnMicroVms, MemoryThatAGuestFreesGoesBackAndSnapshotsStayRight) {
     sandbox.Save();
     sandbox.Sh("rm /dev/shm/large");
     EXPECT_TRUE(Eventually([&] { return WrittenMibOfVmm() + 120 < full; })) << restored;
-    const std::string sum = sandbox.Sh("yes | head -c 60M > /dev/shm/again; cksum /dev/shm/*");
-    EXPECT_EQ(sandbox.Fork()[0].Sh("cksum /dev/shm/*"), sum);
+    const std::string sum = sandbox.Sh("yes | head -c 60M > /dev/shm/again; md5sum /dev/shm/*");
+    EXPECT_EQ(sandbox.Fork()[0].Sh("md5sum /dev/shm/*"), sum);
     sandbox.Sh("rm /dev/shm/again");
     const auto all = FromJson<SandboxList>(stack_.Http("GET", "/v1/sandboxes").body);
     for (const Sandbox& each : all.sandboxes()) {
@@ -137,7 +137,7 @@ TEST_F(OnMicroVms, DamageThatIsMetLaterEndsTheVmAndIsReported) {
     for (uint64_t at = 100; at < fs::file_size(pack); at += 1_MiB)
       WriteAt(file.get(), at, "damage");
   }
-  EXPECT_NE(ErrorOf([&] { sandbox.Sh("cksum /dev/shm/f"); }), "no error");
+  ASSERT_THAT(ErrorOf([&] { sandbox.Sh("cat /dev/shm/f > /dev/null"); }), HasSubstr("LOST"));
   EXPECT_TRUE(Becomes(sandbox, Sandbox::PAUSED));
   EXPECT_THAT(ErrorOf([&] { sandbox.Resume(); }),
               AllOf(HasSubstr("DATA_LOSS"), HasSubstr("corrupt")));
@@ -159,7 +159,7 @@ TEST(InS3, AResumeWithAnEmptyCacheFetchesLittleBeforeItsFirstResult) {
     GTEST_SKIP() << "needs FUSE";
   const auto sandbox = SandboxHandle::Create(stack);
   sandbox.Hold(200);
-  const std::string sum = sandbox.Sh("cksum held");
+  const std::string sum = sandbox.Sh("md5sum held");
   const double stored = sandbox.Save().stored_bytes();
   sandbox.Sh("head -c 1M /dev/urandom > written");
   sandbox.Pause();
@@ -172,7 +172,7 @@ TEST(InS3, AResumeWithAnEmptyCacheFetchesLittleBeforeItsFirstResult) {
   std::puts(Format("Fetched {:.1f} of {:.1f} MiB.", fetched / 1_MiB, stored / 1_MiB).c_str());
   EXPECT_GT(fetched, 1_MiB);
   EXPECT_LT(fetched, stored / 4);
-  EXPECT_EQ(sandbox.Sh("cksum held"), sum);
+  EXPECT_EQ(sandbox.Sh("md5sum held"), sum);
 }
 
 using FirstPython = SandboxTest;
