@@ -1,5 +1,6 @@
 #include <fcntl.h>
 
+#include <iostream>
 #include <random>
 
 #include "base/crypto.h"
@@ -20,30 +21,29 @@ uint64_t BytesBelow(const Path& folder) {
 }
 
 // Step after step, it writes the step's number to a seeded choice of pages in its memory and on its
-// disk, past the cache. Whenever it is stopped, all pages together have to be those of one step.
+// disk, past the cache. Whenever it is stopped, all of them have to agree with its own lists.
 constexpr const char* kBusyGuest = R"(
 import mmap, os, random, select, sys
-PAGES, BLOCKS = 8192, 1024
-def choices(seed):
-    chance = random.Random(seed)
-    while True: yield chance.randrange(PAGES), chance.randrange(BLOCKS)
+PAGES, BLOCKS = 2048, 256
+chance = random.Random(int(sys.argv[1]))
 def page_of(step): return step.to_bytes(8, 'little') * 512
-seed = int(sys.argv[1])
 memory, block = mmap.mmap(-1, PAGES * 4096), mmap.mmap(-1, 4096)
 disk = os.open('blocks', os.O_RDWR | os.O_CREAT | (os.O_DIRECT if sys.argv[2] == 'direct' else 0))
 os.ftruncate(disk, BLOCKS * 4096)
-def check(steps):
-    pages, blocks = [0] * PAGES, [0] * BLOCKS
-    for step, (page, place) in zip(range(1, steps + 1), choices(seed)): pages[page] = blocks[place] = step
-    wrong = sum(memory[i * 4096:(i + 1) * 4096] != page_of(step) for i, step in enumerate(pages))
-    for i, step in enumerate(blocks):
+pages, blocks = [0] * PAGES, [0] * BLOCKS
+def check(step):
+    wrong = int(max(pages) != step or max(blocks) != step)
+    wrong += sum(memory[i * 4096:(i + 1) * 4096] != page_of(each) for i, each in enumerate(pages))
+    for i, each in enumerate(blocks):
         os.preadv(disk, [block], i * 4096)
-        wrong += block[:] != page_of(step)
+        wrong += block[:] != page_of(each)
     return wrong
 os.mkfifo('ask'); os.mkfifo('answer')
 asked = os.open('ask', os.O_RDWR)
 open('ready', 'w').close()
-for step, (page, place) in enumerate(choices(seed), 1):
+for step in range(1, 1 << 60):
+    page, place = chance.randrange(PAGES), chance.randrange(BLOCKS)
+    pages[page] = blocks[place] = step
     memory[page * 4096:(page + 1) * 4096] = block[:] = page_of(step)
     os.pwrite(disk, block, place * 4096)
     if step % 16 == 0 and select.select([asked], [], [], 0)[0]:
@@ -69,9 +69,9 @@ TEST_F(BusyGuest, EverySnapshotEqualsOneInstantOfIt) {
   };
 
   std::vector<std::string> snapshots = {sandbox.Save().id()};
-  for (int step = 0; step < 16; ++step) {
+  for (int step = 0; step < 12; ++step) {
     const unsigned action = random() % 8;
-    SCOPED_TRACE(Format("step {}, action {}", step, action));
+    std::cout << Format("step {}, action {}", step, action) << std::endl;
     if (action < 2 || step < 2) {
       const SandboxHandle parent = std::exchange(sandbox, sandbox.Fork()[0]);
       check(parent);

@@ -40,9 +40,8 @@ int Advise(void* address, size_t length, int advice) asm("madvise");
 #pragma GCC visibility pop
 
 void* Map(void* address, size_t length, int protection, int flags, int file, off_t offset) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  void* const mapped =
-      reinterpret_cast<void*>(syscall(SYS_mmap, address, length, protection, flags, file, offset));
+  const long result = syscall(SYS_mmap, address, length, protection, flags, file, offset);
+  void* const mapped = reinterpret_cast<void*>(result);  // NOLINT(performance-no-int-to-ptr)
   if (mapped == MAP_FAILED || !IsMemoryFile(file) || access(kServedMemory, F_OK) != 0)
     return mapped;
   served_memory = mapped;
