@@ -12,13 +12,13 @@ static_assert(SecretKey::kNonceBytes == crypto_aead_xchacha20poly1305_ietf_NPUBB
 static_assert(SecretKey::kTagBytes == crypto_aead_xchacha20poly1305_ietf_ABYTES);
 
 unsigned char* Octets(char* bytes) { return reinterpret_cast<unsigned char*>(bytes); }
-const unsigned char* Octets(const char* bytes) {
-  return reinterpret_cast<const unsigned char*>(bytes);
+const unsigned char* Octets(std::string_view bytes) {
+  return reinterpret_cast<const unsigned char*>(bytes.data());
 }
 
 const unsigned char* WholeNonce(std::string_view nonce) {
   if (nonce.size() != SecretKey::kNonceBytes) Fail(Code::kDataLoss, "a nonce has the wrong length");
-  return Octets(nonce.data());  // NOLINT(bugprone-suspicious-stringview-data-usage): checked above.
+  return Octets(nonce);
 }
 
 }  // namespace
@@ -33,17 +33,17 @@ SecretKey::~SecretKey() { sodium_memzero(bytes_.data(), bytes_.size()); }
 
 SecretKey SecretKey::Derive(std::string_view purpose) const {
   SecretKey derived = *this;
-  crypto_generichash(Octets(derived.bytes_.data()), kBytes, Octets(purpose.data()), purpose.size(),
-                     Octets(bytes_.data()), kBytes);
+  crypto_generichash(Octets(derived.bytes_.data()), kBytes, Octets(purpose), purpose.size(),
+                     Octets(bytes()), kBytes);
   return derived;
 }
 
 void SecretKey::Encrypt(std::string_view nonce, std::string_view plain, std::string& out) const {
   const size_t start = out.size();
   out.resize(start + plain.size() + kTagBytes);
-  crypto_aead_xchacha20poly1305_ietf_encrypt(Octets(&out[start]), nullptr, Octets(plain.data()),
+  crypto_aead_xchacha20poly1305_ietf_encrypt(Octets(&out[start]), nullptr, Octets(plain),
                                              plain.size(), nullptr, 0, nullptr, WholeNonce(nonce),
-                                             Octets(bytes_.data()));
+                                             Octets(bytes()));
 }
 
 std::optional<std::string> SecretKey::Decrypt(std::string_view nonce,
@@ -51,8 +51,8 @@ std::optional<std::string> SecretKey::Decrypt(std::string_view nonce,
   if (encrypted.size() < kTagBytes) return std::nullopt;
   std::string plain(encrypted.size() - kTagBytes, '\0');
   const int failed = crypto_aead_xchacha20poly1305_ietf_decrypt(
-      Octets(plain.data()), nullptr, nullptr, Octets(encrypted.data()), encrypted.size(), nullptr,
-      0, WholeNonce(nonce), Octets(bytes_.data()));
+      Octets(plain.data()), nullptr, nullptr, Octets(encrypted), encrypted.size(), nullptr, 0,
+      WholeNonce(nonce), Octets(bytes()));
   return failed ? std::nullopt : std::optional(std::move(plain));
 }
 

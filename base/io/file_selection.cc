@@ -3,6 +3,8 @@
 #include <fnmatch.h>
 #include <sys/stat.h>
 
+#include <ranges>
+
 #include "base/error.h"
 #include "base/text/text.h"
 
@@ -42,9 +44,8 @@ std::optional<SelectedFile> FileSelection::Next() {
     if (!facts || S_ISSOCK(facts->mode) || (excluded && !excluded_.has_exceptions())) continue;
     if (S_ISDIR(facts->mode) && next.with_contents) {
       const std::set<std::string> names = tree_.List(next.path);
-      for (auto name = names.rbegin(); name != names.rend(); ++name)
-        pending_.push_front(
-            {Path(next.path) / *name, (Path(next.name) / *name).lexically_normal()});
+      for (const std::string& name : std::views::reverse(names))
+        pending_.push_front({Path(next.path) / name, (Path(next.name) / name).lexically_normal()});
     }
     if (!excluded) return SelectedFile{next.path, next.name, *facts, next.alone};
   }

@@ -85,7 +85,7 @@ Task<int> WorkerCommand(const RoleOptions& options) {
 }
 
 Task<> NameFasterVmm(ApiAccess access) {
-  ApiClient api(std::move(access));
+  ApiClient api(access);
   PoolStatus pool;
   for (; pool.workers().empty(); co_await Sleep(20ms))
     pool = co_await api.Call<PoolStatus>("GET", "/v1/pool");

@@ -1,6 +1,5 @@
 #include <fcntl.h>
 
-#include <iostream>
 #include <random>
 
 #include "base/crypto.h"
@@ -71,7 +70,7 @@ TEST_F(BusyGuest, EverySnapshotEqualsOneInstantOfIt) {
   std::vector<std::string> snapshots = {sandbox.Save().id()};
   for (int step = 0; step < 12; ++step) {
     const unsigned action = random() % 8;
-    std::cout << Format("step {}, action {}", step, action) << std::endl;
+    SCOPED_TRACE(Format("step {}, action {}", step, action));
     if (action < 2 || step < 2) {
       const SandboxHandle parent = std::exchange(sandbox, sandbox.Fork()[0]);
       check(parent);

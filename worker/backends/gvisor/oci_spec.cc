@@ -27,8 +27,7 @@ std::vector<Path> SentrySpec::Images() const {
 }
 
 std::string OciSpecOf(const SentrySpec& spec) {
-  using Json = nlohmann::json;
-  Json mounts = Json::array();
+  nlohmann::json mounts = nlohmann::json::array();
   const auto mount = [&](const std::string& target, const char* type, const std::string& option) {
     mounts.push_back(
         {{"destination", target}, {"source", target}, {"type", type}, {"options", {option}}});
@@ -37,19 +36,19 @@ std::string OciSpecOf(const SentrySpec& spec) {
   if (!spec.seed.empty()) mount("/seed", "erofs", "ro");
   mount("/disk", "bind", Format("size={}", spec.size.disk_mib * 1_MiB));
 
-  Json all = Json::array();
+  nlohmann::json all = nlohmann::json::array();
   for (const std::string_view name : Split(kGuestCapabilities, ' '))
     all.push_back(Format("CAP_{}", name));
-  const Json process = {
+  const nlohmann::json process = {
       {"args", {"/init"}},
       {"env", {Format("GVISOR_VCPUS={}", spec.size.vcpus)}},
       {"cwd", "/"},
       {"capabilities", {{"bounding", all}, {"effective", all}, {"permitted", all}}}};
-  return Json{{"ociVersion", "1.0.0"},
-              {"hostname", "sandbox"},
-              {"root", {{"path", "/"}}},
-              {"process", process},
-              {"mounts", mounts}}
+  return nlohmann::json{{"ociVersion", "1.0.0"},
+                        {"hostname", "sandbox"},
+                        {"root", {{"path", "/"}}},
+                        {"process", process},
+                        {"mounts", mounts}}
       .dump();
 }
 

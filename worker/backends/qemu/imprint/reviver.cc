@@ -80,10 +80,10 @@ void Revive() {
     if (region.source != Region::kKernel) Map(region);
   }
   const auto memory = std::ranges::find(regions, kMemoryFd, &Region::source);
+  Require(memory != regions.end(), "find the memory");
+  const uint64_t base = memory->address - memory->offset;
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  Require(memory != regions.end() &&
-              MapServedParts(reinterpret_cast<void*>(memory->address - memory->offset)),
-          "map the memory");
+  Require(MapServedParts(reinterpret_cast<void*>(base)), "map the memory");
   MoveKernelPages(regions, header.vdso, kOutOfTheWay, header.vdso);
   Prefetch();
   syscall(SYS_arch_prctl, ARCH_SET_FS, header.thread_pointer);
