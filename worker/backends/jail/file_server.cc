@@ -169,13 +169,20 @@ void WriteServed(fuse_req_t request, fuse_ino_t inode, const char* bytes, size_t
            });
 }
 
+// Whoever needs a file knows its name, and whoever walks the temporary folder has no use for it.
+void ListNothing(fuse_req_t request, fuse_ino_t /*inode*/, size_t /*size*/, off_t /*offset*/,
+                 fuse_file_info* /*folder*/) {
+  fuse_reply_buf(request, nullptr, 0);
+}
+
 constexpr fuse_lowlevel_ops kOperations{.init = Negotiate,
                                         .lookup = LookUpName,
                                         .getattr = GetAttributes,
                                         .setattr = SetAttributes,
                                         .open = OpenServed,
                                         .read = ReadServed,
-                                        .write = WriteServed};
+                                        .write = WriteServed,
+                                        .readdir = ListNothing};
 
 }  // namespace
 
