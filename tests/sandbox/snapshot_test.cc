@@ -5,6 +5,7 @@
 #include "base/crypto.h"
 #include "tests/sandbox/sandbox_test.h"
 #include "tests/support/isolation.h"
+#include "tests/support/test_host.h"
 #include "tests/support/weed.h"
 
 namespace bulkhead {

@@ -6,6 +6,7 @@
 #include "base/text/text.h"
 #include "schemas/config.pb.h"
 #include "tests/support/async.h"
+#include "tests/support/test_host.h"
 
 namespace bulkhead {
 
