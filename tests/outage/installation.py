@@ -53,7 +53,9 @@ class Installation:
         """Stops every process in its tracks, and only after `meanwhile` ends them."""
         family = [self.up.process.pid, *self.up.process.descendants()]
         _signal(family, signal.SIGSTOP)
-        wait_for("all to stop", lambda: all(state_of(pid) in "TZ" for pid in family))
+        # Not the VMMs: one that waits for a page from its stopped worker can only be killed.
+        members = self.up.members().values()
+        wait_for("all to stop", lambda: all(state_of(pid) in "TZ" for pid in members))
         meanwhile()
         _signal([*family, *self.up.process.descendants()], signal.SIGKILL)
         self.up.process.kill()
