@@ -11,7 +11,7 @@ set -euo pipefail
 export PATH=$PATH:/usr/sbin:/sbin
 
 readonly cache=${XDG_CACHE_HOME:-$HOME/.cache}/bulkhead
-readonly modules=(virtio_pci virtio_blk virtio_console 9pnet_virtio 9p overlay ext4 fuse kvm-amd)
+readonly modules=(virtio_pci virtio_blk virtio_console 9pnet_virtio 9p overlay ext4 fuse loop kvm-amd)
 home=$cache/emulated-host-$(sha256sum <<<"${modules[*]}" | cut -c1-8)
 readonly home
 
@@ -69,10 +69,11 @@ write_initramfs "$@"
 cd "$work"
 # An input that never ends. At its end QEMU would close the port, and the command could not print.
 mkfifo input
+# QEMU finds a translation by its virtual address, so with norandmaps a program is translated once.
 qemu-system-x86_64 -nodefaults -no-user-config -no-reboot -display none \
   -machine q35 -accel tcg -cpu EPYC -smp "${BULKHEAD_TEST_HOST_CPUS:-2}" -m 6G \
   -kernel ../kernel/vmlinuz -initrd initramfs.cpio \
-  -append 'console=ttyS0 quiet panic=-1 mitigations=off init_on_alloc=0 tsc=reliable' \
+  -append 'console=ttyS0 quiet panic=-1 mitigations=off init_on_alloc=0 tsc=reliable norandmaps' \
   -serial file:console \
   -drive file=../disk,format=raw,if=virtio,cache=unsafe,discard=unmap \
   -virtfs local,path=/,mount_tag=machine,security_model=none,readonly=on,multidevs=remap \

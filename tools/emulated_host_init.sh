@@ -17,7 +17,7 @@ mount -t overlay -o lowerdir=/machine,upperdir=/changes/upper,workdir=/changes/w
 mount -t devtmpfs devtmpfs /new/dev
 mount -t proc proc /new/proc
 mount -t sysfs sysfs /new/sys
-mount -t cgroup2 cgroup2 /new/sys/fs/cgroup
+mount -t cgroup2 -o favordynmods cgroup2 /new/sys/fs/cgroup
 mount -t tmpfs -o mode=0755 tmpfs /new/run
 mkdir /new/dev/pts /new/run/disk
 mount -t devpts devpts /new/dev/pts
