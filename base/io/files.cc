@@ -97,6 +97,12 @@ void MoveDurably(const Path& from, const Path& to) {
   Sync(std::filesystem::absolute(to).parent_path());
 }
 
+uint64_t FileSize(const Fd& file) {
+  struct stat status{};
+  Checked(fstat(file.get(), &status), "measure a file");
+  return status.st_size;
+}
+
 void SetFileSize(const Fd& file, uint64_t size) {
   Checked(ftruncate(file.get(), static_cast<off_t>(size)), "size a file");
 }

@@ -31,6 +31,7 @@ void WriteFile(const Path& path, std::string_view bytes, mode_t mode = 0600);
 void WriteFileDurably(const Path& path, std::string_view bytes, mode_t mode = 0600);
 // The same for `to`.
 void MoveDurably(const Path& from, const Path& to);
+uint64_t FileSize(const Fd& file);
 void SetFileSize(const Fd& file, uint64_t size);
 
 struct Extent {

@@ -1,7 +1,6 @@
 #include "worker/backends/gvisor/checkpoint.h"
 
 #include <fcntl.h>
-#include <sys/stat.h>
 
 #include <numeric>
 
@@ -17,12 +16,6 @@ namespace {
 
 SharedFd NamelessFile(const Path& folder) { return Share(OpenFile(folder, O_TMPFILE | O_RDWR)); }
 
-uint64_t LengthOf(const SharedFd& file) {
-  struct stat status{};
-  Checked(fstat(file->get(), &status), "measure a checkpoint");
-  return status.st_size;
-}
-
 uint64_t WholePages(uint64_t bytes) { return (bytes + kPageBytes - 1) / kPageBytes * kPageBytes; }
 
 void CopyRange(const SharedFd& from, uint64_t offset, uint64_t length, const SharedFd& to,
@@ -35,7 +28,7 @@ void CopyRange(const SharedFd& from, uint64_t offset, uint64_t length, const Sha
 // A page moves in the file whenever one before it comes or goes, so none is compared with the last
 // snapshot's by its place. The writer knows those that are stored by their digests.
 Task<ChunkRef> StoreFile(SharedFd file, ChunkWriter& writer) {
-  const uint64_t size = WholePages(LengthOf(file));
+  const uint64_t size = WholePages(FileSize(*file));
   SetFileSize(*file, size);
   PageCopies all{std::vector<uint32_t>(size / kPageBytes), std::move(file)};
   std::iota(all.numbers.begin(), all.numbers.end(), 0);
@@ -60,13 +53,13 @@ std::vector<Fd> Checkpoint::Reopen(int flags) const {
   return files;
 }
 
-uint64_t Checkpoint::size() const { return LengthOf(state) + LengthOf(index) + LengthOf(pages); }
+uint64_t Checkpoint::size() const { return FileSize(*state) + FileSize(*index) + FileSize(*pages); }
 
 Task<> Checkpoint::Store(ChunkWriter& writer, SnapshotContent& content, const Path& scratch) const {
   CheckpointSizes sizes;
-  sizes.set_state(LengthOf(state));
-  sizes.set_index(LengthOf(index));
-  sizes.set_pages(LengthOf(pages));
+  sizes.set_state(FileSize(*state));
+  sizes.set_index(FileSize(*index));
+  sizes.set_pages(FileSize(*pages));
   const SharedFd joined = NamelessFile(scratch);
   co_await Offload([joined, sizes, first = state, second = index] {
     CopyRange(first, 0, sizes.state(), joined, 0);

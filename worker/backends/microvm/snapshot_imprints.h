@@ -3,6 +3,7 @@
 #pragma once
 
 #include <list>
+#include <set>
 
 #include "base/async/combinators.h"
 #include "base/async/task_set.h"
@@ -32,8 +33,11 @@ class SnapshotImprints {
   using Entry = std::pair<std::string, std::shared_ptr<const Imprint>>;
 
   uint64_t Bytes() const {
+    std::set<SharedFd> files;
+    for (const auto& [content, imprint] : imprints_)
+      files.insert({imprint->changes, imprint->base});
     uint64_t bytes = 0;
-    for (const Entry& each : imprints_) bytes += each.second->changed_bytes;
+    for (const SharedFd& file : files) bytes += file ? FileSize(*file) : 0;
     return bytes;
   }
 

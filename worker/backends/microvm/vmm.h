@@ -76,7 +76,7 @@ class MicroVm : public Vm {
 // Of a machine that this backend made.
 inline MicroVm& MicroVmOf(Machine& machine) { return dynamic_cast<MicroVm&>(machine.vm()); }
 
-// For the `changes` that a worker keeps, of which each takes 15 to 40 MiB.
+// For the `changes` that a worker keeps. A VM's first take 15 to 40 MiB.
 constexpr uint64_t kMostImprintBytes = 256_MiB;
 
 struct Imprint {
@@ -84,7 +84,7 @@ struct Imprint {
   SharedFd filter;
   SharedFd touches;  // May be null.
   SharedFd changes;  // Null for a template's.
-  uint64_t changed_bytes = 0;
+  SharedFd base;     // Earlier changes that those build on. May be null.
 };
 
 // Starts VMs as copies of an emulator that has run them already. See

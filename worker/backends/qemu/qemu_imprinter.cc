@@ -71,9 +71,10 @@ class QemuImprinter final : public Imprinter {
     jail.stand_in = reviver_;
     if (imprint.touches) jail.fds[imprint::kTouchesFd] = imprint.touches->get();
     if (imprint.changes) jail.fds[imprint::kChangesFd] = imprint.changes->get();
-    jail.limits.memory_bytes +=
-        imprint::kLargestChanges + kMostImprintBytes;  // It is charged for those.
-    jail.writable_fds.clear();                         // A copy maps its memory privately.
+    if (imprint.base) jail.fds[imprint::kBaseFd] = imprint.base->get();
+    // It is charged for those that it records.
+    jail.limits.memory_bytes += 2 * imprint::kLargestChanges + kMostImprintBytes;
+    jail.writable_fds.clear();  // A copy maps its memory privately.
     auto vm = std::make_unique<QemuVm>(spec);
     co_await vm->Launch(jailer_, std::move(jail), /*had_egress=*/imprint.changes != nullptr);
     // Limits go by a clock that starts over with the host, so an imprint holds none.
@@ -98,8 +99,11 @@ class QemuImprinter final : public Imprinter {
         fstat(changes->get(), &status) != 0 ||
         std::cmp_greater(status.st_size, imprint::kLargestChanges))
       Fail(Code::kInternal, "the recorder gave up: {}", vm.LastWords());
-    co_return Imprint{earlier.process, earlier.filter, nullptr, changes,
-                      static_cast<uint64_t>(status.st_size)};
+    SharedFd& base = dynamic_cast<QemuVm&>(vm).imprint_base;
+    const std::string flag = ReadAt(changes->get(), offsetof(imprint::Header, has_base), 1);
+    const bool has_base = flag == "\1";
+    if (!has_base) base = changes;
+    co_return Imprint{earlier.process, earlier.filter, nullptr, changes, has_base ? base : nullptr};
   }
 
   Task<SharedFd> Touches(Vm& vm) override {

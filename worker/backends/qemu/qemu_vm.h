@@ -43,6 +43,8 @@ class QemuVm final : public MicroVm {
   Task<ExitStatus> Wait() override { return qemu_->Wait(); }
   std::string LastWords() override { return console_ ? console_->LastWords() : ""; }
 
+  SharedFd imprint_base;  // The last changes that the recorder wrote in full.
+
  private:
   Path SocketPath(Channel channel) const;
   Task<> OutlastFullDisk();

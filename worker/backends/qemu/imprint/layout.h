@@ -6,6 +6,7 @@
 // process's place, maps the file copy-on-write, and hands over to the recorder in it.
 //
 // A copy can be recorded in turn, and runs on. That file has only what has changed since the first.
+// It is the base of the copy's next ones, which leave out the pages that it has, until it is stale.
 //
 // This header is all that those two and the worker share.
 #pragma once
@@ -17,7 +18,14 @@
 namespace bulkhead::imprint {
 
 // The process's own descriptors are lower. A copy must be given the like of each.
-enum Descriptor : int { kImprintFd = 13, kFilterFd, kTouchesFd, kChangesFd, kInheritedFds };
+enum Descriptor : int {
+  kImprintFd = 13,
+  kFilterFd,
+  kTouchesFd,
+  kChangesFd,
+  kBaseFd,
+  kInheritedFds
+};
 
 // Sent to the main thread, it has the imprint written. QEMU's threads block nearly all others.
 constexpr int kRecordSignal = SIGFPE;
@@ -48,11 +56,12 @@ struct Touch {
   uint64_t written;  // A flag, as wide as the rest so that the file has no padding.
 };
 
-// The start of either file.
+// The start of each file.
 struct Header {
   uint64_t vdso;
   uint64_t thread_pointer;
   void (*carry_on)();
+  uint64_t has_base;  // A flag.
   uint64_t region_count;
   std::array<Region, 16384> regions;  // A later one replaces what it overlaps.
 };

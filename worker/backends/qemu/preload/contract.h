@@ -21,8 +21,10 @@ enum QemuFd : int {
   kLoadFd,
   kSaveFd,
   kServedPartsFd,  // If it has served memory: the offset and length of each part that is needed.
+  // keeps this, which is the base of its next imprint,
+  kKeptFd = 125,
   // and makes these for the worker to take.
-  kRecordedFd = 126,
+  kRecordedFd,
   kFaultsFd,
 };
 

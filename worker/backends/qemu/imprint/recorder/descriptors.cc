@@ -130,7 +130,8 @@ bool IsFirstImprint(dev_t device, ino_t inode) {
 void NoteDescriptors(int output) {
   file_count = 0;
   for (Numbers numbers("/proc/self/fd"); const auto number = numbers.Next();) {
-    if (number == numbers.fd() || number == output || number == kFaultsFd) continue;
+    if (number == numbers.fd() || number == output || number == kFaultsFd || number == kKeptFd)
+      continue;
     if (number >= kMostFiles) Refuse("record the descriptors", "there are too many");
     files[file_count++] = Describe(*number);
   }

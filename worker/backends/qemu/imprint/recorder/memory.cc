@@ -18,7 +18,8 @@
 namespace bulkhead::imprint {
 namespace {
 
-constexpr uint64_t kStackBytes = 8 << 20;  // A copy's cannot grow.
+constexpr uint64_t kStackBytes = 8 << 20;        // A copy's cannot grow.
+constexpr uint64_t kWidestGap = 2 * kPageBytes;  // So few pages are not worth another region.
 
 // Where the kernel takes the heap and the arguments to be.
 prctl_mm_map landmarks;
@@ -40,6 +41,7 @@ bool IsGuard(uint64_t page) {
 class MemoryWriter {
  public:
   MemoryWriter(Header& header, int output) : header_(header), output_(output) {
+    header_.has_base = base_.size() > 0;
     header_.region_count = 0;
   }
   MemoryWriter(const MemoryWriter&) = delete;
@@ -91,6 +93,12 @@ class MemoryWriter {
   void Finish() {
     Write(&header_, offsetof(Header, regions) + header_.region_count * sizeof(Region), 0);
     Require(ftruncate(output_, static_cast<off_t>(file_size_)) == 0, "write the imprint");
+    if (output_ == kImprintFd) return;
+    if (!header_.has_base) {
+      dup2(output_, kKeptFd);
+    } else if (file_size_ > base_.size() * 3 / 4) {
+      close(kKeptFd);
+    }
   }
 
  private:
@@ -117,12 +125,11 @@ class MemoryWriter {
     file_size_ += last - first;
   }
 
-  // The pages that are no longer their file's, or blank. A few between them are worth a region.
+  // The pages that are no longer their file's, or blank.
   void CopyWritten(uint64_t start, uint64_t end, int protection) {
     constexpr uint64_t kPresent = 1ULL << 63;
     constexpr uint64_t kSwapped = 1ULL << 62;
     constexpr uint64_t kOfAFile = 1ULL << 61;
-    constexpr uint64_t kWidestGap = 2 * kPageBytes;
     static std::array<uint64_t, 8192> entries;
     uint64_t run = start;
     uint64_t run_end = start;
@@ -145,7 +152,22 @@ class MemoryWriter {
     CopyRun(run, run_end, protection);
   }
 
+  // To compare a page with the base's costs a fifth of what a new page of the file does.
   void CopyRun(uint64_t start, uint64_t end, int protection) {
+    uint64_t unwritten = start;
+    for (uint64_t page = start; page < end; page += kPageBytes) {
+      const auto [size, offset] = base_.Find(page, end);
+      if (size > kWidestGap || size == end - start) {
+        WriteRun(unwritten, page, protection);
+        Note({page, size, protection, kBaseFd, offset});
+        unwritten = page + size;
+      }
+      page += size;
+    }
+    WriteRun(unwritten, end, protection);
+  }
+
+  void WriteRun(uint64_t start, uint64_t end, int protection) {
     if (file_size_ + end - start > kLargestChanges)
       Refuse("record the changes", "they are too many");
     Note({start, end - start, protection, kChangesFd, file_size_});
@@ -161,6 +183,7 @@ class MemoryWriter {
 
   Header& header_;
   const int output_;
+  Base base_;
   const int pagemap_ = open("/proc/self/pagemap", O_RDONLY);
   uint64_t file_size_ = (sizeof(Header) / kPageBytes + 1) * kPageBytes;
 };
@@ -194,8 +217,9 @@ void WriteMemory(int output, void (*carry_on)()) {
   header.vdso = getauxval(AT_SYSINFO_EHDR);
   header.thread_pointer = reinterpret_cast<uint64_t>(__builtin_thread_pointer());
   header.carry_on = carry_on;
+  std::string_view maps = ReadProc("/proc/self/maps");  // Before the base is among them.
   MemoryWriter writer(header, output);
-  for (std::string_view maps = ReadProc("/proc/self/maps"); !maps.empty();) {
+  while (!maps.empty()) {
     const std::string_view line = maps.substr(0, maps.find('\n'));
     writer.Add(line);
     maps.remove_prefix(line.size() + 1);

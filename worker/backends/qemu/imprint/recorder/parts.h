@@ -8,6 +8,9 @@
 #include <sys/types.h>
 
 #include <optional>
+#include <span>
+
+#include "worker/backends/qemu/imprint/layout.h"
 
 namespace bulkhead::imprint {
 
@@ -31,6 +34,29 @@ void NoteLandmarks();
 // To kImprintFd all of it, and to any other file what has changed since the first imprint.
 void WriteMemory(int output, void (*carry_on)());
 void RestoreLandmarks();
+
+// base.cc
+// The changes in kKeptFd, if there are any. They are mapped for as long as this lasts.
+class Base {
+ public:
+  struct Match {
+    uint64_t size = 0;
+    uint64_t offset = 0;
+  };
+
+  Base();
+  Base(const Base&) = delete;
+  ~Base();
+
+  uint64_t size() const { return size_; }
+  // As many pages from `start` on as it has unchanged. The addresses must rise from call to call.
+  Match Find(uint64_t start, uint64_t end);
+
+ private:
+  const char* bytes_ = nullptr;
+  uint64_t size_ = 0;
+  std::span<const Region> regions_;
+};
 
 // proc.cc
 // A file of /proc. It is good until the next call.
