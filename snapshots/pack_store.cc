@@ -84,9 +84,8 @@ Task<> PackStore::Remove(PackId pack, std::string blob) const {
 }
 
 Task<PackLedger> PackStore::ReadLedger() const {
-  const std::string key = kLedgerKey;  // The task refers to it after the lambda has returned.
   Bucket<PackLedger> bucket = ledger();
-  const auto found = co_await Retry([&] { return bucket.Get(key); }, 10s);
+  const auto found = co_await Retry([&] { return bucket.Get(kLedgerKey); }, 10s);
   co_return found ? found->value : PackLedger();
 }
 

@@ -29,7 +29,7 @@ Task<std::optional<StoredMessage>> RawBucket::Read(const std::string& key) {
   return jetstream_.Last(stream_, Subject(key));
 }
 
-Task<uint64_t> RawBucket::Write(const std::string& key, std::string bytes,
+Task<uint64_t> RawBucket::Write(std::string key, std::string bytes,
                                 std::optional<uint64_t> expected) {
   const NatsMessage message{.subject = Subject(key), .data = std::move(bytes)};
   const auto publish = [&] {

@@ -42,7 +42,7 @@ class RawBucket {
 
  protected:
   Task<std::optional<StoredMessage>> Read(const std::string& key);
-  Task<uint64_t> Write(const std::string& key, std::string bytes, std::optional<uint64_t> expected);
+  Task<uint64_t> Write(std::string key, std::string bytes, std::optional<uint64_t> expected);
   Task<std::vector<StoredMessage>> ReadBefore(uint64_t revision, size_t limit);
   Task<std::optional<StoredMessage>> ReadAfter(const std::string& keys, uint64_t revision);
   Nats::Subscription Subscribe(const std::string& key, std::function<void(StoredMessage)> handler);
@@ -63,20 +63,19 @@ class Bucket : public RawBucket {
  public:
   using RawBucket::RawBucket;
 
-  Task<std::optional<Versioned<T>>> Get(const std::string& key) {
+  Task<std::optional<Versioned<T>>> Get(std::string key) {
     const std::optional<StoredMessage> stored = co_await Read(key);
     if (!stored) co_return std::nullopt;
     co_return Decode(*stored);
   }
 
   // Returns the new revision. kConflict unless the present one is `expected`; 0 means absent.
-  Task<uint64_t> Put(const std::string& key, const T& value,
-                     std::optional<uint64_t> expected = {}) {
-    return Write(key, ToStored(value), expected);
+  Task<uint64_t> Put(std::string key, const T& value, std::optional<uint64_t> expected = {}) {
+    return Write(std::move(key), ToStored(value), expected);
   }
 
   // The same, but nothing in place of kConflict.
-  Task<std::optional<uint64_t>> TryPut(const std::string& key, const T& value, uint64_t expected) {
+  Task<std::optional<uint64_t>> TryPut(std::string key, const T& value, uint64_t expected) {
     try {
       co_return co_await Put(key, value, expected);
     } catch (const Error& error) {
@@ -86,7 +85,7 @@ class Bucket : public RawBucket {
   }
 
   // Stores `value` unless the key has one. Returns the one it has now.
-  Task<Versioned<T>> Create(const std::string& key, const T& value) {
+  Task<Versioned<T>> Create(std::string key, const T& value) {
     for (;;) {
       if (const auto revision = co_await TryPut(key, value, 0)) co_return {value, *revision};
       if (auto existing = co_await Get(key)) co_return std::move(*existing);
@@ -96,7 +95,7 @@ class Bucket : public RawBucket {
   // Applies `change` by compare-and-set, starting from `known`, until it sticks or returns false.
   // Returns the record as it is then. A write whose reply was lost may have been applied, so a
   // caller that retries needs a `change` that declines its own outcome.
-  Task<Versioned<T>> Update(const std::string& key, Versioned<T> known,
+  Task<Versioned<T>> Update(std::string key, Versioned<T> known,
                             const std::function<bool(T&)>& change) {
     for (;;) {
       T changed = known.value;
@@ -130,7 +129,7 @@ class Bucket : public RawBucket {
 
   // Records with a higher revision whose keys match, earliest first. It reads on until there are no
   // more, so it includes every record that exists at the moment it ends.
-  Task<std::vector<Versioned<T>>> After(uint64_t revision, const std::string& keys = ">") {
+  Task<std::vector<Versioned<T>>> After(uint64_t revision, std::string keys = ">") {
     std::vector<Versioned<T>> records;
     while (const std::optional<StoredMessage> stored = co_await ReadAfter(keys, revision)) {
       records.push_back(Decode(*stored));
