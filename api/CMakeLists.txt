@@ -1,1 +1,1 @@
-bulkhead_library(api LINK bulkhead_snapshots bulkhead_templates bulkhead_warmpool)
+bulkhead_library(api LINK bulkhead_volumes bulkhead_warmpool)

@@ -24,6 +24,7 @@ bool BenchSyncing();
 bool BenchSandboxes();
 bool BenchSnapshots();
 bool BenchLargeStore();
+bool BenchVolumes();
 bool BenchGateway();
 bool BenchDispatch();
 bool BenchBacklog();

@@ -35,6 +35,7 @@ int main(int argc, char** argv) try {
       {"sandboxes", BenchSandboxes},
       {"snapshots", BenchSnapshots},
       {"large-store", BenchLargeStore},
+      {"volumes", BenchVolumes},
       {"gateway", BenchGateway},
       {"dispatch", BenchDispatch},
       {"backlog", BenchBacklog},

@@ -1,1 +1,1 @@
-bulkhead_library(dispatcher LINK bulkhead_snapshots bulkhead_templates bulkhead_warmpool)
+bulkhead_library(dispatcher LINK bulkhead_volumes bulkhead_warmpool)

@@ -7,6 +7,7 @@
 #include "base/metrics.h"
 #include "store/jetstream/consumer.h"
 #include "templates/catalog.h"
+#include "volumes/catalog.h"
 
 namespace bulkhead {
 namespace {
@@ -59,8 +60,10 @@ Task<StoredJob> Admit(Store& store, Placement& placement, const Tenant& tenant,
     CheckEgress(checked.spec, tenant, config.gateway());
     co_await TemplateCatalog(store.jetstream).Pin(tenant, checked);
     submission.key.id = ChosenId(checked.spec).value_or(fallback_id);
-    const auto too_large = co_await Failure(placement.RequirePossible(checked.size));
-    if (too_large && !co_await jobs.Find(submission.key)) throw Error(*too_large);
+    auto obstacle = co_await Failure(placement.RequirePossible(checked.size));
+    if (!obstacle)
+      obstacle = co_await Failure(RequireMountable(store, tenant, checked.spec.volumes()));
+    if (obstacle && !co_await jobs.Find(submission.key)) throw Error(*obstacle);
     co_return co_await jobs.Submit(submission, std::move(checked));
   } catch (const Error& error) {
     if (error.code() != Code::kInvalidArgument && error.code() != Code::kConflict) throw;

@@ -7,6 +7,7 @@
 #include "templates/collector.h"
 #include "templates/step_cache.h"
 #include "templates/tenant_data.h"
+#include "volumes/catalog.h"
 
 namespace bulkhead {
 namespace {
@@ -19,6 +20,11 @@ Task<> SweepTenant(Store& store, ContentStore& contents, const Tenant& tenant,
   std::set<SandboxId> owners;
   for (const auto& record : co_await catalog.List(tenant))
     owners.emplace(record->snapshot().sandbox_id());
+  VolumeCatalog volumes(store, contents);
+  for (const StoredVolume& volume : co_await volumes.List(tenant)) {
+    owners.erase(SandboxId(volume->owner()));
+    co_await volumes.Thin(tenant, volume.value, /*all=*/false, WallNow());
+  }
   for (const SandboxId& id : owners) {
     if (IsStep(id) || IsHold(id)) {
       co_await catalog.Abandon({tenant, id}, WallNow() - (IsHold(id) ? kHoldLife : cache_life));
@@ -29,7 +35,7 @@ Task<> SweepTenant(Store& store, ContentStore& contents, const Tenant& tenant,
       co_await catalog.Thin({tenant, id}, owner->value.sandbox().snapshot_id(), WallNow());
     } else {
       co_await catalog.Abandon({tenant, id},
-                               WallNow() - 10min);  // A fork's snapshot precedes its record.
+                               WallNow() - 10min);  // A fork's or a volume's precedes its record.
     }
   }
   co_await MigrateSnapshots(contents, tenant);

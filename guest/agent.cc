@@ -18,6 +18,7 @@
 #include "guest/platform/platform.h"
 #include "guest/processes/meter.h"
 #include "guest/processes/processes.h"
+#include "guest/volumes/volumes.h"
 
 namespace bulkhead::guest {
 namespace {
@@ -110,6 +111,10 @@ class Agent {
         co_return co_await mounts_.Replace(request.mounts());
       case Request::kHandOver:
         co_return HandOverFolders(request.hand_over(), layers_);
+      case Request::kMountVolumes:
+        co_return volumes_.MountAll(request.mount_volumes(), parked_);
+      case Request::kSaveVolume:
+        co_return co_await volumes_.Save(request.save_volume(), host);
       default:
         break;
     }
@@ -128,6 +133,7 @@ class Agent {
   Meter meter_;
   Exporter exporter_{layers_};
   StepMounts mounts_;
+  Volumes volumes_;
   Contexts contexts_;
   std::optional<Network> network_;
 };

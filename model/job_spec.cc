@@ -11,6 +11,7 @@
 #include "model/egress/secret.h"
 #include "model/egress/webhook_url.h"
 #include "model/program.h"
+#include "model/volume_spec.h"
 #include "schemas/template.pb.h"
 
 namespace bulkhead {
@@ -97,6 +98,8 @@ void CheckPlace(const JobSpec& spec) {
       SizeOf(spec) == Resources(),
       R"(a sandbox or a snapshot has its own size; leave out "vcpus", "memoryMib" and "diskMib")");
 
+  Require(spec.volumes().empty(),
+          R"(a sandbox or a snapshot has its own volumes; leave out "volumes")");
   if (spec.sandbox_id().empty()) return;
   std::ignore = SandboxId(spec.sandbox_id());
   Require(spec.snapshot_id().empty(), R"(give "sandboxId" or "snapshotId", but not both)");
@@ -132,6 +135,7 @@ CheckedSpec CheckSpec(JobSpec spec, const Config::Jobs& limits) {
   ChosenId(spec);
   CheckProgram(spec);
   CheckFiles(spec);
+  CheckMounts(*spec.mutable_volumes());
   Require(spec.timeout_ms() <= limits.max_timeout_ms(), "\"timeoutMs\" is over the limit of {}",
           limits.max_timeout_ms());
   Require(spec.max_output_bytes() <= kMaxOutputBytes, "\"maxOutputBytes\" is over the limit of {}",

@@ -46,6 +46,17 @@ struct SandboxIdKind {
 };
 using SandboxId = Name<SandboxIdKind>;
 
+struct VolumeNameKind {
+  static constexpr size_t kLongest = 64;
+  static constexpr std::string_view kWhat = "volume name";
+};
+using VolumeName = Name<VolumeNameKind>;
+
+struct VolumeKey {
+  Tenant tenant;
+  VolumeName name;
+};
+
 struct SandboxKey {
   auto operator<=>(const SandboxKey&) const = default;
 

@@ -8,6 +8,7 @@
 #include "base/text/text.h"
 #include "model/isolation.h"
 #include "model/job_spec.h"
+#include "model/volume_spec.h"
 
 namespace bulkhead {
 namespace {
@@ -55,6 +56,9 @@ SandboxRecord NewSandboxRecord(const SandboxKey& key, const SandboxSpec& spec, c
   sandbox.set_require_microvm(spec.require_microvm());
   CheckSize(SizeOf(spec));
   CheckPortAccess(spec.ports());
+  CheckMounts(*sandbox.mutable_volumes() = spec.volumes());
+  if (!spec.volumes().empty() && !spec.snapshot_id().empty())
+    Fail(Code::kInvalidArgument, R"(a snapshot has its own volumes; leave out "volumes")");
   if (spec.has_ports()) *sandbox.mutable_ports() = spec.ports();
 
   SandboxUpdate settings;
@@ -141,6 +145,9 @@ void TakeTemplateOf(const SnapshotNeeds& needs, Sandbox& sandbox) {
   sandbox.set_template_(std::string(name));
   sandbox.set_template_version(std::string(version));
   SetSize(sandbox, SizeOf(needs));
+  sandbox.clear_volumes();
+  sandbox.clear_volume_saves();
+  for (const MountedVolume& volume : needs.volumes()) *sandbox.add_volumes() = volume.mount();
 }
 
 bool TakesReboot(const Resources& present, const Resources& asked) {

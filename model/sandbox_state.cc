@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/messages.h"
+#include "model/volume_spec.h"
 
 namespace bulkhead {
 namespace {
@@ -161,7 +162,7 @@ bool HasExpired(const Sandbox& sandbox, WallTime now) {
 
 bool ExpiresWhilePaused(const Sandbox& sandbox) {
   return sandbox.has_expires_at() && !sandbox.pause_on_expiry() && !sandbox.frozen() &&
-         sandbox.resume_ttl_ms() == 0;
+         sandbox.resume_ttl_ms() == 0 && !HasUnsavedWrites(sandbox);
 }
 
 }  // namespace bulkhead

@@ -23,6 +23,7 @@ std::string KeyOfSnapshot(std::string id) {
 Task<> SnapshotCatalog::EnsureIfPresent(const Tenant& tenant) {
   co_await records(tenant).EnsureIfPresent();
   co_await PackStore(store_, tenant).EnsureIfPresent();
+  co_await store_.volumes(tenant).EnsureIfPresent();
 }
 
 void SnapshotCatalog::Stamp(Snapshot& snapshot, const SandboxId& owner) {

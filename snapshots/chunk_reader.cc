@@ -107,8 +107,8 @@ Task<> ChunkReader::ReadFromBlob(const PackLocation& location, std::vector<Wante
 
 Task<> ChunkReader::FailAsDamaged(PackId pack, std::string_view how) {
   co_await packs_.NoteDamage(pack);
-  Fail(Code::kDataLoss, "the snapshot cannot be restored: its pack {} is {}",
-       packs_.Whole(pack).blob(), how);
+  Fail(Code::kDataLoss, "stored data cannot be read: its pack {} is {}", packs_.Whole(pack).blob(),
+       how);
 }
 
 }  // namespace bulkhead

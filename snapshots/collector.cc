@@ -38,14 +38,19 @@ class Collection {
       if (record->pending())
         open_commits_.insert(record->commit() > 0 ? record->commit() : record.revision);
       if (!record->has_content()) continue;
-      const auto error = co_await Failure(MarkContent(record->content()));
-      if (!error) continue;
-      if (error->code() != Code::kDataLoss) throw Error(*error);
-      LogWarning("cannot read a snapshot, so its family's packs all stay",
-                 {{"snapshot", record->snapshot().id()}, {"error", error->what()}});
-      spared_families_.insert(record->content().families().begin(),
-                              record->content().families().end());
+      co_await MarkOrSpare(record->snapshot(), record->content());
+      for (const MountedVolume& volume : record->needs().volumes())
+        co_await MarkOrSpare(record->snapshot(), volume.content());
     }
+  }
+
+  Task<> MarkOrSpare(const Snapshot& snapshot, const SnapshotContent& content) {
+    const auto error = co_await Failure(MarkContent(content));
+    if (!error) co_return;
+    if (error->code() != Code::kDataLoss) throw Error(*error);
+    LogWarning("cannot read a snapshot, so its family's packs all stay",
+               {{"snapshot", snapshot.id()}, {"error", error->what()}});
+    spared_families_.insert(content.families().begin(), content.families().end());
   }
 
   Task<> MarkContent(const SnapshotContent& content) {

@@ -32,8 +32,15 @@ Task<SnapshotRecord> ContentStore::Commit(const SandboxKey& owner, SnapshotRecor
 
 Task<SnapshotCatalog::Stored> ContentStore::Stage(const Tenant& tenant, SnapshotRecord draft,
                                                   const Content& content) {
-  co_return co_await Replace(
-      tenant, co_await WritePending({tenant, NewHoldOwner()}, std::move(draft), content));
+  co_return co_await StageFor({tenant, NewHoldOwner()}, std::move(draft), content, [](auto&) {});
+}
+
+Task<SnapshotCatalog::Stored> ContentStore::StageFor(
+    const SandboxKey& owner, SnapshotRecord draft, const Content& content,
+    const std::function<void(SnapshotRecord&)>& complete) {
+  SnapshotCatalog::Stored stored = co_await WritePending(owner, std::move(draft), content);
+  complete(stored.value);
+  co_return co_await Replace(owner.tenant, std::move(stored));
 }
 
 // The record comes before its packs, so that a collector that sees them knows to leave them.

@@ -50,6 +50,10 @@ class ContentStore {
   // The same, but it stays hidden, and is kept only as a hold is.
   Task<SnapshotCatalog::Stored> Stage(const Tenant& tenant, SnapshotRecord draft,
                                       const Content& content);
+  // A hidden one that is kept as its owner sees fit. `complete` has the last word on the record.
+  Task<SnapshotCatalog::Stored> StageFor(const SandboxKey& owner, SnapshotRecord draft,
+                                         const Content& content,
+                                         const std::function<void(SnapshotRecord&)>& complete);
 
   // Migrates one of Bulkhead 0.1 first. kDataLoss if what it added last is damaged, or any of it is
   // known to be. Other damage shows when it is read.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/config.h"
+#include "schemas/volume_store.pb.h"
 #include "store/encryption/storage_keys.h"
 #include "store/records/api_keys.h"
 #include "store/records/audit_logs.h"
@@ -24,6 +25,10 @@ struct Store {
   Task<> Watch() { return All(leases.KeepProbing(), reserve.KeepMeasuring()); }
   // Why it cannot be used now, or nothing.
   std::string Obstacle() const;
+
+  Bucket<VolumeRecord> volumes(const Tenant& tenant) {
+    return {jetstream, "volumes_" + tenant.str()};
+  }
 
   const Config config;
   Nats nats;

@@ -54,6 +54,7 @@ Task<> RemoveStoredData(Store& store, const Tenant& tenant) {
   co_await EraseAll(templates.names(tenant));
   co_await EraseAll(templates.versions(tenant));
   co_await EraseAll(templates.imports(tenant));
+  co_await EraseAll(store.volumes(tenant));
   co_await EraseAll(SnapshotCatalog(store).records(tenant));
   for (const std::string& folder : FoldersOf(store, tenant)) {
     co_await store.blobs->RemoveIf(folder, [](const BlobStore::Entry& blob) {

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 FOUNDATION = {"base", "model", "schemas"}
-LIBRARIES = {"snapshots", "store", "templates", "warmpool"}
+LIBRARIES = {"snapshots", "store", "templates", "volumes", "warmpool"}
 ROLES = {"api", "dispatcher", "gateway", "guest", "worker"}
 OUTSIDE = {"bench", "tests"}
 
@@ -18,6 +18,7 @@ ALLOWED: dict[str, set[str]] = {
     "store": FOUNDATION,
     "snapshots": FOUNDATION | {"store"},
     "templates": FOUNDATION | {"store", "snapshots"},
+    "volumes": FOUNDATION | {"store", "snapshots", "templates"},
     "warmpool": FOUNDATION | {"store", "snapshots"},
     **{role: FOUNDATION | LIBRARIES for role in ROLES},
     "guest": FOUNDATION,

@@ -101,7 +101,11 @@ Task<std::optional<RunningSandbox::Visit>> RequestHandler::ServeSandbox(
       co_await sandbox->Pause();
       break;
     case WorkerRequest::kRemove:
-      co_await sandbox->Delete();
+      co_await sandbox->Delete(request.discard_writes());
+      break;
+    case WorkerRequest::kSaveVolumes:
+      co_await sandbox->SaveVolumes();
+      RequireSavedWrites(sandbox->sandbox(), "");
       break;
     case WorkerRequest::kSnapshot:
       *reply.mutable_snapshot() = co_await sandbox->TakeSnapshot(request.snapshot());

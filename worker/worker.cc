@@ -43,13 +43,14 @@ class Worker {
 
     TemplateCache templates(config_, store_, folder);
     ContentStore contents(store_);
+    MountSource mounts(store_, contents, folder / "vms");
     const Backends backends =
-        co_await open_backends({config_, templates, contents, id_.name(), folder});
+        co_await open_backends({config_, templates, contents, mounts.drives(), id_.name(), folder});
     Signal changed;
     Admission admission(config_.worker(), folder, lease_, changed);
-    Pools pools(backends, templates, config_, folder / "vms", changed);
+    Pools pools(backends, templates, mounts.drives(), config_, folder / "vms", changed);
     co_await pools.Open(Tenant("default"), "base");
-    Machines machines(backends, pools);
+    Machines machines(backends, pools, mounts);
     const WorkerContext context{config_,   store_,   contents, contents.catalog(),
                                 templates, machines, pools,    admission,
                                 lease_,    changed};

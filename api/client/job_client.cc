@@ -5,6 +5,7 @@
 #include "base/defer.h"
 #include "base/log.h"
 #include "base/metrics.h"
+#include "volumes/catalog.h"
 
 namespace bulkhead {
 namespace {
@@ -27,9 +28,11 @@ Task<StoredJob> JobClient::Submit(const Tenant& tenant, JobSpec spec) {
   Jobs::Submission submission{.key = {tenant, chosen ? *chosen : JobId(RandomHex(12))},
                               .at = WallNow(),
                               .may_exist = chosen.has_value()};
-  // A repeated request gets its job, whatever has become of the fleet.
-  const auto too_large = co_await Failure(fleet_.placement().RequirePossible(checked.size));
-  if (too_large && !co_await store_.jobs.Find(submission.key)) throw Error(*too_large);
+  // A repeated request gets its job, whatever has become of the fleet or its volumes.
+  auto obstacle = co_await Failure(fleet_.placement().RequirePossible(checked.size));
+  if (!obstacle)
+    obstacle = co_await Failure(RequireMountable(store_, tenant, checked.spec.volumes()));
+  if (obstacle && !co_await store_.jobs.Find(submission.key)) throw Error(*obstacle);
   const auto submit = [&]() -> Task<StoredJob> {
     const Defer may_have_happened([&] { submission.may_exist = true; });
     co_return co_await store_.jobs.Submit(submission, checked);

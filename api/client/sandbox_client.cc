@@ -2,11 +2,12 @@
 
 #include <google/protobuf/util/message_differencer.h>
 
-#include "api/client/storage_quota.h"
 #include "base/async/offload.h"
 #include "model/quota.h"
 #include "model/sandbox_spec.h"
 #include "model/sandbox_state.h"
+#include "model/volume_spec.h"
+#include "templates/storage_quota.h"
 
 namespace bulkhead {
 
@@ -94,10 +95,12 @@ Task<Sandbox> SandboxClient::Reboot(const SandboxKey& key, Resources size) {
   throw Error(*error);
 }
 
-Task<Sandbox> SandboxClient::Delete(const SandboxKey& key) {
+Task<Sandbox> SandboxClient::Delete(const SandboxKey& key, bool discard_writes) {
   WorkerRequest request = RequestAbout(key);
   request.set_remove(true);
+  request.set_discard_writes(discard_writes);
   const auto remove = [&](const StoredSandbox& paused) -> Task<WorkerAnswer> {
+    if (!discard_writes) RequireSavedWrites(paused->sandbox(), kToDiscardWrites);
     WorkerAnswer answer =
         co_await Rewrite(key, paused, SandboxEvent::DELETED,
                          [](SandboxRecord& record) { Apply(record, SandboxStep::kDelete); });
@@ -105,6 +108,16 @@ Task<Sandbox> SandboxClient::Delete(const SandboxKey& key) {
     co_return answer;
   };
   co_return (co_await Route(key, ToItsWorker(key, request), remove)).reply.sandbox();
+}
+
+Task<Sandbox> SandboxClient::SaveVolumes(const SandboxKey& key) {
+  WorkerRequest request = RequestAbout(key);
+  request.set_save_volumes(true);
+  const auto wake_if_need_be = [&](const StoredSandbox& paused) -> Task<WorkerAnswer> {
+    co_return HasUnsavedWrites(paused->sandbox()) ? co_await WakeAndSend(key, request)
+                                                  : AnswerWith(paused->sandbox());
+  };
+  co_return (co_await Route(key, ToItsWorker(key, request), wake_if_need_be)).reply.sandbox();
 }
 
 Task<Sandbox> SandboxClient::Pause(const SandboxKey& key) {

@@ -24,7 +24,9 @@ class SandboxClient {
   Task<Sandbox> Get(const SandboxKey& key);
   Task<SandboxList> List(const Tenant& tenant, const SandboxQuery& query);
   Task<Sandbox> Update(const SandboxKey& key, SandboxUpdate update);
-  Task<Sandbox> Delete(const SandboxKey& key);
+  // kConflict if it has writes to a volume that cannot be saved, and are not to be discarded.
+  Task<Sandbox> Delete(const SandboxKey& key, bool discard_writes = false);
+  Task<Sandbox> SaveVolumes(const SandboxKey& key);
 
   Task<Sandbox> Pause(const SandboxKey& key);
   Task<Sandbox> Resume(const SandboxKey& key, bool disk_only = false, Patience patience = {});

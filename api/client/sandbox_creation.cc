@@ -1,9 +1,10 @@
 // How a new sandbox comes to be: from a template, from a snapshot, or as a fork.
 #include "api/client/sandbox_client.h"
-#include "api/client/storage_quota.h"
 #include "model/sandbox_spec.h"
 #include "model/sandbox_state.h"
 #include "templates/catalog.h"
+#include "templates/storage_quota.h"
+#include "volumes/catalog.h"
 
 namespace bulkhead {
 namespace {
@@ -39,6 +40,7 @@ Task<Sandbox> SandboxClient::Create(const Tenant& tenant, const SandboxSpec& spe
   }
   co_await TakeOrigin(tenant, spec, draft);
   co_await RequireStorageRoom(store_, config_, tenant);
+  if (!draft.source) co_await RequireMountable(store_, tenant, draft.record.sandbox().volumes());
   co_return co_await Establish(key, std::move(draft), patience);
 }
 
@@ -120,7 +122,7 @@ Task<Sandbox> SandboxClient::Establish(const SandboxKey& key, Draft draft, Patie
   std::optional<Sandbox> sandbox;
   if (const auto error =
           co_await Failure(All(directory_.Enter(key), StoreResult(start(), sandbox)))) {
-    co_await Failure(Delete(key));
+    co_await Failure(Delete(key, /*discard_writes=*/true));
     throw Error(*error);
   }
   co_return *sandbox;
@@ -172,7 +174,7 @@ Task<SandboxList> SandboxClient::Fork(const SandboxKey& key, const ForkRequest& 
   co_await All(std::move(making));
   if (!failure) co_return forks;
   for (const Sandbox& fork : forks.sandboxes())
-    co_await Failure(Delete({key.tenant, SandboxId(fork.id())}));
+    co_await Failure(Delete({key.tenant, SandboxId(fork.id())}, /*discard_writes=*/true));
   throw Error(*failure);
 }
 

@@ -12,6 +12,8 @@ constexpr size_t kLargestPage = 3_MiB;
 
 size_t TemplateMark(const std::string& name) { return std::hash<std::string>()(name); }
 
+size_t VolumeMark(const std::string& name) { return ~std::hash<std::string>()(name); }
+
 size_t MetadataMark(const std::string& name, const std::string& value) {
   return std::hash<std::string>()(name + '\0' + value);
 }
@@ -30,6 +32,8 @@ bool IsMatch(const Sandbox& sandbox, const SandboxQuery& query) {
   return sandbox.state() != Sandbox::DELETED &&
          sandbox.state() == query.state.value_or(sandbox.state()) &&
          (name.empty() || name == sandbox.template_() || name == TemplateIdOf(sandbox)) &&
+         (query.with_volume.empty() ||
+          std::ranges::count(sandbox.volumes(), query.with_volume, &VolumeMount::name) > 0) &&
          std::ranges::all_of(query.metadata, has);
 }
 
@@ -89,6 +93,8 @@ void SandboxIndex::Note(const StoredSandbox& record) {
               {TemplateMark(sandbox.template_()), TemplateMark(TemplateIdOf(sandbox))}};
   for (const auto& [name, value] : sandbox.metadata())
     entry.marks.push_back(MetadataMark(name, value));
+  for (const VolumeMount& mount : record->sandbox().volumes())
+    entry.marks.push_back(VolumeMark(mount.name()));
   const auto shared = by_id_[sandbox.id()] = std::make_shared<const Entry>(std::move(entry));
   by_age_[TokenByAge(shared->created_at, shared->id)] = shared;
 }
@@ -103,6 +109,7 @@ std::vector<SandboxIndex::Entries::value_type> SandboxIndex::Candidates(const Sa
                                                                         size_t count) const {
   std::vector<size_t> marks;
   if (!query.of_template.empty()) marks.push_back(TemplateMark(query.of_template));
+  if (!query.with_volume.empty()) marks.push_back(VolumeMark(query.with_volume));
   for (const auto& [name, value] : query.metadata) marks.push_back(MetadataMark(name, value));
   const auto take = [&](auto next, auto end) {
     std::vector<Entries::value_type> found;

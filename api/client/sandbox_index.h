@@ -21,6 +21,7 @@ struct SandboxQuery {
   std::map<std::string, std::string> metadata;
   std::optional<Sandbox::State> state;
   std::string of_template;
+  std::string with_volume;
   WallTime created_since;
   Order order = Order::kById;
   size_t limit = 0;   // A page of large sandboxes is shorter.
@@ -40,7 +41,7 @@ class SandboxIndex {
     std::string id;
     Sandbox::State state;
     WallTime created_at;
-    std::vector<size_t> marks;  // Hashes of its metadata and its template's names.
+    std::vector<size_t> marks;  // Hashes of its metadata, and of its template's and volumes' names.
   };
   using Entries = std::map<std::string, std::shared_ptr<const Entry>>;
 

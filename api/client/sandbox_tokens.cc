@@ -38,13 +38,19 @@ std::optional<Tenant> TenantOfToken(std::string_view token) {
 
 Task<std::optional<Caller>> FindHolder(Callers& callers, const Sandbox& stored, TokenKind kind,
                                        std::string_view token) {
+  return FindHolder(callers, token, [&stored, kind](const Caller& holder) {
+    return TokenOf(stored, kind, holder);
+  });
+}
+
+Task<std::optional<Caller>> FindHolder(Callers& callers, std::string_view token,
+                                       std::function<std::string(const Caller&)> expected) {
   const std::optional<Tenant> tenant = TenantOfToken(token);
   if (!tenant) co_return std::nullopt;
   const auto [key_id, digest] = Cut(Cut(token, '.').second, '.');
   const std::optional<Caller> holder =
       co_await callers.Find(*tenant, std::string(digest.empty() ? "" : key_id));
-  if (!holder || !EqualInConstantTime(token, TokenOf(stored, kind, *holder)))
-    co_return std::nullopt;
+  if (!holder || !EqualInConstantTime(token, expected(*holder))) co_return std::nullopt;
   co_return holder;
 }
 

@@ -26,5 +26,8 @@ std::optional<Tenant> TenantOfToken(std::string_view token);
 // Nothing unless the token is this sandbox's, and its key is good at this moment.
 Task<std::optional<Caller>> FindHolder(Callers& callers, const Sandbox& stored, TokenKind kind,
                                        std::string_view token);
+// The same for any token that `expected` gives for a holder.
+Task<std::optional<Caller>> FindHolder(Callers& callers, std::string_view token,
+                                       std::function<std::string(const Caller&)> expected);
 
 }  // namespace bulkhead

@@ -5,6 +5,7 @@
 #include "api/client/revocations.h"
 #include "api/client/sandbox_client.h"
 #include "api/client/template_client.h"
+#include "api/client/volume_client.h"
 
 namespace bulkhead {
 
@@ -28,6 +29,7 @@ struct System {
   SandboxDirectory directory{store};
   SandboxClient sandboxes{config, store, directory, snapshots, fleet};
   TemplateClient templates{config, store};
+  VolumeClient volumes{store, sandboxes};
   bool serving = false;
 };
 

@@ -2,13 +2,13 @@
 
 #include <fcntl.h>
 
-#include "api/client/storage_quota.h"
 #include "base/async/offload.h"
 #include "base/sha256.h"
 #include "model/egress/policy.h"
 #include "templates/built_in.h"
 #include "templates/recipe/recipe.h"
 #include "templates/recipe/stages.h"
+#include "templates/storage_quota.h"
 
 namespace bulkhead {
 

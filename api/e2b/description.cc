@@ -49,6 +49,11 @@ Description Summarize(const Sandbox& sandbox) {
   summary.set_memory_mb(sandbox.memory_mib());
   summary.set_disk_size_mb(sandbox.disk_mib());
   *summary.mutable_metadata() = sandbox.metadata();
+  for (const VolumeMount& mount : sandbox.volumes()) {
+    VolumePlace& place = *summary.add_volume_mounts();
+    place.set_name(mount.name());
+    place.set_path(mount.path());
+  }
   summary.mutable_paused_retention_seconds()->set_null_value({});
   summary.mutable_expires_at()->set_null_value({});
   return summary;

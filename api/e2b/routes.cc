@@ -66,8 +66,7 @@ void AddRoutes(Routes& routes) {
   AddProcessService(routes);
   AddFilesystemService(routes);
   AddPortRoutes(routes);
-  for (const char* pattern : {"/volumes/{rest...}", "/volumecontent/{rest...}"})
-    routes.Add("*", pattern, [](Call&) -> Task<HttpResponse> { FailUnsupported("volumes"); });
+  AddVolumeRoutes(routes);
 }
 
 }  // namespace bulkhead::e2b

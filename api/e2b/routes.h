@@ -64,6 +64,7 @@ void AddTemplateRoutes(Routes& routes);
 void AddBuildRoutes(Routes& routes);
 void AddTeamRoutes(Routes& routes);
 void AddSecretRoutes(Routes& routes);
+void AddVolumeRoutes(Routes& routes);
 void AddEnvdRoutes(Routes& routes);
 void AddProcessService(Routes& routes);
 void AddFilesystemService(Routes& routes);

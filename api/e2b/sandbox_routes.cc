@@ -23,7 +23,6 @@ void RefuseUnsupported(const NewSandbox& wanted) {
          "docs/e2b.md");
   }
   if (IsGiven(wanted.iam())) FailUnsupported("workload identity (IAM)");
-  if (IsGiven(wanted.volume_mounts())) FailUnsupported("volumes");
   if (IsGiven(wanted.paused_retention_seconds())) FailUnsupported("pausedRetentionSeconds");
 }
 
@@ -43,6 +42,11 @@ SandboxSpec ToSpec(NewSandbox wanted, uint32_t ttl_ms, const Call& call) {
   }
   *spec.mutable_egress() = ToEgress(wanted.network(), call.caller.tenant, call.system.config);
   *spec.mutable_ports() = ToPortAccess(wanted.network());
+  for (const VolumePlace& place : wanted.volume_mounts()) {
+    VolumeMount& mount = *spec.add_volumes();
+    mount.set_name(place.name());
+    mount.set_path(place.path());
+  }
 
   spec.set_resume_ttl_ms(std::max(ttl_ms, TimeToLiveMs(kUsualTimeout)));
   spec.set_ttl_ms(spec.resume_ttl_ms());

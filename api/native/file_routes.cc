@@ -12,30 +12,16 @@ namespace {
 
 using guest::FileRequest;
 
-std::string PathParameter(const Call& call, const std::string& name) {
-  const std::string path = call.Text(name).value_or("");
-  if (path.empty() || !IsUtf8(path))
-    Fail(Code::kInvalidArgument, "`{}` must be given, in UTF-8", name);
-  return path;
-}
-
 guest::Request AboutFile(const Call& call, FileRequest::Kind kind) {
   guest::Request request;
   request.mutable_file()->set_kind(kind);
-  request.mutable_file()->set_path(PathParameter(call, "path"));
+  request.mutable_file()->set_path(call.FilePath("path"));
   request.mutable_file()->set_recursive(call.Flag("recursive", false));
   return request;
 }
 
 void SetMode(const Call& call, FileRequest& request) {
-  const std::optional<std::string> text = call.Text("mode");
-  if (!text) return;
-  uint32_t mode = 0;
-  const char* const end = text->data() + text->size();
-  const auto [stop, error] = std::from_chars(text->data(), end, mode, 8);
-  if (error != std::errc() || stop != end || (mode & ~S_IFMT) > 07777)
-    Fail(Code::kInvalidArgument, "`mode` is {}; it must be octal, such as 755", Quote(*text));
-  request.set_mode(mode & 07777);
+  if (const std::optional<uint32_t> mode = call.FileMode()) request.set_mode(*mode);
 }
 
 Task<AgentCall> AskAgent(Call& call, guest::Request request) {
@@ -66,7 +52,7 @@ Task<HttpResponse> ReplyWithFile(AgentCall agent) {
 template <FileRequest::Kind kKind>
 Task<HttpResponse> ActOnFile(Call& call) {
   guest::Request request = AboutFile(call, kKind);
-  if (kKind == FileRequest::LINK) request.mutable_file()->set_target(PathParameter(call, "target"));
+  if (kKind == FileRequest::LINK) request.mutable_file()->set_target(call.FilePath("target"));
   if (kKind == FileRequest::MAKE_FOLDER) SetMode(call, *request.mutable_file());
   co_return co_await ReplyWithFile(co_await AskAgent(call, request));
 }

@@ -1,5 +1,7 @@
 #include "api/native/routes.h"
 
+#include <sys/stat.h>
+
 #include "api/mcp/endpoint.h"
 #include "base/text/text.h"
 #include "base/text/utf8.h"
@@ -41,6 +43,31 @@ bool Call::Flag(const std::string& name, bool otherwise) const {
   if (text == "" || text == "true" || text == "1") return true;
   if (text == "false" || text == "0") return false;
   FailParameter(name, *text, "true or false");
+}
+
+std::optional<uint32_t> Call::SmallNumber(const std::string& name) const {
+  const std::optional<std::string> text = Text(name);
+  if (!text) return std::nullopt;
+  if (const auto number = ParseNumber<uint32_t>(*text)) return number;
+  FailParameter(name, *text, "a whole number below 2^32");
+}
+
+std::string Call::FilePath(const std::string& name) const {
+  const std::string path = Text(name).value_or("");
+  if (path.empty() || !IsUtf8(path))
+    Fail(Code::kInvalidArgument, "`{}` must be given, in UTF-8", name);
+  return path;
+}
+
+std::optional<uint32_t> Call::FileMode() const {
+  const std::optional<std::string> text = Text("mode");
+  if (!text) return std::nullopt;
+  uint32_t mode = 0;
+  const char* const end = text->data() + text->size();
+  const auto [stop, error] = std::from_chars(text->data(), end, mode, 8);
+  if (error != std::errc() || stop != end || (mode & ~S_IFMT) > 07777)
+    FailParameter("mode", *text, "octal, such as 755");
+  return mode & 07777;
 }
 
 Duration Call::Wait() const {
@@ -94,6 +121,7 @@ void AddNativeRoutes(NativeRoutes& routes) {
   AddInterpreterRoutes(routes);
   AddFileRoutes(routes);
   AddPortRoutes(routes);
+  AddVolumeRoutes(routes);
   AddTemplateRoutes(routes);
   AddAdminRoutes(routes);
   AddStorageKeyRoutes(routes);

@@ -36,6 +36,11 @@ struct Call {
   std::optional<std::string> Text(const std::string& name) const;
   uint64_t Number(const std::string& name, uint64_t otherwise) const;
   bool Flag(const std::string& name, bool otherwise) const;
+  std::optional<uint32_t> SmallNumber(const std::string& name) const;
+  // It must be given, in UTF-8.
+  std::string FilePath(const std::string& name) const;
+  // `mode`, in octal.
+  std::optional<uint32_t> FileMode() const;
   // `wait`, in seconds.
   Duration Wait() const;
 
@@ -82,6 +87,7 @@ void AddInterpreterRoutes(NativeRoutes& routes);
 void AddFileRoutes(NativeRoutes& routes);
 // The proxy also takes a sandbox's access token in place of a key.
 void AddPortRoutes(NativeRoutes& routes);
+void AddVolumeRoutes(NativeRoutes& routes);
 void AddTemplateRoutes(NativeRoutes& routes);
 void AddAdminRoutes(NativeRoutes& routes);
 void AddStorageKeyRoutes(NativeRoutes& routes);

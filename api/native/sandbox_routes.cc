@@ -65,6 +65,11 @@ Task<HttpResponse> ActOnSandbox(Call& call) {
   co_return co_await Show(call, co_await (call.system.sandboxes.*kAction)(call.SandboxInPath()));
 }
 
+Task<HttpResponse> DeleteSandbox(Call& call) {
+  co_return co_await Show(call, co_await call.system.sandboxes.Delete(
+                                    call.SandboxInPath(), call.Flag("discardWrites", false)));
+}
+
 Task<HttpResponse> UpdateSandbox(Call& call) {
   const auto update = co_await call.Body<SandboxUpdate>();
   co_return co_await Show(call,
@@ -145,7 +150,8 @@ void AddSandboxRoutes(NativeRoutes& routes) {
   routes.Add("GET", "/v1/sandboxes", Listing<ListSandboxes>);
   routes.Add("GET", "/v1/sandboxes/{id}", ActOnSandbox<&SandboxClient::Get>);
   routes.Add("PATCH", "/v1/sandboxes/{id}", UpdateSandbox);
-  routes.Add("DELETE", "/v1/sandboxes/{id}", ActOnSandbox<&SandboxClient::Delete>);
+  routes.Add("DELETE", "/v1/sandboxes/{id}", DeleteSandbox);
+  routes.Add("POST", "/v1/sandboxes/{id}/volumes/save", ActOnSandbox<&SandboxClient::SaveVolumes>);
   routes.Add("POST", "/v1/sandboxes/{id}/exec", ExecInSandbox);
   routes.Add("POST", "/v1/sandboxes/{id}/pause", ActOnSandbox<&SandboxClient::Pause>);
   routes.Add("POST", "/v1/sandboxes/{id}/resume", ResumeSandbox);

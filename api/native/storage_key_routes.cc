@@ -24,7 +24,8 @@ Task<HttpResponse> RotateStorageKey(Call& call) {
 
 Task<> RemoveAllOf(System& system, Tenant tenant) {
   for (const std::string& id : co_await system.store.sandboxes.records(tenant).Keys()) {
-    const auto error = co_await Failure(system.sandboxes.Delete({tenant, SandboxId(id)}));
+    const auto error =
+        co_await Failure(system.sandboxes.Delete({tenant, SandboxId(id)}, /*discard_writes=*/true));
     if (error && error->code() != Code::kNotFound) throw Error(*error);
   }
   co_await RemoveStoredData(system.store, tenant);

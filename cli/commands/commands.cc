@@ -6,6 +6,7 @@ void AddCommands(Subcommand root) {
   AddJobCommands(root.Under("Jobs, each in a fresh VM"));
   const Subcommand lasting = root.Under("Sandboxes and environments");
   AddSandboxCommands(lasting);
+  AddVolumeCommands(lasting);
   AddTemplateCommands(lasting);
   AddMcpCommand(lasting);
   AddEgressCommands(root.Under("Network"));

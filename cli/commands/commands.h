@@ -12,6 +12,8 @@ void AddCommands(Subcommand root);
 void AddJobCommands(Subcommand root);
 // sandbox
 void AddSandboxCommands(Subcommand root);
+// volume
+void AddVolumeCommands(Subcommand root);
 // template
 void AddTemplateCommands(Subcommand root);
 // mcp

@@ -7,6 +7,7 @@
 #include "base/messages.h"
 #include "base/text/text.h"
 #include "cli/commands/egress_options.h"
+#include "cli/commands/volume_options.h"
 #include "cli/terminal/terminal.h"
 
 namespace bulkhead {
@@ -57,6 +58,7 @@ int ExitCodeFor(const Result& result) {
 
 void ExplainOutcome(const Result& result) {
   ExplainDenials(result.egress());
+  ExplainSaves(result.volume_saves());
   if (result.missed_network())
     Complain("the job has no network; to let it reach a host, add --allow HOST");
   if (result.truncated())

@@ -13,6 +13,7 @@
 #include "cli/commands/history.h"
 #include "cli/commands/size_options.h"
 #include "cli/commands/snapshot_names.h"
+#include "cli/commands/volume_options.h"
 #include "cli/terminal/terminal.h"
 #include "model/egress/policy.h"
 
@@ -42,10 +43,12 @@ struct SandboxOptions {
   bool rotate_token = false;
   bool disk_only = false;
   bool reboot = false;
+  bool discard_writes = false;
   bool require_microvm = false;
   uint32_t count = 1;
   std::optional<double> wait;
   SizeOptions size;
+  VolumeOptions volumes;
   EgressOptions egress;
 };
 
@@ -145,6 +148,7 @@ Task<int> CreateSandboxCommand(const SandboxOptions& options) {
   spec.set_idempotency_key(ToValidUtf8(options.idempotency_key));
   SetPairs("--env", options.variables, *spec.mutable_env());
   spec.set_require_microvm(options.require_microvm);
+  *spec.mutable_volumes() = options.volumes.Parse();
   ApplySettings(options, spec);
   Egress policy;
   if (!(co_await options.egress.ApplyTo(policy)).empty()) *spec.mutable_egress() = policy;
@@ -198,7 +202,8 @@ Task<int> InspectSandboxCommand(const SandboxOptions& options) {
 }
 
 Task<int> DeleteSandboxCommand(const SandboxOptions& options) {
-  return ChangeSandbox(options, "DELETE", "", "", "the sandbox to end");
+  return ChangeSandbox(options, "DELETE", options.discard_writes ? "?discardWrites=true" : "", "",
+                       "the sandbox to end");
 }
 Task<int> PauseSandboxCommand(const SandboxOptions& options) {
   return ChangeSandbox(options, "POST", "/pause", "", "the sandbox to be saved");
@@ -323,6 +328,7 @@ void AddSandboxCommands(Subcommand root) {
   create.Option("--idempotency-key", spec.idempotency_key, "KEY",
                 "Using this key again gives the same sandbox");
   spec.size.AddTo(create);
+  spec.volumes.AddTo(create);
   create.Flag("--require-microvm", spec.require_microvm, "Never run it on gVisor");
   AddWaitOption(create, spec);
   AddSettingOptions(create, spec);
@@ -348,7 +354,10 @@ void AddSandboxCommands(Subcommand root) {
   network.Option("--clear", changes.cleared, "PART", "Remove this part of its policy, such as deny")
       .Offers(PolicyPartNames());
   update.Note("Only what is named changes. --allow and --deny each replace their own list.");
-  add_for_many("delete", "Delete a sandbox; snapshots taken by hand stay", DeleteSandboxCommand);
+  auto [remove, removal] = add_for_many("delete", "Delete a sandbox; snapshots taken by hand stay",
+                                        DeleteSandboxCommand);
+  remove.Flag("--discard-writes", removal.discard_writes,
+              "Do not save its writes to volumes first");
 
   add_for_many("pause", "Save a sandbox, and end its VM", PauseSandboxCommand);
   auto [resume, how] =

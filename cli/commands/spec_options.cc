@@ -111,6 +111,7 @@ void SpecOptions::AddTo(Subcommand& command) {
   command.Option("--template", template_name, "NAME", "The environment (default base)")
       .Names(Referent::kTemplate);
   size.AddTo(command);
+  volumes.AddTo(command);
   command.Flag("--require-microvm", require_microvm, "Never run it on gVisor");
   command.Option("--sandbox", sandbox, "ID", "Run in this sandbox, not in a fresh VM")
       .Names(Referent::kSandbox);
@@ -161,6 +162,7 @@ Task<JobSpec> SpecOptions::ToSpec(InputState read_from) const {
   spec.set_template_(TextArgument(template_name));
   spec.set_idempotency_key(TextArgument(idempotency_key));
   size.ApplyTo(spec);
+  *spec.mutable_volumes() = volumes.Parse();
   spec.set_require_microvm(require_microvm);
   co_await egress.ApplyTo(spec);
   co_return spec;

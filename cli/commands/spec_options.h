@@ -4,6 +4,7 @@
 #include "cli/command_line.h"
 #include "cli/commands/egress_options.h"
 #include "cli/commands/size_options.h"
+#include "cli/commands/volume_options.h"
 #include "cli/terminal/standard_input.h"
 #include "schemas/job.pb.h"
 
@@ -34,6 +35,7 @@ struct SpecOptions {
   std::string snapshot;
   std::string idempotency_key;
   SizeOptions size;
+  VolumeOptions volumes;
   bool require_microvm = false;
   EgressOptions egress;
 };

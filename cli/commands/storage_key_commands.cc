@@ -50,7 +50,8 @@ Task<int> RotateStorageKeysCommand(const StorageKeyOptions& options) {
 Task<int> DestroyStorageKeyCommand(const StorageKeyOptions& options) {
   if (!options.confirmed) {
     Fail(Code::kInvalidArgument,
-         "this destroys every sandbox, snapshot, template and large result of tenant {}, for good; "
+         "this destroys every sandbox, snapshot, volume, template and large result of tenant {}, "
+         "for good; "
          "add --yes",
          Quote(options.tenant));
   }

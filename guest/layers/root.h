@@ -17,6 +17,7 @@ constexpr const char* kLayerFiles = ".files";
 constexpr const char* kLayerAttributes = ".attributes";
 // On the machine's own disk, beside the overlay: for a build's mounts, and for Docker's overlays.
 constexpr const char* kScratchFolder = "/dev/.disk";
+constexpr const char* kVolumeDrivesFolder = "/dev/.volumes";
 
 // The folders that make up the root. No path leads to them.
 struct Layers {

@@ -37,6 +37,10 @@ class Platform {
   virtual CpuTicks ReadCpuTicks() = 0;
   // Whether a file's times change when it is written through a mapping.
   virtual bool dates_mapped_writes() const = 0;
+  virtual std::string overlay_options() const = 0;
+  // Has the image in each volume drive appear below kVolumeDrivesFolder, by the drive's number.
+  virtual void RevealVolumes(const std::vector<std::string>& labels) = 0;
+
   // Lets the file system of the machine's own disk follow its device.
   virtual Task<> GrowDisk(const Layers& layers, uint64_t bytes) = 0;
 };

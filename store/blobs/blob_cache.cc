@@ -6,6 +6,7 @@
 #include "base/async/offload.h"
 #include "base/defer.h"
 #include "base/log.h"
+#include "base/metrics.h"
 #include "store/blobs/block_folder.h"
 
 namespace bulkhead {
@@ -95,6 +96,8 @@ class CachedBlobStore final : public BlobStore {
 
   // With one request for each run of missing blocks.
   Task<> FetchMissing(const std::string& key, BlockSpan& span) {
+    static Counter fetched_bytes("bulkhead_blob_cache_fetched_bytes_total",
+                                 "Bytes of packs that were fetched from S3 for the cache.");
     const auto entry = fetching_.insert(key);
     const Defer done([&] {
       fetching_.erase(entry);
@@ -107,6 +110,7 @@ class CachedBlobStore final : public BlobStore {
       while (start + count < blocks.size() && !blocks[start + count]) ++count;
       std::string bytes =
           co_await origin_->GetRange(key, (span.first + start) * kBlockBytes, count * kBlockBytes);
+      fetched_bytes.Add({}, static_cast<double>(bytes.size()));
       const bool ends_blob = bytes.size() < count * kBlockBytes;
       if (ends_blob) {
         count = bytes.size() / kBlockBytes + 1;

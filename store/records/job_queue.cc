@@ -51,14 +51,20 @@ Task<> JobQueue::Push(const Tenant& tenant, const QueuedJob& job) {
 }
 
 Task<std::optional<std::set<JobId>>> JobQueue::Unfinished(const Tenant& tenant, size_t most) {
+  if ((co_await jetstream_.State(QueueStream(tenant))).messages > most) co_return std::nullopt;
+  co_return co_await Find(tenant, [](const QueuedJob&) { return true; });
+}
+
+Task<std::set<JobId>> JobQueue::Find(const Tenant& tenant,
+                                     std::function<bool(const QueuedJob&)> wanted) {
   const std::string stream = QueueStream(tenant);
   const StreamState state = co_await jetstream_.State(stream);
-  if (state.messages > most) co_return std::nullopt;
   std::set<JobId> ids;
   for (uint64_t next = state.first_sequence; state.messages > 0 && next <= state.last_sequence;) {
     const std::optional<StoredMessage> queued = co_await jetstream_.Next(stream, ">", next);
     if (!queued) break;
-    ids.emplace(FromStored<QueuedJob>(queued->data).record().job().id());
+    const auto job = FromStored<QueuedJob>(queued->data);
+    if (wanted(job)) ids.emplace(job.record().job().id());
     next = queued->sequence + 1;
   }
   co_return ids;

@@ -32,6 +32,8 @@ class JobQueue {
   Task<QueueStatus> Status(const Tenant& tenant);
   // The jobs that have no result yet, if they are no more than `most`.
   Task<std::optional<std::set<JobId>>> Unfinished(const Tenant& tenant, size_t most);
+  // Among all that it has, which it reads.
+  Task<std::set<JobId>> Find(const Tenant& tenant, std::function<bool(const QueuedJob&)> wanted);
   // Of every tenant whose streams can be read, in a few requests.
   Task<std::map<Tenant, uint64_t>> CountUnfinished();
 

@@ -83,6 +83,7 @@ Task<StoredJob> Jobs::Submit(const Submission& submission, CheckedSpec checked) 
   queued.set_sandbox_id(checked.spec.sandbox_id());
   queued.set_snapshot_id(checked.spec.snapshot_id());
   queued.set_require_microvm(checked.spec.require_microvm());
+  for (const VolumeMount& mount : checked.spec.volumes()) queued.add_volumes(mount.name());
   queued.set_template_(checked.spec.template_());
   SetSize(queued, checked.size);
   queued.set_buffer_mib(checked.size.buffer_mib);

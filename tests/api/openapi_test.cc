@@ -168,7 +168,7 @@ TEST(OpenApi, HasTheQueryParametersThatRoutesRead) {
   std::string code;
   for (const auto& file : std::filesystem::directory_iterator(kSource / "api/native"))
     code += ReadFile(file);
-  const auto read = FindAll(code, R"re((?:\b(?:Text|Number|Flag)\(|Parameter\(call, )"(\w+)")re");
+  const auto read = FindAll(code, R"re(\b(?:Text|Number|SmallNumber|Flag|FilePath)\("(\w+)")re");
   const auto described =
       FindAll(Ordered::parse(DocumentText()).dump(), R"re("name":"(\w+)","in":"query")re");
   EXPECT_THAT(described, testing::ContainerEq(read));

@@ -46,6 +46,9 @@ def _of_job(submission, history):
         yield f"job {job} has more than one result"
     result = next(answer for answer in answers if answer.via == "rest")
     yield from _of_result(submission, result, runs, history.faults)
+    marks = history.marks.count(job)
+    if marks > 1 or (submission.volume and result.outcome == "EXITED" and marks == 0):
+        yield f"job {job} has its writes {marks} times in the volume"
 
 
 def _of_result(submission, result, runs, faults):

@@ -47,6 +47,12 @@ class Results(CheckerTest):
     def test_must_be_published(self):
         self.reports("never published", [PLAIN], [READ])
 
+    def test_have_their_writes_once(self):
+        writer = [replace(PLAIN, volume=True)]
+        self.passes(writer, answered(), marks=["j"])
+        self.reports("0 times", writer, answered())
+        self.reports("2 times", writer, answered(), marks=["j", "j"])
+
     def test_must_agree(self):
         for change in ({"output_digest": "e"}, {"finished_at": "one"}, {"outcome": "LOST"}):
             self.reports("more than one", [PLAIN], [READ, replace(PUBLISHED, **change)])

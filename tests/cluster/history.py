@@ -15,6 +15,7 @@ class Submission:
     via: str
     egress: bool
     output_bytes: int
+    volume: bool = False  # Each of its runs leaves a file there.
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,7 @@ class History:
     faults: list[Fault] = field(default_factory=list)
     absences: list[Absence] = field(default_factory=list)
     wrong_replies: list[str] = field(default_factory=list)  # Errors that no outage excuses.
+    marks: list[str] = field(default_factory=list)  # The job of each file in the volume.
 
     def beats_of(self, sandbox):
         return [beat for beat in self.beats if beat.sandbox == sandbox]

@@ -33,11 +33,19 @@ class Load:
 
     def start_stream(self):
         """Submits jobs of every kind until `finish`, and fewer when they are slow to end."""
+        self._cluster.rest("POST", "/v1/volumes", {"name": "marks"})
         for number in range(3):
             self._spawn(self._keep_submitting, random.Random(f"{self._seed} {number}"))
 
     def submit(
-        self, via="rest", egress=False, seconds=0, input_bytes=0, output_bytes=SMALL, held=False
+        self,
+        via="rest",
+        egress=False,
+        seconds=0,
+        input_bytes=0,
+        output_bytes=SMALL,
+        held=False,
+        volume=False,
     ):
         """Returns the job's id at once."""
         job = f"job-{next(self._numbers)}"
@@ -47,9 +55,12 @@ class Load:
         if egress:
             spec["egress"] = witness.EGRESS
             spec["args"].append(witness.NAME)
+        if volume:
+            spec["volumes"] = [{"name": "marks", "path": "/marks"}]
+            spec["code"] = f"import tempfile; tempfile.mkstemp(prefix='{job}.', dir='/marks')\n{_GUEST}"
         if held:
             self._cluster.witness.held.add(job)
-        submission = Submission(job, time.monotonic(), via, egress, output_bytes)
+        submission = Submission(job, time.monotonic(), via, egress, output_bytes, volume)
         self._followers[job] = self._spawn(self._see_through, submission, spec)
         return job
 
@@ -120,6 +131,9 @@ class Load:
         for submission in self._history.submissions:
             target = f"/v1/jobs/{submission.job}"
             self._note(wait(target, lambda target=target: rest("GET", target)), "rest")
+        if any(submission.volume for submission in self._history.submissions):
+            files = wait("the volume", lambda: rest("GET", "/v1/volumes/marks/files/list?path=/"))
+            self._history.marks += [file["path"][1:].split(".")[0] for file in files["entries"]]
 
     def _spawn(self, function, *arguments):
         thread = threading.Thread(target=function, args=arguments, daemon=True)
@@ -135,6 +149,7 @@ class Load:
                 seconds=chance.uniform(0, 4),
                 input_bytes=LARGE if chance.random() < 0.1 else 0,
                 output_bytes=LARGE if chance.random() < 0.2 else SMALL,
+                volume=chance.random() < 0.3,
             )
             self._followers[job].join(timeout=15)  # An outage must not end the load.
 

@@ -19,6 +19,8 @@ const std::map<std::string, std::string> kBodies = {
     {"POST /v1/sandboxes/{id}/processes/{process}/signal", R"({"signal": "KILL"})"},
     {"POST /v1/sandboxes/{id}/files/move", R"({"from": "a", "to": "b"})"},
     {"POST /v1/sandboxes/{id}/rollback", R"({"snapshotId": "{snapshot}"})"},
+    {"POST /v1/volumes/{name}/files/move", R"({"from": "a", "to": "b"})"},
+    {"POST /v1/volumes/{name}/restore", R"({"version": 1})"},
     {"POST /sandboxes/{id}/timeout", R"({"timeout": 1})"},
     {"POST /v2/templates/{template}/builds/{build}", R"({"fromTemplate": "base"})"},
     {"POST /secrets/{secret}", R"({"value": "v"})"},
@@ -53,6 +55,8 @@ class Credentials {
         {"{secret}", "victims-secret"},
         {"{snapshot}", Make<Snapshot>("POST", sandbox + "/snapshots", "", key).id()},
     };
+    things_["{volume}"] =
+        Make<Volume>("POST", "/v1/volumes", R"({"name": "victims-volume"})", key).name();
     things_["{template}"] = "victims-template";
     const auto build = Make<google::protobuf::Struct>("POST", "/v3/templates",
                                                       R"({"name": "victims-template"})", key);
@@ -77,6 +81,7 @@ class Credentials {
   HttpClient::Reply Send(const Probe& probe, const Credential& credential) {
     std::string path = ReplaceAll(probe.pattern, "/jobs/{id}", "/jobs/{job}");
     path = ReplaceAll(path, "/builds/{id}", "/builds/{build}");
+    path = ReplaceAll(path, "/volumes/{name}", "/volumes/{volume}");
     path = Fill(ReplaceAll(path, "/keys/{id}", "/keys/{key}"));
     RequestHead head{probe.method == "*" ? "GET" : probe.method,
                      path + Fill("?path=a&target=b&snapshotId={snapshot}&sandbox_ids={id}")};
@@ -171,7 +176,8 @@ bool AimsAtVictim(const Probe& probe) {
   if (path.starts_with("/v1/uploads/")) return false;  // Each tenant has its own of any name.
   return probe.port != "49983" || path.find("{id}") != path.npos ||
          path.find("{snapshot}") != path.npos || path.find("{build}") != path.npos ||
-         path.find("{secret}") != path.npos || path.starts_with("/process.") ||
+         path.find("{secret}") != path.npos || path.find("/volumes/{") != path.npos ||
+         path.starts_with("/volumecontent/") || path.starts_with("/process.") ||
          path.starts_with("/filesystem.") || path == "/files" || path == "/health" ||
          path == "/envs";
 }
@@ -208,8 +214,9 @@ TEST_F(E2b, EveryRouteOfEveryProtocolRefusesAMissingWrongOrOtherTenantsCredentia
     }
   }
   // The requests were well aimed, and harmed nothing.
-  for (const char* pattern : {"/v1/sandboxes/{id}", "/v1/jobs/{id}", "/v1/snapshots/{snapshot}",
-                              "/v1/builds/{id}", "/v2/sandboxes", "/secrets/{secret}", "/envs"}) {
+  for (const char* pattern :
+       {"/v1/sandboxes/{id}", "/v1/jobs/{id}", "/v1/snapshots/{snapshot}", "/v1/builds/{id}",
+        "/v2/sandboxes", "/secrets/{secret}", "/v1/volumes/{name}", "/envs"}) {
     const HttpClient::Reply reply = credentials.Send({"GET", pattern}, credentials.owner());
     EXPECT_TRUE(reply.head.status / 100 == 2 && credentials.Reveals(reply.body)) << reply.body;
   }

@@ -68,6 +68,22 @@ describe('a sandbox', () => {
     await assert.rejects(sleeper.wait(), e2b.SandboxNotRunningError)
   })
 
+  test('shares a volume', async () => {
+    const volume = await e2b.Volume.create('js')
+    await volume.makeDir('/in')
+    assert.equal((await volume.writeFile('/in/é', 'one')).size, 3)
+    const mounter = await Sandbox.create({ volumeMounts: { '/data': volume } })
+    await mounter.commands.run('cp /data/in/é /data/out')
+    await mounter.kill()
+    assert.equal(await volume.readFile('/out'), 'one')
+    assert.deepEqual(
+      (await volume.list('/')).map((each) => each.type),
+      ['directory', 'file'],
+    )
+    assert.equal(await volume.exists('/none'), false)
+    assert.equal(await e2b.Volume.destroy(volume.volumeId), true)
+  })
+
   test('is refused with a wrong key', async () => {
     await assert.rejects(Sandbox.create({ apiKey: 'e2b_00' }), e2b.AuthenticationError)
   })

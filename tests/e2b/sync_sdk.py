@@ -214,16 +214,38 @@ class Lifecycle(unittest.TestCase):
         self.assertEqual(control("POST", path + "/resume", {})[0], 409)
         self.assertEqual(control("DELETE", path)[0], 204)
 
+    def test_a_volume_is_written_with_and_without_a_sandbox(self):
+        volume = e2b.Volume.create("python")
+        self.assertEqual(volume.write_file("/é/a", "one", uid=7, mode=0o604).size, 3)
+        self.assertEqual(volume.make_dir("/x/y", force=True).path, "/x/y")
+        self.assertEqual(volume.update_metadata("/é/a", gid=8).uid, 7)
+        self.assertEqual([each.name for each in volume.list("/", depth=2)], ["x", "y", "é", "a"])
+        with self.assertRaisesRegex(Exception, "exists already"):
+            volume.write_file("/é/a", "two", force=False)
+        with self.assertRaises(e2b.NotFoundException):
+            volume.make_dir("/no/parent")
+
+        with Sandbox.create(volume_mounts={"/data": volume}) as sandbox:
+            self.assertEqual(sandbox.get_info().volume_mounts, [{"name": "python", "path": "/data"}])
+            seen = sandbox.commands.run("stat -c '%u:%g %a' /data/é/a; echo two > /data/b").stdout
+            self.assertEqual(seen, "7:8 604\n")
+            self.assertEqual(volume.read_file("/b"), "two\n")
+            sandbox.files.write("/data/c", "three")
+        again = e2b.Volume.connect(volume.volume_id)
+        self.assertEqual(again.read_file("/c", format="bytes"), b"three")
+        again.remove("/é")
+        self.assertFalse(volume.exists("/é/a"))
+        self.assertIn("python", [each.name for each in e2b.Volume.list()])
+        self.assertTrue(e2b.Volume.destroy(volume.volume_id))
+        self.assertFalse(e2b.Volume.destroy(volume.volume_id))
+
     def test_what_is_not_supported_is_refused(self):
         for options in (
             {"mcp": {"arxiv": {}}},
-            {"volume_mounts": {"/data": "volume"}},
             {"network": {"egress_proxy": {"address": "proxy.test:1080"}}},
         ):
             with self.assertRaisesRegex(e2b.SandboxException, "Bulkhead does not support"):
                 Sandbox.create(**options)
-        with self.assertRaisesRegex(Exception, "Bulkhead does not support volumes"):
-            e2b.Volume.create("volume")
         for body, complaint in (
             ({"iam": {"tokens": {"a": {"audience": "b", "tokenType": "c"}}}}, "IAM"),
             ({"cpuCount": 99}, "from 1 to 32"),

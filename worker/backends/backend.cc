@@ -89,6 +89,13 @@ Path BackendContext::SnapshotCacheFor(const std::string& pinned) const {
   return (IsBuiltIn(pinned) ? Path(config.storage().cache_dir()) : folder) / "snapshots";
 }
 
+Task<Blueprint> BackendContext::FetchFor(const Tenant& tenant, const SnapshotNeeds& needs,
+                                         DriveFiles volumes) const {
+  Blueprint blueprint = co_await templates.Fetch(tenant, needs);
+  if (needs.volume_drives()) blueprint.volume_drives = WithVolumes(drives.Blank(), volumes);
+  co_return blueprint;
+}
+
 SnapshotRecord BackendContext::Draft(Snapshot label, const SnapshotNeeds& needs,
                                      const SnapshotContent& basis) const {
   SnapshotRecord draft;

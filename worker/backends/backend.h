@@ -20,7 +20,8 @@ class PreparedTemplate {
   virtual ~PreparedTemplate() = default;
 
   // A running copy, with randomness of its own. Its files go in a new folder below `parent`.
-  virtual Task<std::unique_ptr<Machine>> Start(const Path& parent) const = 0;
+  // `volumes` take the place of its first drives.
+  virtual Task<std::unique_ptr<Machine>> Start(const Path& parent, DriveFiles volumes) const = 0;
   // Spends time on a copy that has no user yet, so that its first program takes less.
   virtual Task<> Rehearse(Machine& machine) const = 0;
 };
@@ -48,16 +49,16 @@ class Backend {
   virtual Task<std::unique_ptr<Machine>> Boot(const Blueprint& blueprint,
                                               TemporaryFolder folder) = 0;
   // kConflict if the guest does not answer.
-  virtual Task<std::unique_ptr<Machine>> Restore(const Tenant& tenant,
-                                                 const SnapshotRecord& record) = 0;
+  virtual Task<std::unique_ptr<Machine>> Restore(const Tenant& tenant, const SnapshotRecord& record,
+                                                 DriveFiles volumes) = 0;
   // `label` gives the kind, name and parent. If this fails, the machine runs on.
   virtual Task<SnapshotRecord> Save(Machine& machine, const SandboxKey& owner, Snapshot label,
                                     Afterwards afterwards) = 0;
   // Boots on the files of a snapshot of any backend of its kind, with the vCPUs and memory of
   // `size`, and its disk too if the snapshot says `disk_grows_at_boot`. Saves that as a child of
-  // it.
+  // it, with blank drives. `volumes` are those of the snapshot.
   virtual Task<SnapshotRecord> Reboot(const SandboxKey& owner, const SnapshotRecord& record,
-                                      Resources size) = 0;
+                                      Resources size, DriveFiles volumes) = 0;
   // The device of a running machine. kConflict unless its snapshots would say `disk_grows`.
   virtual Task<> GrowDisk(Machine& machine, uint32_t disk_mib) = 0;
 
@@ -97,12 +98,16 @@ Task<SnapshotRecord> SaveInSteps(Machine& machine, Snapshot label, Backend::Afte
 struct BackendContext {
   // Installations share the cache, so it holds nothing of a tenant's.
   Path SnapshotCacheFor(const std::string& pinned) const;
+  // The files of a machine that is to be restored or rebooted.
+  Task<Blueprint> FetchFor(const Tenant& tenant, const SnapshotNeeds& needs,
+                           DriveFiles volumes) const;
   // For ContentStore::Commit.
   SnapshotRecord Draft(Snapshot label, const SnapshotNeeds& needs,
                        const SnapshotContent& basis = {}) const;
   const Config& config;
   TemplateCache& templates;
   ContentStore& contents;
+  Drives& drives;
   std::string worker;  // Its name.
   Path folder;         // Its own. Machines keep their files below "vms".
 };

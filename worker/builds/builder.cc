@@ -176,7 +176,7 @@ class Builder {
     Backend& backend = site_.context.machines.backends().ForNewMachine();
     const auto prepared =
         co_await backend.Prepare(PinnedName(definition), std::move(blueprint), progress_);
-    const std::unique_ptr<Machine> machine = co_await prepared->Start(site_.folder.path());
+    const std::unique_ptr<Machine> machine = co_await prepared->Start(site_.folder.path(), {});
     machine->Assign(backend, reservation);
     co_await prepared->Rehearse(*machine);
   }

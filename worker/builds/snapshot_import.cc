@@ -29,7 +29,8 @@ Task<TemplateDefinition> ImportSnapshot(const BuildSite& site, std::string id) {
 
   const Admission::Reserved reservation = co_await site.AwaitRoom(SizeOf(needs));
   Backend& backend = context.machines.backends().ForRestore(record);
-  const std::unique_ptr<Machine> machine = co_await backend.Restore(tenant, record);
+  const Mounts mounts = co_await context.machines.mounts().Reopen(tenant, record);
+  const std::unique_ptr<Machine> machine = co_await backend.Restore(tenant, record, mounts.files());
   machine->Assign(backend, reservation);
   const Path layer = site.NewFile();
   guest::Export changes;

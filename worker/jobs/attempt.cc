@@ -6,6 +6,7 @@
 #include "model/egress/policy.h"
 #include "model/isolation.h"
 #include "warmpool/worker_links.h"
+#include "worker/volumes/saving.h"
 
 namespace bulkhead {
 namespace {
@@ -77,6 +78,7 @@ Task<> Attempt::RunToResult() {
   TaskSet watcher;
   watcher.Spawn(CancelOnRequest());
   Result result = co_await Execute();
+  if (!place_.machine->mounts.empty()) co_await SaveWrites(result);
   if (spec_.sandbox_id().empty()) {
     // A guest that halts has ended its own job. A VMM that dies is a crash like any other.
     Vm& vm = place_.machine->vm();
@@ -95,8 +97,10 @@ Task<> Attempt::FindMachine() {
     co_return place_.Adapt(spec_);
   }
   if (spec_.snapshot_id().empty()) {
+    Mounts mounts = co_await context_.machines.mounts().Open(key_.tenant, spec_.volumes(),
+                                                             number_ > 1 ? Identity() : "");
     Machines::Provided slot = co_await context_.machines.FromTemplate(
-        reservation_, spec_.template_(), SizeOf(spec_), spec_.require_microvm());
+        reservation_, spec_.template_(), SizeOf(spec_), spec_.require_microvm(), std::move(mounts));
     timings_.set_pool_hit(slot.pool_hit);
     place_.machine = std::move(slot.machine);
   } else {
@@ -138,6 +142,36 @@ Task<Result> Attempt::Execute() {
     result.set_error("the tripwire ended the job: " + report.alert().cause());
   }
   co_return result;
+}
+
+// An id can be used again once its record has expired.
+std::string Attempt::Identity() const {
+  return Format("{} {}", key_.id.str(),
+                FromTimestamp(job_->job().submitted_at()).time_since_epoch() / 1ns);
+}
+
+// A failure that may pass ends the attempt, and the job runs again.
+Task<> Attempt::SaveWrites(Result& result) {
+  const Result::Outcome outcome = result.outcome();
+  if (outcome == Result::CANCELLED || outcome == Result::REJECTED || outcome == Result::LOST)
+    co_return;
+  const Stopwatch stopwatch;
+  if (!spec_.sandbox_id().empty()) {
+    const auto sandbox = sandboxes_.Find({key_.tenant, SandboxId(spec_.sandbox_id())});
+    *result.mutable_volume_saves() = co_await sandbox->SaveVolumes();
+  } else {
+    *result.mutable_volume_saves() = co_await SaveVolumes(
+        context_, *place_.machine, {key_.tenant, "job " + key_.id.str(), Identity()});
+    for (const VolumeSave& save : result.volume_saves()) {
+      if (save.error().empty()) continue;
+      result.set_outcome(Result::LOST);
+      result.set_exit_code(-1);
+      result.set_error(
+          Format("its writes to the volume {} are lost, because {}", save.name(), save.error()));
+    }
+  }
+  result.mutable_timings()->set_collect_ms(result.timings().collect_ms() +
+                                           Milliseconds(stopwatch.Elapsed()));
 }
 
 Task<> Attempt::Freeze() {

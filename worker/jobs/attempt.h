@@ -32,6 +32,8 @@ class Attempt {
   Task<> FindMachine();
   Task<> WakeSlot();
   Task<Result> Execute();
+  std::string Identity() const;
+  Task<> SaveWrites(Result& result);
   Task<> Freeze();
   Task<bool> Begin();
   Task<> CancelOnRequest();

@@ -9,6 +9,7 @@
 #include "worker/machines/admission.h"
 #include "worker/machines/gateway_attachment.h"
 #include "worker/machines/vm.h"
+#include "worker/volumes/mounts.h"
 
 namespace bulkhead {
 
@@ -68,6 +69,8 @@ class Machine {
 
   // Set once the VMM has exited, which fails all streams.
   const std::optional<ExitStatus>& exit_status() const { return exit_status_; }
+
+  Mounts mounts;  // First among the members, so that the VMM goes before its drives do.
 
  private:
   Task<> RunOrStop();

@@ -14,6 +14,7 @@
 #include "templates/catalog.h"
 #include "templates/image.h"
 #include "worker/machines/cache_owners.h"
+#include "worker/machines/drive_files.h"
 
 namespace bulkhead {
 
@@ -30,6 +31,7 @@ struct Blueprint {
   // For a file of the cache that is made from it.
   std::function<void(const Path&)> note_use;
   bool needs_microvm = false;
+  DriveFiles volume_drives;  // Blank ones, if its machines are to have any.
 };
 
 Blueprint BaseBlueprint(const Image& base, const Config::Worker& config);

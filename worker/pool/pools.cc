@@ -22,7 +22,8 @@ Task<Pools::Key> Pools::KeyFor(const Tenant& tenant, std::string pinned, Resourc
   } else {
     const TemplateDefinition found = co_await templates_.catalog().Definition(tenant, pinned);
     usual = {pinned, SizeOf(found.settings()).Or(DefaultSize(config_.worker())),
-             &backends_.ForNewMachine(!found.portable()), true};
+             &backends_.ForNewMachine(!found.portable())};
+    usual.is_usual = true;
   }
   Key key{std::move(pinned), size.Or(usual.size),
           needs_microvm ? &backends_.ForNewMachine(true) : usual.backend};
@@ -54,9 +55,11 @@ Task<std::shared_ptr<SlotPool>> Pools::Open(const Tenant& tenant, Key key, Progr
   co_return entry->pool;
 }
 
-Task<SlotPool::Taken> Pools::Take(const Tenant& tenant, const Key& key) {
+Task<SlotPool::Taken> Pools::Take(const Tenant& tenant, Key key, DriveFiles volumes) {
+  key.volume_drives = !volumes.empty();
+  key.is_usual &= volumes.empty();
   const std::shared_ptr<SlotPool> pool = co_await Open(tenant, key, {});
-  co_return co_await pool->Take();
+  co_return co_await pool->Take(std::move(volumes));
 }
 
 void Pools::Dispose(std::shared_ptr<Machine> machine) {
@@ -88,6 +91,7 @@ Task<> Pools::Load(Entry& entry) {
       co_await templates_.Define(entry.tenant, entry.pinned, progress);
   Blueprint blueprint = co_await templates_.Fetch(entry.tenant, definition);
   SetSize(blueprint.settings, entry.size);
+  if (entry.volume_drives) blueprint.volume_drives = drives_.Blank();
   entry.pool = std::make_shared<SlotPool>(
       co_await entry.backend->Prepare(PinnedName(definition), std::move(blueprint), progress),
       folder_, traffic_, changed_);
@@ -138,7 +142,7 @@ std::vector<Pools::Entry*> Pools::ByRecentUse() const {
 
 void Pools::SetTargets(uint32_t slots) {
   for (Entry* entry : ByRecentUse()) {
-    if (!entry->pool) continue;
+    if (!entry->pool || entry->volume_drives) continue;
     entry->slots_wanted = entry->superseded ? 0 : entry->pool->sizer().Target(Now(), entry->limits);
     entry->pool->SetTarget(std::min(slots, entry->slots_wanted));
     slots -= entry->pool->target();
@@ -156,7 +160,7 @@ void Pools::AddTo(Workload& workload) const {
 std::vector<TemplateStatus> Pools::Status() const {
   std::vector<TemplateStatus> all;
   for (const auto& [key, entry] : entries_) {
-    if (entry->failure) continue;
+    if (entry->failure || (entry->volume_drives && entry->pool)) continue;
     TemplateStatus& status = all.emplace_back();
     const auto reference = TemplateReference::Parse(entry->pinned);
     status.set_name(reference.name.str());

@@ -20,15 +20,17 @@ class Pools {
     std::string pinned;
     Resources size;
     Backend* backend = nullptr;
-    bool is_usual = false;  // It is what the template gives to whoever asks for nothing else.
+    bool volume_drives = false;  // Then it has no slots, since each machine has other drives.
+    bool is_usual = false;       // It is what the template gives to whoever asks for nothing else.
   };
 
   // VMs keep their files below `folder`. `changed` is notified whenever Status() does.
-  Pools(const Backends& backends, TemplateCache& templates, const Config& config, Path folder,
-        Signal& changed)
+  Pools(const Backends& backends, TemplateCache& templates, Drives& drives, const Config& config,
+        Path folder, Signal& changed)
 
       : backends_(backends),
         templates_(templates),
+        drives_(drives),
         config_(config),
         folder_(std::move(folder)),
         changed_(changed) {}
@@ -39,7 +41,7 @@ class Pools {
   // Waits for it to be loaded at its own size, and tells `progress` how that goes.
   Task<std::shared_ptr<SlotPool>> Open(const Tenant& tenant, std::string pinned,
                                        Progress progress = {});
-  Task<SlotPool::Taken> Take(const Tenant& tenant, const Key& key);
+  Task<SlotPool::Taken> Take(const Tenant& tenant, Key key, DriveFiles volumes);
 
   // Destroys a used VM, once that is not in the way of its job's result.
   void Dispose(std::shared_ptr<Machine> machine);
@@ -77,6 +79,7 @@ class Pools {
 
   const Backends& backends_;
   TemplateCache& templates_;
+  Drives& drives_;
   const Config& config_;
   const Path folder_;
   Signal& changed_;

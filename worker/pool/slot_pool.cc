@@ -54,7 +54,7 @@ void SlotPool::SetTarget(uint32_t target) {
   if (std::exchange(target_, target) != target) traffic_.changed.Notify();
 }
 
-Task<SlotPool::Taken> SlotPool::Take() {
+Task<SlotPool::Taken> SlotPool::Take(DriveFiles volumes) {
   DropDeadSlots();
   sizer_.NoteArrival(Now());
   traffic_.foreground.NoteStart(Now());
@@ -62,7 +62,7 @@ Task<SlotPool::Taken> SlotPool::Take() {
   Metrics().takes.Add({{"result", slots_.empty() ? "miss" : "hit"}});
   if (slots_.empty()) {
     traffic_.last_miss = Now();
-    co_return Taken{co_await Restore(), false};
+    co_return Taken{co_await Restore(std::move(volumes)), false};
   }
   Taken taken{std::move(slots_.front()), true};
   slots_.pop_front();
@@ -70,9 +70,9 @@ Task<SlotPool::Taken> SlotPool::Take() {
   co_return taken;
 }
 
-Task<std::unique_ptr<Machine>> SlotPool::Restore() {
+Task<std::unique_ptr<Machine>> SlotPool::Restore(DriveFiles volumes) {
   const Stopwatch stopwatch;
-  std::unique_ptr<Machine> machine = co_await prepared_->Start(folder_);
+  std::unique_ptr<Machine> machine = co_await prepared_->Start(folder_, std::move(volumes));
   Metrics().restores.Observe(stopwatch.Elapsed());
   co_return machine;
 }

@@ -38,7 +38,8 @@ class SlotPool {
   void SetTarget(uint32_t target);
 
   // A slot, or else a VM that is restored now.
-  Task<Taken> Take();
+  // With `volumes`, it must have no slots.
+  Task<Taken> Take(DriveFiles volumes);
 
   uint32_t ready() const { return slots_.size(); }
   uint32_t target() const { return target_; }
@@ -46,7 +47,7 @@ class SlotPool {
 
  private:
   Task<> Fill();
-  Task<std::unique_ptr<Machine>> Restore();
+  Task<std::unique_ptr<Machine>> Restore(DriveFiles volumes = {});
   void DropDeadSlots();
 
   const std::shared_ptr<const PreparedTemplate> prepared_;

@@ -6,6 +6,7 @@
 #include "model/egress/policy.h"
 #include "model/isolation.h"
 #include "model/sandbox_spec.h"
+#include "worker/volumes/saving.h"
 
 namespace bulkhead {
 namespace {
@@ -49,6 +50,7 @@ Task<> RunningSandbox::Start(const WorkerRequest& request) {
   const bool reboots = !sandbox().snapshot_id().empty() &&
                        (request.resume().reboot() || sandbox().reboot_on_resume());
 
+  if (reboots) RequireSavedWrites(sandbox(), "since a reboot would lose them");
   const Resources size = SizeOf(request.size()).Or(DefaultSize(context_.config.worker()));
   const Admission::Reserved reservation = context_.admission.Admit(key_.tenant, size);
   context_.admission.NoteClaim(request.claim());
@@ -77,24 +79,31 @@ Task<> RunningSandbox::Start(const WorkerRequest& request) {
 
 Task<> RunningSandbox::StartMachine(Admission::Reserved reservation, bool reboot) {
   const Resources size = reservation->size();
+  const auto open_volumes = [&] {
+    return context_.machines.mounts().Open(key_.tenant, sandbox().volumes());
+  };
   if (sandbox().snapshot_id().empty()) {
     machine_ = (co_await context_.machines.FromTemplate(reservation, PinnedTemplateOf(sandbox()),
-                                                        size, sandbox().require_microvm()))
+                                                        size, sandbox().require_microvm(),
+                                                        co_await open_volumes()))
                    .machine;
     co_await machine_->Resume();
     co_await WithDeadline(30s, "the guest's first answer", machine_->Prepare());
     co_return co_await ConnectNetwork();
   }
   SnapshotRecord head = co_await context_.catalog.GetHead(key_.tenant, sandbox());
+  // A boot leaves its drives blank, so it then gets the latest versions.
+  Mounts fresh;
+  if (reboot || head.needs().volumes().empty()) fresh = co_await open_volumes();
   if (reboot) {
-    head = co_await context_.machines.backends().ForReboot(head).Reboot(key_, head, size);
+    head = co_await context_.machines.Reboot(key_, head, size);
     // Until here, a failure leaves it as it was.
     co_await Record([&](SandboxRecord& record) {
       record.mutable_sandbox()->set_snapshot_id(head.snapshot().id());
       NoteBoot(*record.mutable_sandbox(), size);
     });
   }
-  machine_ = co_await context_.machines.FromSnapshot(reservation, head);
+  machine_ = co_await context_.machines.FromSnapshot(reservation, head, std::move(fresh));
   if (size.disk_mib > head.needs().disk_mib()) co_await machine_->GrowDisk(size.disk_mib);
   co_await ConnectNetwork();
 }
@@ -204,13 +213,44 @@ Task<> RunningSandbox::Update(const SandboxUpdate& update, Resources claimed) {
   context_.store.sandboxes.Announce(key_.tenant, SandboxEvent::UPDATED, record_.value);
 }
 
-Task<> RunningSandbox::Delete() {
+Task<VolumeSaves> RunningSandbox::SaveVolumes() {
   const auto turn = co_await Turn();
+  running_on_ = true;
+  const Defer done([this] { running_on_ = false; });
+  co_return co_await SaveWrites();
+}
+
+Task<> RunningSandbox::Delete(bool discard_writes) {
+  const auto turn = co_await Turn();
+  if (!discard_writes) {
+    co_await SaveWrites();
+    RequireSavedWrites(sandbox(), kToDiscardWrites);
+  }
   co_await Leave(SandboxStep::kDelete, "it was asked to");
+}
+
+// What fails stays on its disk, and its record says so.
+Task<VolumeSaves> RunningSandbox::SaveWrites() {
+  const std::shared_ptr<Machine> machine = machine_;
+  if (machine->mounts.empty()) co_return VolumeSaves();
+  if (!ownership_.valid()) Fail(Code::kUnavailable, "this worker's lease has lapsed");
+  const VolumeSaves saves =
+      co_await bulkhead::SaveVolumes(context_, *machine, {key_.tenant, "sandbox " + key_.id.str()});
+  if (machine->exit_status())
+    Fail(Code::kUnavailable, "the VM of sandbox {} has ended", key_.id.str());
+  if (Sandbox noted = sandbox(); NoteSaves(noted, saves)) {
+    co_await Record([&](SandboxRecord& record) {
+      *record.mutable_sandbox()->mutable_volume_saves() = noted.volume_saves();
+    });
+  }
+  co_return saves;
 }
 
 Task<SnapshotRecord> RunningSandbox::Save(Snapshot label, Backend::Afterwards afterwards) {
   last_snapshot_ = Now();
+  // What the tripwire has caught stays in the sandbox, for someone to judge.
+  if (label.kind() != Snapshot::FREEZE) co_await SaveWrites();
+  if (label.kind() == Snapshot::MANUAL) RequireSavedWrites(sandbox(), "");
   // So that the disk is of use without the memory too. A fork is in more of a hurry.
   if (label.kind() != Snapshot::FORK && label.kind() != Snapshot::FREEZE) {
     guest::Request sync;

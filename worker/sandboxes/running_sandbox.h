@@ -42,7 +42,10 @@ class RunningSandbox {
   // `claimed` is how much it may grow.
   Task<> RollBack(const std::string& snapshot_id, Resources claimed);
   Task<> Update(const SandboxUpdate& update, Resources claimed);
-  Task<> Delete();
+  // Returns how this one went. Failures are in that too.
+  Task<VolumeSaves> SaveVolumes();
+  // kConflict if it has writes to a volume that cannot be saved, and are not to be discarded.
+  Task<> Delete(bool discard_writes);
 
   Task<> ExpectSave() { return machine_->backend().ExpectSave(*machine_); }
   const Sandbox& sandbox() const { return record_->sandbox(); }
@@ -66,6 +69,7 @@ class RunningSandbox {
   Task<> StartMachine(Admission::Reserved reservation, bool reboot);
   void RequireClaimFor(const Resources& size, const Resources& claimed) const;
   Task<> ConnectNetwork();
+  Task<VolumeSaves> SaveWrites();
   Task<SnapshotRecord> Save(Snapshot label, Backend::Afterwards afterwards);
   Task<Snapshot> SaveAndRunOn(Snapshot label);
   Task<> SaveAndLeave(SandboxStep step, const std::string& reason);

@@ -75,8 +75,13 @@ Task<> RunningSandbox::AttendToWhatIsDue() {
     co_await Leave(kCrash, "its VMM ended with " + status->ToString());
   } else if (alert.action() == Tripwire::FREEZE) {
     co_await SaveAndLeave(kFreeze, "the tripwire froze it: " + alert.cause());
-  } else if (alert.action() == Tripwire::TERMINATE || (expired && !sandbox().pause_on_expiry())) {
-    co_await Leave(kDelete, expired ? "it expired" : "the tripwire ended it");
+  } else if (alert.action() == Tripwire::TERMINATE) {
+    co_await Leave(kDelete, "the tripwire ended it");
+  } else if (expired && !sandbox().pause_on_expiry()) {
+    co_await SaveWrites();
+    co_await (HasUnsavedWrites(sandbox())
+                  ? SaveAndLeave(kPause, "it expired with writes to a volume that are not saved")
+                  : Leave(kDelete, "it expired"));
   } else if (expired) {
     co_await SaveAndLeave(kPause, "its time to live ran out");
   } else if (IsIdle()) {

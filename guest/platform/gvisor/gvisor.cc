@@ -12,6 +12,7 @@
 #include "guest/platform/gvisor/oom_killer.h"
 #include "guest/platform/platform.h"
 #include "guest/processes/proc_file.h"
+#include "model/volume_spec.h"
 
 namespace bulkhead::guest {
 namespace {
@@ -71,6 +72,17 @@ RootParts FindRootParts() {
   return parts;
 }
 
+// A restore puts other images in their place, so until then nothing may look into them: the Sentry
+// would remember what it saw.
+void CoverVolumeDrives() {
+  if (!Exists("/volume0")) return;
+  const Path folder = std::string("/new") + kVolumeDrivesFolder;
+  MakeFolder(folder);
+  for (size_t i = 0; i < kVolumeDrives; ++i)
+    Mount(Format("/volume{}", i), folder / std::to_string(i), nullptr, MS_BIND);
+  Mount("tmpfs", folder, "tmpfs", MS_RDONLY);
+}
+
 class GvisorPlatform final : public Platform {
  public:
   explicit GvisorPlatform(int vcpus) : vcpus_(vcpus) {}
@@ -82,6 +94,7 @@ class GvisorPlatform final : public Platform {
     LimitAllProcesses();
     Layers layers = AssembleRoot(FindRootParts());
     ShowOnlyCpus(vcpus_);
+    CoverVolumeDrives();
     // The old root goes, and with it the seed, which a restore would not have.
     Checked(syscall(SYS_pivot_root, ".", "."), "enter the root");
     Checked(umount2(".", MNT_DETACH), "leave the first root");
@@ -116,6 +129,11 @@ class GvisorPlatform final : public Platform {
   }
 
   bool dates_mapped_writes() const override { return false; }
+  std::string overlay_options() const override { return ""; }
+
+  void RevealVolumes(const std::vector<std::string>& /*labels*/) override {
+    Checked(umount2(kVolumeDrivesFolder, MNT_DETACH), "reach the volumes");
+  }
   Task<> GrowDisk(const Layers& /*layers*/, uint64_t /*bytes*/) override {
     Fail(Code::kConflict, "this disk grows only at a reboot");
   }

@@ -6,7 +6,9 @@
 #include <sys/socket.h>
 
 #include <ctime>
+#include <deque>
 #include <numeric>
+#include <set>
 
 #include "base/async/combinators.h"
 #include "base/io/disk_image.h"
@@ -18,6 +20,7 @@
 #include "guest/platform/microvm/port.h"
 #include "guest/platform/platform.h"
 #include "guest/processes/proc_file.h"
+#include "model/volume_spec.h"
 
 namespace bulkhead::guest {
 namespace {
@@ -50,6 +53,28 @@ std::vector<Path> MountImages() {
   return images;
 }
 
+// By its label. The search begins where the last one ended, since a VMM keeps them in order.
+Path FindVolumeDrive(std::string_view label, std::deque<Path>& disks) {
+  for (size_t left = disks.size(); left > 0; --left) {
+    disks.push_back(disks.front());
+    disks.pop_front();
+    if (ReadAt(OpenFile(disks.back(), O_RDONLY).get(), 0, label.size()) == label)
+      return disks.back();
+  }
+  Fail(Code::kNotFound, "the VM lacks the drive of a volume");
+}
+
+// Those that are as large as a volume's image, in the order of their names.
+std::deque<Path> ListVolumeDrives() {
+  std::set<Path> drives;
+  for (const auto& disk : std::filesystem::directory_iterator("/sys/block")) {
+    const auto sectors = ParseNumber<uint64_t>(Trim(ReadFile(disk / Path("size"))));
+    if (sectors == kVolumeDriveBytes / 512 && ReadFile(disk / Path("ro")).starts_with('1'))
+      drives.insert("/dev" / disk.path().filename());
+  }
+  return {drives.begin(), drives.end()};
+}
+
 void FillDev() {
   Mount("devpts", "/dev/pts", "devpts", MS_NOSUID | MS_NOEXEC, "gid=5,mode=0620,ptmxmode=0666");
   std::filesystem::create_symlink("/proc/self/fd", "/dev/fd");
@@ -71,10 +96,11 @@ class MicroVmPlatform final : public Platform {
     Mount("devtmpfs", "/dev", "devtmpfs", MS_NOSUID);
     Mount("sysfs", "/sys", "sysfs", MS_NOSUID | MS_NODEV | MS_NOEXEC);
     LoadBootModules();
+    volume_drives_ = ListVolumeDrives();
     const Path own_device = FindDisk("");
     own_device_ = OpenFile(own_device, O_RDONLY);
     Mount(own_device, "/disk", "ext4", MS_NOATIME, "noinit_itable");
-    Layers layers = AssembleRoot({.images = MountImages(), .overlay_options = ",redirect_dir=on"});
+    Layers layers = AssembleRoot({.images = MountImages(), .overlay_options = overlay_options()});
     OfferModules();
     Mount(".", "/", nullptr, MS_MOVE);
     Checked(chroot("."), "enter the root");
@@ -123,12 +149,22 @@ class MicroVmPlatform final : public Platform {
   }
 
   bool dates_mapped_writes() const override { return true; }
+  std::string overlay_options() const override { return ",redirect_dir=on"; }
+
+  void RevealVolumes(const std::vector<std::string>& labels) override {
+    MakeFolder(kVolumeDrivesFolder);
+    for (size_t i = 0; i < labels.size(); ++i) {
+      Mount(FindVolumeDrive(labels[i], volume_drives_),
+            Path(kVolumeDrivesFolder) / std::to_string(i), "erofs", MS_RDONLY);
+    }
+  }
   Task<> GrowDisk(const Layers& layers, uint64_t bytes) override {
     return GrowExt4(own_device_, layers.own, bytes);
   }
 
  private:
   Fd own_device_;
+  std::deque<Path> volume_drives_;
 };
 
 }  // namespace

@@ -90,8 +90,8 @@ class FakeBackend final : public Backend {
     Fail(Code::kInternal, "a simulated worker builds no templates");
   }
 
-  Task<std::unique_ptr<Machine>> Restore(const Tenant& tenant,
-                                         const SnapshotRecord& record) override {
+  Task<std::unique_ptr<Machine>> Restore(const Tenant& tenant, const SnapshotRecord& record,
+                                         DriveFiles) override {
     co_return co_await Start(record.needs(), co_await DiaryIn(tenant, record));
   }
 
@@ -112,8 +112,8 @@ class FakeBackend final : public Backend {
     throw Error(*error);
   }
 
-  Task<SnapshotRecord> Reboot(const SandboxKey& owner, const SnapshotRecord& record,
-                              Resources size) override {
+  Task<SnapshotRecord> Reboot(const SandboxKey& owner, const SnapshotRecord& record, Resources size,
+                              DriveFiles) override {
     SnapshotNeeds needs = record.needs();
     needs.set_vcpus(size.vcpus);
     needs.set_memory_mib(size.memory_mib);
@@ -135,7 +135,7 @@ class FakeBackend final : public Backend {
     Template(FakeBackend& backend, SnapshotNeeds needs)
         : backend_(backend), needs_(std::move(needs)) {}
 
-    Task<std::unique_ptr<Machine>> Start(const Path&) const override {
+    Task<std::unique_ptr<Machine>> Start(const Path&, DriveFiles) const override {
       return backend_.Start(needs_, "");
     }
     Task<> Rehearse(Machine&) const override { return TakeUpTo(20ms); }

@@ -1,10 +1,14 @@
 #include "tests/simulation/fleet/fake_guest.h"
 
+#include <sys/stat.h>
+
 #include <csignal>
 
 #include "base/async/combinators.h"
+#include "base/crypto.h"
 #include "base/defer.h"
 #include "base/io/socket.h"
+#include "base/text/text.h"
 
 namespace bulkhead::simulation {
 
@@ -49,6 +53,7 @@ Task<> FakeGuest::Answer(std::unique_ptr<Stream> stream) {
   co_await RunFor(100us);
   if (request.has_spawn()) co_await Run(request.spawn(), host);
   if (request.process().has_send()) killed_[request.process().id()].Set();
+  if (request.has_save_volume()) co_await SendWrites(host);
   if (request.has_connect()) vm_.networked = true;
   co_await host.Send(guest::Event());
   host.stream().CloseWrite();
@@ -73,6 +78,20 @@ Task<> FakeGuest::Run(const guest::Spawn& spawn, MessageStream& host) {
   if (!killed) co_await host.Send(event);
   event.mutable_process()->set_exit_code(killed ? 128 + SIGKILL : 0);
   event.mutable_process()->set_signal(killed ? SIGKILL : 0);
+  co_await host.Send(event);
+}
+
+Task<> FakeGuest::SendWrites(MessageStream& host) {
+  const std::string name(Trim(diary_));
+  guest::Event event;
+  event.mutable_volume_change()->set_path(Format("{}.{}", name, RandomHex(4)));
+  event.mutable_volume_change()->set_mode(S_IFREG | 0644);
+  event.mutable_volume_change()->set_size(name.size());
+  co_await host.Send(event);
+  co_await RunFor(20ms);
+  event.mutable_file()->set_data(name);
+  co_await host.Send(event);
+  event.set_all_sent(true);
   co_await host.Send(event);
 }
 

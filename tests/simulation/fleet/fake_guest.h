@@ -2,6 +2,7 @@
 //
 // That is `work NAME MILLISECONDS PADDING`. It adds its name to the guest's diary, takes that long,
 // and prints the diary as one line and then so many more bytes. A snapshot holds the diary.
+// A writable volume gets a file that is named by the diary, and by chance.
 #pragma once
 
 #include "base/async/task_set.h"
@@ -31,6 +32,7 @@ class FakeGuest {
   Task<> AcceptRequests();
   Task<> Answer(std::unique_ptr<Stream> stream);
   Task<> Run(const guest::Spawn& spawn, MessageStream& host);
+  Task<> SendWrites(MessageStream& host);
   Task<> RunFor(Duration span);
 
   Ledger& ledger_;

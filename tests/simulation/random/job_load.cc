@@ -1,6 +1,7 @@
 #include "tests/simulation/random/job_load.h"
 
 #include "base/bytes.h"
+#include "schemas/workspace.pb.h"
 #include "tests/simulation/random/sizes.h"
 
 namespace bulkhead::simulation {
@@ -15,6 +16,11 @@ uint32_t AttemptsFor(const JobSpec& spec) {
 }  // namespace
 
 Task<> JobLoad::RunUntil(Time end) {
+  // Its reply may be lost, so it may be there already.
+  co_await Failure(
+      Retry([&] { return user_.Call<Volume>("POST", "/v1/volumes", R"({"name": "out"})"); }));
+  has_volume_ =
+      !co_await Failure(Retry([&] { return user_.Call<Volume>("GET", "/v1/volumes/out"); }));
   TaskSet requests;
   for (; Now() < end; co_await Sleep(chance_.OneIn(3) ? 0s : chance_.Between(0s, 6s)))
     requests.Spawn(Place(orders_.emplace_back(Invent())));
@@ -31,6 +37,11 @@ JobSpec JobLoad::Invent() {
     spec = WithEgress(std::move(spec));
   }
   if (spec.sandbox_id().empty() && chance_.OneIn(4)) SetSize(spec, AnySize(chance_));
+  if (spec.sandbox_id().empty() && has_volume_ && chance_.OneIn(2)) {
+    VolumeMount& mount = *spec.add_volumes();
+    mount.set_name("out");
+    mount.set_path("/out");
+  }
   spec.set_max_attempts(chance_.Below(3));
   simulation_.ledger.Allow(spec.id(), AttemptsFor(spec));
   return spec;
@@ -59,12 +70,23 @@ Task<size_t> JobLoad::Verify() {
     const auto error =
         co_await Failure(StoreResult(WithDeadline(10min, "its end", user_.AwaitEnd(id)), job));
     if (error && error->code() == Code::kNotFound && !order.acknowledged) continue;
-    const std::string wrong = error ? Format("is lost: {}", error->what()) : Judge(order, *job);
+    std::string wrong = error ? Format("is lost: {}", error->what()) : Judge(order, *job);
+    if (wrong.empty() && !order.spec.volumes().empty()) wrong = co_await JudgeWrites(*job);
     if (!wrong.empty()) simulation_.world.Fail(Format("{} {}", id, wrong));
     if (error) break;
     ran += job->result().outcome() == Result::EXITED;
   }
   co_return ran;
+}
+
+Task<std::string> JobLoad::JudgeWrites(const Job& job) {
+  const auto files = co_await Retry(
+      [&] { return user_.Call<FileList>("GET", "/v1/volumes/out/files/list?path=/"); });
+  const auto copies = std::ranges::count_if(files.entries(), [&](const FileInfo& file) {
+    return file.path().starts_with('/' + job.id() + '.');
+  });
+  const bool right = copies == 1 || (copies == 0 && job.result().outcome() != Result::EXITED);
+  co_return right ? "" : Format("has its writes {} times in the volume", copies);
 }
 
 std::string JobLoad::Judge(const Order& order, const Job& job) const {

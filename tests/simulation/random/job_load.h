@@ -28,6 +28,7 @@ class JobLoad {
   Task<> Place(Order& order);
   // What is wrong with it, or nothing.
   std::string Judge(const Order& order, const Job& job) const;
+  Task<std::string> JudgeWrites(const Job& job);
 
   Simulation& simulation_;
   Chance& chance_ = simulation_.world.chance;
@@ -35,6 +36,7 @@ class JobLoad {
   const std::string prefix_;
   const std::set<std::string>& sandboxes_;
   std::list<Order> orders_;
+  bool has_volume_ = false;
 };
 
 }  // namespace bulkhead::simulation

@@ -153,7 +153,12 @@ class Firecracker final : public Vmm {
   }
 
   Task<std::unique_ptr<Vm>> Restore(const VmSpec& spec, std::string_view devices) override {
-    auto vm = std::make_unique<FirecrackerVm>(co_await spares_.Take(PlanFor(spec)), spec);
+    // A spare would outlast the files of its volumes.
+    auto vm = std::make_unique<FirecrackerVm>(
+        co_await (spec.volume_drives.empty()
+                      ? spares_.Take(PlanFor(spec))
+                      : FirecrackerProcess::Start(jailer_, program_, PlanFor(spec))),
+        spec);
     co_await Explained(*vm, vm->Load(spec, devices, rates_));
     co_return vm;
   }

@@ -49,6 +49,8 @@ std::vector<JailSpec::Mount> FirecrackerVm::Images(const VmSpec& spec) {
   std::vector<JailSpec::Mount> images = {{spec.root, "/vm/root"}};
   for (size_t i = 0; i < spec.layers.size(); ++i)
     images.push_back({spec.layers[i], Format("/vm/layer{}", i)});
+  for (size_t i = 0; i < spec.volume_drives.size(); ++i)
+    images.push_back({spec.volume_drives[i], Format("/vm/volume{}", i)});
   return images;
 }
 

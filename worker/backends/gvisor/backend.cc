@@ -30,15 +30,19 @@ Task<std::unique_ptr<Machine>> GvisorBackend::Boot(const Blueprint& blueprint,
 }
 
 Task<std::unique_ptr<Machine>> GvisorBackend::Restore(const Tenant& tenant,
-                                                      const SnapshotRecord& record) {
-  return RestoreWith(*runsc_, tenant, record);
+                                                      const SnapshotRecord& record,
+                                                      DriveFiles volumes) {
+  return RestoreWith(*runsc_, tenant, record, std::move(volumes));
 }
 
 Task<std::unique_ptr<Machine>> GvisorBackend::RestoreWith(const Runsc& runsc, const Tenant& tenant,
-                                                          const SnapshotRecord& record) {
-  const Blueprint files = co_await context_.templates.Fetch(tenant, record.needs());
-  const SentrySpec spec{
-      SizeOf(record.needs()), files.layers.front(), {files.layers.begin() + 1, files.layers.end()}};
+                                                          const SnapshotRecord& record,
+                                                          DriveFiles volumes) {
+  const Blueprint files = co_await context_.FetchFor(tenant, record.needs(), volumes);
+  const SentrySpec spec{SizeOf(record.needs()),
+                        files.layers.front(),
+                        {files.layers.begin() + 1, files.layers.end()},
+                        files.volume_drives};
   TemporaryFolder folder(vms_, "vm-");
   const Checkpoint checkpoint =
       co_await Checkpoint::Load(co_await context_.contents.Open(tenant, record), folder.path());
@@ -52,6 +56,7 @@ Task<std::unique_ptr<Machine>> GvisorBackend::RestoreWith(const Runsc& runsc, co
 Task<SnapshotRecord> GvisorBackend::Save(Machine& machine, const SandboxKey& owner, Snapshot label,
                                          Afterwards afterwards) {
   Sentry& sentry = SentryOf(machine);
+  *sentry.needs.mutable_volumes() = machine.mounts.volumes;
   co_await Publish(owner.tenant, sentry.needs);
   const SnapshotContent basis = co_await BasisFor(owner, label.parent_id());
   const Checkpoint checkpoint = Checkpoint::Nameless(machine.folder());
@@ -80,21 +85,21 @@ Task<SnapshotContent> GvisorBackend::BasisFor(const SandboxKey& owner, std::stri
 // The guest's files are among its pages, where only its own kernel can find them. So the snapshot
 // is restored, and its agent ends every process and hands the files over.
 Task<SnapshotRecord> GvisorBackend::Reboot(const SandboxKey& owner, const SnapshotRecord& record,
-                                           Resources size) {
+                                           Resources size, DriveFiles volumes) {
   const SnapshotNeeds& needs = record.needs();
   const TemporaryFolder scratch(vms_, "reboot-");
   const Path seed = scratch / "files";
   guest::Export own_files;
   own_files.set_over_images(needs.layers_size());
   const Runsc maker = co_await MakerOf(owner.tenant, needs);
-  auto machine = co_await RestoreWith(maker, owner.tenant, record);
+  auto machine = co_await RestoreWith(maker, owner.tenant, record, volumes);
   // Folders take a block each in a layer, and none on the disk.
   co_await WithDeadline(
       1h, "reading the sandbox's files",
       ExportLayer(*machine, own_files, seed, 2 * needs.disk_mib() * 1_MiB + 256_MiB));
   machine.reset();
 
-  Blueprint blueprint = co_await context_.templates.Fetch(owner.tenant, needs);
+  Blueprint blueprint = co_await context_.FetchFor(owner.tenant, needs, {});
   blueprint.layer_ids.erase(blueprint.layer_ids.begin());  // The old agent's.
   blueprint.layers.erase(blueprint.layers.begin());
   SetSize(blueprint.settings, size);

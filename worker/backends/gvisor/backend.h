@@ -15,18 +15,18 @@ class GvisorBackend final : public Backend {
   Task<std::shared_ptr<const PreparedTemplate>> Prepare(std::string pinned, Blueprint blueprint,
                                                         Progress progress) override;
   Task<std::unique_ptr<Machine>> Boot(const Blueprint& blueprint, TemporaryFolder folder) override;
-  Task<std::unique_ptr<Machine>> Restore(const Tenant& tenant,
-                                         const SnapshotRecord& record) override;
+  Task<std::unique_ptr<Machine>> Restore(const Tenant& tenant, const SnapshotRecord& record,
+                                         DriveFiles volumes) override;
   Task<SnapshotRecord> Save(Machine& machine, const SandboxKey& owner, Snapshot label,
                             Afterwards afterwards) override;
-  Task<SnapshotRecord> Reboot(const SandboxKey& owner, const SnapshotRecord& record,
-                              Resources size) override;
+  Task<SnapshotRecord> Reboot(const SandboxKey& owner, const SnapshotRecord& record, Resources size,
+                              DriveFiles volumes) override;
   Task<> GrowDisk(Machine& machine, uint32_t disk_mib) override;
   Task<> ExpectSave(Machine& machine) override;
 
  private:
   Task<std::unique_ptr<Machine>> RestoreWith(const Runsc& runsc, const Tenant& tenant,
-                                             const SnapshotRecord& record);
+                                             const SnapshotRecord& record, DriveFiles volumes);
   Task<Runsc> MakerOf(const Tenant& tenant, const SnapshotNeeds& needs);
   Task<SnapshotContent> BasisFor(const SandboxKey& owner, std::string parent_id);
   Task<> Publish(Tenant tenant, SnapshotNeeds needs);

@@ -22,6 +22,7 @@ constexpr std::string_view kGuestCapabilities =
 std::vector<Path> SentrySpec::Images() const {
   std::vector<Path> images = {agent_image};
   images.insert(images.end(), layers.begin(), layers.end());
+  images.insert(images.end(), volume_drives.begin(), volume_drives.end());
   if (!seed.empty()) images.push_back(seed);
   return images;
 }
@@ -33,6 +34,8 @@ std::string OciSpecOf(const SentrySpec& spec) {
         {{"destination", target}, {"source", target}, {"type", type}, {"options", {option}}});
   };
   for (size_t i = 0; i < spec.layers.size(); ++i) mount(Format("/image{}", i), "erofs", "ro");
+  for (size_t i = 0; i < spec.volume_drives.size(); ++i)
+    mount(Format("/volume{}", i), "erofs", "ro");
   if (!spec.seed.empty()) mount("/seed", "erofs", "ro");
   mount("/disk", "bind", Format("size={}", spec.size.disk_mib * 1_MiB));
 

@@ -11,6 +11,7 @@
 
 #include "base/io/files.h"
 #include "model/resources.h"
+#include "worker/machines/drive_files.h"
 
 namespace bulkhead {
 
@@ -21,7 +22,8 @@ struct SentrySpec {
   Resources size;
   Path agent_image;
   std::vector<Path> layers;  // The root first.
-  Path seed;                 // If any, a layer whose files the disk begins with.
+  DriveFiles volume_drives;
+  Path seed;  // If any, a layer whose files the disk begins with.
 };
 
 // As config.json would have it.

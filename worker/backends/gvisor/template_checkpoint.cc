@@ -10,7 +10,7 @@
 namespace bulkhead {
 
 SentrySpec SentrySpecOf(const Runsc& runsc, const Blueprint& blueprint) {
-  return {SizeOf(blueprint.settings), runsc.agent_image, blueprint.layers};
+  return {SizeOf(blueprint.settings), runsc.agent_image, blueprint.layers, blueprint.volume_drives};
 }
 
 void NoteOrigin(Machine& machine, const Runsc& runsc, const std::string& pinned,
@@ -25,6 +25,7 @@ void NoteOrigin(Machine& machine, const Runsc& runsc, const std::string& pinned,
   needs.mutable_layers()->Assign(blueprint.layer_ids.begin(), blueprint.layer_ids.end());
   SetSize(needs, SizeOf(blueprint.settings));
   needs.set_disk_grows_at_boot(true);
+  needs.set_volume_drives(!blueprint.volume_drives.empty());
 }
 
 Task<std::shared_ptr<const TemplateCheckpoint>> TemplateCheckpoint::Load(
@@ -46,9 +47,11 @@ Task<std::shared_ptr<const TemplateCheckpoint>> TemplateCheckpoint::Load(
                              Checkpoint::Open(folder, O_RDONLY)));
 }
 
-Task<std::unique_ptr<Machine>> TemplateCheckpoint::Start(const Path& parent) const {
-  auto machine = co_await RestoreSentry(*runsc_, SentrySpecOf(*runsc_, blueprint_),
-                                        TemporaryFolder(parent, "vm-"), checkpoint_);
+Task<std::unique_ptr<Machine>> TemplateCheckpoint::Start(const Path& parent,
+                                                         DriveFiles volumes) const {
+  SentrySpec spec = SentrySpecOf(*runsc_, blueprint_);
+  spec.volume_drives = WithVolumes(spec.volume_drives, volumes);
+  auto machine = co_await RestoreSentry(*runsc_, spec, TemporaryFolder(parent, "vm-"), checkpoint_);
   NoteOrigin(*machine, *runsc_, pinned_, blueprint_);
   co_await machine->Resume();
   co_await WithDeadline(30s, "a restored guest's first answer", machine->Prepare());

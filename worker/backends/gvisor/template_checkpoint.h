@@ -14,7 +14,7 @@ class TemplateCheckpoint final : public PreparedTemplate {
                                                               Blueprint blueprint, Path cache,
                                                               Progress progress);
 
-  Task<std::unique_ptr<Machine>> Start(const Path& parent) const override;
+  Task<std::unique_ptr<Machine>> Start(const Path& parent, DriveFiles volumes) const override;
   Task<> Rehearse(Machine& machine) const override;
 
  private:

@@ -54,7 +54,8 @@ Task<std::unique_ptr<Machine>> MicroVmBackend::Boot(const Blueprint& blueprint,
 }
 
 Task<std::unique_ptr<Machine>> MicroVmBackend::Restore(const Tenant& tenant,
-                                                       const SnapshotRecord& record) {
+                                                       const SnapshotRecord& record,
+                                                       DriveFiles volumes) {
   Lineage lineage{record.needs()};
   lineage.needs.set_vmm(vmm_->fingerprint());  // The record may have one of an earlier release.
   lineage.base =
@@ -64,7 +65,7 @@ Task<std::unique_ptr<Machine>> MicroVmBackend::Restore(const Tenant& tenant,
   lineage.saved = fetcher->snapshot().content;
 
   TemporaryFolder folder(vms_, "vm-");
-  const Blueprint blueprint = co_await context_.templates.Fetch(tenant, record.needs());
+  const Blueprint blueprint = co_await context_.FetchFor(tenant, record.needs(), volumes);
   VmSpec spec = SpecOf(blueprint, folder.path(), lineage.base->memory->get());
   spec.balloon = record.needs().balloon();
   const PageFile disk = NewDisk(spec.disk, record.needs());
@@ -106,6 +107,7 @@ Task<SnapshotRecord> MicroVmBackend::Save(Machine& machine, const SandboxKey& ow
                                           Afterwards afterwards) {
   MicroVm& vm = MicroVmOf(machine);
   Lineage& lineage = vm.lineage;
+  *lineage.needs.mutable_volumes() = machine.mounts.volumes;
   co_await Publish(owner.tenant, lineage.origin);
   co_await StartOverIfDamaged(machine, owner.tenant);
   const GuestMemory memory = co_await vm.Memory();
@@ -174,10 +176,11 @@ Task<std::shared_ptr<const Imprint>> MicroVmBackend::TryToImprint(MicroVm& vm) {
 }
 
 Task<SnapshotRecord> MicroVmBackend::Reboot(const SandboxKey& owner, const SnapshotRecord& record,
-                                            Resources size) {
+                                            Resources size, DriveFiles /*volumes*/) {
   Lineage lineage{record.needs()};
   lineage.needs.set_vmm(vmm_->fingerprint());
   lineage.needs.clear_template_id();
+  lineage.needs.clear_volumes();
   lineage.needs.set_balloon(true);
   lineage.needs.set_vcpus(size.vcpus);
   lineage.needs.set_memory_mib(size.memory_mib);
@@ -190,7 +193,7 @@ Task<SnapshotRecord> MicroVmBackend::Reboot(const SandboxKey& owner, const Snaps
   const SharedFd memory = Share(NewMemoryFile());
   SetFileSize(*memory, size.memory_mib * 1_MiB);
   TemplateCache& templates = context_.templates;
-  const Blueprint blueprint = co_await templates.Fetch(owner.tenant, lineage.needs);
+  const Blueprint blueprint = co_await context_.FetchFor(owner.tenant, lineage.needs, {});
   const TemplateDefinition origin =
       co_await templates.catalog().Definition(owner.tenant, record.needs().template_());
   const auto machine =

@@ -23,12 +23,12 @@ class MicroVmBackend final : public Backend {
   Task<std::shared_ptr<const PreparedTemplate>> Prepare(std::string pinned, Blueprint blueprint,
                                                         Progress progress) override;
   Task<std::unique_ptr<Machine>> Boot(const Blueprint& blueprint, TemporaryFolder folder) override;
-  Task<std::unique_ptr<Machine>> Restore(const Tenant& tenant,
-                                         const SnapshotRecord& record) override;
+  Task<std::unique_ptr<Machine>> Restore(const Tenant& tenant, const SnapshotRecord& record,
+                                         DriveFiles volumes) override;
   Task<SnapshotRecord> Save(Machine& machine, const SandboxKey& owner, Snapshot label,
                             Afterwards afterwards) override;
-  Task<SnapshotRecord> Reboot(const SandboxKey& owner, const SnapshotRecord& record,
-                              Resources size) override;
+  Task<SnapshotRecord> Reboot(const SandboxKey& owner, const SnapshotRecord& record, Resources size,
+                              DriveFiles volumes) override;
   Task<> GrowDisk(Machine& machine, uint32_t disk_mib) override;
   Task<> ExpectSave(Machine& machine) override {
     return Publish(machine.reservation()->tenant(), MicroVmOf(machine).lineage.origin);

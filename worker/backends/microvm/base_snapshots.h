@@ -3,8 +3,8 @@
 #pragma once
 
 #include "base/async/sync.h"
+#include "snapshots/page_fetcher.h"
 #include "worker/backends/backend.h"
-#include "worker/backends/microvm/lazy/page_fetcher.h"
 #include "worker/backends/microvm/vmm.h"
 
 namespace bulkhead {

@@ -32,7 +32,8 @@ VmSpec SpecOf(const Blueprint& blueprint, const Path& folder, int memory_fd) {
           .folder = folder,
           .memory_fd = memory_fd,
           .vcpus = blueprint.settings.vcpus(),
-          .layers = {blueprint.layers.begin() + 1, blueprint.layers.end()}};
+          .layers = {blueprint.layers.begin() + 1, blueprint.layers.end()},
+          .volume_drives = blueprint.volume_drives};
 }
 
 Task<std::unique_ptr<Machine>> BootMachine(Vmm& vmm, const Image& base, const Blueprint& blueprint,

@@ -39,6 +39,7 @@ Task<std::shared_ptr<TemplateSnapshot>> TemplateSnapshot::Open(const SnapshotSou
   SetSize(needs, SizeOf(blueprint.settings));
   needs.set_disk_grows(true);
   needs.set_balloon(true);
+  needs.set_volume_drives(!blueprint.volume_drives.empty());
   snapshot->memory_ = co_await snapshot->source_.vmm.HoldMemory(folder / "memory");
   co_return snapshot;
 }
@@ -49,14 +50,16 @@ Task<> TemplateSnapshot::TryImprint(const Path& folder) {
          folder.native());
   Imprinter& imprinter = *source_.vmm.imprinter();
   imprint_ = std::make_shared<Imprint>(imprinter.Hold(folder));
-  const std::unique_ptr<Machine> trial = co_await Start(source_.scratch);
+  const std::unique_ptr<Machine> trial = co_await Start(source_.scratch, {});
   co_await RunTypicalJob(*trial, blueprint().settings);
   imprint_->touches = co_await imprinter.Touches(trial->vm());
 }
 
-Task<std::unique_ptr<Machine>> TemplateSnapshot::Start(const Path& parent) const {
+Task<std::unique_ptr<Machine>> TemplateSnapshot::Start(const Path& parent,
+                                                       DriveFiles volumes) const {
   TemporaryFolder folder(parent, "vm-");
-  const VmSpec spec = SpecOf(blueprint(), folder.path(), memory_->get());
+  VmSpec spec = SpecOf(blueprint(), folder.path(), memory_->get());
+  spec.volume_drives = WithVolumes(spec.volume_drives, volumes);
   // A few hundred KiB, unless a start command wrote much: the rest is holes.
   const auto copy = [from = disk_, to = Share(OpenFile(spec.disk, O_WRONLY | O_CREAT))] {
     CopySparse(from->get(), to->get());

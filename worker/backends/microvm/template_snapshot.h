@@ -15,7 +15,7 @@ class TemplateSnapshot final : public PreparedTemplate,
   static Task<std::shared_ptr<const TemplateSnapshot>> Load(SnapshotSource source,
                                                             const Progress& progress);
 
-  Task<std::unique_ptr<Machine>> Start(const Path& parent) const override;
+  Task<std::unique_ptr<Machine>> Start(const Path& parent, DriveFiles volumes) const override;
   Task<> Rehearse(Machine& machine) const override;
 
   // What a snapshot of one of its copies needs. Its template_id differs for every boot.

@@ -29,6 +29,7 @@ struct VmSpec {
   uint32_t vcpus = 1;
   // Read-only images that lie between the root and the disk. The guest finds their order itself.
   std::vector<Path> layers;
+  DriveFiles volume_drives;
   bool balloon = true;
   // If set, a restored VM has these in place of `memory_fd` and `disk`.
   std::shared_ptr<ServedFile> served_memory;

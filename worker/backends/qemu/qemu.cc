@@ -168,13 +168,17 @@ class Qemu final : public Vmm {
                spec.served_disk ? kServedDisk : "/vm/disk", rates.bytes_per_second,
                rates.operations_per_second));
     add("-device", "virtio-blk-device,drive=disk");
-    for (size_t i = 0; i < spec.layers.size(); ++i) {
-      jail.mounts.push_back({spec.layers[i], Format("/vm/layer{}", i)});
-      add("-drive", Format("id=layer{0},file=/vm/layer{0},format=raw,if=none,readonly=on,"
-                           "file.locking=off",
-                           i));
-      add("-device", Format("virtio-blk-device,drive=layer{}", i));
-    }
+    const auto add_images = [&](std::string_view kind, const std::vector<Path>& files) {
+      for (size_t i = 0; i < files.size(); ++i) {
+        const std::string id = Format("{}{}", kind, i);
+        jail.mounts.push_back({files[i], "/vm/" + id});
+        add("-drive",
+            Format("id={0},file=/vm/{0},format=raw,if=none,readonly=on,file.locking=off", id));
+        add("-device", "virtio-blk-device,drive=" + id);
+      }
+    };
+    add_images("layer", spec.layers);
+    add_images("volume", spec.volume_drives);
     add("-device", "virtio-serial-device,max_ports=3");
     for (const auto& [port, fd] : {std::pair{"control", +kControlFd}, {"egress", +kEgressFd}}) {
       add("-chardev", Format("socket,id={},fd={},server=on,wait=off", port, fd));

@@ -55,7 +55,8 @@ Task<Path> EnsureSnapshotFolder(SnapshotPlace place,
   const Blueprint& blueprint = place.blueprint;
   const std::string needs =
       Format("{}; images {}; agent {}; {}; {}", place.pinned, Join(blueprint.layer_ids, " "),
-             GuestAgentDigest(), place.backend, ToCanonicalBinary(blueprint.settings));
+             GuestAgentDigest(), place.backend, ToCanonicalBinary(blueprint.settings)) +
+      (blueprint.volume_drives.empty() ? "" : "; volume drives");
   const Path snapshot =
       place.cache / Format("{}-{}", Cut(place.pinned, '@').first, Sha256Hex(needs).substr(0, 16));
   MakeFolder(place.cache);

@@ -6,8 +6,8 @@
 #include <mutex>
 
 #include "snapshots/changes.h"
+#include "snapshots/page_fetcher.h"
 #include "worker/backends/jail/file_server.h"
-#include "worker/backends/microvm/lazy/page_fetcher.h"
 
 namespace bulkhead {
 

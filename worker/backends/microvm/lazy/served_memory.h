@@ -2,9 +2,9 @@
 // touched.
 #pragma once
 
+#include "snapshots/page_fetcher.h"
 #include "snapshots/pages.h"
 #include "worker/backends/jail/file_server.h"
-#include "worker/backends/microvm/lazy/page_fetcher.h"
 
 namespace bulkhead {
 

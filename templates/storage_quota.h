@@ -7,6 +7,8 @@
 namespace bulkhead {
 
 // Throws kExhausted if its snapshots, templates, uploads and large jobs reach quota.max_stored_mib.
-Task<> RequireStorageRoom(Store& store, const Config& config, const Tenant& tenant);
+// `arriving` is what an upload has stored that is not counted yet.
+Task<> RequireStorageRoom(Store& store, const Config& config, const Tenant& tenant,
+                          uint64_t arriving = 0);
 
 }  // namespace bulkhead

@@ -1,4 +1,4 @@
-#include "worker/backends/microvm/lazy/page_fetcher.h"
+#include "snapshots/page_fetcher.h"
 
 #include "base/async/combinators.h"
 #include "base/async/loop.h"

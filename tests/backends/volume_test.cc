@@ -1,0 +1,162 @@
+// What volumes must do on every backend.
+#include "base/crypto.h"
+#include "tests/sandbox/sandbox_test.h"
+#include "tests/support/volume_handle.h"
+
+namespace bulkhead {
+namespace {
+
+class VolumeContract : public testing::TestWithParam<std::string> {
+ protected:
+  static void TearDownTestSuite() { stacks_.clear(); }
+  void TearDown() override {
+    if (HasFailure()) std::fputs(stack_.Logs().c_str(), stderr);
+  }
+
+  // The output of a job that succeeds.
+  std::string Sh(const std::string& script, bool read_only = false) {
+    last_ = stack_.Run(WithTimeout(volume_.In(Bash("set -e; cd /v; " + script), read_only), 5min));
+    EXPECT_EQ(last_.exit_code(), 0) << last_.error() << last_.stderr();
+    return last_.stdout();
+  }
+
+  inline static std::map<std::string, RunningStack> stacks_;
+  RunningStack& stack_ =
+      stacks_.try_emplace(GetParam(), On(GetParam(), {.arguments = {"--pool", "0"}})).first->second;
+  VolumeHandle volume_{stack_, RandomHex(4)};
+  Result last_;
+};
+
+constexpr const char* kSurvey = R"(
+find . \( -type d -printf '%p %m %U:%G %T@\n' \) -o -printf '%p %y %m %U:%G %T@ %n %s %l\n' | sort
+find . -type f -size -20M -print0 | sort -z | sudo xargs -0 md5sum)";
+
+TEST_P(VolumeContract, EveryKindOfFileAndOfChangeReachesTheNextJob) {
+  const std::string first = Sh(std::string(R"(
+mkdir -p 'é 世界'/deep gone/in moved/in replaced/in empty; echo text > 'é 世界/deep/a b'; echo raw > $'\xff\n'
+for folder in gone moved replaced; do seq 9000 > $folder/in/f; done
+seq 100000 > grows; cp grows shrinks; cp grows edited; : > nothing; echo 1 > turns
+ln -s 'é 世界/deep' link; ln -s /nowhere dangling; ln grows hard; mkfifo pipe
+truncate -s 3G sparse; echo end >> sparse; echo root > owned; sudo chown 12:34 owned; sudo chmod 4640 owned
+printf '#!/bin/sh\necho ran\n' > run; chmod 751 run; touch -d '2001-02-03 04:05:06.789' run empty)") +
+                               kSurvey);
+  EXPECT_EQ(last_.volume_saves(0).version(), 2);
+  EXPECT_LT(volume_.Latest().stored_bytes(), 1_MiB);
+  EXPECT_EQ(Sh(kSurvey, /*read_only=*/true), first);
+  EXPECT_EQ(Sh("./run; tail -c 4 sparse; cat link/*"), "ran\nend\ntext\n");
+  EXPECT_EQ(last_.volume_saves(0).version(), 0);
+
+  const std::string second = Sh(std::string(R"(
+rm -r gone replaced turns hard; mkdir replaced turns; echo new > replaced/other; mv moved 'é 世界/there'
+echo more >> grows; truncate -s 5000 shrinks; ln -f edited twin; ln -sfn elsewhere link; chmod 700 . run
+python3 -c "
+import mmap
+with open('edited', 'r+b') as file: mmap.mmap(file.fileno(), 0)[8191:8193] = b'XX'")") +
+                                kSurvey);
+  EXPECT_THAT(last_.volume_saves(0).conflicts(), IsEmpty());
+  EXPECT_EQ(Sh(kSurvey), second);
+  EXPECT_EQ(volume_.Get("replaced/other"), "new\n");
+  EXPECT_EQ(stack_.Run(volume_.In(Bash(std::string("cd /v") + kSurvey), true, 2)).stdout(), first);
+}
+
+TEST_P(VolumeContract, ReadOnlyHoldsAgainstRoot) {
+  volume_.Put("f", "kept");
+  EXPECT_EQ(Sh(R"(sudo sh -c 'mount -o remount,rw /v; echo no > f; rm f; touch g
+for disk in $(grep -w /v /proc/mounts | grep -o "^/dev/vd."); do blockdev --setrw $disk; echo no > $disk; done; sync' || true
+ls; cat f)",
+               /*read_only=*/true),
+            "f\nkept");
+  EXPECT_THAT(last_.stderr(), HasSubstr("Read-only file system"));
+  EXPECT_EQ(volume_.Latest().version(), 2);
+}
+
+TEST_P(VolumeContract, GitPipAndSqliteWorkFromJobToJob) {
+  Sh(R"sh(git init -q repo; cd repo; git config user.name n; git config user.email n@example.com
+echo 1 > f; git add f; git commit -qm one; git gc -q; cd ..
+python3 - <<'END'
+import sqlite3, zipfile
+with sqlite3.connect("db") as db:
+    db.executescript("pragma journal_mode=wal; create table t(n); insert into t values (1)")
+with zipfile.ZipFile("/tmp/p-1-py3-none-any.whl", "w") as wheel:
+    wheel.writestr("p/__init__.py", "answer = 42")
+    wheel.writestr("p-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: p\nVersion: 1\n")
+    wheel.writestr("p-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+    wheel.writestr("p-1.dist-info/RECORD", "")
+END
+pip install -q --no-index --target lib /tmp/p-1-*.whl)sh");
+  const std::string use =
+      R"sh(cd repo; echo more >> f; git commit -qam more; git fsck; git rev-list --count HEAD; cd ..
+PYTHONPATH=lib python3 -c "
+import p, sqlite3
+with sqlite3.connect('db') as db:
+    db.execute('insert into t values (?)', [p.answer])
+    print(*db.execute('select sum(n) from t').fetchone(), *db.execute('pragma integrity_check').fetchone())")sh";
+  EXPECT_EQ(Sh(use), "2\n43 ok\n");
+  EXPECT_EQ(Sh(use), "3\n85 ok\n");
+}
+
+TEST_P(VolumeContract, ASandboxSavesAtEachStepAndKeepsItsOwnViewThroughAForkAndARollback) {
+  volume_.Put("unread", "fetched after a resume");
+  const auto sandbox = SandboxHandle::Create(stack_, volume_.SandboxJson());
+  sandbox.Sh("echo 1 > /v/f; echo 1 > /v/passing");
+  const Snapshot first = sandbox.Save();
+  EXPECT_EQ(volume_.Get("f"), "1\n");
+  sandbox.Sh("echo 2 > /v/f; rm /v/passing");
+  EXPECT_EQ(sandbox.Pause().volume_saves(0).version(), 4);
+  EXPECT_EQ(volume_.Latest().entries(), 2);
+  volume_.Put("later", "x");
+  EXPECT_EQ(sandbox.Sh("ls /v; cat /v/unread"), "f\nunread\nfetched after a resume");
+
+  const SandboxHandle fork = sandbox.Fork()[0];
+  fork.Sh("echo fork > /v/f");
+  EXPECT_THAT(fork.Call<Sandbox>("DELETE", "").volume_saves(0).conflicts(), IsEmpty());
+  sandbox.RollBack(first.id());
+  EXPECT_EQ(sandbox.Sh("cat /v/f; echo 3 > /v/f"), "1\n");
+  EXPECT_EQ(volume_.Get("f"), "fork\n");
+  EXPECT_THAT(sandbox.Call<Sandbox>("POST", "/volumes/save").volume_saves(0).conflicts(),
+              ElementsAre("/f.conflict-7"));
+
+  sandbox.Update(R"({"reboot": true})");
+  EXPECT_EQ(sandbox.Sh("cat /v/f /v/f.conflict-7 /v/later; rm /v/later"), "3\nfork\nx");
+  EXPECT_THAT(ErrorOf([&] { volume_.Fetch("DELETE", ""); }),
+              HasSubstr("is mounted in sandbox " + sandbox.id()));
+  sandbox.Fetch("DELETE", "");
+  EXPECT_EQ(volume_.Latest().entries(), 3);
+
+  volume_.Fetch("DELETE", "");
+  const auto copy = SandboxHandle::Create(stack_, Format(R"({{"snapshotId": "{}"}})", first.id()));
+  EXPECT_EQ(copy.Sh("cat /v/unread; touch /v/orphan"), "fetched after a resume");
+  EXPECT_THAT(ErrorOf([&] { copy.Fetch("DELETE", ""); }), HasSubstr("not saved to the volume"));
+  copy.Fetch("DELETE", "?discardWrites=true");
+}
+
+TEST_P(VolumeContract, ASaveIsOneInstantOfAProgramThatKeepsWriting) {
+  const auto sandbox = SandboxHandle::Create(stack_, volume_.SandboxJson());
+  sandbox.Sh(R"(cd /v; head -c 2M /dev/urandom > m; cat > /tmp/count.py <<'END'
+import itertools, mmap
+maps = []
+for name in "az":
+    with open(name, "w+b") as file:
+        file.write(b"0" * 9)
+        file.flush()
+        maps.append(mmap.mmap(file.fileno(), 9))
+for number in itertools.count():
+    for each in maps: each[:] = b"%09d" % number
+    if number == 1: open("/tmp/counting", "w").close()
+END
+python3 /tmp/count.py > /dev/null 2>&1 & until [ -e /tmp/counting ]; do sleep 0.1; done)");
+  for (int round = 0, before = 0; round < 4; ++round) {
+    sandbox.Fetch("POST", "/volumes/save");
+    const int count = std::stoi(volume_.Get("a"));
+    EXPECT_THAT(count - std::stoi(volume_.Get("z")), testing::AnyOf(0, 1));
+    EXPECT_GT(count, std::exchange(before, count));
+    sandbox.Sh(Format("until [ $(cat /v/a) -gt {} ]; do sleep 0.1; done", count));
+  }
+  sandbox.Fetch("DELETE", "");
+}
+
+INSTANTIATE_TEST_SUITE_P(Backends, VolumeContract, testing::Values("microvm", "gvisor"),
+                         [](const auto& backend) { return backend.param; });
+
+}  // namespace
+}  // namespace bulkhead

@@ -1,0 +1,1 @@
+bulkhead_unit_tests(volumes)

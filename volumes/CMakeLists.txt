@@ -1,0 +1,1 @@
+bulkhead_library(volumes LINK bulkhead_templates PkgConfig::libarchive)
