@@ -11,7 +11,7 @@
 namespace bulkhead {
 namespace {
 
-constexpr int kRounds = 21;
+constexpr int kMountRounds = 21;
 constexpr const char* kTimeRead = R"sh(python3 -c "
 import time
 file, buffer, start = open('{}', 'rb', buffering=0), bytearray(1 << 20), time.perf_counter()
@@ -57,7 +57,7 @@ bool BenchVolumes() {
   cold.Run(small.In(Bash(":")));  // Which prepares the template that has the drives.
 
   Samples hit, miss, with_small, with_large;
-  for (int round = 0; round < kRounds; ++round) {
+  for (int round = 0; round < kMountRounds; ++round) {
     // Another file each time, and a new version, of which the worker has nothing at hand.
     for (const VolumeHandle* volume : {&small, &large}) volume->Put("round", std::to_string(round));
     const std::string file = Format("/v/files/{}/{}", round % 2, round % 2 * 100 + round);
@@ -67,7 +67,7 @@ bool BenchVolumes() {
     with_small.Add(TimeRead(cold, small.In(Reading(file), /*read_only=*/true)));
     with_large.Add(TimeRead(cold, large.In(Reading(file), /*read_only=*/true)));
   }
-  std::puts(Format("A job that reads one file, {} times in turns", kRounds).c_str());
+  std::puts(Format("A job that reads one file, {} times in turns", kMountRounds).c_str());
   hit.Print("No volume, a pool hit");
   miss.Print("No volume, a pool miss");
   with_small.Print("20 MiB in 200 files");

@@ -99,6 +99,7 @@ void ApplyUpdate(SandboxRecord& record, const Tenant& tenant, const SandboxUpdat
   if (update.reboot_on_resume()) {
     if (sandbox.state() != Sandbox::PAUSED)
       Fail(Code::kConflict, "sandbox {} is running; pause it first", sandbox.id());
+    RequireSavedWrites(sandbox, "since a reboot would lose them");
     sandbox.set_reboot_on_resume(true);
   }
   if (update.rotate_token()) sandbox.set_access_token(NewSeed(tenant));

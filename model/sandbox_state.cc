@@ -120,7 +120,8 @@ void Apply(SandboxRecord& record, SandboxStep step, const std::string& reason, W
     record.set_generation(record.generation() + 1);
   } else {
     record.clear_worker();
-    if (from == kRunning && sandbox.reboot_after_expiry() && HasExpired(sandbox, now))
+    if (from == kRunning && sandbox.reboot_after_expiry() && HasExpired(sandbox, now) &&
+        !HasUnsavedWrites(sandbox))
       sandbox.set_reboot_on_resume(true);
   }
   if (EventOf(step) == SandboxEvent::CRASHED) NoteLoss(sandbox, reason, now);

@@ -62,13 +62,10 @@ Task<> Archive::Stage(std::string_view tar, Stager& stager, VolumeTree& latest) 
 Task<> Archive::Apply(VolumeEditor& volume, ChunkRef staged) const {
   for (Member member : members_) {
     member.contents.root = staged;
-    if (!member.same_as) {
-      co_await volume.Put(member.path, member.attributes, member.contents);
-    } else if (const ErofsInode other = co_await volume.Get(*member.same_as);
-               !S_ISDIR(other.mode)) {
-      co_await volume.Link(member.path, other.number);
+    if (member.same_as) {
+      co_await volume.Link(member.path, (co_await volume.Get(*member.same_as)).number);
     } else {
-      Fail(Code::kInvalidArgument, "{} is a hard link to a folder", Quote(member.path));
+      co_await volume.Put(member.path, member.attributes, member.contents);
     }
   }
 }

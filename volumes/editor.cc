@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "base/async/signal.h"
 #include "base/bytes.h"
 #include "base/text/text.h"
 
@@ -63,6 +64,8 @@ Task<uint32_t> VolumeEditor::Put(std::string path, ErofsInode attributes, PageRu
 
 Task<> VolumeEditor::Link(std::string path, uint32_t number) {
   ErofsInode inode = co_await InodeAt(number);
+  if (inode.links == 0 || S_ISDIR(inode.mode))
+    Fail(Code::kInvalidArgument, "{} is a hard link to what is no file", Quote('/' + path));
   ++inode.links;  // First, since the path may be a name of it already.
   co_await Store(inode);
   co_await MakeWayFor(path, inode);
@@ -93,7 +96,11 @@ Task<> VolumeEditor::Remove(std::string path) {
   const ErofsInode inode = co_await Get(path);
   if (path.empty()) Fail(Code::kInvalidArgument, "the top of a volume cannot be removed");
   co_await Detach(path);
-  co_await Release(inode.number);
+  for (std::vector<uint32_t> unnamed = {inode.number}; !unnamed.empty();) {
+    const uint32_t number = unnamed.back();
+    unnamed.pop_back();
+    co_await Release(number, unnamed);
+  }
 }
 
 Task<ChunkRef> VolumeEditor::Finish() {
@@ -133,12 +140,12 @@ Task<> VolumeEditor::Detach(std::string path) {
   changed_folders_.insert(parent);
 }
 
-// It has lost a name.
-Task<> VolumeEditor::Release(uint32_t number) {
+// It has lost a name. If it is a folder, so have those that it adds to `unnamed`.
+Task<> VolumeEditor::Release(uint32_t number, std::vector<uint32_t>& unnamed) {
   ErofsInode inode = co_await InodeAt(number);
   if (S_ISDIR(inode.mode)) {
     for (const auto& [name, entry] : (co_await FolderAt(number))->entries)
-      co_await Release(entry.inode);
+      unnamed.push_back(entry.inode);
     folders_.erase(number);
     changed_folders_.erase(number);
   } else if (--inode.links > 0) {
@@ -175,6 +182,8 @@ Task<> VolumeEditor::Resize(ErofsInode& inode, uint64_t size) {
 }
 
 Task<> VolumeEditor::Store(ErofsInode inode) {
+  if (++stores_ % 256 == 0)
+    co_await Yield();  // A large change may find all that it needs in memory.
   (co_await TableBlockOf(inode.number))
       ->replace(inode.number % kInodesInBlock * kErofsInodeBytes, kErofsInodeBytes, inode.Encode());
   changed_blocks_.insert(kInodeTableBlock + inode.number / kInodesInBlock);

@@ -45,7 +45,7 @@ class VolumeEditor : public VolumeTree {
   Task<> MakeWayFor(std::string path, ErofsInode like);
   Task<> Attach(std::string path, ErofsInode inode);
   Task<> Detach(std::string path);
-  Task<> Release(uint32_t number);
+  Task<> Release(uint32_t number, std::vector<uint32_t>& unnamed);
   Task<> Resize(ErofsInode& inode, uint64_t size);
   Task<> Store(ErofsInode inode);
   Task<> WriteFolder(uint32_t number);
@@ -59,6 +59,7 @@ class VolumeEditor : public VolumeTree {
   FreeSpace free_blocks_{kImageOrder};
   std::set<uint32_t> changed_blocks_;  // Of the table.
   std::set<uint32_t> changed_folders_;
+  uint64_t stores_ = 0;
 };
 
 }  // namespace bulkhead

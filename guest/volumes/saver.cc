@@ -108,7 +108,8 @@ std::string VolumeSaver::StateOf(const std::string& path, const ScannedPath& fil
       Format("{} {} {} {} {} {} {}.{} {}.{}", status.st_ino, status.st_nlink, status.st_size,
              status.st_mode, status.st_uid, status.st_gid, status.st_mtim.tv_sec,
              status.st_mtim.tv_nsec, status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
-  if (!S_ISREG(status.st_mode) || file.is_origin || platform().dates_mapped_writes()) return state;
+  if (file.is_origin) return state + " unchanged";
+  if (!S_ISREG(status.st_mode) || platform().dates_mapped_writes()) return state;
   const Fd contents = OpenIfThere(folders_.upper / path);
   return contents ? state + DigestOf(contents, status.st_size) : state;
 }

@@ -160,6 +160,7 @@ Task<> Attempt::SaveWrites(Result& result) {
     const auto sandbox = sandboxes_.Find({key_.tenant, SandboxId(spec_.sandbox_id())});
     *result.mutable_volume_saves() = co_await sandbox->SaveVolumes();
   } else {
+    co_await place_.machine->EndSuspension();  // It has no network any more.
     *result.mutable_volume_saves() = co_await SaveVolumes(
         context_, *place_.machine, {key_.tenant, "job " + key_.id.str(), Identity()});
     for (const VolumeSave& save : result.volume_saves()) {

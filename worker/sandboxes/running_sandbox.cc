@@ -233,9 +233,14 @@ Task<> RunningSandbox::Delete(bool discard_writes) {
 Task<VolumeSaves> RunningSandbox::SaveWrites() {
   const std::shared_ptr<Machine> machine = machine_;
   if (machine->mounts.empty()) co_return VolumeSaves();
-  if (!ownership_.valid()) Fail(Code::kUnavailable, "this worker's lease has lapsed");
-  const VolumeSaves saves =
-      co_await bulkhead::SaveVolumes(context_, *machine, {key_.tenant, "sandbox " + key_.id.str()});
+  const VolumeWriter writer{key_.tenant, "sandbox " + key_.id.str()};
+  VolumeSaves saves;
+  const auto save = [&]() -> Task<> {
+    saves = co_await bulkhead::SaveVolumes(context_, *machine, writer);
+  };
+  // A VM that is suspended sends nothing, and it takes the turn to end that.
+  if (!ownership_.valid() || co_await Race(save(), ownership_.WaitForLapse()) != 0)
+    Fail(Code::kUnavailable, "this worker's lease has lapsed");
   if (machine->exit_status())
     Fail(Code::kUnavailable, "the VM of sandbox {} has ended", key_.id.str());
   if (Sandbox noted = sandbox(); NoteSaves(noted, saves)) {

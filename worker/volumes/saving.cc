@@ -12,7 +12,6 @@
 namespace bulkhead {
 namespace {
 
-constexpr size_t kMostListed = 256_MiB;  // About what the changes take in memory.
 constexpr Duration kLongestSilence = 2min;
 
 [[noreturn]] void FailMalformed() {
@@ -26,6 +25,8 @@ class Save {
 
   // Nothing if there are no changes.
   Task<std::optional<VolumeVersion>> Run() {
+    if (machine_.vm().ran_out_of_memory())
+      Fail(Code::kConflict, "its VM was ended for lack of memory");
     const MountedVolume& volume = machine_.mounts.volumes[drive_];
     VolumeCatalog::Change change{
         .cause = writer_.cause, .stamp = RandomNumber(), .owner = volume.owner()};
@@ -60,9 +61,8 @@ class Save {
   Task<> Advance() {
     const Duration patience = std::min<Duration>(kLongestSilence, deadline_ - Now());
     const auto next = [&]() -> Task<> { event_ = co_await NextEvent(*agent_); };
-    // Time in which the VM is suspended does not count, and a silent guest is not worth another
-    // try.
-    if (patience <= 0s || co_await Race(next(), machine_.LetRunFor(patience)) != 0)
+    // A silent guest is not worth another try.
+    if (patience <= 0s || !co_await Within(patience, next()))
       Fail(Code::kConflict, "the guest took too long to send them");
   }
 
@@ -76,7 +76,8 @@ class Save {
       const guest::VolumeChange told = event_->volume_change();
       co_await Advance();
       listed_ += told.path().size() + 200;
-      if (listed_ > kMostListed) Fail(Code::kTooLarge, "over a million files have changed");
+      if (listed_ > size_.memory_mib * 1_MiB / 2)
+        Fail(Code::kTooLarge, "too many files have changed for a machine of its memory");
       const std::string path = PathInVolume(told.path());
       PathChange change{.attributes = AttributesOf(told), .file = ++files_};
       if (path.empty() && !S_ISDIR(told.mode())) FailMalformed();
@@ -125,17 +126,17 @@ class Save {
   Machine& machine_;
   const VolumeWriter& writer_;
   const int drive_;
+  const Resources size_ = machine_.reservation() ? machine_.reservation()->size() : Resources();
   // All that was written is on its disk, and may be sent twice. Even an emulator sends 2 MiB a
   // second.
-  const uint32_t disk_mib_ = machine_.reservation() ? machine_.reservation()->size().disk_mib : 0;
-  uint64_t allowance_ = 2 * uint64_t{disk_mib_} * 1_MiB + 64_MiB;
-  const Time deadline_ = Now() + 5min + disk_mib_ * 1s;
+  uint64_t allowance_ = size_.disk_mib * 2_MiB + 64_MiB;
+  const Time deadline_ = Now() + 5min + size_.disk_mib * 1s;
 
   VolumeTree mounted_ = TreeOf(*machine_.mounts.versions.at(drive_));
   std::unique_ptr<MessageStream> agent_;
   std::optional<guest::Event> event_;  // The next one.
   PathChanges changes_;
-  size_t listed_ = 0;
+  size_t listed_ = 0;  // About what those take in memory.
   uint32_t files_ = 0;
 };
 
