@@ -12,11 +12,13 @@ bulkhead volume create counts >/dev/null
 bulkhead volume cp "$shards" corpus:shards
 
 # Each job writes a file of its own, so their changes merge.
+jobs=()
 for shard in a b c; do
-  bulkhead run -v corpus:/corpus:ro -v counts:/counts -l bash \
+  bulkhead run -v corpus:/corpus:ro -v counts:/counts --language bash \
     -c "wc -w </corpus/shards/$shard.txt >/counts/$shard" &
+  jobs+=($!)
 done
-wait
+for job in "${jobs[@]}"; do wait "$job"; done
 
 bulkhead run -v counts:/counts:ro -c '
 from pathlib import Path

@@ -61,6 +61,7 @@ class Agent {
   Task<> Handle(Request request, MessageStream& host) {
     switch (request.kind_case()) {
       case Request::kWarm:
+        Volumes::Rehearse(parked_);
         if (request.warm().interpreter()) co_await contexts_.WarmUp(request.warm());
         co_return co_await parked_.Start(request.warm());
       case Request::kPrepare:

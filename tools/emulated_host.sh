@@ -46,7 +46,7 @@ write_initramfs() {
   cp "$(dirname "$0")/emulated_host_init.sh" "$root/init"
   {
     for name in PATH HOME "${!BULKHEAD_TEST_@}"; do printf 'export %s=%q\n' "$name" "${!name}"; done
-    printf 'ln -sfn %q /run/disk/cache/bulkhead/images\n' "$cache/images"
+    for name in images clients; do printf 'ln -sfn %q /run/disk/cache/bulkhead/%s\n' "$cache/$name" "$name"; done
     printf 'cd %q && exec' "$PWD"
     printf ' %q' "$@"
   } >"$root/command"

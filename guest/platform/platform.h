@@ -38,6 +38,8 @@ class Platform {
   // Whether a file's times change when it is written through a mapping.
   virtual bool dates_mapped_writes() const = 0;
   virtual std::string overlay_options() const = 0;
+  // Whether it has volume drives, and forgets what it has read of one once that is unmounted.
+  virtual bool can_rehearse_volumes() const = 0;
   // Has the image in each volume drive appear below kVolumeDrivesFolder, by the drive's number.
   virtual void RevealVolumes(const std::vector<std::string>& labels) = 0;
 

@@ -56,8 +56,14 @@ VolumeSaver::VolumeSaver(VolumeFolders folders) : folders_(std::move(folders)) {
 // Programs run on while most is sent. They are stopped only if they have written more by then.
 Task<> VolumeSaver::Save(const SaveVolume& request, MessageStream& host) {
   const Semaphore::Permit turn = co_await turn_.Acquire();
+  if (std::filesystem::is_empty(folders_.upper) && FindChanges(saved_).empty()) co_return;
   if (request.end_processes()) co_await EndAllProcesses();
-  Changes changes = FindChanges(saved_);
+  const auto find_changes = [&](const SentPaths& since) {
+    // A page that is mapped dates its file only when it is first written after this.
+    if (!request.end_processes()) syncfs(OpenFile(folders_.upper, O_RDONLY).get());
+    return FindChanges(since);
+  };
+  Changes changes = find_changes(saved_);
   if (changes.empty()) co_return;
 
   SentPaths sent = saved_;
@@ -68,10 +74,10 @@ Task<> VolumeSaver::Save(const SaveVolume& request, MessageStream& host) {
     for (const auto& [path, change] : changes) sent[path] = {change.state, request.stamp()};
   };
   co_await send();
-  if (!request.end_processes() && !FindChanges(sent).empty()) {
+  if (!request.end_processes() && !find_changes(sent).empty()) {
     Standstill standstill;
     co_await standstill.StopAll();
-    changes = FindChanges(sent);
+    changes = find_changes(sent);
     co_await send();
   }
 
@@ -87,8 +93,6 @@ Task<> VolumeSaver::Save(const SaveVolume& request, MessageStream& host) {
 }
 
 VolumeSaver::Changes VolumeSaver::FindChanges(const SentPaths& sent) const {
-  // A page that is mapped dates its file only when it is first written after this.
-  syncfs(OpenFile(folders_.upper, O_RDONLY).get());
   std::map<std::string, ScannedPath> files = ScanVolume(folders_);
   for (const auto& [path, earlier] : sent) files.try_emplace(path);
   Changes changes;

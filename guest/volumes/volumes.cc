@@ -24,6 +24,30 @@ void CopyAttributes(const Path& from, const Path& to) {
 
 }  // namespace
 
+void Volumes::Rehearse(Parked& parked) {
+  if (!platform().can_rehearse_volumes()) return;
+  const Path own = Path(kScratchFolder) / "volumes/0";
+  const Path target = Path("/tmp") / ".volume";
+  for (const bool read_only : {true, false}) {
+    MountVolumes request;
+    MountVolumes::Drive& drive = *request.add_drives();
+    drive.set_label(std::string(1, '\0'));  // All are blank as yet.
+    drive.mutable_mount()->set_path(target);
+    drive.mutable_mount()->set_read_only(read_only);
+    Volumes().MountAll(request, parked);
+    if (!read_only) {
+      MakeFolder(target / "folder");
+      WriteFile(target / "folder/file", "text");
+      ScanVolume({Path(kVolumeDrivesFolder) / "0" / kVolumeFiles, own / "upper", own / "merged"});
+      Checked(umount((own / "merged").c_str()), "unmount a volume");
+    }
+    for (const Path& folder : {target, Path(kVolumeDrivesFolder) / "0"})
+      Checked(umount(folder.c_str()), "unmount a volume");
+    RemoveTree(target);
+  }
+  RemoveTree(own.parent_path());
+}
+
 void Volumes::MountAll(const MountVolumes& request, Parked& parked) {
   std::vector<std::string> labels;
   for (const MountVolumes::Drive& drive : request.drives()) labels.push_back(drive.label());

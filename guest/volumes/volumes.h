@@ -9,6 +9,8 @@ namespace bulkhead::guest {
 
 class Volumes {
  public:
+  // Mounts a blank drive and unmounts it, so that an emulator knows the code.
+  static void Rehearse(Parked& parked);
   // Once for each boot.
   void MountAll(const MountVolumes& request, Parked& parked);
   Task<> Save(const SaveVolume& request, MessageStream& host);

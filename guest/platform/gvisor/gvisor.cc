@@ -130,6 +130,7 @@ class GvisorPlatform final : public Platform {
 
   bool dates_mapped_writes() const override { return false; }
   std::string overlay_options() const override { return ""; }
+  bool can_rehearse_volumes() const override { return false; }
 
   void RevealVolumes(const std::vector<std::string>& /*labels*/) override {
     Checked(umount2(kVolumeDrivesFolder, MNT_DETACH), "reach the volumes");

@@ -150,12 +150,14 @@ class MicroVmPlatform final : public Platform {
 
   bool dates_mapped_writes() const override { return true; }
   std::string overlay_options() const override { return ",redirect_dir=on"; }
+  bool can_rehearse_volumes() const override { return !volume_drives_.empty(); }
 
   void RevealVolumes(const std::vector<std::string>& labels) override {
     MakeFolder(kVolumeDrivesFolder);
+    std::deque<Path> drives = volume_drives_;
     for (size_t i = 0; i < labels.size(); ++i) {
-      Mount(FindVolumeDrive(labels[i], volume_drives_),
-            Path(kVolumeDrivesFolder) / std::to_string(i), "erofs", MS_RDONLY);
+      Mount(FindVolumeDrive(labels[i], drives), Path(kVolumeDrivesFolder) / std::to_string(i),
+            "erofs", MS_RDONLY);
     }
   }
   Task<> GrowDisk(const Layers& layers, uint64_t bytes) override {
