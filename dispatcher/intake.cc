@@ -63,6 +63,9 @@ Task<StoredJob> Admit(Store& store, Placement& placement, const Tenant& tenant,
     auto obstacle = co_await Failure(placement.RequirePossible(checked.size));
     if (!obstacle)
       obstacle = co_await Failure(RequireMountable(store, tenant, checked.spec.volumes()));
+    // To wait for room in the quota would hold up all that the tenant has published since.
+    if (obstacle && obstacle->code() == Code::kExhausted)
+      obstacle = Error(Code::kConflict, obstacle->what());
     if (obstacle && !co_await jobs.Find(submission.key)) throw Error(*obstacle);
     co_return co_await jobs.Submit(submission, std::move(checked));
   } catch (const Error& error) {

@@ -14,7 +14,7 @@ bulkhead volume cp "$shards" corpus:shards
 # Each job writes a file of its own, so their changes merge.
 jobs=()
 for shard in a b c; do
-  bulkhead run -v corpus:/corpus:ro -v counts:/counts --language bash \
+  bulkhead run -v corpus:/corpus:ro -v counts:/counts --lang bash \
     -c "wc -w </corpus/shards/$shard.txt >/counts/$shard" &
   jobs+=($!)
 done

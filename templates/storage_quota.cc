@@ -8,6 +8,11 @@ namespace bulkhead {
 Task<> RequireStorageRoom(Store& store, const Config& config, const Tenant& tenant,
                           uint64_t arriving) {
   store.reserve.RequireForBlobs();
+  co_await RequireStorageQuota(store, config, tenant, arriving);
+}
+
+Task<> RequireStorageQuota(Store& store, const Config& config, const Tenant& tenant,
+                           uint64_t arriving) {
   const uint32_t limit_mib = QuotaOf(config, tenant).max_stored_mib();
   if (limit_mib == 0) co_return;
   std::optional<uint64_t> stored = co_await store.usage.Of(tenant);

@@ -10,5 +10,8 @@ namespace bulkhead {
 // `arriving` is what an upload has stored that is not counted yet.
 Task<> RequireStorageRoom(Store& store, const Config& config, const Tenant& tenant,
                           uint64_t arriving = 0);
+// The same, whatever room the disk has.
+Task<> RequireStorageQuota(Store& store, const Config& config, const Tenant& tenant,
+                           uint64_t arriving = 0);
 
 }  // namespace bulkhead

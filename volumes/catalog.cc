@@ -127,13 +127,12 @@ Task<> RequireMountable(Store& store, const Tenant& tenant, const VolumeMounts& 
       const VolumeKey key{tenant, VolumeName(mount.name())};
       co_await catalog.Find(key, (co_await catalog.Get(key)).value, mount.version());
     }
-    if (!std::ranges::all_of(mounts, &VolumeMount::read_only))
-      co_await RequireStorageRoom(store, store.config, tenant);
   } catch (const Error& error) {
-    if (error.code() == Code::kNotFound) throw Error(Code::kInvalidArgument, error.what());
-    if (error.code() == Code::kExhausted) throw Error(Code::kConflict, error.what());
-    throw;
+    throw Error(error.code() == Code::kNotFound ? Code::kInvalidArgument : error.code(),
+                error.what());
   }
+  if (!std::ranges::all_of(mounts, &VolumeMount::read_only))
+    co_await RequireStorageQuota(store, store.config, tenant);
 }
 
 }  // namespace bulkhead

@@ -79,8 +79,8 @@ class VolumeCatalog {
   TaskSet lingering_;
 };
 
-// For a spec: throws kInvalidArgument unless they exist, and kConflict if one is to be written to
-// and the tenant's storage is full.
+// For a spec: throws kInvalidArgument unless they exist, and kExhausted if one is to be written to
+// and the tenant's quota is full.
 Task<> RequireMountable(Store& store, const Tenant& tenant, const VolumeMounts& mounts);
 
 }  // namespace bulkhead

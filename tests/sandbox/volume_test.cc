@@ -35,7 +35,7 @@ TEST_F(Volumes, TheCommandsCopyATreeInAndOutAndKeepItsVersions) {
 mkdir -p 'in/é 世界/empty'; cd in; echo one > 'é 世界/a:b'; ln -s nowhere link; head -c 5M /dev/urandom > large; ln large twin
 chmod 750 large; touch -d @1000000000 large 'é 世界/a:b'; cd ..
 $0 volume cp in v:; $0 volume cp v:in out; diff -r --no-dereference in out; stat -c '%a %Y' out/twin
-$0 run -v v:/v --language bash -c 'stat -c "%U %h %Y" /v/in/twin; echo two > /v/in/é*/a:b'
+$0 run -v v:/v --lang bash -c 'stat -c "%U %h %Y" /v/in/twin; echo two > /v/in/é*/a:b'
 before=$($0 volume history v | awk '/ job /{ getline; print $1 }')
 $0 volume cp "v@$before:in/é 世界/a:b" .; cat a:b
 $0 volume rm -r v:in; $0 volume ls v; $0 volume restore v "$before" > /dev/null; $0 volume ls 'v:in/é 世界' | wc -l
@@ -152,6 +152,9 @@ TEST_F(VolumesInAQuota, RefuseNewWritesAndLoseNoneThatWereMade) {
   EXPECT_THAT(Refusal("PUT", "/files?path=more", "x"), HasSubstr("its quota is 2 MiB"));
   EXPECT_THAT(ErrorOf([&] { stack_.Submit(volume_.In(Bash(":"))); }),
               HasSubstr("its quota is 2 MiB"));
+  QueueClient queue(stack_);
+  queue.Publish(R"({"id": "j", "command": ["true"], "volumes": [{"name": "v", "path": "/v"}]})");
+  EXPECT_THAT(queue.AwaitResult("j"), HasSubstr("its quota is 2 MiB"));
   EXPECT_EQ(stack_.Run(volume_.In(Bash("wc -c < /v/over"), /*read_only=*/true)).stdout(),
             "3145728\n");
 

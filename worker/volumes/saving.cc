@@ -157,10 +157,17 @@ Task<VolumeSaves> SaveVolumes(const WorkerContext& context, Machine& machine,
         *save.mutable_conflicts() = version->conflicts();
       }
     };
-    std::optional<Error> error = co_await Failure(attempt());
-    if (error && error->code() == Code::kUnavailable) error = co_await Failure(attempt());
-    if (error && !writer.job.empty() && (error->transient() || error->code() == Code::kExhausted))
-      throw Error(*error);
+    // A sandbox keeps what it cannot save. A job's writes would go with its VM.
+    const bool is_job = !writer.job.empty();
+    const auto may_pass = [&](const Error& error) {
+      return error.transient() || (is_job && error.code() == Code::kExhausted);
+    };
+    const Time end = Now() + (is_job ? 10min : 2s);
+    std::optional<Error> error;
+    while ((error = co_await Failure(attempt())) && may_pass(*error) && !machine.exit_status() &&
+           Now() < end)
+      co_await Sleep(500ms);
+    if (error && is_job && may_pass(*error)) throw Error(*error);
     if (error) save.set_error(ToValidUtf8(error->what()));
   }
   co_return saves;
