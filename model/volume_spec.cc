@@ -74,6 +74,8 @@ bool NoteSaves(Sandbox& sandbox, const VolumeSaves& saves) {
     VolumeSave& last = first ? *sandbox.add_volume_saves() : *sandbox.mutable_volume_saves(i);
     if (!first && saves[i].version() == 0 && saves[i].error() == last.error()) continue;
     last = saves[i];
+    // A sandbox's record stays small. The volume's history has more of them.
+    while (last.conflicts_size() > 10) last.mutable_conflicts()->RemoveLast();
     news = true;
   }
   return news;

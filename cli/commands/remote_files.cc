@@ -113,8 +113,13 @@ Task<> RemoteFiles::Download(const FileInfo& remote, const Path& folder, const P
     LinkBelow(folder, name.native(), remote.target());
   } else if (remote.type() == FileInfo::FILE) {
     DraftBelow draft(folder, name.native(), remote.mode() & 0777);
-    co_await api_.Download(Target("", remote.path()),
-                           [&](std::string_view part) { WriteAll(draft.fd(), part); });
+    uint64_t size = 0;
+    co_await api_.Download(Target("", remote.path()), [&](std::string_view part) {
+      if (part.find_first_not_of('\0') != part.npos)
+        WriteAt(draft.fd(), size, part);  // Or else a hole.
+      size += part.size();
+    });
+    Checked(ftruncate(draft.fd(), static_cast<off_t>(size)), "write " + Quote(name.native()));
     const timespec modified{remote.modified_at().seconds(), remote.modified_at().nanos()};
     if (keep_times) futimens(draft.fd(), std::array{modified, modified}.data());
     draft.Commit();

@@ -149,12 +149,7 @@ TEST(InS3, AResumeWithAnEmptyCacheFetchesLittleBeforeItsFirstResult) {
   if (!program) GTEST_SKIP() << "weed is not installed; tools/test_programs.sh installs it";
   IsolateNetwork();
   const Weed weed(*program);
-  const Config::S3 s3 = Weed::Settings();
-  RunningStack stack(
-      {.arguments = {"--pool", "0"},
-       .config =
-           Format("[s3]\nendpoint = '{}'\nbucket = '{}'\naccess_key = '{}'\nsecret_key = '{}'",
-                  s3.endpoint(), s3.bucket(), s3.access_key(), s3.secret_key())});
+  RunningStack stack({.arguments = {"--pool", "0"}, .config = Weed::Toml()});
   if (stack.Logs().find("load the whole of a snapshot") != std::string::npos)
     GTEST_SKIP() << "needs FUSE";
   const auto sandbox = SandboxHandle::Create(stack);

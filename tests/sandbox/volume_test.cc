@@ -33,14 +33,14 @@ class Volumes : public SandboxTest {
 TEST_F(Volumes, TheCommandsCopyATreeInAndOutAndKeepItsVersions) {
   EXPECT_EQ(OnHost(R"sh(
 mkdir -p 'in/é 世界/empty'; cd in; echo one > 'é 世界/a:b'; ln -s nowhere link; head -c 5M /dev/urandom > large; ln large twin
-chmod 750 large; touch -d @1000000000 large 'é 世界/a:b'; cd ..
-$0 volume cp in v:; $0 volume cp v:in out; diff -r --no-dereference in out; stat -c '%a %Y' out/twin
+truncate -s 64M holes; chmod 750 large; touch -d @1000000000 large 'é 世界/a:b'; cd ..
+$0 volume cp in v:; $0 volume cp v:in out; diff -r --no-dereference in out; stat -c '%a %Y' out/twin; stat -c %b out/holes
 $0 run -v v:/v --lang bash -c 'stat -c "%U %h %Y" /v/in/twin; echo two > /v/in/é*/a:b'
 before=$($0 volume history v | awk '/ job /{ getline; print $1 }')
 $0 volume cp "v@$before:in/é 世界/a:b" .; cat a:b
 $0 volume rm -r v:in; $0 volume ls v; $0 volume restore v "$before" > /dev/null; $0 volume ls 'v:in/é 世界' | wc -l
 $0 volume list | awk 'NR == 2 { print $1, $3 }'; $0 volume delete v; $0 volume list | wc -l)sh"),
-            "750 1000000000\nuser 2 1000000000\none\n2\nv 5.0\n1\n");
+            "750 1000000000\n0\nuser 2 1000000000\none\n2\nv 69.0\n1\n");
 }
 
 TEST_F(Volumes, AnArchiveKeepsOwnersAndHolesAndCannotClimbOut) {
@@ -177,12 +177,7 @@ TEST(VolumesInS3, JobsThatReadTheSameFilesFetchThemOnceAndNothingElse) {
   if (!program) GTEST_SKIP() << "weed is not installed; tools/test_programs.sh installs it";
   IsolateNetwork();
   const Weed weed(*program);
-  const Config::S3 s3 = Weed::Settings();
-  RunningStack stack(
-      {.arguments = {"--pool", "0"},
-       .config =
-           Format("[s3]\nendpoint = '{}'\nbucket = '{}'\naccess_key = '{}'\nsecret_key = '{}'",
-                  s3.endpoint(), s3.bucket(), s3.access_key(), s3.secret_key())});
+  RunningStack stack({.arguments = {"--pool", "0"}, .config = Weed::Toml()});
   if (stack.Logs().find("load the whole of a snapshot") != std::string::npos)
     GTEST_SKIP() << "needs FUSE";
   const VolumeHandle volume(stack, "v");

@@ -42,6 +42,12 @@ class Weed {
     return config;
   }
 
+  static std::string Toml() {
+    const Config::S3 s3 = Settings();
+    return Format("[s3]\nendpoint = '{}'\nbucket = '{}'\naccess_key = '{}'\nsecret_key = '{}'",
+                  s3.endpoint(), s3.bucket(), s3.access_key(), s3.secret_key());
+  }
+
  private:
   TemporaryFolder folder_;
   std::optional<Process> process_;
