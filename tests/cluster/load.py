@@ -57,7 +57,9 @@ class Load:
             spec["args"].append(witness.NAME)
         if volume:
             spec["volumes"] = [{"name": "marks", "path": "/marks"}]
-            spec["code"] = f"import tempfile; tempfile.mkstemp(prefix='{job}.', dir='/marks')\n{_GUEST}"
+            spec["code"] = (
+                f"import tempfile; tempfile.mkstemp(prefix='{job}.', dir='/marks')\n{_GUEST}"
+            )
         if held:
             self._cluster.witness.held.add(job)
         submission = Submission(job, time.monotonic(), via, egress, output_bytes, volume)

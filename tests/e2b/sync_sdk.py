@@ -226,7 +226,9 @@ class Lifecycle(unittest.TestCase):
             volume.make_dir("/no/parent")
 
         with Sandbox.create(volume_mounts={"/data": volume}) as sandbox:
-            self.assertEqual(sandbox.get_info().volume_mounts, [{"name": "python", "path": "/data"}])
+            self.assertEqual(
+                sandbox.get_info().volume_mounts, [{"name": "python", "path": "/data"}]
+            )
             seen = sandbox.commands.run("stat -c '%u:%g %a' /data/é/a; echo two > /data/b").stdout
             self.assertEqual(seen, "7:8 604\n")
             self.assertEqual(volume.read_file("/b"), "two\n")
