@@ -95,7 +95,8 @@ def print_summary(history):
     print(
         f"Faults:    {len(history.faults)}",
         f"Jobs:      {len(jobs)} accepted, {sum(job.via == 'nats' for job in jobs)} over NATS, "
-        f"{sum(job.egress for job in jobs)} with egress, {sum(job.volume for job in jobs)} with a volume",
+        f"{sum(job.egress for job in jobs)} with egress, "
+        f"{sum(job.volume for job in jobs)} with a volume",
         f"Results:   {', '.join(f'{count} {name}' for name, count in outcomes.most_common())}; "
         f"{sum(result.attempts > 1 for result in results)} after a rerun",
         f"Sandboxes: {len(sandboxes)}, with {len(history.beats)} beats and {moves} moves",
