@@ -1,6 +1,7 @@
 #include "volumes/merge.h"
 
 #include <climits>
+#include <ranges>
 
 #include "base/text/text.h"
 #include "base/text/utf8.h"
@@ -103,8 +104,8 @@ class Merger {
 Task<> Merge(VolumeEditor& volume, VolumeTree& mounted, const PathChanges& changes,
              ChunkRef staged) {
   Merger merger(volume, mounted);
-  for (auto change = changes.rbegin(); change != changes.rend(); ++change) {
-    if (change->second.attributes.mode == 0) co_await merger.Remove(change->first, change->second);
+  for (const auto& [path, change] : std::views::reverse(changes)) {
+    if (change.attributes.mode == 0) co_await merger.Remove(path, change);
   }
   std::map<uint32_t, int> names;
   for (const auto& [path, change] : changes) ++names[change.file];

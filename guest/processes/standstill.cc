@@ -1,6 +1,7 @@
 #include "guest/processes/standstill.h"
 
 #include <csignal>
+#include <ranges>
 #include <set>
 
 #include "base/async/combinators.h"
@@ -28,7 +29,7 @@ std::set<pid_t> RunningPrograms() {
 
 // Children first, or a shell would see that its job has stopped.
 Standstill::~Standstill() {
-  for (auto pid = stopped_.rbegin(); pid != stopped_.rend(); ++pid) kill(*pid, SIGCONT);
+  for (const pid_t pid : std::views::reverse(stopped_)) kill(pid, SIGCONT);
 }
 
 // One that waits in the kernel may take long to stop, but runs none of its own code before it does.

@@ -28,7 +28,8 @@ Fd OpenIfThere(const Path& path) {
 // The same through no link, which is how the host finds it.
 Fd OpenBelow(Path folder, const Path& path) {
   for (const Path& name : path.parent_path()) {
-    if (!std::filesystem::is_directory(std::filesystem::symlink_status(folder /= name))) return {};
+    folder /= name;
+    if (!std::filesystem::is_directory(std::filesystem::symlink_status(folder))) return {};
   }
   return OpenIfThere(folder / path.filename());
 }
@@ -159,7 +160,8 @@ Task<> VolumeSaver::SendFile(Event event, const ScannedPath& file, MessageStream
 
   Stopwatch silence;
   for (uint64_t offset = 0; offset < size; offset += kPiece) {
-    if (!origin && (offset = NextData(contents, offset)) >= size) break;
+    if (!origin) offset = NextData(contents, offset);
+    if (offset >= size) break;
     const size_t length = std::min<uint64_t>(kPiece, size - offset);
     const size_t padded = ErofsBlocksFor(length) * kErofsBlock;
     std::string ours = ReadAt(contents.get(), offset, length);

@@ -125,7 +125,8 @@ TEST_F(Volumes, RandomWritesAgreeWithAModelWhileWorkersAreKilled) {
     const Result result = stack_.Get(job, 120).result();
     log += Format("{}\n", step);
     ASSERT_EQ(result.outcome(), Result::EXITED) << result.error();
-    ASSERT_EQ(volume_.Get("one") + volume_.Get("other") + volume_.Get("diary"), log + log + saved)
+    ASSERT_EQ(volume_.Get("one") + volume_.Get("other") + volume_.Get("diary"),
+              Format("{0}{0}{1}", log, saved))
         << "step " << step;
   }
   EXPECT_EQ(volume_.Latest().entries(), 4);
