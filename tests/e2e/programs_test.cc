@@ -168,19 +168,18 @@ TEST_F(Programs, RunningOutOfMemoryIsToldFromBeingKilled) {
 }
 
 TEST_F(Programs, NoTwoJobsShareRandomNumbers) {
-  std::vector<std::string> ids;
-  for (int i = 0; i < 8; ++i) {
-    ids.push_back(
-        stack_
-            .Submit(Python("import os, random, uuid\n"
-                           "print(random.getrandbits(64), os.urandom(8).hex(), uuid.uuid4())"))
-            .id());
-    ids.push_back(stack_.Submit(JavaScript("console.log(Math.random())")).id());
-  }
   std::set<std::string> values;
-  for (const std::string& id : ids) {
-    const std::string line = stack_.Get(id, 120).result().stdout();
-    for (const std::string_view value : Split(Trim(line), ' ')) values.emplace(value);
+  for (int i = 0; i < 8; ++i) {
+    for (JobSpec spec : {Python("import os, random, uuid\n"
+                                "print(random.getrandbits(64), os.urandom(8).hex(), uuid.uuid4())"),
+                         JavaScript("console.log(Math.random())")}) {
+      spec.set_timeout_ms(120'000);
+      const Result result = stack_.Run(spec);
+      ASSERT_EQ(result.outcome(), Result::EXITED) << result.DebugString();
+      for (const std::string_view value : Split(Trim(result.stdout()), ' ')) {
+        EXPECT_TRUE(values.emplace(value).second) << value << " came twice";
+      }
+    }
   }
   EXPECT_EQ(values.size(), 8 * 4);
 }
