@@ -3,6 +3,7 @@
 #include <malloc.h>
 
 #include "api/e2b/routes.h"
+#include "api/fusion/run_code.h"
 #include "api/native/routes.h"
 #include "api/stream_settings.h"
 #include "base/log.h"
@@ -76,6 +77,7 @@ Front::Front(System& system, uint16_t port, Obstacle obstacle)
     : protocols_(new Protocols{{router_, system}, {router_, system, port}}) {
   AddPublicMonitorRoutes(router_, system, std::move(obstacle));
   AddNativeRoutes(protocols_->native);
+  fusion::AddRoutes(protocols_->native);
   e2b::AddRoutes(protocols_->e2b);
 }
 

@@ -9,8 +9,10 @@ namespace bulkhead {
 namespace {
 
 Task<> UpdateStreamsOf(Store& store, const Tenant& tenant) {
-  TemplateCatalog templates(store.jetstream);
+  TemplateCatalog templates(store);
   co_await store.jobs.AddTenant(tenant);
+  co_await store.jobs.queue().EnsureLanesIfPresent(tenant);
+  co_await store.batches.records(tenant).EnsureIfPresent();
   co_await store.audit.EnsureIfPresent(tenant);
   co_await store.sandboxes.records(tenant).EnsureIfPresent();
   co_await SnapshotCatalog(store).EnsureIfPresent(tenant);

@@ -85,10 +85,9 @@ std::string ToJson(const Message& message) {
 }
 
 void ParseJson(std::string_view json, Message& message, UnknownFields unknown, size_t most_values) {
-  if (json.starts_with("\xEF\xBB\xBF")) json.remove_prefix(3);
   message.Clear();
   MessageBuilder builder(message, unknown);
-  FeedJson(json, most_values, builder);
+  JsonParser(builder, most_values).Feed(json, /*is_last=*/true);
   if (!builder.problem().empty()) throw Error(Code::kInvalidArgument, builder.problem());
 }
 

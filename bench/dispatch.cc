@@ -25,7 +25,7 @@ Task<> FillQueue(Store& store, const Config& config, const Tenant& tenant) {
   spec.set_language("python");
   spec.set_code("print(1+1)");
   spec.set_template_("base");
-  const CheckedSpec checked = CheckSpec(spec, config.jobs());
+  const CheckedSpec checked = CheckSpec(spec, config);
   TaskSet submissions;
   for (int i = 0; i < kDispatchedJobs; ++i) {
     co_await submissions.Join(64);

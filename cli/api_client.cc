@@ -53,6 +53,7 @@ std::string WayOut(Code code, std::string_view message) {
                                            {"there is no process ", "sandbox ps SANDBOX"},
                                            {"there is no template ", "template list"},
                                            {"there is no secret ", "secret list"},
+                                           {"there is no batch ", "batch list"},
                                            {"there is no job ", "jobs"}}) {
     if (message.starts_with(complaint)) return Format("; see `bulkhead {}`", command);
   }
@@ -112,6 +113,8 @@ Environment ClientVariables(const Config& config, const ApiAccess& access) {
 
 std::string JobPath(std::string_view id) { return "/v1/jobs/" + PercentEncode(id); }
 
+std::string BatchPath(std::string_view id) { return "/v1/batches/" + PercentEncode(id); }
+
 ApiClient::ApiClient(const ApiAccess& access)
     : url_(ParseApiUrl(access.url)), key_(access.key), http_(url_.endpoint, TrustFor(access.url)) {}
 
@@ -165,6 +168,31 @@ Task<std::optional<Job>> ApiClient::ReadLogs(const std::string& id, bool follow,
                         show(event);
                       });
   co_return job;
+}
+
+Task<> ApiClient::ReadResults(const std::string& batch, uint32_t offset, bool follow,
+                              const std::function<void(std::string_view)>& take) {
+  std::optional<Time> last_heard;
+  const auto read = [&]() -> Task<> {
+    const auto reply = co_await Open(
+        Head("GET", Format("{}/results?offset={}&follow={}", BatchPath(batch), offset, follow)));
+    std::string line;
+    for (std::string bytes;
+         last_heard = Now(), !(bytes = co_await reply->reader.ReadBody()).empty();) {
+      const std::vector<std::string_view> parts = Split(bytes, '\n');
+      for (const std::string_view end : std::span(parts).first(parts.size() - 1)) {
+        take(Trim(line += end));
+        line.clear();
+        ++offset;
+      }
+      line += parts.back();
+    }
+  };
+  while (const auto error = co_await Failure(read())) {
+    if (!error->transient() || !last_heard || Now() - *last_heard > kRestartPatience)
+      throw Error(*error);
+    co_await Sleep(200ms);
+  }
 }
 
 Task<> ApiClient::ReadEvents(const std::string& target,

@@ -48,6 +48,10 @@ class ApiClient {
   // The job, without its output, if the stream got as far as its end.
   Task<std::optional<Job>> ReadLogs(const std::string& id, bool follow,
                                     const std::function<void(const ServerEvent&)>& show);
+  // Each finished job of a batch from `offset` on, as a line of JSON. It goes on after an
+  // interruption.
+  Task<> ReadResults(const std::string& batch, uint32_t offset, bool follow,
+                     const std::function<void(std::string_view)>& take);
   // To the stream's end. After an interruption it goes on from the last event that had an id.
   Task<> ReadEvents(const std::string& target, const std::function<void(const ServerEvent&)>& show);
 
@@ -78,8 +82,23 @@ Task<Reply> Ask(std::string method, std::string target, std::string body = {},
   co_return co_await WaitFor(std::move(waits_for), api.Call<Reply>(method, target, body));
 }
 
+// Up to `limit` entries of a list. `target` ends with "?" or "&".
+template <class List>
+Task<List> AskForPages(std::string target, uint32_t limit, int (List::*size)() const) {
+  List list;
+  do {
+    const auto page = co_await Ask<List>(
+        "GET",
+        Format("{}limit={}&pageToken={}", target, limit - (list.*size)(), list.next_page_token()));
+    list.clear_next_page_token();
+    list.MergeFrom(page);
+  } while (!list.next_page_token().empty() && std::cmp_less((list.*size)(), limit));
+  co_return list;
+}
+
 // Adds the way out, where the command line has one that the server does not know of.
 [[noreturn]] void FailAsReplied(int status, const std::string& body);
 std::string JobPath(std::string_view id);
+std::string BatchPath(std::string_view id);
 
 }  // namespace bulkhead

@@ -4,11 +4,13 @@
 
 #include "base/log.h"
 #include "base/monitor.h"
+#include "dispatcher/batch_supervisor.h"
 #include "dispatcher/fleet_metrics.h"
 #include "dispatcher/intake.h"
 #include "dispatcher/job_supervisor.h"
 #include "dispatcher/sandbox_recovery.h"
 #include "dispatcher/snapshot_sweep.h"
+#include "store/jetstream/consumer.h"
 
 namespace bulkhead {
 namespace {
@@ -20,7 +22,7 @@ class Dispatcher {
   Task<> Run() {
     store_.storage_keys.RequireKeyFile();
     co_await store_.Open();
-    co_await All(store_.Watch(), FollowTenants(), fleet_.Run(), RunSandboxRecovery(store_, fleet_),
+    co_await All(store_.Watch(), FollowLanes(), fleet_.Run(), RunSandboxRecovery(store_, fleet_),
                  PublishFleetMetrics(store_, fleet_.registry(), config_, tenants_),
                  RemoveExpiredBlobs(), KeepSweepingSnapshots(store_, config_));
   }
@@ -31,32 +33,41 @@ class Dispatcher {
   }
 
  private:
-  Task<> FollowTenants() {
+  Task<> FollowLanes() {
+    std::set<JobQueue::TenantLane> followed;
     TaskSet readers;
-    const auto follow = [&](const Tenant& tenant) {
-      if (!tenants_.insert(tenant).second) return;
+    const auto follow = [&](const JobQueue::TenantLane& found) {
+      if (!followed.insert(found).second) return;
+      const auto& [tenant, lane] = found;
+      readers.Spawn(ReadLane(tenant, lane));
+      if (lane != QueueLane::kNormal) return;
+      tenants_.insert(tenant);
       fleet_.placement().AddTenant(tenant);
       readers.Spawn(RunIntake(store_, fleet_.placement(), tenant));
-      readers.Spawn(ReadQueue(tenant));
     };
-    const auto subscription = store_.nats.Subscribe(JobQueue::kTenantAdded, [&](NatsMessage news) {
-      if (Tenant::IsValid(news.data)) follow(Tenant(news.data));
+    const auto subscription = store_.nats.Subscribe(JobQueue::kLaneAdded, [&](NatsMessage news) {
+      if (const auto lane = JobQueue::LaneOfStream(news.data)) follow(*lane);
     });
-    for (;; co_await Sleep(5s)) {  // News can be missed.
-      std::ranges::for_each(co_await Retry([this] { return store_.jobs.queue().Tenants(); }),
-                            follow);
-    }
+    for (;; co_await Sleep(5s))  // News can be missed.
+      std::ranges::for_each(co_await Retry([this] { return store_.jobs.queue().Lanes(); }), follow);
   }
 
-  Task<> ReadQueue(Tenant tenant) {
-    Consumer consumer(store_.jetstream, JobQueue::QueueStream(tenant));
-    QueueWindow window(bytes_aside_);
+  Task<> ReadLane(Tenant tenant, QueueLane lane) {
+    QueueWindow window(bytes_aside_[tenant], all_bytes_aside_);
+    if (lane == QueueLane::kBatches) co_return co_await RunBatches(store_, fleet_, tenant, window);
+    Consumer consumer(store_.jetstream, JobQueue::QueueStream(tenant, lane));
     TaskSet supervisors;
     for (;;) {
       auto turn = co_await window.NextTurn();
       auto delivery = co_await consumer.Next(1 + window.free_turns());
-      supervisors.Spawn(SuperviseJob(store_, fleet_, tenant, std::move(delivery), std::move(turn)));
+      supervisors.Spawn(Supervise(tenant, std::move(delivery), std::move(turn)));
     }
+  }
+
+  Task<> Supervise(Tenant tenant, std::unique_ptr<Consumer::Delivery> delivery,
+                   std::unique_ptr<QueueWindow::Turn> turn) {
+    co_await SuperviseJob(store_, fleet_, tenant, FromStored<QueuedJob>(delivery->data()), *turn);
+    delivery->Ack();
   }
 
   Task<> RemoveExpiredBlobs() {
@@ -70,7 +81,8 @@ class Dispatcher {
   const Config& config_;
   Store store_;
   Fleet fleet_{store_};
-  size_t bytes_aside_ = 0;
+  std::map<Tenant, size_t> bytes_aside_;
+  size_t all_bytes_aside_ = 0;
   std::set<Tenant> tenants_;
 };
 

@@ -17,15 +17,18 @@ class QueueMetrics {
   // The jobs that could be running if there were room. A queue that cannot be read counts as it
   // last did. `tenants` is a copy, since one that is added meanwhile would seem unreadable.
   Task<uint64_t> Runnable(std::set<Tenant> tenants) {
-    const std::map<Tenant, uint64_t> counts = co_await store_.jobs.queue().CountUnfinished();
+    const std::map<Tenant, JobQueue::Count> counts = co_await store_.jobs.queue().CountUnfinished();
     uint64_t runnable = 0;
     for (const Tenant& tenant : tenants) {
       Reading& reading = readings_[tenant];
       if (counts.contains(tenant)) {
-        unfinished_.Set(static_cast<double>(counts.at(tenant)), {{"tenant", tenant.str()}});
+        uint64_t jobs = counts.at(tenant).jobs;
+        if (counts.at(tenant).batches > 0)
+          jobs += co_await store_.batches.CountUnfinishedJobs(tenant);
+        unfinished_.Set(static_cast<double>(jobs), {{"tenant", tenant.str()}});
         // More workers do not help a tenant that is over its quota.
         reading = {std::min<uint64_t>(
-            counts.at(tenant), MostVms(QuotaOf(config_, tenant), DefaultSize(config_.worker())))};
+            jobs, MostVms(QuotaOf(config_, tenant), DefaultSize(config_.worker())))};
       } else if (!std::exchange(reading.stale, true)) {
         LogWarning("cannot measure a tenant's queue, and will count it as it last was",
                    {{"tenant", tenant.str()}});

@@ -32,10 +32,9 @@ JobSpec SalvageJson(std::string_view message) {
   return spec;
 }
 
-CheckedSpec ParseAndCheck(std::string_view message, const Config::Jobs& limits) {
-  JobSpec spec = LooksLikeJson(message) ? FromJson<JobSpec>(message)
-                                        : FromBinary<JobSpec>(message, UnknownFields::kRefuse);
-  return CheckSpec(std::move(spec), limits);
+JobSpec ParseSpec(std::string_view message) {
+  return LooksLikeJson(message) ? FromJson<JobSpec>(message)
+                                : FromBinary<JobSpec>(message, UnknownFields::kRefuse);
 }
 
 bool IsProtobuf(std::string_view message) {
@@ -45,7 +44,6 @@ bool IsProtobuf(std::string_view message) {
 
 Task<StoredJob> Admit(Store& store, Placement& placement, const Tenant& tenant,
                       const Consumer::Delivery& delivery) {
-  const Config& config = store.config;
   Jobs& jobs = store.jobs;
   const std::string& message = delivery.data();
   const JobId fallback_id = DerivedId("message " + delivery.identity());
@@ -54,11 +52,9 @@ Task<StoredJob> Admit(Store& store, Placement& placement, const Tenant& tenant,
                               .binary_result = IsProtobuf(message)};
   std::string refusal;
   try {
-    CheckedSpec checked = co_await OffloadIfLarge(
-        message.size(),
-        [message, limits = config.jobs()] { return ParseAndCheck(message, limits); });
-    CheckEgress(checked.spec, tenant, config.gateway());
-    co_await TemplateCatalog(store.jetstream).Pin(tenant, checked);
+    CheckedSpec checked = co_await jobs.Check(
+        tenant, co_await OffloadIfLarge(message.size(), [message] { return ParseSpec(message); }));
+    co_await TemplateCatalog(store).Pin(tenant, checked);
     submission.key.id = ChosenId(checked.spec).value_or(fallback_id);
     auto obstacle = co_await Failure(placement.RequirePossible(checked.size));
     if (!obstacle)

@@ -1,6 +1,5 @@
 #include "dispatcher/job_supervisor.h"
 
-#include "base/crypto.h"
 #include "base/log.h"
 #include "base/metrics.h"
 #include "model/isolation.h"
@@ -30,15 +29,14 @@ class JobSupervisor {
         queued_(std::move(queued)),
         turn_(turn) {}
 
-  Task<> Run(Consumer::Delivery& delivery) {
+  Task<bool> Run() {
     while (!done_) {
       if (const auto error = co_await Failure(Step())) {
         LogWarning("will try again", {{"job", key_.id.str()}, {"error", error->what()}});
         co_await Sleep(250ms);
       }
     }
-    delivery.Ack();
-    co_await store_.jobs.DiscardSpec(queued_.spec());
+    co_return succeeded_;
   }
 
  private:
@@ -48,7 +46,10 @@ class JobSupervisor {
     const StoredJob job =
         found ? std::move(*found)
               : co_await store_.jobs.records(key_.tenant).Create(key_.id.str(), queued_.record());
-    if (job->submission() != queued_.record().submission()) {
+    // A batch sees to a job that was submitted before it, too, since it cannot end without it.
+    const bool adopts =
+        !queued_.record().job().batch_id().empty() && job->digest() == queued_.record().digest();
+    if (!IsOurs(job.value) && !adopts) {
       done_ = true;  // Another submission won the race for this id, and is in the queue too.
     } else if (IsFinished(job.value)) {
       co_await Publish(job.value);
@@ -57,6 +58,10 @@ class JobSupervisor {
     } else {
       co_await Start(job);
     }
+  }
+
+  bool IsOurs(const JobRecord& record) const {
+    return record.submission() == queued_.record().submission();
   }
 
   Task<> Start(const StoredJob& job) {
@@ -94,7 +99,7 @@ class JobSupervisor {
     request.set_buffer_mib(queued_.buffer_mib());
     WorkerRequest::StartJob& start = *request.mutable_start_job();
     *start.mutable_record() = job.value;
-    *start.mutable_spec() = queued_.spec();
+    if (queued_.has_spec()) *start.mutable_record()->mutable_spec() = queued_.spec();
     start.set_in_sandbox(!queued_.sandbox_id().empty());
     return request;
   }
@@ -140,8 +145,11 @@ class JobSupervisor {
   }
 
   Task<Placement::Place> Acquire(MachineRequest request) {
+    const Job::Priority priority = queued_.record().job().priority();
+    if (priority != Job::PRIORITY_UNSPECIFIED) request.priority = priority;
     return fleet_.placement().Acquire(std::move(request), [this](NoClaim obstacle) {
-      if (obstacle != NoClaim::kNoJobPlace) turn_.StepAside(queued_.spec().bytes().size());
+      if (obstacle != NoClaim::kNoJobPlace && obstacle != NoClaim::kOutranked)
+        turn_.StepAside(2 * queued_.ByteSizeLong());
     });
   }
 
@@ -189,7 +197,8 @@ class JobSupervisor {
   Task<> Publish(const JobRecord& record) {
     turn_.End();
     share_.reset();
-    if (queued_.has_webhook()) co_await QueueWebhook();
+    succeeded_ = HasSucceeded(record.job());
+    if (queued_.has_webhook() && IsOurs(record)) co_await QueueWebhook();
     const uint64_t connection = store_.nats.generation();
     co_await store_.jobs.PublishResult(key_.tenant, record);
     // The acknowledgement may only follow the result on the same connection.
@@ -200,13 +209,9 @@ class JobSupervisor {
 
   Task<> QueueWebhook() {
     QueuedWebhook webhook;
-    webhook.set_tenant(key_.tenant.str());
     webhook.set_job_id(key_.id.str());
     *webhook.mutable_webhook() = queued_.webhook();
-    const std::string identity =
-        Format("{} {} {}", key_.tenant.str(), key_.id.str(), queued_.record().submission());
-    webhook.set_message_id("msg_" + Sha256Hex(identity).substr(0, 32));
-    co_await store_.webhooks.Push(webhook);
+    co_await store_.webhooks.Push(key_.tenant, queued_.record().submission(), std::move(webhook));
   }
 
   static SupervisorMetrics& metrics() {
@@ -222,15 +227,15 @@ class JobSupervisor {
   Placement::Share share_;
   int refusals_ = 0;
   bool done_ = false;
+  bool succeeded_ = false;
 };
 
 }  // namespace
 
-Task<> SuperviseJob(Store& store, Fleet& fleet, Tenant tenant,
-                    std::unique_ptr<Consumer::Delivery> delivery,
-                    std::unique_ptr<QueueWindow::Turn> turn) {
-  JobSupervisor supervisor(store, fleet, tenant, FromStored<QueuedJob>(delivery->data()), *turn);
-  co_await supervisor.Run(*delivery);
+Task<bool> SuperviseJob(Store& store, Fleet& fleet, Tenant tenant, QueuedJob queued,
+                        QueueWindow::Turn& turn) {
+  JobSupervisor supervisor(store, fleet, tenant, std::move(queued), turn);
+  co_return co_await supervisor.Run();
 }
 
 }  // namespace bulkhead

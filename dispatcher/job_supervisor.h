@@ -5,13 +5,12 @@
 #pragma once
 
 #include "dispatcher/queue_window.h"
-#include "store/jetstream/consumer.h"
 #include "warmpool/fleet.h"
 
 namespace bulkhead {
 
-Task<> SuperviseJob(Store& store, Fleet& fleet, Tenant tenant,
-                    std::unique_ptr<Consumer::Delivery> delivery,
-                    std::unique_ptr<QueueWindow::Turn> turn);
+// Says whether the job succeeded. Its message may be acknowledged at once, but no later.
+Task<bool> SuperviseJob(Store& store, Fleet& fleet, Tenant tenant, QueuedJob queued,
+                        QueueWindow::Turn& turn);
 
 }  // namespace bulkhead

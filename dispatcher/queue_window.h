@@ -5,6 +5,8 @@
 // such as a large VM, steps aside, so that those behind it can run.
 #pragma once
 
+#include <array>
+
 #include "base/async/sync.h"
 #include "base/bytes.h"
 
@@ -42,21 +44,31 @@ class QueueWindow {
     size_t aside_ = 0;
   };
 
-  // `all_aside` is shared by all of a dispatcher's windows.
-  explicit QueueWindow(size_t& all_aside) : all_aside_(all_aside) {}
+  // These count the bytes of jobs that have stepped aside: the tenant's, and all of a dispatcher's.
+  QueueWindow(size_t& aside, size_t& all_aside) : aside_(aside), all_aside_(all_aside) {}
+
+  // Another of the same tenant.
+  QueueWindow Sibling() const { return {aside_, all_aside_}; }
 
   Task<std::unique_ptr<Turn>> NextTurn() {
     co_return std::make_unique<Turn>(*this, co_await head_.Acquire());
   }
   size_t free_turns() const { return head_.available(); }
 
+  // Ends once no job is at its head.
+  Task<> Drain() {
+    std::array<Semaphore::Permit, kHead> all;
+    for (Semaphore::Permit& each : all) each = co_await head_.Acquire();
+  }
+
  private:
+  static constexpr size_t kHead = 32;
   static constexpr size_t kBytesPerJob = 16_KiB;
   static constexpr size_t kMostAside = 16_MiB;
   static constexpr size_t kMostOfAll = 128_MiB;
 
-  Semaphore head_{32};
-  size_t aside_ = 0;
+  Semaphore head_{kHead};
+  size_t& aside_;
   size_t& all_aside_;
 };
 

@@ -20,16 +20,28 @@ constexpr size_t kMaxDeliveries = 64;
 constexpr size_t kMaxDeliveriesPerTenant = 8;
 constexpr size_t kMaxPostedOutput = 1_MiB;
 
+Task<std::string> EventJson(Batches& batches, const BatchKey& key) {
+  BatchEvent event;
+  event.set_type("batch.finished");
+  *event.mutable_data() = (co_await batches.Get(key))->batch();
+  *event.mutable_timestamp() = event.data().finished_at();
+  co_return ToJson(event);
+}
+
 Task<std::string> EventJson(Jobs& jobs, const JobKey& key) {
   const StoredJob stored = co_await jobs.Get(key);
   Job job = WithoutOutput(stored->job());
   if (stored->result_bytes() <= kMaxPostedOutput) job = co_await jobs.LoadJob(stored.value);
-  WebhookEvent event;
+  JobEvent event;
   event.set_type("job.finished");
   *event.mutable_timestamp() = job.finished_at();
   *event.mutable_data() = std::move(job);
   const size_t size = event.ByteSizeLong();
   co_return co_await OffloadIfLarge(size, [event = std::move(event)] { return ToJson(event); });
+}
+
+const std::string& SubjectOf(const QueuedWebhook& queued) {
+  return queued.batch_id().empty() ? queued.job_id() : queued.batch_id();
 }
 
 Policy PolicyForWebhook(const Destination& to, const std::string& tenant,
@@ -46,11 +58,11 @@ Policy PolicyForWebhook(const Destination& to, const std::string& tenant,
 // One attempt at one webhook.
 class Posting {
  public:
-  Posting(const Services& services, Jobs& jobs, const QueuedWebhook& queued)
-      : jobs_(jobs),
+  Posting(const Services& services, Store& store, const QueuedWebhook& queued)
+      : store_(store),
         queued_(queued),
         url_(egress::WebhookUrl::Parse(queued.webhook().url())),
-        context_(services, {queued.tenant(), queued.job_id()},
+        context_(services, {queued.tenant(), SubjectOf(queued)},
                  PolicyForWebhook(url_.to, queued.tenant(), services.config), {}) {}
 
   Task<std::optional<Refusal>> Run() {
@@ -68,8 +80,11 @@ class Posting {
  private:
   Task<> Post(Flow& flow) {
     flow.AdmitRequest({"POST", std::string(Cut(url_.target, '?').first)});
+    const Tenant tenant(queued_.tenant());
     const std::string body =
-        co_await EventJson(jobs_, {Tenant(queued_.tenant()), JobId(queued_.job_id())});
+        queued_.batch_id().empty()
+            ? co_await EventJson(store_.jobs, {tenant, JobId(queued_.job_id())})
+            : co_await EventJson(store_.batches, {tenant, BatchId(queued_.batch_id())});
     const RequestHead head = co_await SignedHead(body);
     const std::unique_ptr<Upstream> upstream = co_await context_.services.dialer.Dial(
         url_.to, url_.tls ? std::optional(Alpn::kHttp1) : std::nullopt,
@@ -103,7 +118,7 @@ class Posting {
           {"webhook-signature", secret->Sign(Format("{}.{}.{}", id, now, body))}}}};
   }
 
-  Jobs& jobs_;
+  Store& store_;
   const QueuedWebhook& queued_;
   const egress::WebhookUrl url_;
   SandboxContext context_;
@@ -130,7 +145,7 @@ class Courier {
     ++busy;
     const Defer done([&] { --busy; });
 
-    Posting posting(services_, store_.jobs, queued);
+    Posting posting(services_, store_, queued);
     const std::optional<Refusal> refusal = co_await posting.Run();
     const Duration age = WallNow() - delivery->stored_at();
     const bool may_pass = refusal && (refusal->reason() == AuditEvent::FAILED ||
@@ -144,8 +159,9 @@ class Courier {
     attempts_.Add({{"result", refusal ? "abandoned" : "delivered"}});
     delivery->Ack();
     if (!refusal) co_return;
-    LogWarning("gave up a webhook",
-               {{"tenant", queued.tenant()}, {"job", queued.job_id()}, {"error", refusal->what()}});
+    LogWarning(
+        "gave up a webhook",
+        {{"tenant", queued.tenant()}, {"of", SubjectOf(queued)}, {"error", refusal->what()}});
   }
 
   Services services_;

@@ -4,3 +4,4 @@ set_source_files_properties(config.cc PROPERTIES
                             SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
 # The agent takes this one alone.
 set_source_files_properties(entry_reader.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+bulkhead_embed(bulkhead_model BuiltInLanguagesText ${CMAKE_CURRENT_SOURCE_DIR}/languages.toml)

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/text/text.h"
 #include "base/text/text_file.h"
+#include "model/languages.h"
 
 namespace bulkhead {
 namespace {
@@ -191,6 +192,7 @@ Config ParseConfig(std::string_view toml, std::string_view file_name,
   RequireAtLeast("gateway.max_connections", config.gateway().max_connections(), 1);
   RequireAtLeast("gateway.idle_timeout_ms", config.gateway().idle_timeout_ms(), 1);
   RequireAtLeast("gateway.webhook_retry_ms", config.gateway().webhook_retry_ms(), 1);
+  CheckLanguages(config);
   return config;
 }
 

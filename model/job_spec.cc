@@ -1,5 +1,6 @@
 #include "model/job_spec.h"
 
+#include <cmath>
 #include <set>
 
 #include "base/crypto.h"
@@ -10,6 +11,7 @@
 #include "model/egress/policy.h"
 #include "model/egress/secret.h"
 #include "model/egress/webhook_url.h"
+#include "model/languages.h"
 #include "model/program.h"
 #include "model/volume_spec.h"
 #include "schemas/template.pb.h"
@@ -19,6 +21,9 @@ namespace {
 
 constexpr uint32_t kDefaultOutputBytes = 4_MiB;
 constexpr uint32_t kMaxOutputBytes = 64_MiB;
+constexpr uint32_t kDefaultCaseTimeoutMs = 10'000;
+constexpr uint32_t kDefaultCompileTimeoutMs = 60'000;
+constexpr double kDefaultTolerance = 1e-6;
 constexpr uint32_t kAttemptsWithoutSideEffects = 10;
 
 template <class... Args>
@@ -48,7 +53,7 @@ void CheckProgram(const JobSpec& spec) {
   if (spec.command().empty()) {
     Require(!spec.language().empty(), R"(a job needs "language" and "code", or "command")");
   } else {
-    Require(spec.language().empty() && spec.code().empty(),
+    Require(spec.language().empty() && spec.code().empty() && spec.filename().empty(),
             R"(give "language" and "code", or "command", but not both)");
     Require(!spec.command(0).empty(), R"(the first word of "command" is empty)");
   }
@@ -59,28 +64,87 @@ void CheckProgram(const JobSpec& spec) {
   CheckArgumentsAndEnvironment(spec);
 }
 
+void CheckCases(const JobSpec& spec) {
+  const Comparison& compare = spec.compare();
+  Require(spec.cases_size() <= 10'000, R"(a job takes at most 10,000 "cases")");
+  Require(spec.cases().empty() ||
+              (spec.stdin().empty() && spec.stdin_base64().empty() && !spec.stream_stdin()),
+          R"(each of "cases" has its own input, so the job can have none)");
+  Require(Comparison::Mode_IsValid(compare.mode()), "compare by TRIM, EXACT or TOLERANCE");
+  Require(compare.tolerance() >= 0 && std::isfinite(compare.tolerance()),
+          R"("tolerance" must be a number above 0)");
+  Require(compare.tolerance() == 0 || compare.mode() == Comparison::TOLERANCE,
+          R"("tolerance" goes with the mode TOLERANCE)");
+}
+
+uint32_t LargestMemoryLimit(const JobSpec& spec) {
+  uint32_t largest = spec.memory_limit_mib();
+  for (const Case& each : spec.cases()) largest = std::max(largest, each.memory_limit_mib());
+  return largest;
+}
+
+// With room for the kernel, which grows with the memory, and for the agent.
+uint32_t MemoryAround(uint32_t limit_mib) { return limit_mib + limit_mib / 16 + 128; }
+
+void CheckLimits(const JobSpec& spec, const Config::Jobs& limits) {
+  const uint32_t longest = limits.max_timeout_ms();
+  Require(spec.timeout_ms() <= longest, "\"timeoutMs\" is over the limit of {}", longest);
+  Require(spec.compile_timeout_ms() <= longest, "\"compileTimeoutMs\" is over the limit of {}",
+          longest);
+  uint64_t all_cases = 0;
+  for (const Case& each : spec.cases())
+    all_cases += each.timeout_ms() > 0 ? each.timeout_ms() : spec.timeout_ms();
+  Require(all_cases <= longest,
+          R"(the cases may take {} ms in all, which is over the limit of {}; lower "timeoutMs")",
+          all_cases, longest);
+  const uint32_t memory = LargestMemoryLimit(spec);
+  Require(memory <= kLargestMachine.memory_mib / 2, "\"memoryLimitMib\" is over the limit of {}",
+          kLargestMachine.memory_mib / 2);
+  Require(memory == 0 || spec.memory_mib() == 0 || spec.memory_mib() >= MemoryAround(memory),
+          R"(a memory limit of {} MiB takes a VM of {}; raise "memoryMib", or leave it out)",
+          memory, MemoryAround(memory));
+  Require(spec.max_output_bytes() <= kMaxOutputBytes, "\"maxOutputBytes\" is over the limit of {}",
+          kMaxOutputBytes);
+  Require(spec.max_attempts() <= 100, R"("maxAttempts" is over the limit of 100)");
+}
+
+void CheckLabelsAndPriority(const JobSpec& spec) {
+  Require(Job::Priority_IsValid(spec.priority()), R"("priority" is LOW, NORMAL or HIGH)");
+  Require(spec.labels_size() <= 16, R"(a job takes at most 16 "labels")");
+  for (const auto& [name, value] : spec.labels()) {
+    Require(!name.empty() && name.size() <= 64 && value.size() <= 256,
+            "invalid label {}; its name takes 1 to 64 bytes, and its value up to 256", Quote(name));
+  }
+}
+
 // `folder` is where relative paths begin, or empty if that is not known. What only the guest can
 // tell, such as where a link leads, its agent refuses.
-void CheckFilesDiffer(const JobSpec& spec, const Path& folder) {
+void CheckFilesDiffer(const JobSpec& spec, const Path& folder, const Config& config) {
   std::set<Path> paths;
   const auto is_new = [&](const Path& path) {
     return paths.insert((folder / path).lexically_normal()).second;
   };
-  if (spec.command().empty() && !MayBeModule(spec)) is_new(ScriptName(spec, ScriptKind::kPlain));
+  if (spec.command().empty()) {
+    const Config::Language& language = GetLanguage(config, spec.language());
+    if (!MayBeModule(spec, language)) is_new(ScriptName(spec, language));
+  }
   for (const File& file : spec.files()) {
     Require(is_new(file.path()), R"(the file {} is given twice, or is where "code" goes)",
             Quote(file.path()));
   }
 }
 
-void CheckFiles(const JobSpec& spec) {
+void CheckFiles(const JobSpec& spec, const Config& config) {
+  Require(spec.filename().size() <= 200 &&
+              spec.filename().find_first_of(std::string_view("/\0", 2)) == std::string::npos,
+          R"("filename" is a name without a folder, of up to 200 bytes)");
   Require(spec.files_size() <= 10'000, "a job takes at most 10,000 files; send an archive");
   for (const File& file : spec.files()) {
     const std::string_view path = file.path();
     Require(IsContainedPath(path.substr(path.starts_with('/'))),
             R"(invalid file path {}; it must name a file, without "..")", Quote(path));
   }
-  CheckFilesDiffer(spec, {});
+  CheckFilesDiffer(spec, {}, config);
   Require(spec.collect_size() <= 100, R"("collect" takes at most 100 patterns)");
   for (std::string_view pattern : spec.collect()) {
     if (pattern.ends_with('/')) pattern.remove_suffix(1);
@@ -107,11 +171,36 @@ void CheckPlace(const JobSpec& spec) {
           R"(a program in a sandbox has the sandbox's network; leave out "egress")");
 }
 
-void FillDefaults(JobSpec& spec, const Config::Jobs& limits) {
-  if (spec.template_().empty()) spec.set_template_("base");
+void FillDefaultsOfLanguage(JobSpec& spec, const Config& config) {
+  if (spec.language().empty() && !spec.filename().empty())
+    spec.set_language(LanguageOfFile(config, spec.filename()));
+  if (spec.language().empty()) return;
+  const Config::Language& language = GetLanguage(config, spec.language());
+  if (spec.template_().empty()) spec.set_template_(TemplateOfLanguage(spec.language(), language));
+}
+
+void FillDefaultsOfComparison(Comparison& compare) {
+  if (compare.mode() == Comparison::MODE_UNSPECIFIED)
+    compare.set_mode(compare.tolerance() == 0 ? Comparison::TRIM : Comparison::TOLERANCE);
+  if (compare.mode() == Comparison::TOLERANCE && compare.tolerance() == 0)
+    compare.set_tolerance(kDefaultTolerance);
+}
+
+void FillDefaults(JobSpec& spec, const Config& config) {
+  const Config::Jobs& limits = config.jobs();
+  const bool visits = !spec.sandbox_id().empty() || !spec.snapshot_id().empty();
+  if (spec.command().empty()) FillDefaultsOfLanguage(spec, config);
+  if (spec.template_().empty() || visits) spec.set_template_("base");
+  if (spec.has_compare() || !spec.cases().empty())
+    FillDefaultsOfComparison(*spec.mutable_compare());
   if (spec.timeout_ms() == 0) {
-    spec.set_timeout_ms(std::min(limits.default_timeout_ms(), limits.max_timeout_ms()));
+    spec.set_timeout_ms(
+        std::min(spec.cases().empty() ? limits.default_timeout_ms() : kDefaultCaseTimeoutMs,
+                 limits.max_timeout_ms()));
   }
+  if (spec.compile_timeout_ms() == 0)
+    spec.set_compile_timeout_ms(std::min(kDefaultCompileTimeoutMs, limits.max_timeout_ms()));
+  if (spec.priority() == Job::PRIORITY_UNSPECIFIED) spec.set_priority(Job::NORMAL);
   if (spec.max_output_bytes() == 0) spec.set_max_output_bytes(kDefaultOutputBytes);
   if (spec.max_attempts() == 0) {
     const bool has_side_effects =
@@ -128,38 +217,52 @@ void CheckVariables(const google::protobuf::Map<std::string, std::string>& varia
   CheckArgumentsAndEnvironment(spec);
 }
 
-CheckedSpec CheckSpec(JobSpec spec, const Config::Jobs& limits) {
+CheckedSpec CheckSpec(JobSpec spec, const Config& config) {
   std::string digest = Sha256Hex(ToCanonicalBinary(spec));
   CheckPlace(spec);
-  FillDefaults(spec, limits);
+  FillDefaults(spec, config);
   ChosenId(spec);
   CheckProgram(spec);
-  CheckFiles(spec);
+  CheckCases(spec);
+  CheckFiles(spec, config);
   CheckMounts(*spec.mutable_volumes());
-  Require(spec.timeout_ms() <= limits.max_timeout_ms(), "\"timeoutMs\" is over the limit of {}",
-          limits.max_timeout_ms());
-  Require(spec.max_output_bytes() <= kMaxOutputBytes, "\"maxOutputBytes\" is over the limit of {}",
-          kMaxOutputBytes);
-  Require(spec.max_attempts() <= 100, R"("maxAttempts" is over the limit of 100)");
+  CheckLimits(spec, config.jobs());
+  CheckLabelsAndPriority(spec);
   Resources size = SizeOf(spec);
   CheckSize(size);
   size.buffer_mib = 2 * spec.ByteSizeLong() / 1_MiB;  // As it arrives, and parsed.
   return {std::move(spec), std::move(digest), size};
 }
 
-void CheckFilePlaces(const JobSpec& spec, const TemplateSettings& settings) {
+void CheckFilePlaces(const JobSpec& spec, const TemplateSettings& settings, const Config& config) {
   if (!spec.sandbox_id().empty() || !spec.snapshot_id().empty()) return;  // Those have their own.
   const bool as_in_base = settings.workdir().empty() && settings.user().empty();
-  CheckFilesDiffer(spec, as_in_base ? "/home/user" : settings.workdir());
+  CheckFilesDiffer(spec, as_in_base ? "/home/user" : settings.workdir(), config);
 }
 
 void CheckEgress(const JobSpec& spec, const Tenant& tenant, const Config::Gateway& config) {
   if (spec.has_egress()) egress::MakePolicy(spec.egress(), tenant.str(), config);
-  if (!spec.has_webhook()) return;
-  egress::WebhookUrl::Parse(spec.webhook().url());
-  Require(!spec.webhook().secret().empty(),
+  if (spec.has_webhook()) CheckWebhook(spec.webhook());
+}
+
+void CheckWebhook(const Webhook& webhook) {
+  egress::WebhookUrl::Parse(webhook.url());
+  Require(!webhook.secret().empty(),
           "a webhook needs a secret to sign it; see `bulkhead secret set --signs-webhooks`");
-  egress::CheckSecretName(spec.webhook().secret());
+  egress::CheckSecretName(webhook.secret());
+}
+
+uint32_t MemoryForLimits(const JobSpec& spec) {
+  constexpr uint32_t kStep = 256;
+  const uint32_t limit = LargestMemoryLimit(spec);
+  return limit == 0 ? 0 : (MemoryAround(limit) + kStep - 1) / kStep * kStep;
+}
+
+JobSpec ForAnotherRun(JobSpec spec) {
+  spec.clear_id();
+  spec.clear_idempotency_key();
+  if (!spec.sandbox_id().empty() || !spec.snapshot_id().empty()) spec.clear_template_();
+  return spec;
 }
 
 std::optional<JobId> ChosenId(const JobSpec& spec) {

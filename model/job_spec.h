@@ -24,14 +24,22 @@ struct CheckedSpec {
 };
 
 // Throws kInvalidArgument, naming the field and what it takes.
-CheckedSpec CheckSpec(JobSpec spec, const Config::Jobs& limits);
+CheckedSpec CheckSpec(JobSpec spec, const Config& config);
 // The same for what any process is to be started with.
 void CheckVariables(const google::protobuf::Map<std::string, std::string>& variables);
 
 // The same for the spec's `files`, once its template is known, and so its working folder.
-void CheckFilePlaces(const JobSpec& spec, const TemplateSettings& settings);
+void CheckFilePlaces(const JobSpec& spec, const TemplateSettings& settings, const Config& config);
 // The same for the spec's `egress` and `webhook`.
 void CheckEgress(const JobSpec& spec, const Tenant& tenant, const Config::Gateway& config);
+void CheckWebhook(const Webhook& webhook);
+
+// What a VM must have for the spec's memory limits to be the ones that count; 0 if it has none. It
+// is rounded up, since each size of VM has a pool of its own.
+uint32_t MemoryForLimits(const JobSpec& spec);
+
+// A checked spec, as it can be submitted for a new job.
+JobSpec ForAnotherRun(JobSpec spec);
 
 // The spec's `id`, else one derived from its idempotency key, else nothing.
 std::optional<JobId> ChosenId(const JobSpec& spec);

@@ -14,6 +14,10 @@ bool FinishAsCancelled(JobRecord& record, WallTime now) {
 
 bool IsFinished(const JobRecord& record) { return record.job().state() == Job::FINISHED; }
 
+bool HasSucceeded(const Job& job) {
+  return job.result().outcome() == Result::EXITED && job.result().exit_code() == 0;
+}
+
 bool IsRunning(const JobRecord& record, uint32_t attempt, const WorkerId& worker) {
   return record.job().state() == Job::RUNNING && record.job().attempts() == attempt &&
          record.worker().instance() == worker.instance();

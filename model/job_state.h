@@ -10,6 +10,7 @@
 namespace bulkhead {
 
 bool IsFinished(const JobRecord& record);
+bool HasSucceeded(const Job& job);
 // Whether this attempt is the one that runs.
 bool IsRunning(const JobRecord& record, uint32_t attempt, const WorkerId& worker);
 

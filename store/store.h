@@ -6,6 +6,7 @@
 #include "store/encryption/storage_keys.h"
 #include "store/records/api_keys.h"
 #include "store/records/audit_logs.h"
+#include "store/records/batches.h"
 #include "store/records/jobs.h"
 #include "store/records/leases.h"
 #include "store/records/sandboxes.h"
@@ -38,6 +39,7 @@ struct Store {
   std::unique_ptr<BlobStore> blobs;
   Reserve reserve{jetstream, config};
   Jobs jobs{jetstream, *blobs, reserve, config};
+  Batches batches{jetstream, jobs};
   ApiKeys keys{jetstream};
   Leases leases{jetstream};
   Sandboxes sandboxes{jetstream, leases};

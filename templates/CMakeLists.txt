@@ -5,6 +5,7 @@ bulkhead_embed(bulkhead_templates BuildLayerScript ${layers}/build.sh)
 bulkhead_embed(bulkhead_templates DataLayerRecipe ${layers}/data.sh)
 bulkhead_embed(bulkhead_templates DevLayerRecipe ${layers}/dev.sh)
 bulkhead_embed(bulkhead_templates InterpreterLayerRecipe ${layers}/interpreter.sh)
+bulkhead_embed(bulkhead_templates LanguageLayerRecipe ${layers}/language.sh)
 bulkhead_embed(bulkhead_templates AddSourceScript ${CMAKE_CURRENT_SOURCE_DIR}/add_source.sh)
 bulkhead_embed(bulkhead_templates ImportImageScript ${CMAKE_CURRENT_SOURCE_DIR}/import_image.sh)
 

@@ -65,12 +65,12 @@ StreamSpec Builds::LogSpec(const Tenant& tenant) const {
 }
 
 Bucket<BuildRecord> Builds::records(const Tenant& tenant) {
-  return TemplateCatalog(store_.jetstream).builds(tenant, store_.jobs.retention());
+  return TemplateCatalog(store_).builds(tenant, store_.jobs.retention());
 }
 
 Bucket<ImportRecord> Builds::imports(const Tenant& tenant) {
   const Duration life = std::max(store_.config.templates().cache_hours(), 1U) * 1h;
-  return TemplateCatalog(store_.jetstream).imports(tenant, life);
+  return TemplateCatalog(store_).imports(tenant, life);
 }
 
 Task<TemplateBuild> Builds::Create(const Tenant& tenant, std::string_view name,

@@ -9,13 +9,13 @@ namespace {
 
 constexpr size_t kMostTags = 1000;
 
-Template BuiltInTemplate(std::string_view name) {
+Template BuiltInTemplate(const Config& config, std::string_view name) {
   Template shown;
   shown.set_name(std::string(name));
   shown.set_built_in(true);
   TemplateVersion& only = *shown.add_versions();
   only.add_tags(kDefaultTag);
-  *only.mutable_settings() = BuiltInSettings(name);
+  *only.mutable_settings() = BuiltInSettings(config, name);
   return shown;
 }
 
@@ -23,11 +23,15 @@ Template BuiltInTemplate(std::string_view name) {
   Fail(Code::kInvalidArgument, "{} is built in, and cannot be changed", name.str());
 }
 
-TemplateDefinition BuiltInDefinition(const std::string& name) {
+TemplateDefinition BuiltInDefinition(const Config& config, const std::string& name) {
+  if (!HasBuiltIn(config, name)) {
+    Fail(Code::kInvalidArgument,
+         "no language has the template {}; every role needs the same `languages`", name);
+  }
   TemplateDefinition definition;
   definition.set_name(name);
   definition.set_portable(true);
-  *definition.mutable_settings() = BuiltInSettings(name);
+  *definition.mutable_settings() = BuiltInSettings(config, name);
   return definition;
 }
 
@@ -69,7 +73,7 @@ Task<std::optional<PinnedTemplate>> TemplateCatalog::Find(const Tenant& tenant,
   if (!parsed) co_return std::nullopt;
   TemplateReference reference = *parsed;
   if (co_await MeansBuiltIn(tenant, reference))
-    co_return PinnedTemplate{reference, BuiltInDefinition(reference.name.str())};
+    co_return PinnedTemplate{reference, BuiltInDefinition(config_, reference.name.str())};
   const std::optional<std::string> version = co_await FindVersion(tenant, reference);
   if (!version) co_return std::nullopt;
   const auto record = co_await versions(tenant).Get(VersionKey(reference.name, *version));
@@ -80,13 +84,13 @@ Task<std::optional<PinnedTemplate>> TemplateCatalog::Find(const Tenant& tenant,
 
 Task<TemplateDefinition> TemplateCatalog::Definition(const Tenant& tenant,
                                                      const std::string& pinned) {
-  if (IsBuiltIn(pinned)) co_return BuiltInDefinition(pinned);
+  if (IsBuiltIn(pinned)) co_return BuiltInDefinition(config_, pinned);
   co_return (co_await Resolve(tenant, pinned)).definition;
 }
 
 Task<bool> TemplateCatalog::MeansBuiltIn(const Tenant& tenant, const TemplateReference& reference) {
   const std::string& name = reference.name.str();
-  if (!IsBuiltIn(name) || !reference.version.empty() ||
+  if (!HasBuiltIn(config_, name) || !reference.version.empty() ||
       (!reference.tag.empty() && reference.tag != kDefaultTag))
     co_return false;
   if (IsReserved(name)) co_return true;
@@ -95,11 +99,19 @@ Task<bool> TemplateCatalog::MeansBuiltIn(const Tenant& tenant, const TemplateRef
 }
 
 Task<> TemplateCatalog::Pin(const Tenant& tenant, CheckedSpec& job) {
-  const PinnedTemplate pinned = co_await Resolve(tenant, job.spec.template_());
-  CheckFilePlaces(job.spec, pinned.definition.settings());
+  Pin(co_await Resolve(tenant, job.spec.template_()), job);
+}
+
+void TemplateCatalog::Pin(const PinnedTemplate& pinned, CheckedSpec& job) const {
+  CheckFilePlaces(job.spec, pinned.definition.settings(), config_);
   job.spec.set_template_(pinned.reference.Pinned());
   if (!pinned.definition.portable()) job.spec.set_require_microvm(true);
   job.size = job.size.Or(SizeOf(pinned.definition.settings()));
+  const bool has_own_machine = job.spec.sandbox_id().empty() && job.spec.snapshot_id().empty();
+  const uint32_t needed = MemoryForLimits(job.spec);
+  if (has_own_machine && job.spec.memory_mib() == 0 &&
+      needed > job.size.Or(DefaultSize(config_.worker())).memory_mib)
+    job.spec.set_memory_mib(job.size.memory_mib = needed);
 }
 
 Task<std::optional<std::string>> TemplateCatalog::FindVersion(const Tenant& tenant,
@@ -158,7 +170,8 @@ Task<std::string> TemplateCatalog::WhatThereIs(const Tenant& tenant, const Templ
 Task<TemplateList> TemplateCatalog::List(const Tenant& tenant) {
   TemplateList list;
   std::vector<std::string> own = co_await names(tenant).Keys();
-  std::erase_if(own, IsBuiltIn);
+  std::erase_if(
+      own, [](const std::string& name) { return std::ranges::count(kBuiltInTemplates, name) > 0; });
   std::ranges::sort(own);
   std::vector<std::string> all(kBuiltInTemplates.begin(), kBuiltInTemplates.end());
   all.insert(all.end(), own.begin(), own.end());
@@ -175,7 +188,7 @@ Task<TemplateList> TemplateCatalog::List(const Tenant& tenant) {
 
 Task<Template> TemplateCatalog::Show(const Tenant& tenant, const TemplateReference& reference) {
   const TemplateName& name = reference.name;
-  if (co_await MeansBuiltIn(tenant, reference)) co_return BuiltInTemplate(name.str());
+  if (co_await MeansBuiltIn(tenant, reference)) co_return BuiltInTemplate(config_, name.str());
   std::map<std::string, std::set<std::string>> tags_by_version;
   if (const auto record = co_await names(tenant).Get(name.str())) {
     for (const auto& [tag, target] : record->value.tags())

@@ -7,6 +7,7 @@
 #include "model/job_spec.h"
 #include "schemas/template_store.pb.h"
 #include "store/jetstream/bucket.h"
+#include "store/store.h"
 #include "templates/reference.h"
 
 namespace bulkhead {
@@ -19,7 +20,7 @@ struct PinnedTemplate {
 
 class TemplateCatalog {
  public:
-  explicit TemplateCatalog(JetStream& jetstream) : jetstream_(jetstream) {}
+  explicit TemplateCatalog(Store& store) : jetstream_(store.jetstream), config_(store.config) {}
 
   // kInvalidArgument, with what there is instead, if there is no such thing.
   Task<PinnedTemplate> Resolve(const Tenant& tenant, std::string_view reference);
@@ -28,6 +29,8 @@ class TemplateCatalog {
   Task<TemplateDefinition> Definition(const Tenant& tenant, const std::string& pinned);
   // Makes the job keep the version that its template has now.
   Task<> Pin(const Tenant& tenant, CheckedSpec& job);
+  // The same, for a template that was resolved before.
+  void Pin(const PinnedTemplate& pinned, CheckedSpec& job) const;
 
   Task<TemplateList> List(const Tenant& tenant);
   // These throw kNotFound. With a tag or a version, Show gives that version alone.
@@ -65,6 +68,7 @@ class TemplateCatalog {
   Task<std::string> WhatThereIs(const Tenant& tenant, const TemplateName& name);
 
   JetStream& jetstream_;
+  const Config& config_;
 };
 
 std::string VersionOf(const TemplateDefinition& definition);

@@ -11,7 +11,7 @@ using Names = std::set<std::string>;
 // Adds the blobs that stay to `blobs`.
 Task<> CollectVersions(Store& store, SnapshotCatalog& snapshots, const Tenant& tenant,
                        Duration grace, WallTime now, Names& blobs) {
-  TemplateCatalog catalog(store.jetstream);
+  TemplateCatalog catalog(store);
   // Read first: one that is tagged from here on is written anew, and so outlives its Erase.
   const auto versions = co_await catalog.versions(tenant).After(0);
   Names needed;

@@ -13,17 +13,12 @@
 namespace bulkhead {
 
 std::string_view BuildLayerScript();
-std::string_view DataLayerRecipe();
-std::string_view DevLayerRecipe();
-std::string_view InterpreterLayerRecipe();
 
-Task<Path> EnsureLayer(std::string name, std::vector<Path> below, Path cache,
+Task<Path> EnsureLayer(LayerRecipe recipe, std::vector<Path> below, Path cache,
                        const std::function<void(const std::string&)>& progress) {
-  const std::string_view recipe = name == "data"  ? DataLayerRecipe()
-                                  : name == "dev" ? DevLayerRecipe()
-                                                  : InterpreterLayerRecipe();
+  const std::string& name = recipe.name;
   const std::string digest =
-      Sha256Hex(Format("{} {} {}", ImageVersion(below.back()), BuildLayerScript(), recipe));
+      Sha256Hex(Format("{} {} {}", ImageVersion(below.back()), BuildLayerScript(), recipe.text));
   const Path folder = cache / "images" / Format("{}-{}", name, digest.substr(0, 16));
   const Path layer = folder / "layer.erofs";
   MakeFolder(folder, 0755);
@@ -33,7 +28,7 @@ Task<Path> EnsureLayer(std::string name, std::vector<Path> below, Path cache,
     progress("building its image; this takes a few minutes, once");
     const TemporaryFolder scratch(folder);
     WriteFile(scratch / "build.sh", BuildLayerScript());
-    WriteFile(scratch / name, recipe);
+    WriteFile(scratch / name, recipe.text);
     std::vector<std::string> argv = {"bash", scratch / "build.sh", scratch / name,
                                      scratch / "layer"};
     argv.insert(argv.end(), below.begin(), below.end());

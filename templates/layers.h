@@ -8,9 +8,14 @@
 
 namespace bulkhead {
 
-// By that recipe of templates/layers, over these images, the lowest first. Builds it if it is not
-// cached, which takes the network but no root.
-Task<Path> EnsureLayer(std::string name, std::vector<Path> below, Path cache,
+struct LayerRecipe {
+  std::string name;
+  std::string text;  // For layers/build.sh.
+};
+
+// Over these images, the lowest first. Builds it if it is not cached, which takes the network but
+// no root.
+Task<Path> EnsureLayer(LayerRecipe recipe, std::vector<Path> below, Path cache,
                        const std::function<void(const std::string&)>& progress);
 
 }  // namespace bulkhead

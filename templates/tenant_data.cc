@@ -16,7 +16,7 @@ std::vector<std::string> FoldersOf(Store& store, const Tenant& tenant) {
 Task<uint64_t> SumOfBlobs(Store& store, Tenant tenant) {
   // Bulkhead 0.1 kept layers among the shared blobs.
   std::set<std::string> layers;
-  for (const auto& version : co_await TemplateCatalog(store.jetstream).versions(tenant).After(0)) {
+  for (const auto& version : co_await TemplateCatalog(store).versions(tenant).After(0)) {
     for (const std::string& id : version->definition().layers()) {
       if (!IsBuiltInLayer(id)) layers.insert(ImageBlob(id));
     }
@@ -47,7 +47,7 @@ Task<uint64_t> CountStoredBytes(Store& store, const Tenant& tenant) {
 }
 
 Task<> RemoveStoredData(Store& store, const Tenant& tenant) {
-  TemplateCatalog templates(store.jetstream);
+  TemplateCatalog templates(store);
   // Written over first, which tells workers to give up their pools.
   for (const std::string& name : co_await templates.names(tenant).Keys())
     co_await templates.names(tenant).Put(name, {});

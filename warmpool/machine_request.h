@@ -3,6 +3,7 @@
 
 #include "model/names.h"
 #include "model/resources.h"
+#include "schemas/job.pb.h"
 #include "schemas/sandbox_store.pb.h"
 
 namespace bulkhead {
@@ -17,6 +18,7 @@ struct MachineRequest {
   std::string near;  // The worker that is likeliest to have the snapshot's data.
   std::string on;    // The worker of a VM that runs already. `size` is then what it gains.
   bool is_job = false;
+  Job::Priority priority = Job::NORMAL;
   bool counts_in_quota = true;
   bool restores = false;  // A snapshot, and so it takes no slot.
 };

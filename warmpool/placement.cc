@@ -1,6 +1,7 @@
 #include "warmpool/placement.h"
 
 #include "base/async/combinators.h"
+#include "base/async/task_set.h"
 #include "base/defer.h"
 #include "base/log.h"
 #include "model/isolation.h"
@@ -13,6 +14,7 @@ constexpr Duration kRollCall = 3s;
 // So long, what has been accepted waits for the one worker that is large enough to come back.
 constexpr Duration kWorkerRestart = 1min;
 constexpr Duration kMeasurementLife = 2s;
+constexpr Duration kNoteLife = 1s;
 
 template <class Value>
 Value EntryOf(const std::map<Tenant, Value>& by_tenant, const Tenant& tenant) {
@@ -65,8 +67,8 @@ Task<Placement::Place> Placement::Acquire(MachineRequest request, Observer obser
 }
 
 Placement::LineKey Placement::LineOf(const MachineRequest& request) {
-  return {request.tenant, request.size,   request.vmm,
-          request.on,     request.is_job, request.counts_in_quota};
+  return {request.tenant,          request.size,    request.vmm, request.on, request.is_job,
+          request.counts_in_quota, request.priority};
 }
 
 void Placement::Leave(const Waiting& waiting) {
@@ -94,6 +96,34 @@ Task<> Placement::GrantWhatFits() {
     claims_at_once_ = refusals.empty() ? std::min(2 * claims_at_once_, kMostAtOnce) : 1;
   }
   co_await Explain(refusals);
+  co_await TellOtherClaimants();
+}
+
+// Or another dispatcher would give the next place to a job of lower priority.
+Task<> Placement::TellOtherClaimants() {
+  std::vector<Task<>> notes;
+  const auto note = [&](MachineRequest request, Duration span) {
+    notes.push_back(
+        Invoke([=, this]() -> Task<> { co_await registry_.NoteWaiting(request, span); }));
+  };
+  for (auto entry = told_.begin(); entry != told_.end();) {
+    const bool is_over = !lines_.contains(entry->first);
+    if (is_over) note(entry->second.first, 0s);
+    entry = is_over ? told_.erase(entry) : std::next(entry);
+  }
+  const bool withdraws = !notes.empty();
+  for (const auto& [key, line] : lines_) {
+    const MachineRequest& request = line.request();
+    const bool any_worker_will_do = request.on.empty() && request.vmm.empty();
+    if (!line.obstacle || !request.is_job || request.priority == Job::LOW || !any_worker_will_do)
+      continue;
+    const auto told = told_.find(key);
+    if (told != told_.end() && Now() - told->second.second < kNoteLife / 4) continue;
+    told_.insert_or_assign(key, std::pair(request, Now()));
+    note(request, kNoteLife);
+  }
+  co_await All(std::move(notes));
+  if (withdraws) nats_.Publish({.subject = Registry::kRoomSubject});
 }
 
 std::vector<Placement::Turn> Placement::NextTurns(const Refusals& refusals) const {
@@ -104,7 +134,9 @@ std::vector<Placement::Turn> Placement::NextTurns(const Refusals& refusals) cons
     for (size_t i = 0; i < claims_at_once_ && next != line.waiting.end(); ++i)
       turns.push_back({next++->second});
   }
-  std::ranges::sort(turns, {}, [](const Turn& turn) { return turn.waiting->ticket; });
+  std::ranges::sort(turns, {}, [](const Turn& turn) {
+    return std::pair(-turn.waiting->request.priority, turn.waiting->ticket);
+  });
   std::map<Tenant, uint32_t> earlier;
   for (Turn& turn : turns) {
     const Tenant& tenant = turn.waiting->request.tenant;
@@ -141,6 +173,9 @@ std::optional<NoClaim> Placement::ObstacleFor(const MachineRequest& request,
   for (const auto& [refused, obstacle] : refusals) {
     if (request.is_job != refused.is_job) continue;
     if (obstacle == NoClaim::kNoJobPlace) return obstacle;
+    if (obstacle == NoClaim::kOutranked &&
+        (request.tenant != refused.tenant || request.priority > refused.priority))
+      continue;
     const bool by_quota =
         obstacle == NoClaim::kQuotaUsedUp || obstacle == NoClaim::kLargerThanQuota;
     if (by_quota && (request.tenant != refused.tenant || !request.counts_in_quota)) continue;

@@ -4,6 +4,7 @@
 // the next place goes to the waiting tenant that runs the fewest jobs, and of equals, to the one
 // that was served longest ago. Where there are several tenants, the last place for a job is kept
 // for one that runs none, so that a newcomer need not wait for somebody's long jobs to end.
+// A job's priority decides only among its own tenant's.
 #pragma once
 
 #include <map>
@@ -55,7 +56,8 @@ class Placement {
     Promise<Place> granted;
   };
   // Requests that can only be granted or refused alike.
-  using LineKey = std::tuple<Tenant, Resources, std::string, std::string, bool, bool>;
+  using LineKey =
+      std::tuple<Tenant, Resources, std::string, std::string, bool, bool, Job::Priority>;
   struct Line {
     const MachineRequest& request() const { return waiting.begin()->second->request; }
 
@@ -80,6 +82,7 @@ class Placement {
   Task<> Try(Turn turn, Refusals& refusals);
   std::optional<NoClaim> ObstacleFor(const MachineRequest& request, const Refusals& refusals) const;
   Task<> Explain(const Refusals& refusals);
+  Task<> TellOtherClaimants();
   void RequireHope(Line& line) const;
 
   Task<> MeasureWorkers();
@@ -91,6 +94,7 @@ class Placement {
   Registry& registry_;
   Nats& nats_;
   std::map<LineKey, Line> lines_;
+  std::map<LineKey, std::pair<MachineRequest, Time>> told_;  // That they wait, and when.
   uint64_t tickets_ = 0;
   std::map<Tenant, uint32_t> running_;
   std::map<Tenant, Time> served_at_;

@@ -59,6 +59,7 @@ Json OfferForScript(const Offer& offer) {
 
 NoClaim ParseNoClaim(std::string_view reason) {
   if (reason == "no job place") return NoClaim::kNoJobPlace;
+  if (reason == "outranked") return NoClaim::kOutranked;
   if (reason == "quota used up") return NoClaim::kQuotaUsedUp;
   if (reason == "larger than quota") return NoClaim::kLargerThanQuota;
   return reason == "incompatible" ? NoClaim::kNoCompatibleWorker : NoClaim::kNoRoom;
@@ -89,6 +90,7 @@ Task<std::variant<Claim, NoClaim>> Registry::TryClaim(const MachineRequest& requ
   const uint32_t vms = request.on.empty() ? 1 : 0;
   const Json numbers = {expiry_ / 1ms,
                         request.is_job ? 1 : 0,
+                        request.priority,
                         terms.spare,
                         vms * kVmmOverheadMib,
                         SizeForScript(vms, request.size),
@@ -101,6 +103,11 @@ Task<std::variant<Claim, NoClaim>> Registry::TryClaim(const MachineRequest& requ
   claim.worker.set_name(reply.elements.at(0).text);
   claim.worker.set_instance(reply.elements.at(1).text);
   co_return claim;
+}
+
+Task<> Registry::NoteWaiting(const MachineRequest& request, Duration span) {
+  const Json numbers = {span / 1ms, request.priority, SizeForScript(1, request.size)};
+  co_await Run({"waiting", request.tenant.str(), Packed(numbers)});
 }
 
 Task<PoolStatus> Registry::Status() {

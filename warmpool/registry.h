@@ -47,6 +47,7 @@ struct Claim {
 
 enum class NoClaim {
   kNoJobPlace,  // For any job, whatever it needs.
+  kOutranked,   // One of the tenant's with a higher priority waits, and needs no more.
   kNoRoom,
   kQuotaUsedUp,
   kLargerThanQuota,
@@ -69,6 +70,9 @@ class Registry {
   // data, then one with the template; and of equals, the freest.
   Task<std::variant<Claim, NoClaim>> TryClaim(const MachineRequest& request,
                                               const ClaimTerms& terms = {});
+
+  // For so long, no claimant gets a place for a job that this one outranks. Zero takes that back.
+  Task<> NoteWaiting(const MachineRequest& request, Duration span);
 
   Task<PoolStatus> Status();
   Task<TenantUsage> UsageOf(const Tenant& tenant);

@@ -17,12 +17,14 @@
 --   OFFERS     hash of each worker's table, with its instance and claims
 --   STATUSES   hash of each worker's WorkerStatus
 --   EXPIRIES   the workers, by when they expire
---   TOTALS     hash of sums over the fleet: {workers, jobs, free} as `any`, each vmm, each tenant
+--   TOTALS     hash of sums over the fleet: {workers, jobs, free} as `any`, each vmm, each tenant.
+--              Beside them waiting:PRIORITY:TENANT is {expiry, size}, of a job that has no place yet
 --   INDEX      for each worker with memory left: `any`, its vmms, and what it has in stock
 
 local OFFERS, STATUSES, EXPIRIES, TOTALS, INDEX = unpack(KEYS)
 local VMS, VCPUS, MEMORY, DISK = 1, 2, 3, 4
 local NONE = {0, 0, 0, 0}
+local HIGHEST_PRIORITY = 3
 local max = math.max
 
 local time = redis.call('TIME')
@@ -194,11 +196,29 @@ local function quota_obstacle(quota, used, size)
   return obstacle
 end
 
+local function waiting_field(priority, tenant) return 'waiting:' .. priority .. ':' .. tenant end
+
+function operations.waiting(tenant, numbers)
+  local lifetime, priority, size = unpack(cmsgpack.unpack(numbers))
+  if lifetime == 0 then return redis.call('HDEL', TOTALS, waiting_field(priority, tenant)) end
+  return redis.call('HSET', TOTALS, waiting_field(priority, tenant), cmsgpack.pack({now + lifetime, size}))
+end
+
+local function is_outranked(tenant, priority, asked)
+  for higher = priority + 1, HIGHEST_PRIORITY do
+    local expiry, size = unpack(unpacked(redis.call('HGET', TOTALS, waiting_field(higher, tenant)), {0}))
+    if expiry > now and size[VCPUS] <= asked[VCPUS] and size[MEMORY] <= asked[MEMORY] and size[DISK] <= asked[DISK] then
+      return true
+    end
+  end
+end
+
 -- Returns {name, instance}, or the reason why not.
 function operations.claim(id, tenant, template, pool, vmm, near, on, numbers)
   forget_the_expired()
-  local lifetime, jobs, spare, overhead, asked, quota = unpack(cmsgpack.unpack(numbers))
+  local lifetime, jobs, priority, spare, overhead, asked, quota = unpack(cmsgpack.unpack(numbers))
   local required = vmm == '' and 'any' or 'vmm:' .. vmm
+  local outranked = jobs > 0 and is_outranked(tenant, priority, asked)
   tenant = 'tenant:' .. tenant
 
   -- What the totals settle costs no look at any worker.
@@ -207,6 +227,7 @@ function operations.claim(id, tenant, template, pool, vmm, near, on, numbers)
   local used = unpacked(totals[3], NONE)
   if workers > 0 and not totals[2] then return 'incompatible' end
   if jobs > 0 and places <= spare then return 'no job place' end
+  if outranked then return 'outranked' end
   local obstacle = quota_obstacle(quota, used, asked)
   if obstacle then return obstacle end
   local is_usual = asked[MEMORY] == 0 and asked[DISK] == 0

@@ -14,7 +14,7 @@ class LeaseSession {
       : context_(context),
         id_(std::move(id)),
         announcer_(context, registry, id_, jobs_, sandboxes_),
-        requests_(context.admission, jobs_, sandboxes_, handshake) {}
+        requests_(context, jobs_, sandboxes_, handshake) {}
 
   // Until it is cancelled. Apis and dispatchers connect to `listener`.
   Task<> Run(Fd listener);

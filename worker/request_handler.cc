@@ -9,18 +9,18 @@
 namespace bulkhead {
 namespace {
 
-Task<> Exec(const RunningSandbox::Visit& visit, MessageStream& api) {
+Task<> Exec(const RunningSandbox::Visit& visit, MessageStream& api, const Config& config) {
   auto spec = co_await api.Expect<JobSpec>();
   if (const auto refusal =
           co_await Failure(Invoke([&]() -> Task<> { co_return visit.Adapt(spec); })))
     co_return co_await api.Send(UnfinishedResult(Result::REJECTED, refusal->what()));
-  Execution execution(spec);
+  Execution execution(spec, config);
   TaskSet hang_up;
   hang_up.Spawn([&]() -> Task<> {
     co_await Failure(api.Receive<JobSpec>());
     execution.Cancel();
   });
-  Result result = co_await execution.Run(*visit.machine, Execution::Purpose::kVisit);
+  Result result = co_await execution.Run(*visit.machine, RunPurpose::kVisit);
   result.mutable_timings()->set_total_ms(result.timings().run_ms() + result.timings().collect_ms());
   result.set_output_omitted(false);
   co_await api.Send(result, execution.omitted_output().value_or(PiecesOf({})));
@@ -80,7 +80,8 @@ Task<> RequestHandler::Take(std::unique_ptr<Stream> stream) {
     reply.mutable_error()->set_message(ToValidUtf8(error.what()));
   }
   co_await caller.Send(reply);
-  if (visit) co_await (request.exec() ? Exec(*visit, caller) : LeadToAgent(*visit, caller));
+  if (visit)
+    co_await (request.exec() ? Exec(*visit, caller, config_) : LeadToAgent(*visit, caller));
   caller.stream().CloseWrite();
 }
 

@@ -9,9 +9,13 @@ namespace bulkhead {
 class RequestHandler {
  public:
   // Links come in by `handshake`.
-  RequestHandler(Admission& admission, JobTable& jobs, SandboxTable& sandboxes,
+  RequestHandler(const WorkerContext& context, JobTable& jobs, SandboxTable& sandboxes,
                  const Handshake& handshake)
-      : admission_(admission), jobs_(jobs), sandboxes_(sandboxes), handshake_(handshake) {}
+      : config_(context.config),
+        admission_(context.admission),
+        jobs_(jobs),
+        sandboxes_(sandboxes),
+        handshake_(handshake) {}
 
   // Until it is cancelled.
   Task<> Serve(Fd listener);
@@ -23,6 +27,7 @@ class RequestHandler {
   Task<std::optional<RunningSandbox::Visit>> ServeSandbox(const WorkerRequest& request,
                                                           WorkerReply& reply);
 
+  const Config& config_;
   Admission& admission_;
   JobTable& jobs_;
   SandboxTable& sandboxes_;

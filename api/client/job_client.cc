@@ -17,12 +17,7 @@ constexpr Duration kOutagePatience = 5s;
 
 Task<StoredJob> JobClient::Submit(const Tenant& tenant, JobSpec spec) {
   static Counter submitted("bulkhead_rest_submissions_total", "Jobs accepted over HTTP.");
-  const size_t size = spec.ByteSizeLong();
-  CheckedSpec checked =
-      co_await OffloadIfLarge(size, [spec = std::move(spec), limits = config_.jobs()]() mutable {
-        return CheckSpec(std::move(spec), limits);
-      });
-  CheckEgress(checked.spec, tenant, config_.gateway());
+  CheckedSpec checked = co_await store_.jobs.Check(tenant, std::move(spec));
   co_await Retry([&] { return templates_.Pin(tenant, checked); }, kOutagePatience);
   const std::optional<JobId> chosen = ChosenId(checked.spec);
   Jobs::Submission submission{.key = {tenant, chosen ? *chosen : JobId(RandomHex(12))},
@@ -43,20 +38,43 @@ Task<StoredJob> JobClient::Submit(const Tenant& tenant, JobSpec spec) {
   co_return job;
 }
 
+// A job that its batch has yet to come to gets its record now, and is then like any other.
+Task<std::optional<StoredJob>> JobClient::Find(const JobKey& key) {
+  std::optional<StoredJob> job = co_await store_.jobs.Find(key);
+  const std::optional<BatchPlace> place = BatchPlace::Of(key.id);
+  if (job || !place) co_return job;
+  const auto batch = co_await store_.batches.records(key.tenant).Get(place->batch.str());
+  if (!batch || IsFinished(batch->value) || place->index >= batch->value.batch().total() ||
+      HasFinished(batch->value, place->index))
+    co_return co_await store_.jobs.Find(key);
+  const QueuedJob queued = co_await BatchReader(*store_.blobs, batch->value).At(place->index);
+  if (queued.record().job().id() != key.id.str()) co_return std::nullopt;
+  co_return co_await store_.jobs.records(key.tenant).Create(key.id.str(), queued.record());
+}
+
 Task<StoredJob> JobClient::Get(const JobKey& key, Duration patience) {
-  for (const Stopwatch waited; waited.Elapsed() < std::min<Duration>(patience, 300ms);
-       co_await Sleep(10ms)) {
-    auto job = co_await Retry([&] { return store_.jobs.Find(key); }, kOutagePatience);
+  for (const Stopwatch waited;; co_await Sleep(10ms)) {
+    auto job = co_await Retry([&] { return Find(key); }, kOutagePatience);
     if (job) co_return std::move(*job);
+    if (waited.Elapsed() >= std::min<Duration>(patience, 300ms)) break;
   }
   co_return co_await Retry([&] { return store_.jobs.Get(key); }, kOutagePatience);
 }
 
+Task<JobSpec> JobClient::Spec(const JobKey& key, Reservation& memory) {
+  const StoredJob job = co_await Get(key, 0ns);
+  const auto size_of = [](const Payload& payload) -> size_t {
+    return payload.length() + payload.bytes().size();
+  };
+  co_await memory.Grow(memory.bytes() + 4 * (size_of(job->spec()) + size_of(job->shared())));
+  co_return ForAnotherRun(co_await store_.jobs.LoadSpec(job.value));
+}
+
 Task<StoredJob> JobClient::Cancel(const JobKey& key) {
   const auto cancel = [&]() -> Task<StoredJob> {
-    co_return co_await store_.jobs.Update(
-        key, co_await store_.jobs.Get(key),
-        [](JobRecord& record) { return RequestCancel(record, WallNow()); });
+    co_return co_await store_.jobs.Update(key, co_await Get(key, 0ns), [](JobRecord& record) {
+      return RequestCancel(record, WallNow());
+    });
   };
   StoredJob job = co_await Retry(cancel, kOutagePatience);
   // A dispatcher publishes this too, but only when the job's turn in the queue comes.
@@ -101,12 +119,23 @@ std::shared_ptr<JobWatch> JobClient::Watch(const JobKey& key, StoredJob known) {
   return watch;
 }
 
+bool JobClient::Query::Matches(const Job& job) const {
+  const auto is_among_its_labels = [&](const auto& label) {
+    const auto found = job.labels().find(label.first);
+    return found != job.labels().end() && found->second == label.second;
+  };
+  return (!state || job.state() == state) && (!outcome || job.result().outcome() == outcome) &&
+         (!verdict || job.result().verdict() == verdict) &&
+         (!batch_id || job.batch_id() == batch_id) &&
+         std::ranges::all_of(labels, is_among_its_labels);
+}
+
 Task<JobList> JobClient::PageAmong(Bucket<JobRecord> records, const std::set<JobId>& ids,
                                    const Query& query) {
   std::map<uint64_t, Job, std::greater<>> by_revision;
   for (const JobId& id : ids) {
     const auto job = co_await records.Get(id.str());
-    if (job && job->revision < query.before && job->value.job().state() == query.state)
+    if (job && job->revision < query.before && query.Matches(job->value.job()))
       by_revision[job->revision] = job->value.job();
   }
   JobList list;
@@ -132,10 +161,10 @@ Task<JobList> JobClient::List(const Tenant& tenant, const Query& query) {
   JobList list;
   uint64_t before = query.before;
   for (size_t examined = 0; examined < kMostExamined;) {
-    const size_t batch = query.state ? kBatch : std::min(query.limit + 1, kBatch);
+    const size_t batch = examined > 0 ? kBatch : std::min(query.limit + 1, kBatch);
     const std::vector<StoredJob> page = co_await records.Before(before, batch);
     for (const StoredJob& job : page) {
-      if (!query.state || job->job().state() == *query.state) {
+      if (query.Matches(job->job())) {
         if (std::cmp_equal(list.jobs_size(), query.limit)) {
           list.set_next_page_token(std::to_string(before));
           co_return list;

@@ -207,11 +207,7 @@ Task<std::unique_ptr<MessageStream>> SandboxClient::Exec(const SandboxKey& key, 
   if (!spec.sandbox_id().empty() && spec.sandbox_id() != key.id.str())
     Fail(Code::kInvalidArgument, R"("sandboxId" names another sandbox than the path does)");
   spec.set_sandbox_id(key.id.str());
-  const size_t size = spec.ByteSizeLong();
-  const CheckedSpec checked =
-      co_await OffloadIfLarge(size, [spec = std::move(spec), limits = config_.jobs()]() mutable {
-        return CheckSpec(std::move(spec), limits);
-      });
+  const CheckedSpec checked = co_await store_.jobs.Check(key.tenant, std::move(spec));
   WorkerRequest request = RequestAbout(key);
   request.set_exec(true);
   request.set_buffer_mib(checked.size.buffer_mib);

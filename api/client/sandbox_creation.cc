@@ -46,8 +46,7 @@ Task<Sandbox> SandboxClient::Create(const Tenant& tenant, const SandboxSpec& spe
 
 Task<> SandboxClient::TakeOrigin(const Tenant& tenant, const SandboxSpec& spec, Draft& draft) {
   Sandbox& sandbox = *draft.record.mutable_sandbox();
-  const PinnedTemplate named =
-      co_await TemplateCatalog(store_.jetstream).Resolve(tenant, spec.template_());
+  const PinnedTemplate named = co_await TemplateCatalog(store_).Resolve(tenant, spec.template_());
   if (spec.snapshot_id().empty()) {
     sandbox.set_template_(named.reference.name.str());
     sandbox.set_template_version(named.reference.version);

@@ -1,6 +1,7 @@
 // The one client of the system, beneath every protocol that the api speaks.
 #pragma once
 
+#include "api/client/batch_client.h"
 #include "api/client/job_client.h"
 #include "api/client/revocations.h"
 #include "api/client/sandbox_client.h"
@@ -24,7 +25,8 @@ struct System {
   Fleet fleet{store};
   Callers callers{config, store.keys};
   Revocations revocations{callers, store.keys, store.sandboxes};
-  JobClient jobs{store, fleet, config};
+  JobClient jobs{store, fleet};
+  BatchClient batches{store, fleet};
   SnapshotCatalog snapshots{store};
   SandboxDirectory directory{store};
   SandboxClient sandboxes{config, store, directory, snapshots, fleet};

@@ -1,7 +1,6 @@
 #include "api/client/template_client.h"
 
-#include <fcntl.h>
-
+#include "api/client/scratch_file.h"
 #include "base/async/offload.h"
 #include "base/sha256.h"
 #include "model/egress/policy.h"
@@ -48,24 +47,17 @@ Task<> TemplateClient::Upload(const Tenant& tenant, const UploadId& id, Naming n
                               const Source& source) {
   co_await RequireStorageRoom(store_, config_, tenant);
   const uint32_t limit_mib = config_.templates().max_upload_mib();
-  // A file without a name, so that no crash leaves it behind.
-  MakeFolder(config_.storage().data_dir());
-  const SharedFd file = Share(OpenFile(config_.storage().data_dir(), O_TMPFILE | O_RDWR));
+  ScratchFile file(config_.storage().data_dir());
   const auto hash = std::make_shared<Sha256>();
-  uint64_t size = 0;
   for (std::string part; !(part = co_await source()).empty();) {
-    size += part.size();
-    if (size > limit_mib * 1_MiB)
+    if (file.size() + part.size() > limit_mib * 1_MiB)
       Fail(Code::kTooLarge, "the upload is over {} MiB; see templates.max_upload_mib", limit_mib);
-    co_await Offload([file, hash, part = std::move(part)] {
-      hash->Add(part);
-      WriteAll(file->get(), part);
-    });
+    co_await All(Offload([hash, part] { hash->Add(part); }), file.Append(part));
   }
   const std::string digest = hash->Finish();
   if (naming == Naming::kByDigest && digest != id.str())
     Fail(Code::kInvalidArgument, "an upload's id is its SHA-256, and this one's is {}", digest);
-  co_await store_.blobs->PutFile(UploadBlob(tenant, id), file);
+  co_await store_.blobs->PutFile(UploadBlob(tenant, id), file.file());
 }
 
 Task<bool> TemplateClient::HasUpload(const Tenant& tenant, const UploadId& id) {

@@ -31,7 +31,7 @@ class TemplateClient {
  private:
   const Config& config_;
   Store& store_;
-  TemplateCatalog catalog_{store_.jetstream};
+  TemplateCatalog catalog_{store_};
   Builds builds_{store_};
 };
 

@@ -34,6 +34,11 @@ Task<Volume> VolumeClient::Delete(const VolumeKey& key) {
       Fail(Code::kConflict, "the job {} mounts the volume {}; wait for it, or cancel it", id.str(),
            name);
   }
+  for (const BatchRecord& batch : co_await store_.batches.Unfinished(key.tenant)) {
+    if (std::ranges::count(batch.volumes(), name) > 0)
+      Fail(Code::kConflict, "the batch {} mounts the volume {}; wait for it, or cancel it",
+           batch.batch().id(), name);
+  }
   co_await catalog_.Delete(key);
   co_return volume;
 }

@@ -16,7 +16,7 @@ guest::Request SpawnRequest(const ProcessSpec& spec, const Config& config) {
   *as_job.mutable_command() = spec.command();
   *as_job.mutable_env() = spec.env();
   for (const std::string& text : {spec.cwd(), spec.user(), spec.tag()}) as_job.add_args(text);
-  CheckSpec(as_job, config.jobs());
+  CheckSpec(as_job, config);
   guest::Request request;
   request.mutable_spawn()->set_id(RandomHex(6));
   *request.mutable_spawn()->mutable_spec() = spec;

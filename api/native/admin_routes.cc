@@ -22,6 +22,8 @@ Task<HttpResponse> GetPool(Call& call) {
   if (call.caller.admin) tenants = co_await queue.Tenants();
   for (const Tenant& tenant : tenants) {
     QueueStatus status = co_await queue.Status(tenant);
+    status.set_unfinished(status.unfinished() +
+                          co_await call.system.store.batches.CountUnfinishedJobs(tenant));
     const TenantUsage usage = co_await call.system.fleet.registry().UsageOf(tenant);
     const Config::Quota quota = QuotaOf(call.system.config, tenant);
     status.set_vms(usage.vms);

@@ -2,6 +2,7 @@
 #include "api/listing.h"
 #include "api/native/event_stream.h"
 #include "base/text/text.h"
+#include "model/languages.h"
 
 namespace bulkhead {
 namespace {
@@ -41,14 +42,14 @@ Task<HttpResponse> AwaitJob(Call& call, const JobKey& key, StoredJob known, Rese
   co_return co_await ReplyWithJob(call, status, std::move(record), memory);
 }
 
-Task<HttpResponse> SubmitJob(Call& call) {
+// `memory` is what the spec takes, if it is not the request's body.
+Task<HttpResponse> Submit(Call& call, JobSpec spec, Reservation& memory) {
   call.Wait();  // A bad one is refused before there is a job.
-  auto spec = co_await call.Body<JobSpec>();
   spec.set_idempotency_key(call.IdempotencyKey(spec.idempotency_key()));
   const StoredJob job = co_await call.system.jobs.Submit(call.caller.tenant, std::move(spec));
+  memory.Set(0);
   call.http.ReleaseBody();
   const JobKey key{call.caller.tenant, JobId(job->job().id())};
-  Reservation memory(call.http.memory());
   std::optional<HttpResponse> response;
   const auto error = co_await Failure(StoreResult(AwaitJob(call, key, job, memory, 202), response));
   if (error && error->code() != Code::kExhausted) throw Error(*error);
@@ -56,6 +57,23 @@ Task<HttpResponse> SubmitJob(Call& call) {
   if (error) response = co_await Reply(202, job->job());
   response->head.headers.Add("Location", "/v1/jobs/" + key.id.str());
   co_return std::move(*response);
+}
+
+Task<HttpResponse> SubmitJob(Call& call) {
+  Reservation memory(call.http.memory());
+  co_return co_await Submit(call, co_await call.Body<JobSpec>(), memory);
+}
+
+Task<HttpResponse> GetSpec(Call& call) {
+  Reservation memory(call.http.memory());
+  co_await memory.Grow(kJobRecordMemory);
+  co_return co_await Reply(200, co_await call.system.jobs.Spec(JobInPath(call), memory));
+}
+
+Task<HttpResponse> RerunJob(Call& call) {
+  Reservation memory(call.http.memory());
+  co_await memory.Grow(kJobRecordMemory);
+  co_return co_await Submit(call, co_await call.system.jobs.Spec(JobInPath(call), memory), memory);
 }
 
 Task<HttpResponse> GetJob(Call& call) {
@@ -83,16 +101,28 @@ Task<HttpResponse> FeedJob(Call& call) {
 }
 
 Task<HttpResponse> ListJobs(Call& call) {
-  JobClient::Query query{.limit = std::clamp<uint64_t>(call.Number("limit", 50), 1, 1000),
-                         .before = call.Number("pageToken", UINT64_MAX)};
-  if (const auto name = call.Text("state")) {
-    if (!Job::State_Parse(ToUpper(*name), &query.state.emplace()) ||
-        query.state == Job::STATE_UNSPECIFIED) {
-      Fail(Code::kInvalidArgument, "unknown state {}; use QUEUED, RUNNING or FINISHED",
-           Quote(*name));
-    }
-  }
+  const JobClient::Query query{.state = call.Choice<Job::State>("state"),
+                               .outcome = call.Choice<Result::Outcome>("outcome"),
+                               .verdict = call.Choice<CaseResult::Verdict>("verdict"),
+                               .batch_id = call.Text("batchId"),
+                               .labels = call.Pairs("labels"),
+                               .limit = std::clamp<uint64_t>(call.Number("limit", 50), 1, 1000),
+                               .before = call.Number("pageToken", UINT64_MAX)};
   co_return co_await Reply(200, co_await call.system.jobs.List(call.caller.tenant, query));
+}
+
+Task<HttpResponse> ListLanguages(Call& call) {
+  LanguageList list;
+  for (const auto& [name, row] : AllLanguages(call.system.config)) {
+    Language& language = *list.add_languages();
+    language.set_name(name);
+    language.set_filename(row->filename());
+    *language.mutable_extensions() = row->extensions();
+    language.set_template_(TemplateOfLanguage(name, *row));
+    *language.mutable_compile() = row->compile();
+    *language.mutable_run() = row->run();
+  }
+  co_return co_await Reply(200, std::move(list));
 }
 
 Task<> EmitOutput(OutputFollower& follower, bool follow, const HttpResponse::Emit& emit) {
@@ -127,9 +157,12 @@ void AddJobRoutes(NativeRoutes& routes) {
   routes.Add("POST", "/v1/jobs", SubmitJob);
   routes.Add("GET", "/v1/jobs", Listing<ListJobs>);
   routes.Add("GET", "/v1/jobs/{id}", GetJob);
+  routes.Add("GET", "/v1/jobs/{id}/spec", GetSpec);
+  routes.Add("POST", "/v1/jobs/{id}/rerun", RerunJob);
   routes.Add("POST", "/v1/jobs/{id}/cancel", CancelJob);
   routes.Add("POST", "/v1/jobs/{id}/stdin", FeedJob);
   routes.Add("GET", "/v1/jobs/{id}/logs", StreamLogs);
+  routes.Add("GET", "/v1/languages", ListLanguages);
 }
 
 }  // namespace bulkhead

@@ -52,6 +52,28 @@ std::optional<uint32_t> Call::SmallNumber(const std::string& name) const {
   FailParameter(name, *text, "a whole number below 2^32");
 }
 
+std::map<std::string, std::string> Call::Pairs(const std::string& name) const {
+  std::map<std::string, std::string> pairs;
+  for (const auto& [key, value] : http.query) {
+    if (key.starts_with(name + '[') && key.ends_with(']'))
+      pairs[key.substr(name.size() + 1, key.size() - name.size() - 2)] = value;
+    if (key == name) FailParameter(name, value, Format("given as {}[NAME]=VALUE", name));
+  }
+  return pairs;
+}
+
+std::optional<int> Call::Choice(const std::string& name,
+                                const google::protobuf::EnumDescriptor& type) const {
+  const std::optional<std::string> text = Text(name);
+  if (!text) return std::nullopt;
+  std::vector<std::string> names;
+  for (int i = 1; i < type.value_count(); ++i) {  // The first is for none.
+    if (EqualsIgnoringCase(names.emplace_back(type.value(i)->name()), *text))
+      return type.value(i)->number();
+  }
+  FailParameter(name, *text, "one of " + Join(names, ", "));
+}
+
 std::string Call::FilePath(const std::string& name) const {
   const std::string path = Text(name).value_or("");
   if (path.empty() || !IsUtf8(path))
@@ -97,11 +119,13 @@ SandboxKey Call::SandboxInPath() const {
   return {caller.tenant, SandboxId(id)};
 }
 
-void NativeRoutes::Add(const std::string& method, const std::string& pattern, Handler handler) {
+void NativeRoutes::Add(const std::string& method, const std::string& pattern, Handler handler,
+                       KeyReader read_key) {
   router_.Add(method, pattern, [=, this](HttpRequest& request) -> Task<HttpResponse> {
     Labels labels = {{"route", Format("{} {}", method, pattern)}, {"result", "OK"}};
     try {
-      Call call{system_, request, co_await system_.Authenticate(BearerKey(request))};
+      const std::string key(read_key ? read_key(request) : std::string(BearerKey(request)));
+      Call call{system_, request, co_await system_.Authenticate(key)};
       request.ChargeTo(call.caller.tenant.str());
       HttpResponse response = co_await system_.revocations.Guard(call.caller, handler(call));
       requests_.Add(labels);
@@ -116,6 +140,7 @@ void NativeRoutes::Add(const std::string& method, const std::string& pattern, Ha
 
 void AddNativeRoutes(NativeRoutes& routes) {
   AddJobRoutes(routes);
+  AddBatchRoutes(routes);
   AddSandboxRoutes(routes);
   AddProcessRoutes(routes);
   AddInterpreterRoutes(routes);

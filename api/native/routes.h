@@ -25,11 +25,15 @@ struct Call {
   }
   template <class T>
   Task<T> Parse(std::string body) {
-    const bool binary = http.head.headers.Get("Content-Type").value_or("").ends_with("protobuf");
+    const bool binary = HasBinaryBody();
     const size_t size = body.size();
     co_return co_await OffloadIfLarge(size, [body = std::move(body), binary] {
       return binary ? FromBinary<T>(body, UnknownFields::kRefuse) : FromJson<T>(body);
     });
+  }
+
+  bool HasBinaryBody() const {
+    return http.head.headers.Get("Content-Type").value_or("").ends_with("protobuf");
   }
 
   // These read the query, and throw kInvalidArgument for a value of the wrong kind.
@@ -37,6 +41,16 @@ struct Call {
   uint64_t Number(const std::string& name, uint64_t otherwise) const;
   bool Flag(const std::string& name, bool otherwise) const;
   std::optional<uint32_t> SmallNumber(const std::string& name) const;
+  // Those of the form name[KEY]=VALUE.
+  std::map<std::string, std::string> Pairs(const std::string& name) const;
+  // The value of an enum, by its name in any case.
+  template <class Enum>
+  std::optional<Enum> Choice(const std::string& name) const {
+    const std::optional<int> number = Choice(name, *google::protobuf::GetEnumDescriptor<Enum>());
+    return number ? std::optional(static_cast<Enum>(*number)) : std::nullopt;
+  }
+  std::optional<int> Choice(const std::string& name,
+                            const google::protobuf::EnumDescriptor& type) const;
   // It must be given, in UTF-8.
   std::string FilePath(const std::string& name) const;
   // `mode`, in octal.
@@ -65,7 +79,10 @@ class NativeRoutes {
   using Handler = Task<HttpResponse> (*)(Call&);
 
   NativeRoutes(Router& router, System& system) : router_(router), system_(system) {}
-  void Add(const std::string& method, const std::string& pattern, Handler handler);
+  using KeyReader = std::string (*)(const HttpRequest&);
+  // The key is a bearer's, unless `read_key` is given.
+  void Add(const std::string& method, const std::string& pattern, Handler handler,
+           KeyReader read_key = nullptr);
 
   // For routes that admit callers in a way of their own.
   Router& router() { return router_; }
@@ -81,6 +98,7 @@ class NativeRoutes {
 void AddNativeRoutes(NativeRoutes& routes);
 
 void AddJobRoutes(NativeRoutes& routes);
+void AddBatchRoutes(NativeRoutes& routes);
 void AddSandboxRoutes(NativeRoutes& routes);
 void AddProcessRoutes(NativeRoutes& routes);
 void AddInterpreterRoutes(NativeRoutes& routes);

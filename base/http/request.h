@@ -22,6 +22,8 @@ class HttpRequest {
   // much of it the caller is keeping meanwhile.
   Task<std::string> ReadSome(Duration patience, size_t held = 0);
 
+  std::optional<uint64_t> content_length() const { return reader_.content_length(); }
+
   // Once the body has been read. The handler runs on even if the client has gone.
   Task<> AwaitHangUp() { return reader_.AwaitHangUp(); }
 

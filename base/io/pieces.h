@@ -19,6 +19,7 @@ struct Pieces {
 };
 
 Pieces PiecesOf(std::string bytes);
+Pieces Concatenated(Pieces first, Pieces second);
 
 // Fewer bytes only at the source's end. It may be more, since no piece is cut.
 Task<std::string> ReadAtLeast(const ByteSource& source, size_t size);

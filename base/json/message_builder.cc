@@ -195,7 +195,9 @@ MessageBuilder::Slot MessageBuilder::SlotFor(Kind kind) {
 }
 
 void MessageBuilder::Note(std::string problem) {
-  if (problem_.empty()) problem_ = std::move(problem);
+  if (!problem_.empty()) return;
+  problem_ = std::move(problem);
+  problem_is_in_list_ = levels_.size() > 2 && levels_[1].collection;
 }
 
 }  // namespace bulkhead

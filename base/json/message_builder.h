@@ -26,6 +26,8 @@ class MessageBuilder {
 
   // The first thing that did not fit the message. Nothing is stored after it.
   const std::string& problem() const { return problem_; }
+  // Whether that was in a member of one of the root's lists, and so in the last that it has.
+  bool problem_is_in_list() const { return problem_is_in_list_; }
 
  private:
   using Field = google::protobuf::FieldDescriptor;
@@ -56,6 +58,7 @@ class MessageBuilder {
   UnknownFields unknown_;
   std::vector<Level> levels_;
   std::string problem_;
+  bool problem_is_in_list_ = false;
 };
 
 }  // namespace bulkhead

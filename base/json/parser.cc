@@ -25,6 +25,8 @@ class JsonHandler {
   JsonHandler(size_t most_values, MessageBuilder& builder)
       : most_values_(most_values), builder_(builder) {}
 
+  size_t& values() { return values_; }
+
   bool on_document_begin(Status&) { return true; }
   bool on_document_end(Status&) { return true; }
   bool on_comment_part(Text, Status&) { return false; }
@@ -88,17 +90,38 @@ class JsonHandler {
 
 }  // namespace
 
-void FeedJson(std::string_view json, size_t most_values, MessageBuilder& builder) {
+struct JsonParser::Engine {
+  boost::json::basic_parser<JsonHandler> parser;
+  size_t bytes = 0;
+  std::string_view unseen_mark = "\xEF\xBB\xBF";
+};
+
+JsonParser::JsonParser(MessageBuilder& builder, size_t most_values) {
   boost::json::parse_options options;
   options.max_depth = kMaxJsonDepth;
-  boost::json::basic_parser<JsonHandler> parser(options, most_values, builder);
+  engine_.reset(new Engine{boost::json::basic_parser<JsonHandler>(options, most_values, builder)});
+}
+
+JsonParser::~JsonParser() = default;
+
+void JsonParser::Feed(std::string_view piece, bool is_last) {
+  auto& [parser, bytes, unseen_mark] = *engine_;
+  while (bytes == 0 && !unseen_mark.empty() && piece.starts_with(unseen_mark.front())) {
+    piece.remove_prefix(1);
+    unseen_mark.remove_prefix(1);
+  }
   boost::json::error_code error;
-  const size_t used = parser.write_some(/*more=*/false, json.data(), json.size(), error);
-  if (!error && used < json.size()) error = boost::json::error::extra_data;
+  const size_t used = parser.write_some(!is_last, piece.data(), piece.size(), error);
+  bytes += used;
+  if (!error && used < piece.size()) error = boost::json::error::extra_data;
   if (error == boost::json::error::too_deep)
     Fail(Code::kInvalidArgument, "the JSON is nested more than {} levels deep", kMaxJsonDepth);
   if (error)
-    Fail(Code::kInvalidArgument, "malformed JSON after {} bytes: {}", used, error.message());
+    Fail(Code::kInvalidArgument, "malformed JSON after {} bytes: {}", bytes, error.message());
 }
+
+size_t JsonParser::values() const { return engine_->parser.handler().values(); }
+
+void JsonParser::ForgetValues() { engine_->parser.handler().values() = 0; }
 
 }  // namespace bulkhead

@@ -2,109 +2,120 @@
 
 #include "base/async/combinators.h"
 #include "base/crypto.h"
+#include "base/json/splice.h"
+#include "base/json/writer.h"
 #include "base/text/text.h"
-#include "base/text/text_file.h"
+#include "cli/commands/json_lines.h"
 #include "cli/terminal/terminal.h"
+#include "model/batch_spec.h"
 #include "model/job_spec.h"
 
 namespace bulkhead {
 namespace {
 
-// Finds what any server would refuse. Its templates and limits are the server's to judge.
-JobSpec ParseLine(std::string_view line, std::map<JobId, std::string>& digests) {
-  auto spec = FromJson<JobSpec>(line);
-  Config::Jobs no_limits;
-  no_limits.set_max_timeout_ms(UINT32_MAX);
-  const std::string digest = CheckSpec(spec, no_limits).digest;
-  if (const auto id = ChosenId(spec); id && digests.emplace(*id, digest).first->second != digest) {
-    Fail(Code::kConflict, "an earlier line has the same id or idempotency key, and another spec");
+using Lines = std::span<const BatchFile::Line>;
+
+// As many as one batch takes.
+Lines NextLines(Lines rest) {
+  size_t count = 0;
+  for (uint64_t bytes = 2 * kMaxRequestBytes; count < std::min<size_t>(rest.size(), kMostBatchJobs);
+       ++count) {
+    bytes += rest[count].json.size() + 1;
+    if (bytes > kMaxBatchBytes && count > 0) break;
   }
-  return spec;
+  return rest.first(count);
 }
 
-Task<Job> SubmitWhenThereIsRoom(ApiClient& api, JobSpec spec, bool& said_so) {
-  if (!ChosenId(spec)) spec.set_id(RandomHex(12));
-  for (;; co_await Sleep(1s)) {
+std::string RequestFor(const BatchSpec& head, Lines lines) {
+  std::string jobs;
+  for (const BatchFile::Line& line : lines) (jobs += jobs.empty() ? "" : ",") += line.json;
+  JsonValue rest = JsonValue::parse(ToJson(head));
+  std::map<std::string, std::string> members;
+  for (const auto& [name, value] : rest.items()) members[name] = WriteJson(value);
+  members["jobs"] = '[' + jobs + ']';
+  return SpliceJsonObject(members);
+}
+
+Task<Batch> SubmitWhenThereIsRoom(ApiClient& api, std::string request) {
+  const WaitNotice notice("the server to take the batch");
+  for (bool said_so = false;; co_await Sleep(1s)) {
     try {
-      co_return co_await api.Submit(spec);
+      co_return co_await Retry([&] { return api.Call<Batch>("POST", "/v1/batches", request); }, 1s);
     } catch (const Error& error) {
       if (error.code() != Code::kExhausted) throw;
-      if (!std::exchange(said_so, true)) Remark("waiting for room in the queue");
+      if (!std::exchange(said_so, true)) Complain(Format("waiting, since {}", error.what()));
     }
   }
+}
+
+Task<> PrintQueued(ApiClient& api, const Batch& batch, Lines lines, bool as_json) {
+  Job job;
+  job.set_state(Job::QUEUED);
+  job.set_batch_id(batch.id());
+  *job.mutable_submitted_at() = batch.submitted_at();
+  std::string text;
+  for (uint32_t index = 0; index < lines.size(); ++index) {
+    const std::string& chosen = lines[index].chosen_id;
+    job.set_id(chosen.empty() ? BatchPlace{BatchId(batch.id()), index}.job_id().str() : chosen);
+    // One with an id of its own may have been submitted before.
+    text += !as_json ? job.id() : ToJson(chosen.empty() ? job : co_await api.GetJob(chosen));
+    text += '\n';
+  }
+  Print(text);
 }
 
 }  // namespace
 
-std::vector<BatchLine> ParseBatch(std::string_view text, std::string_view file_name) {
-  constexpr size_t kMostProblemsShown = 20;
-  // JSON holds no raw line end within a value, so every kind can be made one.
-  const std::string unix_text = ReplaceAll(AsUnixText(text), "\r", "\n");
-  std::vector<BatchLine> lines;
-  std::vector<std::string> problems;
-  std::map<JobId, std::string> digests;
-  size_t number = 0;
-  for (const std::string_view line : Split(unix_text, '\n')) {
-    ++number;
-    if (Trim(line).empty()) continue;
-    try {
-      lines.push_back({number, ParseLine(line, digests)});
-    } catch (const Error& error) {
-      // The parser counts within what it was given, which is always its line 1.
-      problems.push_back(
-          Format("{}, line {}: {}", file_name, number, ReplaceAll(error.what(), "line 1, ", "")));
-    }
-  }
-  if (const size_t bad = problems.size()) {
-    problems.resize(std::min(bad, kMostProblemsShown));
-    Fail(Code::kInvalidArgument, "{}\nNothing was submitted: {} of {} jobs cannot be run.",
-         Join(problems, "\n"), bad, bad + lines.size());
-  }
-  if (lines.empty()) Fail(Code::kInvalidArgument, "{} holds no job", file_name);
-  return lines;
+BatchFile BatchFile::Parse(std::string_view text, std::string name) {
+  BatchFile file{std::move(name)};
+  ForEachJsonLine(text, file.name, "jobs", [&](std::string_view line, size_t number) {
+    const std::optional<JobId> id = ChosenId(FromJson<JobSpec>(line));
+    if (line.starts_with("\xEF\xBB\xBF")) line.remove_prefix(3);  // Of a file that was appended.
+    file.lines.push_back({number, std::string(line), id ? id->str() : ""});
+  });
+  return file;
 }
 
-Task<bool> SubmitBatch(ApiClient& api, std::vector<BatchLine> lines, std::string file_name,
-                       BatchOutput output) {
-  std::vector<std::optional<Job>> jobs(lines.size());
-  std::vector<bool> settled(lines.size());
-  size_t next = 0;
-  size_t printed = 0;
-  bool server_is_gone = false;
-  bool said_full = false;
-  ProgressBar submitted("Submitted", lines.size());
-  const auto submit_some = [&]() -> Task<> {
-    while (next < lines.size() && !server_is_gone) {
-      const size_t i = next++;
-      if (const auto error = co_await Failure(
-              StoreResult(SubmitWhenThereIsRoom(api, lines[i].spec, said_full), jobs[i]))) {
-        Complain(Format("{}, line {}: {}", file_name, lines[i].number, error->what()));
-        server_is_gone |= error->transient() || error->code() == Code::kUnauthenticated;
-      }
-      settled[i] = true;
-      submitted.Advance();
-      for (; !output.wait && printed < lines.size() && settled[printed]; ++printed) {
-        if (const auto& job = jobs[printed]) Print((output.json ? ToJson(*job) : job->id()) + '\n');
-      }
-    }
-  };
-  constexpr size_t kConnections = 8;
-  std::vector<Task<>> submitters;
-  std::generate_n(std::back_inserter(submitters), kConnections, std::ref(submit_some));
-  co_await All(std::move(submitters));
-  if (next < lines.size())
-    Complain(Format("nothing from line {} on was submitted", lines[next].number));
-
-  const size_t failed = std::erase_if(jobs, std::logical_not());
-  WaitNotice first("the first job to finish");
-  ProgressBar finished("Finished ", jobs.size());
-  for (size_t i = 0; output.wait && i < jobs.size(); ++i) {
-    const Job job = co_await api.AwaitResult(jobs[i]->id());
-    first.Withdraw();
-    Print(ToJson(job) + '\n');
-    finished.Advance();
+std::string BatchFile::InItsTerms(std::string_view message, size_t first) const {
+  std::vector<std::string> reworded;
+  for (const std::string_view line : Split(message, '\n')) {
+    const auto [place, problem] = Cut(line, ']');
+    const std::optional<size_t> index =
+        place.starts_with("jobs[") ? ParseNumber<size_t>(Cut(place, '[').second) : std::nullopt;
+    reworded.push_back(index && first + *index < lines.size()
+                           ? Format("{}, line {}{}", name, lines[first + *index].number, problem)
+                           : std::string(line));
   }
-  co_return failed == 0;
+  return Join(reworded, "\n");
+}
+
+Task<> SubmitBatch(ApiClient& api, const BatchFile& file, BatchSpec head, BatchOutput output) {
+  const std::string key = head.idempotency_key().empty() ? RandomHex(12) : head.idempotency_key();
+  std::vector<Batch> batches;
+  for (size_t first = 0; first < file.lines.size(); first += batches.back().total()) {
+    head.set_idempotency_key(first == 0 ? key : Format("{} from {}", key, first));
+    const auto lines = NextLines(std::span(file.lines).subspan(first));
+    try {
+      batches.push_back(co_await SubmitWhenThereIsRoom(api, RequestFor(head, lines)));
+    } catch (const Error& error) {
+      Fail(error.code(), "{}{}", file.InItsTerms(error.what(), first),
+           first == 0 ? ""
+                      : Format("\nThat holds from line {} on. The lines before it were submitted.",
+                               lines.front().number));
+    }
+    Remark(Format("submitted as batch {}", batches.back().id()));
+    if (!output.wait) co_await PrintQueued(api, batches.back(), lines, output.json);
+  }
+  if (!output.wait) co_return;
+  WaitNotice notice("the first job to finish");
+  ProgressBar finished("Finished", file.lines.size());
+  for (const Batch& batch : batches) {
+    co_await api.ReadResults(batch.id(), 0, /*follow=*/true, [&](std::string_view job) {
+      notice.Withdraw();
+      Print(Format("{}\n", job));
+      finished.Advance();
+    });
+  }
 }
 
 }  // namespace bulkhead

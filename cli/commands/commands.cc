@@ -3,7 +3,10 @@
 namespace bulkhead {
 
 void AddCommands(Subcommand root) {
-  AddJobCommands(root.Under("Jobs, each in a fresh VM"));
+  const Subcommand jobs = root.Under("Jobs, each in a fresh VM");
+  AddJobCommands(jobs);
+  AddJobListCommands(jobs);
+  AddBatchCommands(jobs);
   const Subcommand lasting = root.Under("Sandboxes and environments");
   AddSandboxCommands(lasting);
   AddVolumeCommands(lasting);

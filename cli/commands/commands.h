@@ -8,8 +8,12 @@ namespace bulkhead {
 // All of those below, in the order of `bulkhead --help`.
 void AddCommands(Subcommand root);
 
-// run, submit, result, logs, cancel, jobs
+// run, submit, result, logs, cancel, spec, rerun
 void AddJobCommands(Subcommand root);
+// jobs, languages
+void AddJobListCommands(Subcommand root);
+// batch
+void AddBatchCommands(Subcommand root);
 // sandbox
 void AddSandboxCommands(Subcommand root);
 // volume

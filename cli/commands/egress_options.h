@@ -7,8 +7,6 @@
 namespace bulkhead {
 
 struct EgressOptions {
-  bool operator==(const EgressOptions&) const = default;
-
   // All but the webhook.
   void AddTo(const Subcommand& to);
   void AddWebhookTo(Subcommand& command);

@@ -48,17 +48,12 @@ struct JobOptions {
   bool follow = false;
 };
 
-struct JobsOptions {
-  std::string state;
-  uint32_t limit = 20;
-  bool json = false;
-};
-
 // What is left to do once the job's streams have been shown. Returns the exit code.
 int Conclude(const Job& job, const ShowOptions& options) {
   if (options.json) Print(ToJson(job) + '\n');
   const bool saves = !options.json || options.folder;
   const bool saved = !saves || SaveFiles(job.result(), options.folder.value_or("."));
+  if (!options.json) ShowReport(job.result());
   if (!options.json) ExplainOutcome(job.result());
   return saved ? ExitCodeFor(job.result()) : kCouldNotRun;
 }
@@ -104,15 +99,17 @@ Task<Job> AwaitAndReport(ApiClient& api, std::string id) {
 // Sets `id` as soon as the job exists.
 Task<int> RunToEnd(ApiClient& api, const JobSpec& spec, const ShowOptions& options,
                    std::string& id) {
-  id = (co_await WaitFor("the server to take the job", api.Submit(spec))).id();
+  const Job queued = co_await WaitFor("the server to take the job", api.Submit(spec));
+  id = queued.id();
   TaskSet reporter;
   reporter.Spawn(ReportStanding(api, id, /*shows_output=*/!options.json));
-  if (const std::string& name = spec.template_(); !name.empty())
-    reporter.Spawn(ReportPreparation(api, name.substr(0, name.find_first_of(":@"))));
+  if (const std::string name(Cut(queued.template_(), '@').first); !name.empty() && name != "base")
+    reporter.Spawn(ReportPreparation(api, name));
   std::optional<Job> job;
   const auto follow = [&]() -> Task<> {
     if (!options.json) job = co_await api.ReadLogs(id, /*follow=*/true, ShowEvent);
-    if (!job || !spec.collect().empty()) job = co_await api.AwaitResult(id);
+    if (!job || !spec.collect().empty() || HasReport(job->result()))
+      job = co_await api.AwaitResult(id);
   };
   co_await Race(follow(), spec.stream_stdin() ? FeedJob(api, id) : Forever());
   co_return Conclude(*job, options);
@@ -159,16 +156,19 @@ Task<int> RunCommand(const RunOptions& options) {
                                       signals, run);
 }
 
+Task<int> SubmitFile(const SubmitOptions& options) {
+  const auto file = BatchFile::Parse(ReadTextInput(*options.batch, SIZE_MAX), *options.batch);
+  BatchSpec head;
+  JobSpec& defaults = *head.mutable_defaults() = co_await options.spec.ToDefaults();
+  head.mutable_idempotency_key()->swap(*defaults.mutable_idempotency_key());
+  if (defaults.has_webhook()) head.set_allocated_webhook(defaults.release_webhook());
+  ApiClient api(RequireApi());
+  co_await SubmitBatch(api, file, std::move(head), options.output);
+  co_return 0;
+}
+
 Task<int> SubmitCommand(const SubmitOptions& options) {
-  if (options.batch) {
-    if (options.spec != SpecOptions()) {
-      Fail(Code::kInvalidArgument,
-           "with --batch, each line describes its job; leave out the other options");
-    }
-    auto lines = ParseBatch(ReadTextInput(*options.batch, SIZE_MAX), *options.batch);
-    ApiClient api(RequireApi());
-    co_return co_await SubmitBatch(api, std::move(lines), *options.batch, options.output) ? 0 : 1;
-  }
+  if (options.batch) co_return co_await SubmitFile(options);
   ApiClient api(RequireApi());
   // Input that has begun to come is waited for, so that the queue holds all of the job.
   const JobSpec spec = co_await options.spec.ToSpec(InputState::kFlowing);
@@ -210,13 +210,6 @@ Task<int> LogsCommand(const JobOptions& options) {
   co_return 0;
 }
 
-std::string Standing(const Job& job) {
-  if (job.state() != Job::FINISHED) return Job::State_Name(job.state());
-  if (job.result().outcome() == Result::EXITED)
-    return Format("EXITED {}", job.result().exit_code());
-  return Result::Outcome_Name(job.result().outcome());
-}
-
 Task<int> CancelCommand(const JobOptions& options) {
   const auto job =
       co_await Ask<Job>("POST", JobPath(options.id) + "/cancel?wait=10", "", "the job to end");
@@ -224,24 +217,13 @@ Task<int> CancelCommand(const JobOptions& options) {
   co_return 0;
 }
 
-Task<int> JobsCommand(const JobsOptions& options) {
-  const std::string filter = options.state.empty() ? "" : "&state=" + PercentEncode(options.state);
-  JobList list;
-  do {
-    const auto page = co_await Ask<JobList>(
-        "GET", Format("/v1/jobs?limit={}&pageToken={}{}", options.limit - list.jobs_size(),
-                      list.next_page_token(), filter));
-    list.clear_next_page_token();
-    list.MergeFrom(page);
-  } while (!list.next_page_token().empty() && std::cmp_less(list.jobs_size(), options.limit));
+Task<int> SpecCommand(const JobOptions& options) {
+  Print(ToJson(co_await Ask<JobSpec>("GET", JobPath(options.id) + "/spec")) + '\n');
+  co_return 0;
+}
 
-  std::vector<std::vector<std::string>> rows = {{"ID", "STATE", "SUBMITTED", "TOOK", "ATTEMPTS"}};
-  for (const Job& job : list.jobs()) {
-    rows.push_back({job.id(), Standing(job), Age(FromTimestamp(job.submitted_at())),
-                    job.has_result() ? Format("{:.0f} ms", job.result().timings().total_ms()) : "",
-                    std::to_string(job.attempts())});
-  }
-  Print(options.json ? ToJson(list) + '\n' : Table(rows));
+Task<int> RerunCommand(const JobOptions& options) {
+  Print((co_await Ask<Job>("POST", JobPath(options.id) + "/rerun")).id() + '\n');
   co_return 0;
 }
 
@@ -255,6 +237,7 @@ void AddJobCommands(Subcommand root) {
   run_options.vmm.AddTo(run);
   run_options.show.AddTo(run);
   run.Example({"script.py", "--", "--its-own-option"});
+  run.Example({"main.cpp", "--cases", "cases.jsonl"});
   run.Example({"--lang", "bash", "-c", "uname -a"});
   run.Example({"plot.py", "--template", "data", "-f", "rain.csv", "--collect", "*.png"});
   run.Example({"fetch.py", "--allow", "api.example.com"});
@@ -266,8 +249,9 @@ void AddJobCommands(Subcommand root) {
   SubmitOptions& submit_options = submit.Runs(SubmitCommand);
   submit_options.spec.AddTo(submit);
   submit
-      .Option("--batch", submit_options.batch, "FILE",
-              "One JSON spec to a line; - for standard input")
+      .Option(
+          "--batch", submit_options.batch, "FILE",
+          "One JSON spec to a line; - for standard input. The other options give their defaults")
       .Names(Referent::kFile);
   submit.Flag("--wait", submit_options.output.wait, "Wait, and print each finished job as JSON");
   submit.Flag("--json", submit_options.output.json, "Print each job as JSON");
@@ -291,13 +275,11 @@ void AddJobCommands(Subcommand root) {
   Subcommand cancel = root.Add("cancel", "End a job that is queued or running");
   cancel.Required("JOB", cancel.Runs(CancelCommand).id, "The job's id").Names(Referent::kJob);
 
-  Subcommand jobs = root.Add("jobs", "List jobs, most recently changed first");
-  JobsOptions& jobs_options = jobs.Runs(JobsCommand);
-  jobs.Option("--state", jobs_options.state, "STATE",
-              "Only those that are queued, running or finished")
-      .Offers({"queued", "running", "finished"});
-  jobs.Option("-n,--limit", jobs_options.limit, "N", "At most this many (default 20)");
-  jobs.Flag("--json", jobs_options.json, "Print JSON");
+  Subcommand spec = root.Add("spec", "Print a job's spec as JSON");
+  spec.Required("JOB", spec.Runs(SpecCommand).id, "The job's id").Names(Referent::kJob);
+
+  Subcommand rerun = root.Add("rerun", "Queue a new job with the same spec, and print its id");
+  rerun.Required("JOB", rerun.Runs(RerunCommand).id, "The job's id").Names(Referent::kJob);
 }
 
 }  // namespace bulkhead

@@ -41,11 +41,40 @@ bool SaveFiles(const Result& result, const Path& folder) {
   return saved_all;
 }
 
+bool HasReport(const Result& result) {
+  return result.outcome() == Result::COMPILE_ERROR || result.has_verdict();
+}
+
+void ShowReport(const Result& result) {
+  if (result.outcome() == Result::COMPILE_ERROR) return PrintToStderr(result.compile().stderr());
+  if (result.cases().empty()) return;
+  std::vector<std::vector<std::string>> rows = {{"CASE", "VERDICT", "TIME", "MEMORY", "PRINTED"}};
+  for (const CaseResult& each : result.cases()) {
+    const bool is_wrong = each.verdict() == CaseResult::WRONG_ANSWER;
+    const std::string_view said =
+        is_wrong ? each.stdout() : Split(Trim(each.stderr()), '\n').back();
+    rows.push_back({std::to_string(rows.size()), CaseResult::Verdict_Name(each.verdict()),
+                    Format("{:.0f} ms", each.time_ms()),
+                    Format("{:.0f} MiB", each.usage().peak_memory_mib()),
+                    is_wrong || !said.empty() ? Quote(said) : ""});
+  }
+  Print(Table(rows));
+}
+
+std::string Standing(const Job& job) {
+  const Result& result = job.result();
+  if (job.state() != Job::FINISHED) return Job::State_Name(job.state());
+  if (result.outcome() != Result::EXITED) return Result::Outcome_Name(result.outcome());
+  return result.has_verdict() ? CaseResult::Verdict_Name(result.verdict())
+                              : Format("EXITED {}", result.exit_code());
+}
+
 int ExitCodeFor(const Result& result) {
   switch (result.outcome()) {
     case Result::EXITED:
     case Result::SIGNALED:
     case Result::OUT_OF_MEMORY:
+    case Result::COMPILE_ERROR:
       return result.exit_code();
     case Result::TIMED_OUT:
       return 124;

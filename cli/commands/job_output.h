@@ -15,6 +15,13 @@ void ShowOutput(const Result& result);
 // No name leads outside `folder`. One that tries is reported and skipped; the return is then false.
 bool SaveFiles(const Result& result, const Path& folder);
 
+// What the compiler said of code that did not compile, and the verdicts on test cases.
+bool HasReport(const Result& result);
+void ShowReport(const Result& result);
+
+// "EXITED 1", or "WRONG_ANSWER"
+std::string Standing(const Job& job);
+
 int ExitCodeFor(const Result& result);
 // Says what the exit code alone does not.
 void ExplainOutcome(const Result& result);

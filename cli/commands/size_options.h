@@ -13,8 +13,6 @@ namespace bulkhead {
 uint32_t ToMebibytes(std::string_view option, std::string_view text);
 
 struct SizeOptions {
-  bool operator==(const SizeOptions&) const = default;
-
   // `otherwise` says what holds without the option: "the template's".
   void AddTo(Subcommand& command, std::string_view otherwise = "the template's");
 

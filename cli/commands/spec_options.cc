@@ -6,16 +6,19 @@
 #include "base/io/files.h"
 #include "base/io/relative_path.h"
 #include "base/text/text.h"
+#include "base/text/utf8.h"
 #include "cli/api_client.h"
 #include "cli/arguments.h"
 #include "cli/commands/snapshot_names.h"
 #include "cli/terminal/standard_input.h"
 #include "model/job_spec.h"
+#include "model/languages.h"
 #include "schemas/template.pb.h"
 
 namespace bulkhead {
 namespace {
 
+// Nothing if it is for the server to tell, which knows its operator's languages too.
 std::string GuessLanguage(const Path& file, std::string_view text) {
   const std::string extension = ToLower(file.extension().native());
   const std::string_view shebang = text.starts_with("#!") ? Trim(Cut(text, '\n').first) : "";
@@ -27,8 +30,8 @@ std::string GuessLanguage(const Path& file, std::string_view text) {
   if (mentions("node")) return "javascript";
   if (mentions("bash") || mentions("/sh") || mentions(" sh")) return "bash";
   if (file == "-") return "python";
-  Fail(Code::kInvalidArgument,
-       "cannot tell the language of {}; add --lang python, javascript or bash",
+  if (!extension.empty()) return "";
+  Fail(Code::kInvalidArgument, "cannot tell the language of {}; add --lang, as in --lang python",
        Quote(file.native()));
 }
 
@@ -41,9 +44,27 @@ void SetScript(JobSpec& spec, const Path& file, const std::string& language) {
   // A shell would take lines that end in CR alone for one, and after a "#!" run none of them.
   spec.set_code(text.find('\n') == std::string::npos ? ReplaceAll(text, "\r", "\n") : text);
   spec.set_language(language.empty() ? GuessLanguage(file, spec.code()) : language);
-  // The name does not travel with the code. This says the same to Node, and does nothing.
+  // Java's class is named after its file. A script's name is of no use to it, and could hide a
+  // module.
+  const bool is_script =
+      std::ranges::count(std::array{"python", "javascript", "bash"}, spec.language()) > 0;
+  if (!is_script) spec.set_filename(ToValidUtf8(file.filename().native()));
+  // This tells Node what the name would, and does nothing.
   if (spec.language() == "javascript" && file.extension() == ".mjs")
     *spec.mutable_code() += "\nexport {};\n";
+}
+
+std::vector<std::string> NamesOfBuiltInLanguages() {
+  std::vector<std::string> names;
+  for (const auto& [name, language] : AllLanguages({})) names.push_back(name);
+  return names;
+}
+
+Job::Priority ToPriority(const std::string& name) {
+  Job::Priority priority = Job::PRIORITY_UNSPECIFIED;
+  if (!name.empty() && !Job::Priority_Parse(ToUpper(name), &priority))
+    Fail(Code::kInvalidArgument, "--priority takes low, normal or high, not {}", Quote(name));
+  return priority;
 }
 
 // As `docker run` does.
@@ -92,8 +113,8 @@ void SpecOptions::AddTo(Subcommand& command) {
   command.Option("-c,--code", code, "CODE", "Run this code instead of a file");
   command
       .Option("--lang", language, "LANGUAGE",
-              "python, javascript or bash (default: by the file, or python)")
-      .Offers({"python", "javascript", "bash"});
+              "One of `bulkhead languages` (default: by the file, or python)")
+      .Offers(NamesOfBuiltInLanguages());
   command.Flag("--exec", exec, "Run the words as a command in the VM: --exec -- ls -l");
   command.Flag("--entrypoint", entrypoint,
                "Run the template's ENTRYPOINT, with the words or its CMD");
@@ -119,14 +140,34 @@ void SpecOptions::AddTo(Subcommand& command) {
       .Names(Referent::kSnapshot);
   command.Option("--idempotency-key", idempotency_key, "KEY",
                  "Submitting this key again gives the same job");
+  command.Option("--priority", priority, "LEVEL", "low, normal or high, among your own jobs")
+      .Offers({"low", "normal", "high"});
+  command.Option("--label", labels, "NAME=VALUE", "To find it by, with `bulkhead jobs --label`");
   egress.AddWebhookTo(command);
+  grading.AddTo(command);
   egress.AddTo(command);
 }
 
 Task<JobSpec> SpecOptions::ToSpec(InputState read_from) const {
+  if (!entrypoint && !code && words.empty()) {
+    Fail(Code::kInvalidArgument, "there is nothing to run; give {}",
+         exec ? "a command after --exec --" : "a FILE, or -c CODE");
+  }
+  JobSpec spec = co_await ToDefaults();
+  const bool is_code = !entrypoint && !code && words[0] == "-";
+  if (input || is_code || grading.cases) co_return spec;
+  const InputState ours = StateOfStandardInput();
+  if (ours >= read_from) {
+    spec.set_stdin_base64(ReadInput("-", kMaxRequestBytes));
+  } else {
+    spec.set_stream_stdin(ours != InputState::kNone);
+  }
+  co_return spec;
+}
+
+Task<JobSpec> SpecOptions::ToDefaults() const {
   JobSpec spec;
   std::span<const std::string> arguments = words;
-  bool input_is_free = true;
   if (entrypoint) {
     if (code || exec) Fail(Code::kInvalidArgument, "--entrypoint goes with neither -c nor --exec");
     co_await SetEntrypoint(spec, template_name, words);
@@ -136,24 +177,17 @@ Task<JobSpec> SpecOptions::ToSpec(InputState read_from) const {
     spec.set_language(language.empty() ? "python" : TextArgument(language));
     spec.set_code(TextArgument(*code));
   } else if (words.empty()) {
-    Fail(Code::kInvalidArgument, "there is nothing to run; give {}",
-         exec ? "a command after --exec --" : "a FILE, or -c CODE");
+    spec.set_language(TextArgument(language));
   } else {
     exec ? spec.add_command(TextArgument(words[0]))
          : SetScript(spec, words[0], TextArgument(language));
-    input_is_free = words[0] != "-";
     arguments = arguments.subspan(1);
   }
   for (const std::string& argument : arguments) spec.add_args(TextArgument(argument));
   SetPairs("--env", variables, *spec.mutable_env());
   for (const std::string& file : files) AddInputFiles(spec, file);
   for (const std::string& pattern : collect) spec.add_collect(TextArgument(pattern));
-  const InputState ours = input_is_free ? StateOfStandardInput() : InputState::kNone;
-  if (input || ours >= read_from) {
-    spec.set_stdin_base64(ReadInput(input.value_or("-"), kMaxRequestBytes));
-  } else {
-    spec.set_stream_stdin(ours != InputState::kNone);
-  }
+  if (input) spec.set_stdin_base64(ReadInput(*input, kMaxRequestBytes));
   if (timeout) spec.set_timeout_ms(TimeoutMilliseconds(*timeout));
   spec.set_max_output_bytes(max_output_bytes);
   spec.set_max_attempts(max_attempts);
@@ -161,6 +195,9 @@ Task<JobSpec> SpecOptions::ToSpec(InputState read_from) const {
   spec.set_snapshot_id(co_await SnapshotIdOf(snapshot));
   spec.set_template_(TextArgument(template_name));
   spec.set_idempotency_key(TextArgument(idempotency_key));
+  spec.set_priority(ToPriority(priority));
+  SetPairs("--label", labels, *spec.mutable_labels());
+  grading.ApplyTo(spec);
   size.ApplyTo(spec);
   *spec.mutable_volumes() = volumes.Parse();
   spec.set_require_microvm(require_microvm);

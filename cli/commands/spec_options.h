@@ -3,6 +3,7 @@
 
 #include "cli/command_line.h"
 #include "cli/commands/egress_options.h"
+#include "cli/commands/grading_options.h"
 #include "cli/commands/size_options.h"
 #include "cli/commands/volume_options.h"
 #include "cli/terminal/standard_input.h"
@@ -11,12 +12,12 @@
 namespace bulkhead {
 
 struct SpecOptions {
-  bool operator==(const SpecOptions&) const = default;
-
   void AddTo(Subcommand& command);
   // Reads the files that the options name. Standard input is read too if it is as far along as
   // `read_from`, and otherwise left to be streamed.
   Task<JobSpec> ToSpec(InputState read_from) const;
+  // For a batch. There need be no program, and standard input is left alone.
+  Task<JobSpec> ToDefaults() const;
 
   std::vector<std::string> words;  // The script, then its arguments.
   std::optional<std::string> code;
@@ -34,6 +35,9 @@ struct SpecOptions {
   std::string sandbox;
   std::string snapshot;
   std::string idempotency_key;
+  std::string priority;
+  std::vector<std::string> labels;
+  GradingOptions grading;
   SizeOptions size;
   VolumeOptions volumes;
   bool require_microvm = false;

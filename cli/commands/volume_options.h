@@ -10,8 +10,6 @@ namespace bulkhead {
 VolumeMount ParseVolumeName(std::string_view text);
 
 struct VolumeOptions {
-  bool operator==(const VolumeOptions&) const = default;
-
   void AddTo(Subcommand& command);
   VolumeMounts Parse() const;
 

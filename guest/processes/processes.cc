@@ -1,5 +1,7 @@
 #include "guest/processes/processes.h"
 
+#include <csignal>
+
 #include "base/async/combinators.h"
 #include "base/defer.h"
 #include "base/text/text.h"
@@ -76,6 +78,10 @@ Task<> Processes::RunInForeground(Spawn& spawn, MessageStream& host) {
       Race(program->Follow(spawn.follow(), host), fed ? FeedFrom(host, *program) : HangUpOf(host)));
   co_await program->AwaitEnd();
   staged = {};  // Its script.
+  if (spawn.foreground().tidy()) {
+    program->Send(SIGKILL, /*tree=*/true);
+    if (!bundle.script().empty()) RemoveTree(files.paths().front());
+  }
 
   co_await host.Send(program->Describe());
   co_await SendCollectedFiles(bundle, host);

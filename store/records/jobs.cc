@@ -5,18 +5,15 @@
 #include "base/log.h"
 #include "base/text/text.h"
 #include "base/text/utf8.h"
+#include "model/batch_spec.h"
 #include "store/encryption/encrypted_blobs.h"
 
 namespace bulkhead {
 namespace {
 
-// Anything larger goes to the blob store. Both fit a NATS message even in base64.
-constexpr size_t kInlineSpecBytes = 256_KiB;
+// Anything larger goes to the blob store. A record has both, and is written at each change.
+constexpr size_t kInlineSpecBytes = 32_KiB;
 constexpr size_t kInlineResultBytes = 64_KiB;
-
-std::string NewBlobKey(const Tenant& tenant) {
-  return EncryptedBlob("jobs", tenant, RandomHex(16));
-}
 
 JobRecord NewRecord(const Jobs::Submission& submission) {
   JobRecord record;
@@ -29,13 +26,11 @@ JobRecord NewRecord(const Jobs::Submission& submission) {
 }
 
 StoredJob IfSameSpec(StoredJob existing, std::string_view digest) {
-  if (existing->digest() == digest) return existing;
-  Fail(Code::kConflict,
-       "job {} was submitted with another spec; use a new id or idempotency key for a new job",
-       existing->job().id());
+  RequireSameSpec(existing.value, digest);
+  return existing;
 }
 
-// Moves output and files to a result of their own.
+// Moves output, files, cases and what the compiler said to a result of their own.
 Result TakeOutput(Result& result) {
   Result output;
   output.mutable_stdout()->swap(*result.mutable_stdout());
@@ -45,11 +40,47 @@ Result TakeOutput(Result& result) {
   if (result.has_stderr_base64())
     output.set_allocated_stderr_base64(result.release_stderr_base64());
   output.mutable_files()->Swap(result.mutable_files());
+  output.mutable_cases()->Swap(result.mutable_cases());
+  if (result.has_compile()) output.set_allocated_compile(result.release_compile());
   result.set_output_omitted(true);
   return output;
 }
 
 }  // namespace
+
+QueuedJob NewQueuedJob(const Jobs::Submission& submission, const CheckedSpec& checked) {
+  const JobSpec& spec = checked.spec;
+  QueuedJob queued;
+  JobRecord& record = *queued.mutable_record() = NewRecord(submission);
+  record.set_digest(checked.digest);
+  record.set_max_attempts(spec.max_attempts());
+  Job& job = *record.mutable_job();
+  job.set_priority(spec.priority());
+  *job.mutable_labels() = spec.labels();
+  job.set_language(spec.language());
+  if (spec.sandbox_id().empty() && spec.snapshot_id().empty()) job.set_template_(spec.template_());
+
+  queued.set_sandbox_id(spec.sandbox_id());
+  queued.set_snapshot_id(spec.snapshot_id());
+  queued.set_require_microvm(spec.require_microvm());
+  for (const VolumeMount& mount : spec.volumes()) queued.add_volumes(mount.name());
+  queued.set_template_(spec.template_());
+  SetSize(queued, checked.size);
+  queued.set_buffer_mib(checked.size.buffer_mib);
+  if (spec.has_webhook()) *queued.mutable_webhook() = spec.webhook();
+  return queued;
+}
+
+void RequireSameSpec(const JobRecord& existing, std::string_view digest) {
+  if (existing.digest() == digest) return;
+  Fail(Code::kConflict,
+       "job {} was submitted with another spec; use a new id or idempotency key for a new job",
+       existing.job().id());
+}
+
+std::string NewJobBlob(const Tenant& tenant) {
+  return EncryptedBlob("jobs", tenant, RandomHex(16));
+}
 
 Job WithoutOutput(Job job) {
   if (job.has_result()) TakeOutput(*job.mutable_result());
@@ -61,11 +92,21 @@ Jobs::Jobs(JetStream& jetstream, BlobStore& blobs, const Reserve& reserve, const
       blobs_(blobs),
       reserve_(reserve),
       queue_(jetstream, config),
+      config_(std::make_shared<const Config>(config)),
       retention_(std::min<int64_t>(config.jobs().retention_hours(), 1'000'000) * 1h) {}
 
 Task<> Jobs::AddTenant(const Tenant& tenant) {
   co_await records(tenant).Ensure();
   co_await queue_.AddTenant(tenant);
+}
+
+Task<CheckedSpec> Jobs::Check(const Tenant& tenant, JobSpec spec) const {
+  const size_t size = spec.ByteSizeLong();
+  return OffloadIfLarge(size, [tenant, spec = std::move(spec), config = config_]() mutable {
+    CheckedSpec checked = CheckSpec(std::move(spec), *config);
+    CheckEgress(checked.spec, tenant, config->gateway());
+    return checked;
+  });
 }
 
 Task<StoredJob> Jobs::Submit(const Submission& submission, CheckedSpec checked) {
@@ -76,21 +117,12 @@ Task<StoredJob> Jobs::Submit(const Submission& submission, CheckedSpec checked) 
     }
   }
   reserve_.RequireForRecords();
-  QueuedJob queued;
-  JobRecord& record = *queued.mutable_record() = NewRecord(submission);
-  record.set_digest(checked.digest);
-  record.set_max_attempts(checked.spec.max_attempts());
-  queued.set_sandbox_id(checked.spec.sandbox_id());
-  queued.set_snapshot_id(checked.spec.snapshot_id());
-  queued.set_require_microvm(checked.spec.require_microvm());
-  for (const VolumeMount& mount : checked.spec.volumes()) queued.add_volumes(mount.name());
-  queued.set_template_(checked.spec.template_());
-  SetSize(queued, checked.size);
-  queued.set_buffer_mib(checked.size.buffer_mib);
-  if (checked.spec.has_webhook()) *queued.mutable_webhook() = checked.spec.webhook();
-  *queued.mutable_spec() = co_await StoreSpec(tenant, std::move(checked.spec));
+  QueuedJob queued = NewQueuedJob(submission, checked);
+  JobRecord& record = *queued.mutable_record();
+  *record.mutable_spec() = co_await StoreSpec(tenant, std::move(checked.spec));
   if (const auto error = co_await Failure(queue_.Push(tenant, queued))) {
-    if (!error->transient()) co_await DiscardSpec(queued.spec());
+    if (!error->transient() && record.spec().has_blob())
+      co_await blobs_.Remove(record.spec().blob());
     throw Error(*error);
   }
   co_return IfSameSpec(co_await records(tenant).Create(id.str(), record), checked.digest);
@@ -124,7 +156,7 @@ Task<StoredJob> Jobs::Finish(const JobKey& key, StoredJob running, Result result
     output = PiecesOf(TakeOutput(result).SerializeAsString());
   std::string blob;
   if (output) {
-    blob = NewBlobKey(key.tenant);
+    blob = NewJobBlob(key.tenant);
     if (const auto error = co_await Failure(StoreOutput(key, running, blob, *output))) {
       blob.clear();
       result.set_outcome(Result::CANCELLED);
@@ -167,17 +199,34 @@ Task<Payload> Jobs::StoreSpec(const Tenant& tenant, JobSpec spec) {
     payload.set_bytes(spec.SerializeAsString());
     co_return payload;
   }
-  payload.set_blob(NewBlobKey(tenant));
+  payload.set_blob(NewJobBlob(tenant));
+  payload.set_length(spec.ByteSizeLong());
   co_await blobs_.Put(payload.blob(), co_await Offload([spec = std::move(spec)] {
                         return spec.SerializeAsString();
                       }));
   co_return payload;
 }
 
-Task<JobSpec> Jobs::LoadSpec(const Payload& payload) {
-  if (!payload.has_blob()) co_return FromBinary<JobSpec>(payload.bytes());
-  std::string bytes = co_await blobs_.Get(payload.blob());
-  co_return co_await Offload([bytes = std::move(bytes)] { return FromBinary<JobSpec>(bytes); });
+Task<std::string> Jobs::Load(const Payload& payload) {
+  if (!payload.has_blob()) co_return payload.bytes();
+  co_return co_await (payload.length() == 0
+                          ? blobs_.Get(payload.blob())
+                          : blobs_.GetRange(payload.blob(), payload.offset(), payload.length()));
+}
+
+Task<JobSpec> Jobs::LoadSpec(const JobRecord& record, SharedSpecs* cache) {
+  if (!record.has_spec()) Fail(Code::kNotFound, "the job's spec was not kept");
+  std::string own = co_await Load(record.spec());
+  const std::string& blob = record.shared().blob();
+  if (blob.empty()) cache = nullptr;
+  const std::string* const known = cache ? cache->Find(blob) : nullptr;
+  std::string shared = known ? *known : co_await Load(record.shared());
+  if (cache && !known) cache->Put(blob, shared, shared.size());
+  const size_t size = own.size() + shared.size();
+  co_return co_await OffloadIfLarge(size, [own = std::move(own), shared = std::move(shared)] {
+    auto spec = FromBinary<JobSpec>(own);
+    return shared.empty() ? spec : WithDefaults(std::move(spec), FromBinary<JobSpec>(shared));
+  });
 }
 
 Task<Job> Jobs::LoadJob(const JobRecord& record) {
@@ -203,10 +252,6 @@ Task<> Jobs::PublishResult(const Tenant& tenant, const JobRecord& record) {
   if (!whole || message.size() > nats.max_payload()) message = encode(WithoutOutput(record.job()));
   nats.Publish({.subject = Format("bulkhead.results.{}.{}", tenant.str(), record.job().id()),
                 .data = std::move(message)});
-}
-
-Task<> Jobs::DiscardSpec(const Payload& payload) {
-  if (payload.has_blob()) co_await blobs_.Remove(payload.blob());
 }
 
 Task<> Jobs::RemoveExpiredBlobs(WallTime now) {

@@ -5,6 +5,7 @@
 // dispatcher, and the record says which step is next.
 #pragma once
 
+#include "base/lru_cache.h"
 #include "model/job_spec.h"
 #include "model/job_state.h"
 #include "store/blobs/blob_store.h"
@@ -34,6 +35,9 @@ class Jobs {
     return {jetstream_, "jobs_" + tenant.str(), retention_};
   }
 
+  // CheckSpec and CheckEgress, off the loop if the spec is large.
+  Task<CheckedSpec> Check(const Tenant& tenant, JobSpec spec) const;
+
   // Queues the job, or returns it if it exists. kConflict if that job has another spec, and
   // kExhausted if the queue is full or the disk nearly so.
   Task<StoredJob> Submit(const Submission& submission, CheckedSpec checked);
@@ -51,17 +55,18 @@ class Jobs {
   Task<StoredJob> Finish(const JobKey& key, StoredJob running, Result result,
                          std::optional<Pieces> output = {});
 
-  Task<JobSpec> LoadSpec(const Payload& payload);
+  // As it was checked, with all that it takes from its batch. kNotFound if that is gone.
+  using SharedSpecs = LruCache<std::string, std::string>;  // By their batch's blob.
+  Task<JobSpec> LoadSpec(const JobRecord& record, SharedSpecs* cache = nullptr);
   // With its output, wherever that is kept.
   Task<Job> LoadJob(const JobRecord& record);
   Task<> PublishResult(const Tenant& tenant, const JobRecord& record);
 
-  // Once the job has left its queue.
-  Task<> DiscardSpec(const Payload& payload);
   Task<> RemoveExpiredBlobs(WallTime now);
 
  private:
   Task<Payload> StoreSpec(const Tenant& tenant, JobSpec spec);
+  Task<std::string> Load(const Payload& payload);
   Task<> StoreOutput(const JobKey& key, const StoredJob& running, const std::string& blob,
                      const Pieces& output);
 
@@ -69,8 +74,16 @@ class Jobs {
   BlobStore& blobs_;
   const Reserve& reserve_;
   JobQueue queue_;
+  const std::shared_ptr<const Config> config_;  // For other threads too.
   Duration retention_;
 };
+
+// All but where its spec is.
+QueuedJob NewQueuedJob(const Jobs::Submission& submission, const CheckedSpec& checked);
+// Throws kConflict unless the job was submitted with a spec of that digest.
+void RequireSameSpec(const JobRecord& existing, std::string_view digest);
+// Where specs and large results are kept. It expires with the records.
+std::string NewJobBlob(const Tenant& tenant);
 
 // A job as lists and oversized messages show it.
 Job WithoutOutput(Job job);

@@ -81,7 +81,9 @@ class SchemaWriter {
               {"additionalProperties", OfValue(*field.message_type()->map_value())}};
     }
     if (field.is_repeated()) return {{"type", "array"}, {"items", OfValue(field)}};
-    return OfValue(field);
+    Ordered schema = OfValue(field);
+    if (field.has_presence()) schema["x-optional"] = true;  // A reply has every other field.
+    return schema;
   }
 
   Ordered OfValue(const pb::FieldDescriptor& field) {
@@ -168,7 +170,8 @@ TEST(OpenApi, HasTheQueryParametersThatRoutesRead) {
   std::string code;
   for (const auto& file : std::filesystem::directory_iterator(kSource / "api/native"))
     code += ReadFile(file);
-  const auto read = FindAll(code, R"re(\b(?:Text|Number|SmallNumber|Flag|FilePath)\("(\w+)")re");
+  const auto read =
+      FindAll(code, R"re(\b(?:Text|Number|SmallNumber|Flag|FilePath|Pairs|Choice<.+>)\("(\w+)")re");
   const auto described =
       FindAll(Ordered::parse(DocumentText()).dump(), R"re("name":"(\w+)","in":"query")re");
   EXPECT_THAT(described, testing::ContainerEq(read));

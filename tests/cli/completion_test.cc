@@ -19,14 +19,14 @@ std::string OfferedFor(std::string_view line) {
 }
 
 TEST(Complete, OffersCommandsOptionsAndChoices) {
-  EXPECT_EQ(OfferedFor("s"), "submit sandbox secret status storage-key");
+  EXPECT_EQ(OfferedFor("s"), "submit spec sandbox secret status storage-key");
   EXPECT_EQ(OfferedFor("_"), "");
   EXPECT_EQ(OfferedFor("key "), "create list revoke");
   EXPECT_EQ(OfferedFor("help sandbox de"), "delete delete-snapshot");
   EXPECT_EQ(OfferedFor("run a.py --all"), "--allow --allow-public");
   EXPECT_EQ(OfferedFor("status "), "--help --json");
   EXPECT_EQ(OfferedFor("jobs --state "), "queued running finished");
-  EXPECT_EQ(OfferedFor("run --lang=p"), "--lang=python");
+  EXPECT_EQ(OfferedFor("run --lang=py"), "--lang=python");
   EXPECT_EQ(OfferedFor("run --json="), "");
   EXPECT_EQ(OfferedFor("run -- --la"), "");
   EXPECT_EQ(OfferedFor("rnu "), "");

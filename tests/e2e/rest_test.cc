@@ -48,7 +48,7 @@ TEST_F(Rest, RefusesBadRequestsNamingTheCause) {
       {"", 400, "malformed JSON"},
       {R"({"language":"python","cod":"1"})", 400, R"(unknown field "cod")"},
       {R"({"language":"pyhton","code":"1"})", 400,
-       R"(unknown language "pyhton"; available: python)"},
+       R"(unknown language "pyhton"; available: bash, c, cpp, go)"},
       {R"({"command":["ls"],"template":"x"})", 400, R"(unknown template "x"; available: base)"},
       {R"({"command":["ls"],"id":"a.>"})", 400, "invalid job id"},
       {R"({"env":)" + std::string(100'000, '['), 400, "more than 64 levels"},

@@ -34,6 +34,14 @@ TEST(CheckSpec, NamesWhatCannotBeRun) {
            {R"("command": ["ls"], "files": [{"path": "a"}, {"path": "./a"}])", "given twice"},
            {R"("language": "python", "files": [{"path": "main.py"}])", R"(where "code" goes)"},
            {R"("command": ["ls"], "snapshotId": "s", "template": "data")", "its own template"},
+           {R"("filename": "main.cob")", "cannot tell the language"},
+           {R"("filename": "a/main.c")", "without a folder"},
+           {R"("command": ["ls"], "stdin": "a", "cases": [{}])", "its own input"},
+           {R"("command": ["ls"], "compare": {"tolerance": -1})", "above 0"},
+           {R"("command": ["ls"], "compare": {"mode": "EXACT", "tolerance": 1})", "goes with"},
+           {R"("command": ["ls"], "timeoutMs": 50000000, "cases": [{}, {}])", "in all"},
+           {R"("command": ["ls"], "memoryMib": 256, "memoryLimitMib": 256)", "takes a VM of 400"},
+           {R"("command": ["ls"], "labels": {"": "a"})", "invalid label"},
            {R"("command": ["ls"], "collect": ["/etc/*"])", "invalid pattern"},
            {R"("command": ["ls"], "timeoutMs": 4000000000)", "over the limit of 86400000"},
            {R"("command": ["ls"], "maxOutputBytes": 4000000000)", "maxOutputBytes"}}) {
@@ -71,7 +79,7 @@ TEST(CheckFilePlaces, KnowsTheWorkingFolderOfEachTemplate) {
   const auto check = [](const std::string& path, std::string_view settings) {
     JobSpec spec = CheckJson(R"({"language": "python", "files": [{"path": "a"}]})").spec;
     spec.add_files()->set_path(path);
-    return ErrorOf([&] { CheckFilePlaces(spec, FromJson<TemplateSettings>(settings)); });
+    return ErrorOf([&] { CheckFilePlaces(spec, FromJson<TemplateSettings>(settings), {}); });
   };
   for (const char* path : {"/home/user/main.py", "/home//./user/main.py", "/home/user/a"}) {
     EXPECT_THAT(check(path, "{}"), HasSubstr(R"(given twice, or is where "code" goes)"));

@@ -47,7 +47,7 @@ class SmallServer : public testing::Test {
 
   std::string Submit(const std::string& id) {
     JobSpec spec;
-    spec.set_code(std::string(200_KiB, 'x'));
+    spec.set_code(std::string(25_KiB, 'x'));
     return ErrorOf(store_.jobs.Submit({{tenant_, JobId(id)}, WallNow()}, {spec, "digest"}));
   }
 
@@ -63,7 +63,7 @@ class SmallServer : public testing::Test {
 
 TEST_F(SmallServer, RefusesNewJobsBeforeItIsFullAndNamesTheCauseWhenItIs) {
   Await(store_.jobs.AddTenant(tenant_));
-  for (int i = 0; i < 36; ++i) ASSERT_EQ(Submit(std::to_string(i)), "no error");
+  for (int i = 0; i < 143; ++i) ASSERT_EQ(Submit(std::to_string(i)), "no error");
   TaskSet watching;
   watching.Spawn(store_.Watch());
   ASSERT_TRUE(Eventually([&] { return store_.Obstacle().starts_with("storage:"); }));

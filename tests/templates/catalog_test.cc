@@ -57,7 +57,7 @@ class Templates : public testing::Test {
   TemporaryFolder folder_;
   const Config config_ = Settings();
   Store store_{config_};
-  TemplateCatalog catalog_{store_.jetstream};
+  TemplateCatalog catalog_{store_};
   SnapshotCatalog snapshots_{store_};
   const Tenant tenant_{"ours"};
   const Tenant stranger_{"theirs"};

@@ -26,7 +26,8 @@ class RegistryTest : public testing::Test {
   std::string Place(const MachineRequest& request = JobRequest(), const Config::Quota& quota = {}) {
     const auto outcome = Await(registry_.TryClaim(request, {quota}));
     if (const auto* claim = std::get_if<Claim>(&outcome)) return claim->worker.name();
-    constexpr std::array kReasons = {"no place", "no room", "used up", "too large", "incompatible"};
+    constexpr std::array kReasons = {"no place", "outranked", "no room",
+                                     "used up",  "too large", "incompatible"};
     return kReasons.at(static_cast<size_t>(std::get<NoClaim>(outcome)));
   }
 

@@ -2,6 +2,7 @@
 #include "worker/programs/execution.h"
 
 #include "base/io/socket.h"
+#include "base/messages.h"
 #include "tests/support/async.h"
 
 namespace bulkhead {
@@ -112,6 +113,42 @@ TEST(HostileAgent, AnOversizedOrMalformedMessageLosesTheJob) {
     EXPECT_EQ(result.outcome(), Result::LOST);
     EXPECT_THAT(result.error(), HasSubstr("the peer sent a"));
   }
+}
+
+// Grades two cases, against an agent that answers each with `claim`, after `delay`.
+Result GradeAgainst(const std::string& claim, Duration delay, std::string& heard) {
+  auto spec = FromJson<JobSpec>(R"({"command": ["true"], "timeoutMs": 60000, "maxOutputBytes": 1000,
+      "cases": [{"stdin": "first input", "expectedStdout": "the answer"},
+                {"stdin": "later input", "expectedStdout": "another answer"}],
+      "stopAtFirstFailure": true})");
+  if (delay > 0s) spec.set_timeout_ms(delay / 4ms);
+  Machine machine(TemporaryFolder(),
+                  std::make_unique<ScriptedVm>([&](MessageStream& host) -> Task<> {
+                    while (heard.find("input") == heard.npos)
+                      heard += co_await host.stream().Read();
+                    co_await Sleep(delay);
+                    guest::Event event;
+                    event.set_stdout(claim);
+                    co_await host.Send(event);
+                    event.mutable_process();
+                    co_await host.Send(event);
+                  }));
+  Execution execution(spec);
+  return Await(execution.Run(machine));
+}
+
+TEST(HostileAgent, IsToldOnlyTheInputOfTheCaseThatRuns) {
+  std::string heard;
+  const Result result = GradeAgainst(R"({"verdict": "ACCEPTED"})", 0s, heard);
+  EXPECT_EQ(result.verdict(), CaseResult::WRONG_ANSWER);
+  EXPECT_THAT(heard,
+              AllOf(HasSubstr("first input"), Not(HasSubstr("later")), Not(HasSubstr("answer"))));
+}
+
+TEST(HostileAgent, CannotHaveALateAnswerAccepted) {
+  std::string heard;
+  EXPECT_EQ(GradeAgainst("the answer", 0s, heard).cases(0).verdict(), CaseResult::ACCEPTED);
+  EXPECT_EQ(GradeAgainst("the answer", 400ms, heard).cases(0).verdict(), CaseResult::TIME_LIMIT);
 }
 
 }  // namespace

@@ -24,14 +24,15 @@ void ObserveTimings(const Timings& timings) {
 
 }  // namespace
 
-Attempt::Attempt(const WorkerContext& context, SandboxTable& sandboxes, WorkerId worker,
-                 const WorkerRequest& request, Admission::Reserved reservation)
+Attempt::Attempt(const WorkerContext& context, SandboxTable& sandboxes,
+                 Jobs::SharedSpecs& shared_specs, WorkerId worker, const WorkerRequest& request,
+                 Admission::Reserved reservation)
     : jobs_(context.store.jobs),
       context_(context),
       sandboxes_(sandboxes),
+      shared_specs_(shared_specs),
       worker_(std::move(worker)),
       key_{Tenant(request.tenant()), JobId(request.id())},
-      payload_(request.start_job().spec()),
       job_{request.start_job().record(), request.revision()},
       number_(job_->job().attempts() + 1),
       reservation_(std::move(reservation)) {}
@@ -53,7 +54,8 @@ Task<> Attempt::RunToResult() {
   timings_.set_queue_ms(Milliseconds(std::max<Duration>(WallNow() - submitted, 0ns)));
   Stopwatch stopwatch;
   std::optional<JobSpec> spec;
-  if (const auto error = co_await Failure(StoreResult(jobs_.LoadSpec(payload_), spec))) {
+  if (const auto error =
+          co_await Failure(StoreResult(jobs_.LoadSpec(job_.value, &shared_specs_), spec))) {
     if (error->code() != Code::kNotFound) throw Error(*error);
     if (co_await Begin())
       co_await Record(UnfinishedResult(Result::LOST, "the job's input has expired"));
@@ -122,7 +124,7 @@ Task<> Attempt::WakeSlot() {
 Task<Result> Attempt::Execute() {
   Machine& machine = *place_.machine;
   const bool visits = !spec_.sandbox_id().empty() || !spec_.snapshot_id().empty();
-  const auto purpose = visits ? Execution::Purpose::kVisit : Execution::Purpose::kJob;
+  const auto purpose = visits ? RunPurpose::kVisit : RunPurpose::kJob;
   if (!egress::GrantsAnything(spec_.egress())) co_return co_await execution_.Run(machine, purpose);
 
   TaskSet tripwire;

@@ -13,8 +13,8 @@ namespace bulkhead {
 
 class Attempt {
  public:
-  Attempt(const WorkerContext& context, SandboxTable& sandboxes, WorkerId worker,
-          const WorkerRequest& request, Admission::Reserved reservation);
+  Attempt(const WorkerContext& context, SandboxTable& sandboxes, Jobs::SharedSpecs& shared_specs,
+          WorkerId worker, const WorkerRequest& request, Admission::Reserved reservation);
 
   const JobKey& key() const { return key_; }
   const JobRecord& record() const { return job_.value; }
@@ -43,9 +43,9 @@ class Attempt {
   Jobs& jobs_;
   const WorkerContext& context_;
   SandboxTable& sandboxes_;
+  Jobs::SharedSpecs& shared_specs_;
   const WorkerId worker_;
   const JobKey key_;
-  const Payload payload_;
   StoredJob job_;
   const uint32_t number_;
   const Stopwatch age_;
@@ -53,7 +53,7 @@ class Attempt {
   Admission::Reserved reservation_;
 
   JobSpec spec_;
-  Execution execution_{spec_};
+  Execution execution_{spec_, context_.config};
   RunningSandbox::Visit place_;
 
   std::string frozen_as_;

@@ -28,8 +28,8 @@ void JobTable::Start(const JobKey& key, const WorkerRequest& request) {
   size.buffer_mib = request.buffer_mib();
   Admission::Reserved reservation =
       context_.admission.Admit(key.tenant, size, Admission::Purpose::kJob);
-  attempts_[key] =
-      std::make_shared<Attempt>(context_, sandboxes_, worker_, request, std::move(reservation));
+  attempts_[key] = std::make_shared<Attempt>(context_, sandboxes_, shared_specs_, worker_, request,
+                                             std::move(reservation));
   tasks_.Spawn(Run(attempts_[key]));
 }
 

@@ -26,6 +26,7 @@ class JobTable {
   const WorkerContext& context_;
   SandboxTable& sandboxes_;
   const WorkerId worker_;
+  Jobs::SharedSpecs shared_specs_{kMaxRequestBytes};
   std::map<JobKey, std::shared_ptr<Attempt>> attempts_;
   FadingSum job_seconds_{1min};
   RecentMean job_time_;

@@ -20,7 +20,7 @@ Blueprint BaseBlueprint(const Image& base, const Config::Worker& config) {
 }
 
 TemplateCache::TemplateCache(const Config& config, Store& store, Path folder)
-    : config_(config), catalog_(store.jetstream), store_(store), folder_(std::move(folder)) {
+    : config_(config), catalog_(store), store_(store), folder_(std::move(folder)) {
   RemoveTree(folder_ / "drafts");
   MakeFolder(folder_ / "templates");
 }
@@ -36,7 +36,7 @@ Task<TemplateDefinition> TemplateCache::Define(const Tenant& tenant, const std::
   if (!IsBuiltIn(pinned)) co_return definition;
   definition.add_layers(base_.version());
   std::vector<Path> below = {base_.root()};
-  for (const std::string& recipe : LayersOfBuiltIn(pinned)) {
+  for (const LayerRecipe& recipe : LayersOfBuiltIn(config_, pinned)) {
     const Path layer = co_await EnsureLayer(recipe, below, config_.storage().cache_dir(), progress);
     AddBuiltInLayer(ImageVersion(layer), layer);
     definition.add_layers(ImageVersion(layer));

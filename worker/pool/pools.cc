@@ -6,8 +6,8 @@
 namespace bulkhead {
 namespace {
 
-// Each holds its snapshot's memory.
-constexpr size_t kMostLoadedTemplates = 8;
+// Each holds its snapshot's memory. There is room for every built-in language.
+constexpr size_t kMostLoadedTemplates = 12;
 
 }  // namespace
 

@@ -1,174 +1,179 @@
 #include "worker/programs/execution.h"
 
-#include <cmath>
-#include <csignal>
-
 #include "base/async/combinators.h"
 #include "base/bytes.h"
-#include "base/defer.h"
+#include "base/crypto.h"
+#include "model/job_state.h"
+#include "model/languages.h"
+#include "worker/programs/excerpt.h"
+#include "worker/programs/grading.h"
+#include "worker/programs/guest_request.h"
 
 namespace bulkhead {
 namespace {
 
-constexpr Duration kTimeToCollect = 60s;
-constexpr Duration kTimeToStop = 1500ms;
-constexpr const char* kOutOfMemory = "the job used all of its VM's memory";
-
-ProgramUsage UsageOf(const guest::Cost& cost) {
-  ProgramUsage usage;
-  usage.set_cpu_ms(static_cast<double>(cost.cpu_micros()) / 1000);
-  usage.set_peak_memory_mib(std::ceil(static_cast<double>(cost.peak_memory_bytes()) / 1_MiB * 10) /
-                            10);
-  return usage;
-}
+constexpr size_t kMostCompilerOutput = 32_KiB;
 
 }  // namespace
 
-Task<Result> Execution::Run(Machine& machine, Purpose purpose) {
+Task<Result> Execution::Run(Machine& machine, RunPurpose purpose) {
+  machine_ = &machine;
   purpose_ = purpose;
   output_.Begin(machine.folder(), spec_.max_output_bytes());
-  const Defer leave_machine([this] {
-    program_.reset();
-    staged_.reset();
-  });
-  Stopwatch stopwatch;
-  TaskSet running;
-  running.Spawn([&]() -> Task<> { breakdown_ = co_await Failure(RunProgram(machine)); });
-
-  constexpr std::array kEnds = {Result::OUTCOME_UNSPECIFIED, Result::TIMED_OUT, Result::CANCELLED};
-  Result::Outcome interruption = kEnds.at(co_await Race(
-      running.Join(), machine.LetRunFor(spec_.timeout_ms() * 1ms), cancelled_.Wait()));
-  if (!interruption && end_ && end_->timed_out) interruption = Result::TIMED_OUT;
-  if (interruption && program_ && program_->started()) {
-    // Even if it has ended by the agent's deadline, since the first release's spares its children.
-    co_await Within(kTimeToStop, Race(program_->Kill(), running.Join()));
-    co_await Within(kTimeToStop, running.Join());
+  const Stopwatch stopwatch;
+  Result result;
+  try {
+    result = co_await RunSteps();
+  } catch (const Error& error) {  // Such as a language that this worker's config lacks.
+    if (error.code() != Code::kInvalidArgument) throw;
+    result = UnfinishedResult(Result::REJECTED, error.what());
   }
-  running.Cancel();
-  if (staged_) co_await Within(kTimeToStop, Failure(staged_->Withdraw()));
-  const Duration run_time = stopwatch.Lap();
-
-  // A rehearsal is also heard out, so that what is left of it does not run in the job's time.
-  if (end_ && (!spec_.collect().empty() || purpose_ == Purpose::kRehearsal)) {
-    const auto error = co_await Failure(WithDeadline(
-        interruption ? 2 * kTimeToStop : kTimeToCollect, "collecting", Collect(machine)));
-    if (error) output_.BreakOffFiles();
-  }
-
-  Result result = MakeResult(interruption);
+  if (paths_.out != ProgramPaths().out) co_await Within(1s, Failure(RemoveBuildFolder()));
+  if (compilation_) *result.mutable_compile() = *compilation_;
   result.set_vmm(machine.vmm());
-  if (result.outcome() == Result::LOST && machine.vm().ran_out_of_memory()) {
-    result.set_outcome(Result::OUT_OF_MEMORY);
-    result.set_error(kOutOfMemory);
-  }
-  result.set_missed_network(!machine.egress() && end_ && end_->cost &&
-                            end_->cost->missed_network());
-  result.mutable_timings()->set_run_ms(Milliseconds(run_time));
-  result.mutable_timings()->set_collect_ms(Milliseconds(stopwatch.Lap()));
-  if (interruption == Result::TIMED_OUT && machine.held_for_disk())
-    *result.mutable_error() +=
-        ", held up because it wrote more than its share of a full worker's disk";
+  result.set_truncated(output_.truncated());
+  result.mutable_timings()->set_run_ms(Milliseconds(stopwatch.Elapsed() - collect_time_));
+  result.mutable_timings()->set_collect_ms(Milliseconds(collect_time_));
   co_await AddOutput(result);
   co_return result;
 }
 
+Task<Result> Execution::RunSteps() {
+  const bool has_code = spec_.command().empty();
+  const Config::Language& language =
+      has_code ? GetLanguage(config_, spec_.language()) : Config::Language::default_instance();
+  const bool compiles = !language.compile().empty();
+  if (has_code) paths_.script = ScriptName(spec_, language);
+  if (has_code && MayBeModule(spec_, language) && co_await IsModule())
+    paths_.script = Path(paths_.script).replace_extension("mjs");
+  // Compilers mind a file's name, so to overwrite nothing it gets a folder of its own.
+  if (compiles && purpose_ == RunPurpose::kVisit) {
+    paths_.out = "/tmp/bulkhead-" + RandomHex(6);
+    paths_.script = Path(paths_.out) / paths_.script;
+  }
+  if (compiles) {
+    if (auto failure = co_await Compile(Expand(language.compile(), paths_))) co_return *failure;
+  }
+
+  Invocation program = NewStep(Expand(language.run(), paths_), spec_.timeout_ms());
+  program.command.insert(program.command.end(), spec_.command().begin(), spec_.command().end());
+  program.command.insert(program.command.end(), spec_.args().begin(), spec_.args().end());
+  if (!compiles) program.script = paths_.script;
+  program.memory_limit_mib = spec_.memory_limit_mib();
+  co_return co_await (spec_.cases().empty()
+                          ? RunOnce(std::move(program))
+                          : RunCases(std::move(program), language.out_of_memory()));
+}
+
+Invocation Execution::NewStep(std::vector<std::string> command, uint32_t timeout_ms) const {
+  return {.command = std::move(command),
+          .env = spec_.env(),
+          .timeout_ms = timeout_ms,
+          .output = [](const guest::Event&) -> Task<> { co_return; }};
+}
+
+Task<Result> Execution::RunStep(Invocation step) {
+  co_return co_await ProgramRun(*machine_, spec_, purpose_, std::move(step)).Run(cancelled_);
+}
+
+// It is one if Node cannot compile it as CommonJS.
+Task<bool> Execution::IsModule() {
+  const std::string code = ScriptText(spec_);
+  Invocation check = NewStep({"node", "--check"}, spec_.timeout_ms());
+  check.env["NODE_OPTIONS"] = "";  // What it preloads is to run once.
+  check.input = SourceOf(code);
+  co_return (co_await RunStep(std::move(check))).exit_code() == 1;
+}
+
+// Gives the job's result if there is no program to run.
+Task<std::optional<Result>> Execution::Compile(std::vector<std::string> command) {
+  Excerpt messages(kMostCompilerOutput);
+  Invocation compiler = NewStep(std::move(command), spec_.compile_timeout_ms());
+  compiler.script = paths_.script;
+  compiler.writes_files = wrote_files_ = true;
+  compiler.max_output_bytes = kMostCompilerOutput;
+  compiler.output = [&](const guest::Event& event) -> Task<> {
+    messages.Add(event.has_stdout() ? event.stdout() : event.stderr());
+    co_return;
+  };
+  Result result = co_await RunStep(std::move(compiler));
+  const Result::Outcome outcome = result.outcome();
+  if (outcome == Result::CANCELLED || outcome == Result::REJECTED || outcome == Result::LOST)
+    co_return result;
+
+  Compilation& compilation = compilation_.emplace();
+  compilation.set_exit_code(result.exit_code());
+  compilation.set_truncated(messages.CutTo(*compilation.mutable_stderr(), kMostCompilerOutput));
+  compilation.set_timed_out(outcome == Result::TIMED_OUT);
+  compilation.set_time_ms(result.timings().run_ms());
+  if (outcome == Result::EXITED && result.exit_code() == 0) co_return std::nullopt;
+
+  result.set_outcome(Result::COMPILE_ERROR);
+  result.set_exit_code(result.exit_code() == 0 ? 1 : result.exit_code());
+  result.set_error(
+      outcome == Result::TIMED_OUT
+          ? Format("compiling took more than its timeout of {} ms", spec_.compile_timeout_ms())
+      : outcome == Result::OUT_OF_MEMORY ? "the compiler used all of its VM's memory"
+                                         : "the code did not compile");
+  FailCasesAsUncompiled(spec_, result);
+  co_return result;
+}
+
+Task<Result> Execution::RunOnce(Invocation program) {
+  program.writes_files = !wrote_files_;
+  program.collects = true;
+  program.max_output_bytes = spec_.max_output_bytes();
+  if (!input_.is_empty()) program.input = [this] { return input_.Read(); };
+  program.output = [this](const guest::Event& event) { return output_.Add(event); };
+  ProgramRun run(*machine_, spec_, purpose_, std::move(program));
+  Result result = co_await run.Run(cancelled_);
+  // A rehearsal is also heard out, so that what is left of it does not run in the job's time.
+  if (run.ended() && (!spec_.collect().empty() || purpose_ == RunPurpose::kRehearsal))
+    co_await Collect(result, run.Collect(output_));
+  co_return result;
+}
+
+Task<Result> Execution::RunCases(Invocation program, std::string out_of_memory) {
+  if (!wrote_files_ && !spec_.files().empty()) {  // Not in the time of the first case.
+    Invocation nothing = NewStep({"true"}, spec_.compile_timeout_ms());
+    nothing.writes_files = true;
+    Result result = co_await RunStep(std::move(nothing));
+    if (result.outcome() != Result::EXITED) co_return result;
+  }
+  Result result = co_await GradeCases(spec_, std::move(program), std::move(out_of_memory),
+                                      std::bind_front(&Execution::RunStep, this));
+  if (result.outcome() == Result::EXITED && !spec_.collect().empty())
+    co_await Collect(result, FetchFiles(*machine_, spec_, output_));
+  co_return result;
+}
+
+Task<> Execution::Collect(const Result& result, Task<> collection) {
+  const bool interrupted =
+      result.outcome() == Result::TIMED_OUT || result.outcome() == Result::CANCELLED;
+  const Stopwatch stopwatch;
+  if (co_await Failure(WithDeadline(interrupted ? 3s : 60s, "collecting", std::move(collection))))
+    output_.BreakOffFiles();
+  collect_time_ = stopwatch.Elapsed();
+}
+
+Task<> Execution::RemoveBuildFolder() {
+  guest::Request request = GuestFileRequest(guest::FileRequest::REMOVE, paths_.out);
+  request.mutable_file()->set_recursive(true);
+  co_await machine_->Call(request);
+}
+
 Task<> Execution::AddOutput(Result& result) {
   constexpr size_t kMostInMemory = 256_KiB;
-  const Pieces output = co_await output_.Serialize();
-  if (output.size > kMostInMemory) {
-    omitted_output_ = output;
-    result.set_output_omitted(true);
-  } else if (!result.MergeFromString(co_await ReadAtLeast(output.open(), output.size))) {
-    Fail(Code::kInternal, "a program's output is damaged");
+  Pieces output = co_await output_.Serialize();
+  if (output.size <= kMostInMemory) {
+    if (!result.MergeFromString(co_await ReadAtLeast(output.open(), output.size)))
+      Fail(Code::kInternal, "a program's output is damaged");
+    co_return;
   }
-}
-
-Task<ScriptKind> Execution::AskForScriptKind(Machine& machine) const {
-  if (!MayBeModule(spec_)) co_return ScriptKind::kPlain;
-  const JobSpec check = ModuleCheck(spec_);
-  const Result result = co_await Execution(check).Run(machine, purpose_);
-  co_return result.exit_code() == 1 ? ScriptKind::kEcmaScriptModule : ScriptKind::kPlain;
-}
-
-Task<> Execution::RunProgram(Machine& machine) {
-  if (!visits()) co_await machine.Resume();  // A visited one's keeper may have it paused.
-  const ScriptKind kind = co_await AskForScriptKind(machine);
-  guest::Spawn spawn = ForegroundSpawn(ProgramWords(spec_, kind));
-  ProcessSpec& process = *spawn.mutable_spec();
-  *process.mutable_env() = spec_.env();
-  process.set_timeout_ms(spec_.timeout_ms());
-  process.set_close_stdin(input_.is_empty());
-  // One more shows truncation.
-  spawn.mutable_foreground()->set_max_output_bytes(uint64_t{spec_.max_output_bytes()} + 1);
-
-  std::string script;
-  if (spec_.command().empty()) {
-    // On a visit the code must overwrite nothing, yet lie beside the files that it imports.
-    script = (visits() ? Format(".bulkhead-{}-", spawn.id()) : "") + ScriptName(spec_, kind);
-    process.set_command(process.command_size() - spec_.args_size() - 1, script);
-  }
-
-  try {
-    if (visits()) {
-      co_await staged_.emplace(machine, spawn.id(), script).Write(spec_);
-    } else {
-      guest::Bundle& bundle = *spawn.mutable_foreground()->mutable_bundle();
-      bundle.set_script(script);
-      *bundle.mutable_collect() = spec_.collect();
-      bundle.set_rehearsal(purpose_ == Purpose::kRehearsal);
-    }
-    end_ = co_await program_.emplace(machine, std::move(spawn))
-               .Run({.files = [&](MessageStream& agent) { return SendBundledFiles(agent, script); },
-                     .bytes = [this] { return input_.Read(); }},
-                    [this](const guest::Event& event) { return output_.Add(event); });
-  } catch (const Refusal& refusal) {
-    refusal_ = refusal.what();
-  }
-}
-
-Task<> Execution::SendBundledFiles(MessageStream& agent, const std::string& script) const {
-  guest::FilePiece first;
-  first.set_path(script);
-  if (!script.empty()) co_await SendFilePieces(agent, ScriptText(spec_), first);
-  for (const File& file : spec_.files()) {
-    first.set_path(file.path());
-    first.set_executable(file.executable());
-    co_await SendFilePieces(agent, ContentsOf(file), first);
-  }
-}
-
-Task<> Execution::Collect(Machine& machine) {
-  if (visits()) co_return co_await FetchFiles(machine, spec_, output_);
-  while (const auto piece = co_await program_->NextFilePiece()) {
-    if (spec_.collect().empty() || !co_await output_.AddFilePiece(*piece)) co_return;
-  }
-}
-
-Result Execution::MakeResult(Result::Outcome interruption) const {
-  Result result;
-  result.set_exit_code(end_ ? end_->status.code : interruption ? 128 + SIGKILL : -1);
-  result.set_signal(end_ ? end_->status.signal : interruption ? SIGKILL : 0);
-  result.set_truncated(output_.truncated());
-  if (end_ && end_->cost) *result.mutable_usage() = UsageOf(*end_->cost);
-
-  const auto set = [&](Result::Outcome outcome, std::string error = {}) {
-    result.set_outcome(outcome);
-    result.set_error(std::move(error));
-  };
-  if (interruption == Result::TIMED_OUT) {
-    set(interruption, Format("the job ran for more than its timeout of {} ms", spec_.timeout_ms()));
-  } else if (interruption == Result::CANCELLED) {
-    set(interruption, "the job was cancelled");
-  } else if (end_ && end_->cost && end_->cost->out_of_memory()) {
-    set(Result::OUT_OF_MEMORY, kOutOfMemory);
-  } else if (end_) {
-    set(end_->status.signal ? Result::SIGNALED : Result::EXITED);
-  } else if (refusal_) {
-    set(Result::REJECTED, *refusal_);
-  } else {
-    set(Result::LOST, breakdown_ ? breakdown_->what() : "the agent did not report an exit");
-  }
-  return result;
+  Result cases;
+  cases.mutable_cases()->Swap(result.mutable_cases());
+  omitted_output_ = Concatenated(std::move(output), PiecesOf(cases.SerializeAsString()));
+  result.set_output_omitted(true);
 }
 
 }  // namespace bulkhead

@@ -1,27 +1,21 @@
-// Runs the program of a JobSpec in a machine, and makes its Result.
-//
-// The guest is hostile, its agent included, so every size is capped and every deadline kept here
-// too.
+// Runs a JobSpec in a machine, and makes its Result: it compiles the code if that needs it, and
+// runs the program once, or once for each case.
 #pragma once
 
 #include "model/program.h"
-#include "worker/programs/file_transfer.h"
-#include "worker/programs/program_client.h"
 #include "worker/programs/program_input.h"
-#include "worker/programs/program_output.h"
+#include "worker/programs/program_run.h"
 
 namespace bulkhead {
 
 class Execution {
  public:
-  // kVisit is for a VM that has a past or a future of its own.
-  enum class Purpose { kJob, kRehearsal, kVisit };
+  // `spec` has passed CheckSpec. `config` has the operator's languages.
+  explicit Execution(const JobSpec& spec, const Config& config = Config::default_instance())
+      : spec_(spec), config_(config) {}
 
-  // `spec` has passed CheckSpec.
-  explicit Execution(const JobSpec& spec) : spec_(spec) {}
-
-  // Ends within a few seconds of the spec's timeout, whatever the guest does.
-  Task<Result> Run(Machine& machine, Purpose purpose = Purpose::kJob);
+  // Ends within a few seconds of each of the spec's timeouts, whatever the guest does.
+  Task<Result> Run(Machine& machine, RunPurpose purpose = RunPurpose::kJob);
   // Then, what a result with `output_omitted` lacks. It can be read even once the machine is gone.
   const std::optional<Pieces>& omitted_output() const { return omitted_output_; }
 
@@ -31,28 +25,29 @@ class Execution {
   ProgramOutput& output() { return output_; }
 
  private:
-  bool visits() const { return purpose_ == Purpose::kVisit; }
-  Task<ScriptKind> AskForScriptKind(Machine& machine) const;
-  Task<> RunProgram(Machine& machine);
-  Task<> SendBundledFiles(MessageStream& agent, const std::string& script) const;
-  Task<> Collect(Machine& machine);
-  Result MakeResult(Result::Outcome interruption) const;
+  Task<Result> RunSteps();
+  Task<Result> RunStep(Invocation step);
+  Invocation NewStep(std::vector<std::string> command, uint32_t timeout_ms) const;
+  Task<bool> IsModule();
+  Task<std::optional<Result>> Compile(std::vector<std::string> command);
+  Task<Result> RunOnce(Invocation program);
+  Task<Result> RunCases(Invocation program, std::string out_of_memory);
+  Task<> Collect(const Result& result, Task<> collection);
+  Task<> RemoveBuildFolder();
   Task<> AddOutput(Result& result);
 
   const JobSpec& spec_;
-  Purpose purpose_ = Purpose::kJob;
+  const Config& config_;
+  Machine* machine_ = nullptr;  // Only for as long as Run.
+  RunPurpose purpose_ = RunPurpose::kJob;
+  ProgramPaths paths_;
+  bool wrote_files_ = false;
+  std::optional<Compilation> compilation_;
+  Duration collect_time_{};
   Event cancelled_;
   ProgramInput input_{spec_};
   ProgramOutput output_;
   std::optional<Pieces> omitted_output_;
-
-  // These refer to the machine, and last only as long as Run.
-  std::optional<StagedFiles> staged_;
-  std::optional<ProgramClient> program_;
-
-  std::optional<ProgramEnd> end_;
-  std::optional<std::string> refusal_;
-  std::optional<Error> breakdown_;
 };
 
 }  // namespace bulkhead

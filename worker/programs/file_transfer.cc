@@ -46,11 +46,11 @@ guest::Request StagedFiles::RequestFor(guest::FileRequest::Kind kind,
   // An image's working folder is often root's, and the files must get into it all the same.
   file.set_privileged(!path.starts_with('/'));
   file.mutable_staging()->set_process(process_);
-  file.mutable_staging()->set_script(path == script_);
+  file.mutable_staging()->set_script(path == script_ && !path.starts_with('/'));
   return request;
 }
 
-Task<> StagedFiles::Write(const JobSpec& spec) {
+Task<> StagedFiles::Write(const JobSpec& spec, bool with_files) {
   std::deque<std::unique_ptr<MessageStream>> unanswered;
   const auto await_all_but = [&](size_t count) -> Task<> {
     for (; unanswered.size() > count; unanswered.pop_front())
@@ -66,8 +66,9 @@ Task<> StagedFiles::Write(const JobSpec& spec) {
     if (!co_await Failure(SendFilePieces(agent, contents))) co_await Failure(SendStart(agent));
     co_await await_all_but(kFilesAtOnce);
   };
-  for (const File& file : spec.files())
-    co_await write(file.path(), ContentsOf(file), file.executable());
+  for (const File& file : spec.files()) {
+    if (with_files) co_await write(file.path(), ContentsOf(file), file.executable());
+  }
   if (!script_.empty()) co_await write(script_, ScriptText(spec), false);
   co_await await_all_but(0);
 }

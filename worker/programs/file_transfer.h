@@ -14,8 +14,8 @@ class StagedFiles {
   StagedFiles(Machine& machine, std::string process, std::string script)
       : machine_(machine), process_(std::move(process)), script_(std::move(script)) {}
 
-  // Throws a Refusal if one cannot be written.
-  Task<> Write(const JobSpec& spec);
+  // The script, and perhaps the spec's `files`. Throws a Refusal if one cannot be written.
+  Task<> Write(const JobSpec& spec, bool with_files);
   // Has the script removed, and does not wait for that.
   Task<> Withdraw();
 

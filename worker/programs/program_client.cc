@@ -37,6 +37,14 @@ guest::Spawn ForegroundSpawn(const std::vector<std::string>& command) {
   return spawn;
 }
 
+ByteSource SourceOf(std::string_view bytes) {
+  return [bytes]() mutable -> Task<std::string> {
+    const std::string_view piece = bytes.substr(0, 64_KiB);
+    bytes.remove_prefix(piece.size());
+    co_return std::string(piece);
+  };
+}
+
 Task<ProgramEnd> ProgramClient::Run(Input input, Output output) {
   const bool bundled = spawn_.foreground().has_bundle();
   guest::Request request;

@@ -17,6 +17,9 @@ struct ProgramEnd {
 // is cleared.
 guest::Spawn ForegroundSpawn(const std::vector<std::string>& command);
 
+// For ProgramClient::Input. The bytes must outlast it.
+ByteSource SourceOf(std::string_view bytes);
+
 class ProgramClient {
  public:
   struct Input {

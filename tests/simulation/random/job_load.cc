@@ -1,6 +1,7 @@
 #include "tests/simulation/random/job_load.h"
 
 #include "base/bytes.h"
+#include "schemas/batch.pb.h"
 #include "schemas/workspace.pb.h"
 #include "tests/simulation/random/sizes.h"
 
@@ -43,13 +44,19 @@ JobSpec JobLoad::Invent() {
     mount.set_path("/out");
   }
   spec.set_max_attempts(chance_.Below(3));
+  spec.set_priority(static_cast<Job::Priority>(chance_.Below(Job::Priority_ARRAYSIZE)));
   simulation_.ledger.Allow(spec.id(), AttemptsFor(spec));
   return spec;
 }
 
 // Like a careful client, it submits again what may or may not have arrived.
 Task<> JobLoad::Place(Order& order) {
+  const bool in_batch = chance_.OneIn(4);
+  BatchSpec batch;
+  batch.set_idempotency_key(order.spec.id());
+  *batch.add_jobs() = order.spec;
   const auto submit = [&] {
+    if (in_batch) return Discard(user_.Call<Batch>("POST", "/v1/batches", ToJson(batch)));
     return chance_.OneIn(3) ? user_.SubmitOverNats(order.spec) : Discard(user_.Submit(order.spec));
   };
   const auto error = co_await Failure(Retry(submit, chance_.Between(0s, 10s)));

@@ -33,7 +33,7 @@ print("text", json.dumps(squares(range(5))), sys.stdin.read(), 0.5, [len(sys.arg
 )";
 
 Task<Result> RunAside(Machine& machine, JobSpec spec, Duration timeout,
-                      Execution::Purpose purpose = Execution::Purpose::kRehearsal) {
+                      RunPurpose purpose = RunPurpose::kRehearsal) {
   spec.set_timeout_ms(std::max<int64_t>(timeout / 1ms, 1));
   spec.set_max_output_bytes(16_KiB);
   co_return co_await Execution(spec).Run(machine, purpose);
@@ -143,8 +143,8 @@ Task<> Rehearse(Machine& machine, const TemplateSettings& settings, Scope scope)
 }
 
 Task<> RunTypicalJob(Machine& machine, const TemplateSettings& settings) {
-  const Result result = co_await RunAside(machine, RehearsalOf(settings, Scope::kBrief), 2min,
-                                          Execution::Purpose::kJob);
+  const Result result =
+      co_await RunAside(machine, RehearsalOf(settings, Scope::kBrief), 2min, RunPurpose::kJob);
   co_await machine.Pause();
   if (result.outcome() != Result::EXITED)
     Fail(Code::kInternal, "a trial job failed: {}{}", result.error(), Trim(result.stderr()));
