@@ -30,7 +30,7 @@ packages_for() {
   outages) echo xfsprogs ;;
   kvm) echo busybox-static cpio ;;
   lint) echo "clang-format-$clang" "clang-tidy-$clang" shellcheck python3-venv git ;;
-  bench) echo python3-pip python3-pandas nginx-light ;;
+  bench) echo g++ python3-pip python3-pandas nginx-light ;;
   esac
 }
 
@@ -82,7 +82,7 @@ allow_user_namespaces() {
 
 # install_python_linters FOLDER
 install_python_linters() {
-  local pins=(ruff==0.8.4 mypy==1.14.0)
+  local pins=(ruff==0.8.4 mypy==1.14.0 httpx==0.28.1 pydantic==2.10.4) # The last two for their types.
   if [[ $(cat "$1/pins" 2>/dev/null) != "${pins[*]}" ]]; then
     say 'Installing ruff and mypy'
     python3 -m venv --clear "$1"
@@ -90,4 +90,12 @@ install_python_linters() {
     echo "${pins[*]}" >"$1/pins"
   fi
   PATH=$1/bin:$PATH
+}
+
+# install_node_linters CHECKOUT
+install_node_linters() {
+  cmp --silent "$1/package.json" "$1/node_modules/pins" && return
+  say 'Installing eslint and tsc'
+  npm install --prefix "$1" --no-package-lock --no-audit --no-fund --ignore-scripts --loglevel=error
+  cp "$1/package.json" "$1/node_modules/pins"
 }

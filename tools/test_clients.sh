@@ -3,6 +3,7 @@
 #
 #   FOLDER/python/bin/python    has the Python packages
 #   FOLDER/node/bin/node        finds the JavaScript ones in FOLDER/node/node_modules
+#   FOLDER/sdk                  has this checkout's own two, installed as docs/clients.md says
 #
 # With --frameworks it adds FOLDER/frameworks and FOLDER/openai, two more Pythons that have agent
 # frameworks. Those take micromamba, or a python3 of 3.12 or later.
@@ -60,6 +61,18 @@ install_node() {
     --no-fund --ignore-scripts --loglevel=error "$@"
 }
 
+# From a copy, since npm builds in the source's folder.
+install_sdk() {
+  local folder=$1
+  mkdir -p "$folder"
+  tar -c -C "$sdk" --exclude dist . | tar -x -C "$folder" --one-top-level=source
+  install_python "$folder" "$folder/source/python"
+  echo '{"private": true}' >"$folder/package.json"
+  PATH=$root/node/bin:$PATH npm install --prefix "$folder" --install-links --no-package-lock \
+    --no-audit --no-fund --loglevel=error "$folder/source/typescript"
+  rm -r "$folder/source"
+}
+
 # ensure NAME PIN...
 ensure() {
   local name=$1 folder=$root/$1
@@ -73,10 +86,13 @@ ensure() {
 
 mkdir -p "${1:?Usage: tools/test_clients.sh FOLDER [--frameworks]}"
 root=$(realpath "$1")
+sdk=$(realpath "$(dirname "$0")/../sdk")
 exec 9>"$root/lock"
 flock 9 # Checkouts share the folder.
 ensure python "${python_pins[@]}" >&2
 ensure node "${node_pins[@]}" >&2
+ensure sdk "sdk@$(find "$sdk" -type f -not -path '*/dist/*' -not -name '*.pyc' -print0 | sort -z |
+  xargs -0 cat | sha256sum | cut -c1-12)" >&2
 if [[ ${2:-} == --frameworks ]]; then
   ensure frameworks "${framework_pins[@]}" >&2
   ensure openai "${openai_pins[@]}" >&2
