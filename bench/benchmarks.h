@@ -28,6 +28,8 @@ bool BenchVolumes();
 bool BenchGateway();
 bool BenchDispatch();
 bool BenchBacklog();
+bool BenchBatches();
+bool BenchGrading();
 bool BenchSizing();
 
 // By `clients` that each start one run after another.

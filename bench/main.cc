@@ -39,6 +39,8 @@ int main(int argc, char** argv) try {
       {"gateway", BenchGateway},
       {"dispatch", BenchDispatch},
       {"backlog", BenchBacklog},
+      {"batches", BenchBatches},
+      {"grading", BenchGrading},
       {"sizing", BenchSizing},
       {"sync", BenchSyncing},
       {"work", BenchWork},

@@ -4,6 +4,8 @@
 #include <cstdio>
 
 #include "base/async/loop.h"
+#include "base/error.h"
+#include "base/text/format.h"
 #include "bench/job_samples.h"
 
 namespace bulkhead {

@@ -1,6 +1,7 @@
 // What mounting, reading and changing a volume cost.
 #include <cstdio>
 
+#include "base/bytes.h"
 #include "base/crypto.h"
 #include "base/text/text.h"
 #include "bench/benchmarks.h"
