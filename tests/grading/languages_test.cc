@@ -17,7 +17,6 @@ class Toolchain : public StackTest, public testing::WithParamInterface<const cha
 };
 
 TEST_P(Toolchain, GivesEveryVerdict) {
-  // The first use builds the template.
   const ProcessOutput plain = Loop::Run(
       Capture(stack_.CliCommand({"run", kPrograms / GetParam(), "--compile-timeout", "300"}),
               InputFor("hi")));
