@@ -15,7 +15,7 @@ foreach(package fuse3 hiredis libarchive libnats libsodium libuv libxxhash libzs
 endforeach()
 
 # In dependency order; tools/check_layers.py keeps includes pointing this way.
-foreach(folder schemas base model store snapshots templates volumes warmpool guest gateway worker
+foreach(folder schemas base model tracing store snapshots templates volumes warmpool guest gateway worker
         dispatcher api cli bench)
   add_subdirectory(${folder})
 endforeach()

@@ -1,1 +1,1 @@
-bulkhead_library(api LINK bulkhead_volumes bulkhead_warmpool)
+bulkhead_library(api LINK bulkhead_tracing bulkhead_volumes bulkhead_warmpool)

@@ -5,6 +5,7 @@
 #include "api/e2b/routes.h"
 #include "api/fusion/run_code.h"
 #include "api/native/routes.h"
+#include "api/nats/nats_clients.h"
 #include "api/stream_settings.h"
 #include "base/log.h"
 #include "base/tls/context.h"
@@ -22,7 +23,7 @@ std::optional<TlsIdentity> LoadIdentity(const Config::Api& config) {
 // The counts of requests tell what tenants are doing, and anyone may reach this port.
 Task<HttpResponse> PublicMetrics(System& system, HttpRequest& request) {
   const std::string_view key = BearerKey(request);
-  if (!key.empty() && (co_await system.Authenticate(key)).admin)
+  if (!key.empty() && (co_await system.Authenticate(key)).role == Role::kAdmin)
     co_return HttpResponse::Text(200, MetricsText());
   co_return HttpResponse::Text(200, "# The rest takes an admin key, or is on monitor.listen.\n" +
                                         MetricsText("bulkhead_start_time"));
@@ -63,7 +64,7 @@ Task<> Serve(System& system, Fd listener, Obstacle obstacle) {
   co_await All(
       ServeHttp(std::move(listener), front.router(), limits, identity ? &*identity : nullptr),
       identity ? identity->FollowRenewals() : Forever(), system.store.Watch(), system.fleet.Run(),
-      UpdateStreamSettings(system.store));
+      UpdateStreamSettings(system.store), system.tenants.KeepDeleting(), ServeNatsClients(system));
 }
 
 }  // namespace

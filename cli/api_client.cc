@@ -5,8 +5,10 @@
 #include "base/crypto.h"
 #include "base/text/text.h"
 #include "base/tls/context.h"
+#include "cli/command_line.h"
 #include "cli/stack/data_folder.h"
 #include "model/config.h"
+#include "model/names.h"
 #include "schemas/admin.pb.h"
 #include "store/records/api_keys.h"
 
@@ -53,6 +55,7 @@ std::string WayOut(Code code, std::string_view message) {
                                            {"there is no process ", "sandbox ps SANDBOX"},
                                            {"there is no template ", "template list"},
                                            {"there is no secret ", "secret list"},
+                                           {"there is no tenant ", "tenant list"},
                                            {"there is no batch ", "batch list"},
                                            {"there is no job ", "jobs"}}) {
     if (message.starts_with(complaint)) return Format("; see `bulkhead {}`", command);
@@ -121,6 +124,10 @@ ApiClient::ApiClient(const ApiAccess& access)
 RequestHead ApiClient::Head(const std::string& method, const std::string& target) const {
   RequestHead head{.method = method, .target = url_.path + target};
   head.headers.Add("Authorization", "Bearer " + key_);
+  // An empty one is refused, or a script with an unset variable would act as the admin's own
+  // tenant.
+  if (const char* const tenant = getenv(kTenantVariable))
+    head.headers.Add("Bulkhead-Tenant", Tenant(tenant).str());
   return head;
 }
 

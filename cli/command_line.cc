@@ -44,7 +44,15 @@ constexpr ValueHints::Type TypeOfValue() {
 Subcommand Subcommand::Add(const std::string& name, const std::string& help) {
   CommandNode& added = node_->AddCommand(name, help);
   added.group(name.starts_with("__") ? "" : heading_.empty() ? "Commands" : heading_);
-  return {*owner_, added};
+  Subcommand child(*owner_, added);
+  child.takes_tenant_ = takes_tenant_;
+  return child;
+}
+
+Subcommand Subcommand::ForAnyTenant() const {
+  Subcommand copy = *this;
+  copy.takes_tenant_ = true;
+  return copy;
 }
 
 Subcommand Subcommand::Under(const std::string& heading) const {
@@ -96,7 +104,11 @@ void Subcommand::Example(std::vector<std::string> words) {
 void Subcommand::Note(std::string text) { node_->footer(std::move(text)); }
 
 void Subcommand::SetAction(Action action, int failure_code) {
-  node_->callback([owner = owner_, action = std::move(action), failure_code] {
+  const auto tenant = std::make_shared<std::optional<std::string>>();
+  if (takes_tenant_)
+    Under("For admins").Option("--tenant", *tenant, "TENANT", "Act as this tenant");
+  node_->callback([owner = owner_, action = std::move(action), failure_code, tenant] {
+    if (*tenant) setenv(kTenantVariable, (*tenant)->c_str(), 1);
     owner->chosen_ = action;
     owner->failure_code_ = failure_code;
   });

@@ -13,6 +13,7 @@
 namespace bulkhead {
 
 constexpr int kUsageError = 2;
+constexpr const char* kTenantVariable = "BULKHEAD_TENANT";
 
 class CommandLine;
 class CommandNode;
@@ -27,6 +28,10 @@ class Subcommand {
   Subcommand Add(const std::string& name, const std::string& help);
   // The same command. What is added through the copy is listed under `heading`.
   Subcommand Under(const std::string& heading) const;
+
+  // The same command. Each that is added through the copy takes --tenant, which sets
+  // kTenantVariable.
+  Subcommand ForAnyTenant() const;
 
   // Makes an Options that lives as long as the command line, and `run` the command's action.
   template <class Options>
@@ -56,6 +61,7 @@ class Subcommand {
   CommandLine* owner_;
   CommandNode* node_;
   std::string heading_;
+  bool takes_tenant_ = false;
 };
 
 class CommandLine {

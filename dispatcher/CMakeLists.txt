@@ -1,1 +1,1 @@
-bulkhead_library(dispatcher LINK bulkhead_volumes bulkhead_warmpool)
+bulkhead_library(dispatcher LINK bulkhead_tracing bulkhead_volumes bulkhead_warmpool)

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "base/crypto.h"
 #include "base/log.h"
 #include "base/monitor.h"
 #include "dispatcher/batch_supervisor.h"
@@ -34,17 +35,28 @@ class Dispatcher {
 
  private:
   Task<> FollowLanes() {
-    std::set<JobQueue::TenantLane> followed;
-    TaskSet readers;
+    struct Readers {
+      std::set<QueueLane> lanes;
+      TaskSet tasks;
+    };
+    std::map<Tenant, Readers> by_tenant;
     const auto follow = [&](const JobQueue::TenantLane& found) {
-      if (!followed.insert(found).second) return;
       const auto& [tenant, lane] = found;
+      if (store_.tenants.IsBeingDeleted(tenant) || !by_tenant[tenant].lanes.insert(lane).second)
+        return;
+      TaskSet& readers = by_tenant[tenant].tasks;
       readers.Spawn(ReadLane(tenant, lane));
       if (lane != QueueLane::kNormal) return;
       tenants_.insert(tenant);
       fleet_.placement().AddTenant(tenant);
       readers.Spawn(RunIntake(store_, fleet_.placement(), tenant));
+      readers.Spawn(KeepCountingJobs(tenant));
     };
+    const auto deletions = store_.tenants.OnDeletion([&](const Tenant& tenant) {
+      by_tenant.erase(tenant);
+      tenants_.erase(tenant);
+      fleet_.placement().RemoveTenant(tenant);
+    });
     const auto subscription = store_.nats.Subscribe(JobQueue::kLaneAdded, [&](NatsMessage news) {
       if (const auto lane = JobQueue::LaneOfStream(news.data)) follow(*lane);
     });
@@ -68,6 +80,14 @@ class Dispatcher {
                    std::unique_ptr<QueueWindow::Turn> turn) {
     co_await SuperviseJob(store_, fleet_, tenant, FromStored<QueuedJob>(delivery->data()), *turn);
     delivery->Ack();
+  }
+
+  Task<> KeepCountingJobs(Tenant tenant) {
+    for (;;) {
+      co_await Sleep(30s + static_cast<int>(RandomNumber() % 60) * 1s);  // Not all tenants at once.
+      if (const auto error = co_await Failure(store_.metering.CountJobs(tenant)))
+        LogWarning("cannot count jobs yet", {{"tenant", tenant.str()}, {"error", error->what()}});
+    }
   }
 
   Task<> RemoveExpiredBlobs() {

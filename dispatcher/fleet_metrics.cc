@@ -27,8 +27,8 @@ class QueueMetrics {
           jobs += co_await store_.batches.CountUnfinishedJobs(tenant);
         unfinished_.Set(static_cast<double>(jobs), {{"tenant", tenant.str()}});
         // More workers do not help a tenant that is over its quota.
-        reading = {std::min<uint64_t>(
-            jobs, MostVms(QuotaOf(config_, tenant), DefaultSize(config_.worker())))};
+        const uint32_t most = MostVms(store_.quotas.Of(tenant), DefaultSize(config_.worker()));
+        reading = {store_.quotas.IsActive(tenant) ? std::min<uint64_t>(jobs, most) : 0};
       } else if (!std::exchange(reading.stale, true)) {
         LogWarning("cannot measure a tenant's queue, and will count it as it last was",
                    {{"tenant", tenant.str()}});

@@ -7,6 +7,7 @@
 #include "base/metrics.h"
 #include "store/jetstream/consumer.h"
 #include "templates/catalog.h"
+#include "tracing/span.h"
 #include "volumes/catalog.h"
 
 namespace bulkhead {
@@ -47,9 +48,13 @@ Task<StoredJob> Admit(Store& store, Placement& placement, const Tenant& tenant,
   Jobs& jobs = store.jobs;
   const std::string& message = delivery.data();
   const JobId fallback_id = DerivedId("message " + delivery.identity());
+  Span span = Span::Entering("receive", delivery.header("traceparent"), Span::Kind::kConsumer);
+  span.Set("messaging.system", "nats");
+  span.Set("bulkhead.tenant", tenant.str());
   Jobs::Submission submission{.key = {tenant, fallback_id},
                               .at = delivery.stored_at(),
-                              .binary_result = IsProtobuf(message)};
+                              .binary_result = IsProtobuf(message),
+                              .traceparent = span.traceparent()};
   std::string refusal;
   try {
     CheckedSpec checked = co_await jobs.Check(
@@ -66,7 +71,7 @@ Task<StoredJob> Admit(Store& store, Placement& placement, const Tenant& tenant,
     co_return co_await jobs.Submit(submission, std::move(checked));
   } catch (const Error& error) {
     if (error.code() != Code::kInvalidArgument && error.code() != Code::kConflict) throw;
-    refusal = error.what();
+    span.SetError(refusal = error.what());
   }
   submission.key.id = SalvageId(message).value_or(fallback_id);
   StoredJob rejected = co_await jobs.Reject(submission, refusal);

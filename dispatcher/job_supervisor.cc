@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/metrics.h"
 #include "model/isolation.h"
+#include "tracing/span.h"
 
 namespace bulkhead {
 namespace {
@@ -66,12 +67,14 @@ class JobSupervisor {
 
   Task<> Start(const StoredJob& job) {
     share_.reset();
+    const WallTime began = WallNow();
     std::optional<Placement::Place> place;
     if (const auto error = co_await Failure(Race(FindPlace(place), AwaitChange(job)))) {
       if (!IsHopeless(*error)) throw Error(*error);
       co_return co_await Reject(job, error->what());
     }
     if (!place) co_return;
+    TraceWait(job.value, began, place->claim.worker);
     share_ = std::move(place->share);
     turn_.End();
 
@@ -89,6 +92,14 @@ class JobSupervisor {
     } else if (reply->running()) {
       co_await WorkerLetsGo(worker);
     }
+  }
+
+  static void TraceWait(const JobRecord& record, WallTime since, const WorkerId& worker) {
+    Span span("queue", record.traceparent(), Span::Kind::kConsumer);
+    span.SetTimes(record.job().attempts() == 0 ? FromTimestamp(record.job().submitted_at()) : since,
+                  WallNow());
+    span.Set("bulkhead.job.id", record.job().id());
+    span.Set("bulkhead.worker", worker.name());
   }
 
   WorkerRequest RequestToStart(const StoredJob& job, const Placement::Place& place) const {

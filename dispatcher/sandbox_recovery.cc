@@ -22,6 +22,10 @@ class SandboxRecovery {
   SandboxRecovery(Store& store, Fleet& fleet) : store_(store), fleet_(fleet) {}
 
   Task<> MakeRound() {
+    for (const Tenant& tenant : std::exchange(deleted_, {})) {
+      seen_.erase(tenant);
+      std::erase_if(watched_, [&](const auto& each) { return each.first.tenant == tenant; });
+    }
     for (const Tenant& tenant : co_await TenantsToRead()) {
       if (const auto error = co_await Failure(ReadChanges(tenant))) {
         if (!store_.nats.connected()) throw Error(*error);
@@ -59,6 +63,7 @@ class SandboxRecovery {
 
   Task<> ReadChanges(const Tenant& tenant) {
     for (StoredSandbox& record : co_await store_.sandboxes.records(tenant).After(seen_[tenant])) {
+      if (store_.tenants.IsBeingDeleted(tenant)) break;
       seen_[tenant] = record.revision;
       const SandboxKey key{tenant, SandboxId(record->sandbox().id())};
       watched_.insert_or_assign(key, Watched{std::move(record)});
@@ -78,7 +83,8 @@ class SandboxRecovery {
     const bool wanted = IsToBeResumed(watched.record.value);
     if (IsToBeDeleted(sandbox)) {
       expiries_.Want(key);
-    } else if (running ? !co_await IsAlive(watched.record->worker()) : wanted) {
+    } else if (running ? !co_await IsAlive(watched.record->worker())
+                       : wanted && store_.quotas.IsActive(key.tenant)) {
       recoveries_.Want(key);
     }
     co_return running || wanted || ExpiresWhilePaused(sandbox);
@@ -119,6 +125,9 @@ class SandboxRecovery {
   std::map<std::string, bool> alive_;  // By worker instance, within a round.
   RetryQueue recoveries_{"recover", [this](const auto& key) { return Recover(key); }};
   RetryQueue expiries_{"expire", [this](const auto& key) { return Expire(key); }};
+  std::set<Tenant> deleted_;
+  const std::shared_ptr<Tenants::Listener> deletions_ =
+      store_.tenants.OnDeletion([this](const Tenant& tenant) { deleted_.insert(tenant); });
   Nats::Subscription events_ = store_.nats.Subscribe(
       "bulkhead.sandboxes.*.*", [this](const NatsMessage& event) { NoteEvent(event); });
 };

@@ -47,7 +47,9 @@ Task<> SweepAll(Store& store, Duration cache_life) {
   ContentStore contents(store);  // Its caches go when the sweep ends.
   const std::vector<Tenant> tenants = co_await store.jobs.queue().Tenants();
   for (const Tenant& tenant : tenants) {
-    if (const auto error = co_await Failure(SweepTenant(store, contents, tenant, cache_life))) {
+    if (const auto error =
+            co_await Failure(Race(store.tenants.AwaitDeletion(tenant),
+                                  SweepTenant(store, contents, tenant, cache_life)))) {
       LogWarning("cannot collect a tenant's snapshots",
                  {{"tenant", tenant.str()}, {"error", error->what()}});
     }

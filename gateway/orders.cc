@@ -59,9 +59,10 @@ class WorkerConnection {
     }
     if (order.has_attach()) {
       const Attach& attach = order.attach();
-      sandbox_.emplace(services_, Identity{attach.tenant(), attach.sandbox(), attach.generation()},
-                       egress::MakePolicy(attach.policy(), attach.tenant(), services_.config),
-                       attach.report());
+      sandbox_.emplace(
+          services_,
+          Identity{attach.tenant(), attach.sandbox(), attach.generation(), attach.traceparent()},
+          egress::MakePolicy(attach.policy(), attach.tenant(), services_.config), attach.report());
       co_return;
     }
     PolicyEnforcer& enforcer = sandbox_->enforcer();

@@ -5,9 +5,22 @@
 #include "base/messages.h"
 #include "base/text/utf8.h"
 #include "model/egress/shorthand.h"
+#include "tracing/span.h"
 
 namespace bulkhead::gateway {
 namespace {
+
+void Trace(const AuditEvent& event, const std::string& traceparent) {
+  Span span(event.method().empty() ? "connect" : "request", traceparent, Span::Kind::kClient);
+  if (!span) return;
+  span.SetTimes(FromTimestamp(event.time()), WallNow());
+  span.Set("server.address", event.host());
+  span.Set("server.port", event.port());
+  span.Set("http.request.method", event.method());
+  span.Set("url.path", event.path());
+  if (event.status() != 0) span.Set("http.response.status_code", event.status());
+  if (event.reason() != AuditEvent::ALLOWED) span.SetError(AuditEvent::Reason_Name(event.reason()));
+}
 
 constexpr size_t kMaxAuditedText = 400;
 
@@ -202,6 +215,7 @@ void Flow::Record(const std::string& allow) {
     event_.set_method(intent_.request->method);
     event_.set_path(Auditable(intent_.request->path));
   }
+  Trace(event_, enforcer_.identity().traceparent);
   enforcer_.Record(std::move(event_), allow);
 }
 

@@ -19,6 +19,7 @@ struct Identity {
   std::string tenant;
   std::string sandbox;
   uint64_t generation = 0;
+  std::string traceparent;
 };
 
 class PolicyEnforcer {

@@ -146,7 +146,10 @@ class Courier {
     const Defer done([&] { --busy; });
 
     Posting posting(services_, store_, queued);
-    const std::optional<Refusal> refusal = co_await posting.Run();
+    std::optional<Refusal> refusal;
+    const auto post = [&]() -> Task<> { refusal = co_await posting.Run(); };
+    if (co_await Race(store_.tenants.AwaitDeletion(Tenant(queued.tenant())), post()) == 0)
+      co_return delivery->Ack();
     const Duration age = WallNow() - delivery->stored_at();
     const bool may_pass = refusal && (refusal->reason() == AuditEvent::FAILED ||
                                       refusal->reason() == AuditEvent::SECRET_UNAVAILABLE);

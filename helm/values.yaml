@@ -94,7 +94,7 @@ nats:
   # Copies of each stream, and the number of bundled servers. It cannot be changed later.
   replicas: 3
   # To use your own servers, name a Secret that has their `url`, and say which of user.creds,
-  # ca.crt, tls.crt and tls.key it has too.
+  # ca.crt, tls.crt and tls.key it has too. With a `system-url` there, API keys work on NATS.
   external:
     secret: ""
     files: []

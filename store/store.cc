@@ -37,7 +37,7 @@ Task<> Store::Open() {
   co_await Retry(
       [this] {
         return All(keys.Ensure(), leases.Ensure(), secrets.Ensure(), webhooks.Ensure(),
-                   storage_keys.Ensure(), usage.EnsureIfPresent());
+                   storage_keys.Ensure(), usage.EnsureIfPresent(), tenants.Open());
       },
       60s);
   opened = true;

@@ -4,14 +4,17 @@
 #include "model/config.h"
 #include "schemas/volume_store.pb.h"
 #include "store/encryption/storage_keys.h"
+#include "store/records/activity_logs.h"
 #include "store/records/api_keys.h"
 #include "store/records/audit_logs.h"
 #include "store/records/batches.h"
 #include "store/records/jobs.h"
 #include "store/records/leases.h"
+#include "store/records/metering.h"
 #include "store/records/sandboxes.h"
 #include "store/records/secrets.h"
 #include "store/records/storage_usage.h"
+#include "store/records/tenants.h"
 #include "store/records/webhook_queue.h"
 
 namespace bulkhead {
@@ -35,10 +38,12 @@ struct Store {
   Nats nats;
   JetStream jetstream;
   StorageKeys storage_keys{jetstream, config.storage()};
-  StorageUsage usage{jetstream, config};
+  Quotas quotas{config};
+  Tenants tenants{jetstream, quotas};
+  StorageUsage usage{jetstream, quotas};
   std::unique_ptr<BlobStore> blobs;
   Reserve reserve{jetstream, config};
-  Jobs jobs{jetstream, *blobs, reserve, config};
+  Jobs jobs{jetstream, *blobs, reserve, quotas, config};
   Batches batches{jetstream, jobs};
   ApiKeys keys{jetstream};
   Leases leases{jetstream};
@@ -46,6 +51,8 @@ struct Store {
   Secrets secrets{jetstream};
   WebhookQueue webhooks{jetstream};
   AuditLogs audit{jetstream, jobs.retention()};
+  ActivityLogs activity{jetstream};
+  Metering metering{jetstream, jobs};
   bool opened = false;
 };
 

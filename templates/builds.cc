@@ -124,6 +124,20 @@ Task<TemplateBuild> Builds::Cancel(const BuildKey& key) {
   co_return stored->build();
 }
 
+Task<> Builds::CancelAllOf(const Tenant& tenant) {
+  for (const std::string& id : co_await records(tenant).Keys())
+    co_await Cancel({tenant, BuildId(id)});
+}
+
+Task<> Builds::EraseAllOf(const Tenant& tenant) {
+  co_await store_.jetstream.RemoveIf(kQueueStream, [&](const StoredMessage& queued) {
+    return FromStored<QueuedBuild>(queued.data).tenant() == tenant.str();
+  });
+  co_await tickets_.EraseIf([&](std::string_view, const UploadTicket& ticket) {
+    return ticket.tenant() == tenant.str();
+  });
+}
+
 Task<Builds::Stored> Builds::Get(const BuildKey& key) {
   auto found = co_await records(key.tenant).Get(key.id.str());
   if (!found) Fail(Code::kNotFound, "there is no build {}", key.id.str());

@@ -56,6 +56,9 @@ class Builds {
   // A recipe without instructions prepares a built-in template.
   Task<TemplateBuild> Start(const BuildKey& key, Recipe recipe);
   Task<TemplateBuild> Cancel(const BuildKey& key);
+  // For a tenant that is deleted. The second is for what the shared streams have of it.
+  Task<> CancelAllOf(const Tenant& tenant);
+  Task<> EraseAllOf(const Tenant& tenant);
   Task<Stored> Get(const BuildKey& key);
   // Does nothing to a build that is over.
   Task<Stored> Update(const BuildKey& key, const std::function<void(BuildRecord&)>& change);

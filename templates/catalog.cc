@@ -19,6 +19,16 @@ Template BuiltInTemplate(const Config& config, std::string_view name) {
   return shown;
 }
 
+TemplateVersion Described(const VersionRecord& record, const std::set<std::string>& tags) {
+  TemplateVersion version;
+  version.set_version(VersionOf(record.definition()));
+  version.mutable_tags()->Assign(tags.begin(), tags.end());
+  *version.mutable_settings() = record.definition().settings();
+  version.set_build_id(record.build_id());
+  *version.mutable_created_at() = record.created_at();
+  return version;
+}
+
 [[noreturn]] void FailAsBuiltIn(const TemplateName& name) {
   Fail(Code::kInvalidArgument, "{} is built in, and cannot be changed", name.str());
 }
@@ -58,6 +68,14 @@ std::string PinnedName(const TemplateDefinition& definition) {
   return definition.tenant().empty() ? name : Format("{}@{}", name, VersionOf(definition));
 }
 
+Template SharedTemplate(const VersionRecord& record) {
+  Template shown;
+  shown.set_name(record.definition().name());
+  shown.set_shared(true);
+  *shown.add_versions() = Described(record, {kDefaultTag});
+  return shown;
+}
+
 Task<PinnedTemplate> TemplateCatalog::Resolve(const Tenant& tenant, std::string_view text) {
   if (std::optional<PinnedTemplate> pinned = co_await Find(tenant, text)) co_return *pinned;
   // Whatever cannot be a name is unknown like any other.
@@ -74,12 +92,30 @@ Task<std::optional<PinnedTemplate>> TemplateCatalog::Find(const Tenant& tenant,
   TemplateReference reference = *parsed;
   if (co_await MeansBuiltIn(tenant, reference))
     co_return PinnedTemplate{reference, BuiltInDefinition(config_, reference.name.str())};
-  const std::optional<std::string> version = co_await FindVersion(tenant, reference);
-  if (!version) co_return std::nullopt;
-  const auto record = co_await versions(tenant).Get(VersionKey(reference.name, *version));
-  if (!record) co_return std::nullopt;
-  reference.version = *version;
-  co_return PinnedTemplate{reference, record->value.definition()};
+  if (const std::optional<std::string> version = co_await FindVersion(tenant, reference)) {
+    if (const auto record = co_await versions(tenant).Get(VersionKey(reference.name, *version))) {
+      reference.version = *version;
+      co_return PinnedTemplate{reference, record->value.definition()};
+    }
+  }
+  const std::optional<VersionRecord> common = co_await FindShared(tenant, reference);
+  if (!common) co_return std::nullopt;
+  // It becomes one of the tenant's versions, and so stays for as long as anything of its needs it.
+  reference.version = VersionOf(common->definition());
+  const std::string key = VersionKey(reference.name, reference.version);
+  const auto own = co_await versions(tenant).Get(key);
+  if (!own || own->value.has_unused_since()) co_await versions(tenant).Put(key, *common);
+  co_return PinnedTemplate{reference, common->definition()};
+}
+
+Task<std::optional<VersionRecord>> TemplateCatalog::FindShared(const Tenant& tenant,
+                                                               const TemplateReference& reference) {
+  const auto common = co_await shared().Get(reference.name.str());
+  if (!common || (!reference.tag.empty() && reference.tag != kDefaultTag) ||
+      !VersionOf(common->value.definition()).starts_with(reference.version))
+    co_return std::nullopt;
+  const auto own = co_await names(tenant).Get(reference.name.str());
+  co_return own && !own->value.tags().empty() ? std::nullopt : std::optional(common->value);
 }
 
 Task<TemplateDefinition> TemplateCatalog::Definition(const Tenant& tenant,
@@ -157,6 +193,7 @@ Task<std::string> TemplateCatalog::WhatThereIs(const Tenant& tenant, const Templ
   }
   if (choices.empty()) {
     for (const std::string_view built_in : kBuiltInTemplates) choices.emplace(built_in);
+    for (std::string& common : co_await shared().Keys()) choices.insert(std::move(common));
     for (const std::string& own : co_await names(tenant).Keys()) {
       if (choices.size() == 20) break;
       const auto record = co_await names(tenant).Get(own);
@@ -169,10 +206,10 @@ Task<std::string> TemplateCatalog::WhatThereIs(const Tenant& tenant, const Templ
 
 Task<TemplateList> TemplateCatalog::List(const Tenant& tenant) {
   TemplateList list;
-  std::vector<std::string> own = co_await names(tenant).Keys();
-  std::erase_if(
-      own, [](const std::string& name) { return std::ranges::count(kBuiltInTemplates, name) > 0; });
-  std::ranges::sort(own);
+  std::set<std::string> own;
+  for (std::string& name : co_await names(tenant).Keys()) own.insert(std::move(name));
+  for (std::string& name : co_await shared().Keys()) own.insert(std::move(name));
+  for (const std::string_view name : kBuiltInTemplates) own.erase(std::string(name));
   std::vector<std::string> all(kBuiltInTemplates.begin(), kBuiltInTemplates.end());
   all.insert(all.end(), own.begin(), own.end());
   for (const std::string& name : all) {
@@ -189,6 +226,7 @@ Task<TemplateList> TemplateCatalog::List(const Tenant& tenant) {
 Task<Template> TemplateCatalog::Show(const Tenant& tenant, const TemplateReference& reference) {
   const TemplateName& name = reference.name;
   if (co_await MeansBuiltIn(tenant, reference)) co_return BuiltInTemplate(config_, name.str());
+  if (const auto common = co_await FindShared(tenant, reference)) co_return SharedTemplate(*common);
   std::map<std::string, std::set<std::string>> tags_by_version;
   if (const auto record = co_await names(tenant).Get(name.str())) {
     for (const auto& [tag, target] : record->value.tags())
@@ -203,12 +241,7 @@ Task<Template> TemplateCatalog::Show(const Tenant& tenant, const TemplateReferen
   for (const auto& [digest, tags] : tags_by_version) {
     const auto record = co_await versions(tenant).Get(VersionKey(name, digest));
     if (!record) continue;
-    TemplateVersion& version = *shown.add_versions();
-    version.set_version(digest);
-    version.mutable_tags()->Assign(tags.begin(), tags.end());
-    *version.mutable_settings() = record->value.definition().settings();
-    version.set_build_id(record->value.build_id());
-    *version.mutable_created_at() = record->value.created_at();
+    *shown.add_versions() = Described(record->value, tags);
   }
   if (shown.versions().empty()) {
     Fail(Code::kNotFound, "there is no template {}{}", reference.Pinned(),
@@ -224,6 +257,9 @@ Task<Template> TemplateCatalog::Show(const Tenant& tenant, const TemplateReferen
 Task<Template> TemplateCatalog::Remove(const Tenant& tenant, const TemplateReference& reference) {
   if (co_await MeansBuiltIn(tenant, {reference.name})) FailAsBuiltIn(reference.name);
   const Template shown = co_await Show(tenant, reference);
+  if (shown.shared())
+    Fail(Code::kInvalidArgument,
+         "{} is shared with every tenant; an admin can `template unshare` it", shown.name());
   co_await names(tenant).Update(reference.name.str(), {}, [&](TemplateRecord& record) {
     auto& tags = *record.mutable_tags();
     for (auto tag = tags.begin(); tag != tags.end();) {
@@ -237,9 +273,8 @@ Task<Template> TemplateCatalog::Remove(const Tenant& tenant, const TemplateRefer
   co_return shown;
 }
 
-Task<> TemplateCatalog::Publish(const VersionRecord& version, const std::vector<std::string>& tags,
-                                WallTime asked_at) {
-  const Tenant tenant(version.definition().tenant());
+Task<> TemplateCatalog::Publish(const Tenant& tenant, const VersionRecord& version,
+                                const std::vector<std::string>& tags, WallTime asked_at) {
   const TemplateName name(version.definition().name());
   const std::string digest = VersionOf(version.definition());
   // Written anew in any case, which keeps it from the collector.
@@ -267,7 +302,7 @@ Task<Template> TemplateCatalog::Tag(const Tenant& tenant, const TemplateReferenc
   auto record = co_await versions(tenant).Get(VersionKey(target.name, digest));
   if (!record) Fail(Code::kNotFound, "{} has no such tag or version", target.name.str());
   record->value.clear_unused_since();
-  co_await Publish(record->value, tags, WallNow());
+  co_await Publish(tenant, record->value, tags, WallNow());
   co_return co_await Show(tenant, {.name = target.name, .version = digest});
 }
 

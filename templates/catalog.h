@@ -39,11 +39,13 @@ class TemplateCatalog {
   Task<Template> Remove(const Tenant& tenant, const TemplateReference& reference);
 
   // Stores the version, and points at it each tag that nobody has moved since `asked_at`.
-  Task<> Publish(const VersionRecord& version, const std::vector<std::string>& tags,
-                 WallTime asked_at);
+  Task<> Publish(const Tenant& tenant, const VersionRecord& version,
+                 const std::vector<std::string>& tags, WallTime asked_at);
   Task<Template> Tag(const Tenant& tenant, const TemplateReference& target,
                      const std::vector<std::string>& tags);
 
+  // By name. One stands in for a tenant's own, if that has none of the name; see sharing.h.
+  Bucket<VersionRecord> shared() { return {jetstream_, "shared"}; }
   Bucket<TemplateRecord> names(const Tenant& tenant) {
     return {jetstream_, "templates_" + tenant.str()};
   }
@@ -64,6 +66,8 @@ class TemplateCatalog {
   Task<std::optional<std::string>> VersionOfBuild(const Tenant& tenant,
                                                   const TemplateReference& reference,
                                                   const TemplateRecord& record);
+  Task<std::optional<VersionRecord>> FindShared(const Tenant& tenant,
+                                                const TemplateReference& reference);
   Task<bool> MeansBuiltIn(const Tenant& tenant, const TemplateReference& reference);
   Task<std::string> WhatThereIs(const Tenant& tenant, const TemplateName& name);
 
@@ -71,6 +75,7 @@ class TemplateCatalog {
   const Config& config_;
 };
 
+Template SharedTemplate(const VersionRecord& record);
 std::string VersionOf(const TemplateDefinition& definition);
 std::string VersionKey(const TemplateName& name, std::string_view version);
 std::string PinnedName(const TemplateDefinition& definition);

@@ -55,6 +55,9 @@ Task<> CollectTemplates(Store& store, SnapshotCatalog& snapshots,
   // A worker stores a blob before any record names it, and renews it hourly.
   const auto is_settled = [&](const BlobStore::Entry& blob) { return now - blob.stored_at > 24h; };
   Names shared;
+  for (const auto& record : co_await TemplateCatalog(store).shared().After(0)) {
+    for (const std::string& layer : record->definition().layers()) shared.insert(ImageBlob(layer));
+  }
   for (const Tenant& tenant : tenants) {
     Names needed;
     co_await CollectVersions(store, snapshots, tenant, grace, now, needed);

@@ -5,15 +5,13 @@
 
 namespace bulkhead {
 
-Task<> RequireStorageRoom(Store& store, const Config& config, const Tenant& tenant,
-                          uint64_t arriving) {
+Task<> RequireStorageRoom(Store& store, const Tenant& tenant, uint64_t arriving) {
   store.reserve.RequireForBlobs();
-  co_await RequireStorageQuota(store, config, tenant, arriving);
+  co_await RequireStorageQuota(store, tenant, arriving);
 }
 
-Task<> RequireStorageQuota(Store& store, const Config& config, const Tenant& tenant,
-                           uint64_t arriving) {
-  const uint32_t limit_mib = QuotaOf(config, tenant).max_stored_mib();
+Task<> RequireStorageQuota(Store& store, const Tenant& tenant, uint64_t arriving) {
+  const uint32_t limit_mib = store.quotas.Of(tenant).max_stored_mib();
   if (limit_mib == 0) co_return;
   std::optional<uint64_t> stored = co_await store.usage.Of(tenant);
   if (!stored) stored = co_await CountStoredBytes(store, tenant);

@@ -18,7 +18,8 @@ Task<uint64_t> SumOfBlobs(Store& store, Tenant tenant) {
   std::set<std::string> layers;
   for (const auto& version : co_await TemplateCatalog(store).versions(tenant).After(0)) {
     for (const std::string& id : version->definition().layers()) {
-      if (!IsBuiltInLayer(id)) layers.insert(ImageBlob(id));
+      if (!IsBuiltInLayer(id) && version->definition().tenant() == tenant.str())
+        layers.insert(ImageBlob(id));
     }
   }
   std::vector<std::string> folders = FoldersOf(store, tenant);

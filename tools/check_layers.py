@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 FOUNDATION = {"base", "model", "schemas"}
-LIBRARIES = {"snapshots", "store", "templates", "volumes", "warmpool"}
+LIBRARIES = {"snapshots", "store", "templates", "tracing", "volumes", "warmpool"}
 ROLES = {"api", "dispatcher", "gateway", "guest", "worker"}
 OUTSIDE = {"bench", "tests"}
 
@@ -15,6 +15,7 @@ ALLOWED: dict[str, set[str]] = {
     "schemas": set(),
     "base": set(),
     "model": FOUNDATION,
+    "tracing": FOUNDATION,
     "store": FOUNDATION,
     "snapshots": FOUNDATION | {"store"},
     "templates": FOUNDATION | {"store", "snapshots"},

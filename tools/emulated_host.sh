@@ -72,7 +72,7 @@ mkfifo input
 # QEMU finds a translation by its virtual address, so with norandmaps a program is translated once.
 # With two CPUs, QEMU 7.2's AMD-V now and then crashes a guest, or spins for ever.
 qemu-system-x86_64 -nodefaults -no-user-config -no-reboot -display none \
-  -machine q35 -accel tcg -cpu EPYC -smp "${BULKHEAD_TEST_HOST_CPUS:-1}" -m 6G \
+  -machine q35 -accel tcg -cpu EPYC -smp "${BULKHEAD_TEST_HOST_CPUS:-1}" -m 10G \
   -kernel ../kernel/vmlinuz -initrd initramfs.cpio \
   -append 'console=ttyS0 quiet panic=-1 mitigations=off init_on_alloc=0 tsc=reliable norandmaps' \
   -serial file:console \

@@ -21,7 +21,7 @@ packages_for() {
     ;;
   test)
     echo libgtest-dev libgmock-dev librapidcheck-dev "libclang-rt-$clang-dev" curl git \
-      python3-grpcio python3-venv busybox-static docker-registry skopeo python3-yaml iproute2
+      python3-grpcio python3-venv busybox-static docker-registry skopeo python3-yaml iproute2 squid
     # Another vendor's Node conflicts with the distribution's npm.
     command -v npm >/dev/null || echo nodejs npm
     ;;
@@ -61,7 +61,7 @@ install_packages() {
   as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -q --no-install-recommends \
     -o Acquire::Retries=3 -o DPkg::Lock::Timeout=300 "${missing[@]}" >&2
   # Bulkhead starts its own servers, so those that were installed just now need not run as services.
-  for server in redis-server docker-registry; do
+  for server in redis-server docker-registry squid; do
     if [[ -d /run/systemd/system && " ${missing[*]} " == *" $server "* ]]; then
       as_root systemctl disable --now "$server" >&2 || true
     fi

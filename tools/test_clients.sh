@@ -12,7 +12,7 @@
 set -euo pipefail
 
 readonly python_pins=(e2b==2.68.0 e2b-code-interpreter==2.11.15 mcp==2.4.1 nats-py==2.17.0
-  openapi-spec-validator==0.9.0)
+  openapi-spec-validator==0.9.0 opentelemetry-proto==1.46.2 opentelemetry-sdk==1.46.2)
 readonly framework_pins=('harbor[e2b]==0.26.0' inspect-sandboxes==0.6.1 inspect-ai==0.3.299
   smolagents==1.26.0 e2b==2.68.0 e2b-code-interpreter==2.11.15
   daytona==0.242.0) # With a later one, none of inspect-sandboxes' providers loads.

@@ -132,7 +132,7 @@ Task<> RequireMountable(Store& store, const Tenant& tenant, const VolumeMounts& 
                 error.what());
   }
   if (!std::ranges::all_of(mounts, &VolumeMount::read_only))
-    co_await RequireStorageQuota(store, store.config, tenant);
+    co_await RequireStorageQuota(store, tenant);
 }
 
 }  // namespace bulkhead

@@ -50,7 +50,7 @@ class Fleet {
  private:
   Store& store_;
   Registry registry_{store_.config.redis()};
-  Placement placement_{store_.config, registry_, store_.nats};
+  Placement placement_{store_.config, store_.quotas, registry_, store_.nats};
   WorkerLinks links_{store_.leases};
 };
 

@@ -55,7 +55,7 @@ Task<> Placement::RequirePossible(Resources size) {
 }
 
 Task<Placement::Place> Placement::Acquire(MachineRequest request, Observer observer) {
-  if (request.counts_in_quota) RequireWithinQuota(QuotaOf(config_, request.tenant), request.size);
+  if (request.counts_in_quota) RequireWithinQuota(quotas_.Of(request.tenant), request.size);
   const std::shared_ptr<Waiting> waiting(
       new Waiting{std::move(request), std::move(observer), ++tickets_});
   Line& line = lines_[LineOf(waiting->request)];
@@ -154,9 +154,10 @@ std::vector<Placement::Turn> Placement::NextTurns(const Refusals& refusals) cons
 
 Task<> Placement::Try(Turn turn, Refusals& refusals) {
   const MachineRequest& request = turn.waiting->request;
-  const ClaimTerms terms{QuotaOf(config_, request.tenant), DefaultSize(config_.worker()),
+  const ClaimTerms terms{quotas_.Of(request.tenant), DefaultSize(config_.worker()),
                          running_.size() > 1 && turn.ahead > 0 ? 1U : 0U};
-  std::variant<Claim, NoClaim> outcome = co_await registry_.TryClaim(request, terms);
+  std::variant<Claim, NoClaim> outcome = NoClaim::kQuotaUsedUp;
+  if (quotas_.IsActive(request.tenant)) outcome = co_await registry_.TryClaim(request, terms);
   if (auto* const claim = std::get_if<Claim>(&outcome)) {
     served_at_[request.tenant] = Now();
     turn.waiting->granted.Resolve(
@@ -215,8 +216,7 @@ Task<> Placement::Explain(const Refusals& refusals) {
 
 void Placement::RequireHope(Line& line) const {
   const MachineRequest& request = line.request();
-  if (line.obstacle == NoClaim::kLargerThanQuota)
-    FailAsLargerThanQuota(QuotaOf(config_, request.tenant));
+  if (line.obstacle == NoClaim::kLargerThanQuota) FailAsLargerThanQuota(quotas_.Of(request.tenant));
   if (line.obstacle == NoClaim::kNoCompatibleWorker) {
     if (Now() - line.hopeful_at < kRollCall) return;
     if (request.vmm == kMicroVm) {

@@ -31,8 +31,8 @@ class Placement {
   // Told what a request waits for, whenever that changes.
   using Observer = std::function<void(NoClaim)>;
 
-  Placement(const Config& config, Registry& registry, Nats& nats)
-      : config_(config), registry_(registry), nats_(nats) {}
+  Placement(const Config& config, const Quotas& quotas, Registry& registry, Nats& nats)
+      : config_(config), quotas_(quotas), registry_(registry), nats_(nats) {}
 
   // Hands out places until it is cancelled.
   Task<> Run();
@@ -45,6 +45,11 @@ class Placement {
   Task<Place> Acquire(MachineRequest request, Observer observer = {});
 
   void AddTenant(const Tenant& tenant) { running_.try_emplace(tenant); }
+  // It stays for as long as it has a Share.
+  void RemoveTenant(const Tenant& tenant) {
+    if (running_[tenant] == 0) running_.erase(tenant);
+    served_at_.erase(tenant);
+  }
   // For a job that was running already when it came to this dispatcher.
   Share Count(const Tenant& tenant) { return Share(&++running_[tenant]); }
 
@@ -91,6 +96,7 @@ class Placement {
   [[noreturn]] void FailAsTooLarge(const Resources& size) const;
 
   const Config& config_;
+  const Quotas& quotas_;
   Registry& registry_;
   Nats& nats_;
   std::map<LineKey, Line> lines_;

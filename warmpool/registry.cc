@@ -85,8 +85,7 @@ Task<> Registry::Withdraw(const WorkerId& worker) {
 Task<std::variant<Claim, NoClaim>> Registry::TryClaim(const MachineRequest& request,
                                                       const ClaimTerms& terms) {
   Claim claim{.id = RandomHex(8)};
-  const Config::Quota& quota =
-      request.counts_in_quota ? terms.quota : Config::Quota::default_instance();
+  const Quota& quota = request.counts_in_quota ? terms.quota : Quota::default_instance();
   const uint32_t vms = request.on.empty() ? 1 : 0;
   const Json numbers = {expiry_ / 1ms,
                         request.is_job ? 1 : 0,

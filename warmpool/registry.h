@@ -33,7 +33,7 @@ struct Offer {
 };
 
 struct ClaimTerms {
-  Config::Quota quota;
+  Quota quota;
   Resources default_size;  // As far as the claimant knows.
   uint32_t spare = 0;      // Places that a job must leave to others.
 };

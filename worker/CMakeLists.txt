@@ -1,6 +1,6 @@
 set(qemu backends/qemu)
 add_subdirectory(${qemu})
-bulkhead_library(worker LINK bulkhead_volumes bulkhead_warmpool PkgConfig::fuse3
+bulkhead_library(worker LINK bulkhead_tracing bulkhead_volumes bulkhead_warmpool PkgConfig::fuse3
                  EXCEPT ${qemu}/imprint/ ${qemu}/preload/)
 
 set(qemu ${CMAKE_CURRENT_BINARY_DIR}/${qemu})

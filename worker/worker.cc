@@ -10,6 +10,7 @@
 #include "warmpool/sizing.h"
 #include "worker/lease_session.h"
 #include "worker/link_listener.h"
+#include "worker/usage_reporter.h"
 
 namespace bulkhead {
 namespace {
@@ -55,7 +56,9 @@ class Worker {
                                 templates, machines, pools,    admission,
                                 lease_,    changed};
     co_await store_.Open();
-    co_await All(pools.Tend(), admission.KeepMeasuring(), RunSessions(context));
+    UsageReporter usage(store_, admission.meter());
+    co_await All(pools.Tend(), admission.KeepMeasuring(), usage.KeepReporting(),
+                 RunSessions(context, usage));
   }
 
   Task<> DrainAfter(Task<> stop) {
@@ -78,7 +81,7 @@ class Worker {
   }
 
  private:
-  Task<> RunSessions(const WorkerContext& context) {
+  Task<> RunSessions(const WorkerContext& context, UsageReporter& usage) {
     const Fd listener = Listen(config_.worker().listen());
     while (!stopping_.is_set()) {
       id_.set_instance(RandomHex(8));
@@ -90,6 +93,7 @@ class Worker {
       const auto wind_down = [&]() -> Task<> {
         co_await stopping_.Wait();
         co_await Race(session.Drain(), LosePatienceWithNats());
+        co_await Within(2s, usage.Report());
       };
       const bool superseded = co_await Race(lease_.Keep(), ReportLapses(context.changed),
                                             session.Run(Duplicate(listener)), wind_down()) == 0;

@@ -20,11 +20,10 @@ JobRecord Ended(JobRecord queued, Result::Outcome outcome, std::string why) {
 
 }  // namespace
 
-Task<> BatchClient::RequireRoom(const Tenant& tenant) {
-  return RequireStorageRoom(store_, store_.config, tenant);
-}
+Task<> BatchClient::RequireRoom(const Tenant& tenant) { return RequireStorageRoom(store_, tenant); }
 
-Task<Batch> BatchClient::Submit(const Tenant& tenant, BatchDraft& draft) {
+Task<Batch> BatchClient::Submit(const Caller& caller, BatchDraft& draft) {
+  const Tenant& tenant = caller.tenant;
   const BatchSpec& head = draft.head();
   if (draft.size() == 0) Fail(Code::kInvalidArgument, R"(a batch needs "jobs")");
   CheckDefaults(head.defaults());
@@ -36,7 +35,7 @@ Task<Batch> BatchClient::Submit(const Tenant& tenant, BatchDraft& draft) {
   std::optional<StoredBatch> stored =
       co_await Retry([&] { return records.Get(key.id.str()); }, kRestartOfNats);
   if (!stored) {
-    BatchRecord record = co_await WriteBatch(store_, fleet_.placement(), key, draft);
+    BatchRecord record = co_await WriteBatch(store_, fleet_.placement(), caller, key.id, draft);
     record.set_digest(digest);
     const auto submit = [&] { return store_.batches.Submit(tenant, record); };
     if (const auto error = co_await Failure(StoreResult(Retry(submit, kRestartOfNats), stored))) {

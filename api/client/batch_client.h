@@ -2,6 +2,7 @@
 #pragma once
 
 #include "api/client/batch_draft.h"
+#include "api/client/callers.h"
 #include "store/store.h"
 #include "warmpool/fleet.h"
 
@@ -14,7 +15,7 @@ class BatchClient {
   // Before a draft is read. kExhausted if there is no room to store one.
   Task<> RequireRoom(const Tenant& tenant);
   // Ends once the batch is durable.
-  Task<Batch> Submit(const Tenant& tenant, BatchDraft& draft);
+  Task<Batch> Submit(const Caller& caller, BatchDraft& draft);
   // As soon as it has finished, or else after `wait`.
   Task<Batch> Await(const BatchKey& key, Duration wait);
   Task<> Cancel(const BatchKey& key);

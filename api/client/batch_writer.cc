@@ -23,8 +23,8 @@ bool IsTheJobsFault(const Error& error) {
 
 class BatchWriter {
  public:
-  BatchWriter(Store& store, Placement& placement, BatchKey key)
-      : store_(store), placement_(placement), key_(std::move(key)) {}
+  BatchWriter(Store& store, Placement& placement, const Caller& caller, const BatchId& id)
+      : store_(store), placement_(placement), caller_(caller), key_{caller.tenant, id} {}
 
   Task<BatchRecord> Write(BatchDraft& draft) {
     Begin(draft.head(), draft.size());
@@ -50,6 +50,7 @@ class BatchWriter {
     batch.set_id(key_.id.str());
     batch.set_state(Job::QUEUED);
     batch.set_total(total);
+    batch.set_created_by(caller_.key_id);
     *batch.mutable_labels() = head.defaults().labels();
     *batch.mutable_submitted_at() = ToTimestamp(submitted_at_);
     if (head.has_webhook()) *record_.mutable_webhook() = head.webhook();
@@ -91,7 +92,11 @@ class BatchWriter {
     const std::optional<JobId> chosen = ChosenId(checked.spec);
     const JobKey key{key_.tenant, chosen.value_or(BatchPlace{key_.id, index}.job_id())};
     if (chosen) NoteChosenId(index, key.id, checked.digest);
-    QueuedJob queued = NewQueuedJob({key, submitted_at_}, checked);
+    QueuedJob queued = NewQueuedJob({.key = key,
+                                     .at = submitted_at_,
+                                     .key_id = caller_.key_id,
+                                     .traceparent = caller_.traceparent},
+                                    checked);
     JobRecord& record = *queued.mutable_record();
     record.set_submission(record_.submission());
     record.mutable_job()->set_batch_id(key_.id.str());
@@ -167,6 +172,7 @@ class BatchWriter {
 
   Store& store_;
   Placement& placement_;
+  const Caller& caller_;
   const BatchKey key_;
   const WallTime submitted_at_ = WallNow();
   TemplateCatalog catalog_{store_};
@@ -193,9 +199,9 @@ class BatchWriter {
 
 }  // namespace
 
-Task<BatchRecord> WriteBatch(Store& store, Placement& placement, const BatchKey& key,
-                             BatchDraft& draft) {
-  BatchWriter writer(store, placement, key);
+Task<BatchRecord> WriteBatch(Store& store, Placement& placement, const Caller& caller,
+                             const BatchId& id, BatchDraft& draft) {
+  BatchWriter writer(store, placement, caller, id);
   co_return co_await writer.Write(draft);
 }
 

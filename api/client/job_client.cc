@@ -15,14 +15,17 @@ constexpr Duration kOutagePatience = 5s;
 
 }  // namespace
 
-Task<StoredJob> JobClient::Submit(const Tenant& tenant, JobSpec spec) {
+Task<StoredJob> JobClient::Submit(const Caller& caller, JobSpec spec) {
+  const Tenant& tenant = caller.tenant;
   static Counter submitted("bulkhead_rest_submissions_total", "Jobs accepted over HTTP.");
   CheckedSpec checked = co_await store_.jobs.Check(tenant, std::move(spec));
   co_await Retry([&] { return templates_.Pin(tenant, checked); }, kOutagePatience);
   const std::optional<JobId> chosen = ChosenId(checked.spec);
   Jobs::Submission submission{.key = {tenant, chosen ? *chosen : JobId(RandomHex(12))},
                               .at = WallNow(),
-                              .may_exist = chosen.has_value()};
+                              .may_exist = chosen.has_value(),
+                              .key_id = caller.key_id,
+                              .traceparent = caller.traceparent};
   // A repeated request gets its job, whatever has become of the fleet or its volumes.
   auto obstacle = co_await Failure(fleet_.placement().RequirePossible(checked.size));
   if (!obstacle)

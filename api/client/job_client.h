@@ -1,6 +1,7 @@
 // What a caller can do with jobs, in no protocol's terms.
 #pragma once
 
+#include "api/client/callers.h"
 #include "api/client/job_watch.h"
 #include "base/http/memory_budget.h"
 #include "store/store.h"
@@ -26,7 +27,7 @@ class JobClient {
   JobClient(Store& store, Fleet& fleet) : store_(store), fleet_(fleet) {}
 
   // Ends once the job is durable.
-  Task<StoredJob> Submit(const Tenant& tenant, JobSpec spec);
+  Task<StoredJob> Submit(const Caller& caller, JobSpec spec);
   // With some `patience`, a job that was published on NATS a moment ago is found too.
   Task<StoredJob> Get(const JobKey& key, Duration patience);
   // As it can be submitted again. `memory` grows to hold it.

@@ -20,7 +20,8 @@ class Revocations::Watch {
   Task<> Run(Task<> work) {
     // Checked first, because a race would let the work begin.
     if (revoked_.is_set() || co_await Race(std::move(work), revoked_.Wait()) == 1)
-      Fail(Code::kUnauthenticated, "the API key or token was revoked during the request");
+      Fail(Code::kUnauthenticated,
+           "the API key or token was revoked, expired or suspended during the request");
   }
 
  private:
@@ -48,8 +49,10 @@ Revocations::Revocations(Callers& callers, ApiKeys& keys, Sandboxes& sandboxes, 
       recheck_(recheck),
       notices_(keys.WatchRevocations([this](const ApiKey& key) {
         for (const auto& [credential, watch] : watches_) {
-          const bool may_be_its = credential.key_id == key.id() || credential.key_id.empty();
-          if (credential.tenant.str() == key.tenant() && may_be_its) watch.lock()->CheckNow();
+          const bool may_be_its = credential.key_id.empty()
+                                      ? credential.tenant.str() == key.tenant()
+                                      : credential.key_id == key.id();
+          if (may_be_its) watch.lock()->CheckNow();
         }
       })) {}
 

@@ -9,8 +9,8 @@ namespace bulkhead {
 
 class Revocations {
  public:
-  // A revoked key is noticed at once, unless NATS loses the notice. That case, and a token that
-  // was rotated, take up to `recheck`.
+  // A revoked key is noticed at once, unless NATS loses the notice. That case, an expiry, a
+  // suspension and a token that was rotated take up to `recheck`.
   Revocations(Callers& callers, ApiKeys& keys, Sandboxes& sandboxes, Duration recheck = 5s);
 
   // The reply, which is cancelled with kUnauthenticated when the caller's key is revoked. So is its

@@ -16,7 +16,10 @@ Task<Sandbox> SandboxClient::Get(const SandboxKey& key) {
 }
 
 Task<SandboxList> SandboxClient::List(const Tenant& tenant, const SandboxQuery& query) {
-  return indexes_.try_emplace(tenant, store_.sandboxes.records(tenant)).first->second.List(query);
+  std::shared_ptr<SandboxIndex> index = indexes_[tenant];
+  if (!index)
+    index = indexes_[tenant] = std::make_shared<SandboxIndex>(store_.sandboxes.records(tenant));
+  co_return co_await index->List(query);
 }
 
 Task<Sandbox> SandboxClient::Update(const SandboxKey& key, SandboxUpdate update) {
@@ -68,7 +71,7 @@ Task<> SandboxClient::CheckResizing(const SandboxKey& key, const SandboxUpdate& 
         R"(other vCPUs or memory take a reboot, which keeps the sandbox's files but ends its processes; add "reboot": true, or --reboot)");
   }
   const Resources size = SizeOf(update).Or(present);
-  RequireWithinQuota(QuotaOf(config_, key.tenant), size);
+  RequireWithinQuota(store_.quotas.Of(key.tenant), size);
   co_await fleet_.placement().RequirePossible(size);
 }
 
@@ -154,7 +157,7 @@ Task<Snapshot> SandboxClient::TakeSnapshot(const SandboxKey& key, const std::str
                                            bool disk_only) {
   if (name.size() > 200)
     Fail(Code::kInvalidArgument, "a snapshot's name is at most 200 bytes long");
-  co_await RequireStorageRoom(store_, config_, key.tenant);
+  co_await RequireStorageRoom(store_, key.tenant);
   WorkerRequest request = RequestAbout(key);
   request.mutable_snapshot()->set_kind(Snapshot::MANUAL);
   request.mutable_snapshot()->set_name(name);

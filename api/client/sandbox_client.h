@@ -5,6 +5,7 @@
 // The sandboxes that it returns hold the seeds of their tokens; see sandbox_tokens.h.
 #pragma once
 
+#include "api/client/callers.h"
 #include "api/client/sandbox_directory.h"
 #include "api/client/sandbox_index.h"
 #include "schemas/guest.pb.h"
@@ -18,9 +19,10 @@ class SandboxClient {
                 SnapshotCatalog& catalog, Fleet& fleet)
       : config_(config), store_(store), directory_(directory), catalog_(catalog), fleet_(fleet) {}
 
-  Task<Sandbox> Create(const Tenant& tenant, const SandboxSpec& spec, Patience patience = {});
+  Task<Sandbox> Create(const Caller& caller, const SandboxSpec& spec, Patience patience = {});
   // All of them, or none.
-  Task<SandboxList> Fork(const SandboxKey& key, const ForkRequest& request, Patience patience = {});
+  Task<SandboxList> Fork(const Caller& caller, const SandboxKey& key, const ForkRequest& request,
+                         Patience patience = {});
   Task<Sandbox> Get(const SandboxKey& key);
   Task<SandboxList> List(const Tenant& tenant, const SandboxQuery& query);
   Task<Sandbox> Update(const SandboxKey& key, SandboxUpdate update);
@@ -74,7 +76,9 @@ class SandboxClient {
   SandboxDirectory& directory_;
   SnapshotCatalog& catalog_;
   Fleet& fleet_;
-  std::map<Tenant, SandboxIndex> indexes_;
+  std::map<Tenant, std::shared_ptr<SandboxIndex>> indexes_;
+  const std::shared_ptr<Tenants::Listener> deletions_ =
+      store_.tenants.OnDeletion([this](const Tenant& tenant) { indexes_.erase(tenant); });
 };
 
 }  // namespace bulkhead

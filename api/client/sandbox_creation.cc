@@ -21,14 +21,16 @@ SandboxRecord RecordForFork(const Sandbox& parent) {
 
 }  // namespace
 
-Task<Sandbox> SandboxClient::Create(const Tenant& tenant, const SandboxSpec& spec,
+Task<Sandbox> SandboxClient::Create(const Caller& caller, const SandboxSpec& spec,
                                     Patience patience) {
+  const Tenant& tenant = caller.tenant;
   CheckVariables(spec.env());
   const bool repeatable = !spec.idempotency_key().empty();
   const SandboxKey key{tenant, repeatable
                                    ? co_await directory_.IdFor(tenant, spec.idempotency_key())
                                    : SandboxDirectory::RandomId()};
   Draft draft{.record = NewSandboxRecord(key, spec, config_, WallNow()), .ttl_ms = spec.ttl_ms()};
+  draft.record.mutable_sandbox()->set_created_by(caller.key_id);
   // A repeated request gets its sandbox even at the quota, or once its template has gone.
   if (repeatable) {
     if (const auto existing = co_await store_.sandboxes.Find(key))
@@ -39,7 +41,7 @@ Task<Sandbox> SandboxClient::Create(const Tenant& tenant, const SandboxSpec& spe
          R"("rebootAfterExpiry" needs "pauseOnExpiry", or the sandbox is deleted when it expires)");
   }
   co_await TakeOrigin(tenant, spec, draft);
-  co_await RequireStorageRoom(store_, config_, tenant);
+  co_await RequireStorageRoom(store_, tenant);
   if (!draft.source) co_await RequireMountable(store_, tenant, draft.record.sandbox().volumes());
   co_return co_await Establish(key, std::move(draft), patience);
 }
@@ -127,13 +129,13 @@ Task<Sandbox> SandboxClient::Establish(const SandboxKey& key, Draft draft, Patie
   co_return *sandbox;
 }
 
-Task<SandboxList> SandboxClient::Fork(const SandboxKey& key, const ForkRequest& request,
-                                      Patience patience) {
+Task<SandboxList> SandboxClient::Fork(const Caller& caller, const SandboxKey& key,
+                                      const ForkRequest& request, Patience patience) {
   constexpr uint32_t kMostForks = 64;
   const uint32_t count = request.has_count() ? request.count() : 1;
   if (count == 0 || count > kMostForks)
     Fail(Code::kInvalidArgument, R"("count" must be from 1 to {})", kMostForks);
-  co_await RequireStorageRoom(store_, config_, key.tenant);
+  co_await RequireStorageRoom(store_, key.tenant);
   WorkerRequest save = RequestAbout(key);
   save.mutable_snapshot()->set_kind(Snapshot::FORK);
   const auto as_it_is = [](const StoredSandbox& paused) -> Task<WorkerAnswer> {
@@ -142,6 +144,7 @@ Task<SandboxList> SandboxClient::Fork(const SandboxKey& key, const ForkRequest& 
   const Sandbox parent = (co_await Route(key, ToItsWorker(key, save), as_it_is)).reply.sandbox();
 
   Draft model{.record = RecordForFork(parent)};
+  model.record.mutable_sandbox()->set_created_by(caller.key_id);
   if (!parent.snapshot_id().empty()) model.source = co_await catalog_.GetHead(key.tenant, parent);
   // A fork escapes no tripwire.
   *model.record.mutable_egress() = (co_await store_.sandboxes.Get(key))->egress();

@@ -60,6 +60,12 @@ Task<std::optional<Tenant>> SandboxDirectory::FindTenant(const SandboxId& id) {
   co_return Tenant(entry->value.seeds().begin()->first);
 }
 
+Task<> SandboxDirectory::EraseAllOf(const Tenant& tenant) {
+  return entries_.EraseIf([tenant](std::string_view, const DirectoryEntry& entry) {
+    return entry.seeds().size() == 1 && entry.seeds().contains(tenant.str());
+  });
+}
+
 Task<> SandboxDirectory::KeepComplete() {
   for (;;) {
     const auto error = co_await Failure(Compare());

@@ -28,6 +28,8 @@ class SandboxDirectory {
   // In one read. Nothing for an id that two tenants have had, since either might be meant.
   Task<std::optional<Tenant>> FindTenant(const SandboxId& id);
 
+  Task<> EraseAllOf(const Tenant& tenant);
+
   Bucket<DirectoryEntry>& entries() { return entries_; }
 
  private:

@@ -11,6 +11,7 @@ constexpr size_t kTokenDigits = 40;
 }  // namespace
 
 std::string DeriveToken(const std::string& seed, const Caller& holder) {
+  if (holder.role == Role::kViewer) return "";
   if (seed.empty() || holder.key_id.empty()) return seed;
   return Format("{}.{}.{}", holder.tenant.str(), holder.key_id,
                 Sha256Hex(holder.key_digest + seed).substr(0, kTokenDigits));

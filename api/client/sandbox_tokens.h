@@ -15,7 +15,7 @@ enum class TokenKind {
   kTraffic,  // Opens the ports and the interpreter's contexts there, but runs nothing.
 };
 
-// Empty if the seed is.
+// Empty if the seed is, and for a viewer, since every token can act.
 std::string DeriveToken(const std::string& seed, const Caller& holder);
 std::string TokenOf(const Sandbox& stored, TokenKind kind, const Caller& holder);
 // With the caller's tokens in place of the seeds.

@@ -6,6 +6,7 @@
 #include "api/client/revocations.h"
 #include "api/client/sandbox_client.h"
 #include "api/client/template_client.h"
+#include "api/client/tenant_client.h"
 #include "api/client/volume_client.h"
 
 namespace bulkhead {
@@ -23,7 +24,7 @@ struct System {
   const Config& config;
   Store store;
   Fleet fleet{store};
-  Callers callers{config, store.keys};
+  Callers callers{store};
   Revocations revocations{callers, store.keys, store.sandboxes};
   JobClient jobs{store, fleet};
   BatchClient batches{store, fleet};
@@ -32,6 +33,7 @@ struct System {
   SandboxClient sandboxes{config, store, directory, snapshots, fleet};
   TemplateClient templates{config, store};
   VolumeClient volumes{store, sandboxes};
+  TenantClient tenants{store, sandboxes, directory, fleet};
   bool serving = false;
 };
 

@@ -32,7 +32,7 @@ Task<TemplateBuild> TemplateClient::Start(const BuildKey& key, Recipe recipe) {
     if (!id.empty() && !co_await HasUpload(key.tenant, UploadId(id)))
       Fail(Code::kInvalidArgument, "there is no upload {}; PUT it first", id);
   }
-  co_await RequireStorageRoom(store_, config_, key.tenant);
+  co_await RequireStorageRoom(store_, key.tenant);
   co_return co_await builds_.Start(key, std::move(recipe));
 }
 
@@ -45,7 +45,7 @@ Task<TemplateBuild> TemplateClient::AwaitBuild(const BuildKey& key, Duration wai
 
 Task<> TemplateClient::Upload(const Tenant& tenant, const UploadId& id, Naming naming,
                               const Source& source) {
-  co_await RequireStorageRoom(store_, config_, tenant);
+  co_await RequireStorageRoom(store_, tenant);
   const uint32_t limit_mib = config_.templates().max_upload_mib();
   ScratchFile file(config_.storage().data_dir());
   const auto hash = std::make_shared<Sha256>();

@@ -13,7 +13,7 @@ VolumeKey VolumeClient::KeyFor(const Tenant& tenant, std::string_view name) {
 }
 
 Task<StoredVolume> VolumeClient::Create(const VolumeKey& key) {
-  co_await RequireStorageRoom(store_, store_.config, key.tenant);
+  co_await RequireStorageRoom(store_, key.tenant);
   co_return co_await catalog_.Create(key);
 }
 

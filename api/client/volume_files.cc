@@ -113,7 +113,7 @@ Task<VolumeFile> VolumeFiles::Upload(std::string path, FileAttributeChange attri
       if (memory_.bytes() < std::min(2 * (size + part.size()), kStagingMemory))
         co_await memory_.Grow(std::min(4 * (size + part.size()), kStagingMemory));
       if (size / 8_MiB != (size + part.size()) / 8_MiB)
-        co_await RequireStorageRoom(store_, store_.config, key_.tenant, size);
+        co_await RequireStorageRoom(store_, key_.tenant, size);
       co_await stager.Write(size, part);
     }
     contents = co_await stager.End(size);
@@ -223,7 +223,7 @@ Task<VolumeFile> VolumeFiles::Remove(std::string path, bool recursive) {
 Task<> VolumeFiles::Commit(std::string_view verb, std::string path, VolumeCatalog::Change change) {
   if (version_ != 0)
     Fail(Code::kInvalidArgument, "only the latest version can be changed; leave out `version`");
-  if (change.stage) co_await RequireStorageRoom(store_, store_.config, key_.tenant);
+  if (change.stage) co_await RequireStorageRoom(store_, key_.tenant);
   change.cause = ToValidUtf8(Format("{} /{}", verb, path.substr(0, 200)));
   co_await catalog_.Commit(key_, std::move(change));
 }

@@ -36,6 +36,7 @@ Task<HttpResponse> CreateBuild(Call& call) {
   const TemplateBuild build = co_await call.system.templates.builds().Create(
       call.caller.tenant, NativeTemplate(wanted.name().empty() ? wanted.alias() : wanted.name()),
       NativeTags(wanted.tags()), sizes);
+  call.made = {build.name(), build.id()};
   TemplateSummary summary;
   summary.set_template_id(build.name());
   summary.set_build_id(build.id());
@@ -77,7 +78,7 @@ Task<HttpResponse> TakeUpload(System& system, HttpRequest& request) {
 Task<uint32_t> UsualDisk(Call& call) {
   const Resources size{.disk_mib = call.system.config.e2b().disk_mib()};
   try {
-    RequireWithinQuota(QuotaOf(call.system.config, call.caller.tenant), size);
+    RequireWithinQuota(call.system.store.quotas.Of(call.caller.tenant), size);
     co_await call.system.fleet.placement().RequirePossible(size);
   } catch (const Error&) {
     co_return 0;

@@ -1,5 +1,6 @@
 #include "api/e2b/routes.h"
 
+#include "api/access/gate.h"
 #include "base/json/writer.h"
 #include "base/log.h"
 #include "store/records/api_keys.h"
@@ -32,21 +33,21 @@ void FailUnsupported(std::string_view what) {
 
 void Routes::Add(const std::string& method, const std::string& pattern, Handler handler) {
   AddKeyless(method, pattern,
-             [this, handler = std::move(handler)](HttpRequest& request) -> Task<HttpResponse> {
+             [this, rule = RuleFor(Format("{} {}", method, pattern)),
+              handler = std::move(handler)](HttpRequest& request) -> Task<HttpResponse> {
                const std::string key =
                    FromE2bKey(request.head.headers.Get("X-API-Key").value_or(BearerKey(request)));
                if (key.empty())
                  Fail(Code::kUnauthenticated, "send an API key, as the header X-API-Key");
-               Call call{system_, request, co_await system_.Authenticate(key)};
-               request.ChargeTo(call.caller.tenant.str());
-               co_return co_await system_.revocations.Guard(call.caller, handler(call));
+               Call call{system_, request, co_await Identify(system_, request, key)};
+               co_return co_await ServeCall(rule, call, handler);
              });
 }
 
 void Routes::AddKeyless(const std::string& method, const std::string& pattern,
                         HttpHandler handler) {
   router_.Add(method, pattern,
-              [this, route = Format("{} {}", method, pattern),
+              [this, route = std::string(RuleFor(Format("{} {}", method, pattern)).action),
                handler = std::move(handler)](HttpRequest& request) -> Task<HttpResponse> {
                 HttpResponse response = co_await Answer(handler(request));
                 requests_.Add({{"route", route}, {"status", std::to_string(response.head.status)}});

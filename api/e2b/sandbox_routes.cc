@@ -84,7 +84,8 @@ Task<HttpResponse> Create(Call& call, const Routes& routes) {
   } else {
     spec.set_template_(NativeTemplate(wanted.template_id()));
   }
-  const Sandbox sandbox = co_await call.system.sandboxes.Create(call.caller.tenant, spec);
+  const Sandbox sandbox = co_await call.system.sandboxes.Create(call.caller, spec);
+  call.made = {sandbox.id()};
   const SandboxKey key{call.caller.tenant, SandboxId(sandbox.id())};
   co_await Failure(ReadUsage(call.system.sandboxes, key));  // So that metrics begin now.
   // A short life begins only now, or it could be over before the sandbox is ready.

@@ -67,6 +67,7 @@ Task<HttpResponse> CreateSecret(Call& call) {
   info.set_unbound(true);
   if (info.name().starts_with(kSecretIdPrefix))
     Fail(Code::kInvalidArgument, "a secret's name cannot begin with {}", kSecretIdPrefix);
+  call.made = {info.name()};
   co_return co_await StoreNext(call, 201, info, wanted);
 }
 

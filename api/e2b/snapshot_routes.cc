@@ -27,8 +27,10 @@ Task<std::vector<Snapshot>> TakenByHand(Call& call, std::optional<SandboxId> of 
 Task<HttpResponse> TakeSnapshot(Call& call) {
   const auto wanted = co_await call.OptionalBody<NewSnapshot>();
   const bool disk_only = wanted.has_memory() && !wanted.memory();
-  co_return co_await Reply(201, NameOf(co_await call.system.sandboxes.TakeSnapshot(
-                                    call.SandboxInPath(), wanted.name(), disk_only)));
+  const Snapshot snapshot =
+      co_await call.system.sandboxes.TakeSnapshot(call.SandboxInPath(), wanted.name(), disk_only);
+  call.made = {snapshot.id()};
+  co_return co_await Reply(201, NameOf(snapshot));
 }
 
 Task<HttpResponse> ListSnapshots(Call& call) {
@@ -49,10 +51,13 @@ Task<HttpResponse> Fork(Call& call, const Routes& routes) {
   ForkRequest request;
   if (wanted.has_count()) request.set_count(wanted.count());
   request.set_ttl_ms(TimeToLiveMs(wanted.has_timeout() ? wanted.timeout() : kUsualForkTimeout));
-  const SandboxList forks = co_await call.system.sandboxes.Fork(call.SandboxInPath(), request);
+  const SandboxList forks =
+      co_await call.system.sandboxes.Fork(call.caller, call.SandboxInPath(), request);
   std::vector<Forked> results;
-  for (const Sandbox& fork : forks.sandboxes())
+  for (const Sandbox& fork : forks.sandboxes()) {
     *results.emplace_back().mutable_sandbox() = HandleOf(fork, call.caller, routes);
+    call.made.push_back(fork.id());
+  }
   co_return ArrayResponse(201, results);
 }
 

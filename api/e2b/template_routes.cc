@@ -161,6 +161,7 @@ Task<HttpResponse> AssignTags(Call& call) {
   const auto change = co_await call.Body<TagChange>();
   const Template tagged = co_await call.system.templates.catalog().Tag(
       call.caller.tenant, ReferenceTo(change.target()), NativeTags(change.tags()));
+  call.made = {tagged.name()};
   BuildSummary summary = SummaryOf(tagged.versions(0), call.system.config);
   *summary.mutable_tags() = change.tags();
   co_return co_await Reply(201, summary);
@@ -168,6 +169,7 @@ Task<HttpResponse> AssignTags(Call& call) {
 
 Task<HttpResponse> RemoveTags(Call& call) {
   const auto change = co_await call.Body<TagChange>();
+  call.made = {ReferenceTo(change.name()).name.str()};
   for (const std::string& tag : NativeTags(change.tags())) {
     co_await call.system.templates.catalog().Remove(
         call.caller.tenant, {ReferenceTo(change.name()).name, TemplateReference::CheckedTag(tag)});

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "api/access/gate.h"
 #include "api/client/sandbox_tokens.h"
 #include "api/e2b/routes.h"
 #include "api/listing.h"
@@ -31,6 +32,7 @@ HttpResponse ReplyWithToken(int status, const Call& call, const VolumeRecord& re
 
 Task<HttpResponse> CreateVolume(Call& call) {
   const VolumeKey key{call.caller.tenant, VolumeName((co_await call.Body<VolumeSpec>()).name())};
+  call.made = {key.name.str()};
   co_return ReplyWithToken(201, call, (co_await call.system.volumes.Create(key)).value);
 }
 
@@ -66,13 +68,15 @@ Task<Caller> FindTokenHolder(System& system, const HttpRequest& request) {
   Fail(Code::kUnauthenticated, "the token is not this volume's, or its key was revoked");
 }
 
-Task<HttpResponse> ServeContent(System& system, ContentHandler handler, HttpRequest& request) {
+Task<HttpResponse> ServeContent(System& system, const Rule& rule, ContentHandler handler,
+                                HttpRequest& request) {
   Call call{system, request, co_await FindTokenHolder(system, request)};
-  request.ChargeTo(call.caller.tenant.str());
-  // E2B's programs expect to see at once what a sandbox has written.
-  if (request.head.method == "GET") co_await system.volumes.CollectWrites(KeyInPath(call));
-  VolumeFiles files = system.volumes.Files(KeyInPath(call), 0, request.memory());
-  co_return co_await system.revocations.Guard(call.caller, handler(call, files));
+  co_return co_await ServeCall(rule, call, [&](Call&) -> Task<HttpResponse> {
+    // E2B's programs expect to see at once what a sandbox has written.
+    if (request.head.method == "GET") co_await system.volumes.CollectWrites(KeyInPath(call));
+    VolumeFiles files = system.volumes.Files(KeyInPath(call), 0, request.memory());
+    co_return co_await handler(call, files);
+  });
 }
 
 std::string StatJson(const VolumeFile& file) {
@@ -157,8 +161,10 @@ void AddVolumeRoutes(Routes& routes) {
   routes.Add("GET", "/volumes/{volume}", GetVolume);
   routes.Add("DELETE", "/volumes/{volume}", DeleteVolume);
   const auto add = [&](const char* method, const std::string& kind, ContentHandler handler) {
-    routes.AddKeyless(method, "/volumecontent/{volume}/" + kind,
-                      std::bind_front(ServeContent, std::ref(routes.system()), handler));
+    const std::string pattern = "/volumecontent/{volume}/" + kind;
+    const Rule& rule = RuleFor(Format("{} {}", method, pattern));
+    routes.AddKeyless(method, pattern,
+                      std::bind_front(ServeContent, std::ref(routes.system()), rule, handler));
   };
   add("GET", "dir", ListContent);
   add("POST", "dir", MakeContentFolder);

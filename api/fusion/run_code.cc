@@ -68,7 +68,7 @@ Task<HttpResponse> RunCode(Call& call) {
     return std::pair(std::move(rest), ToSpec(parsed));
   });
   spec.set_template_(call.Text("template").value_or(""));
-  const StoredJob job = co_await call.system.jobs.Submit(call.caller.tenant, std::move(spec));
+  const StoredJob job = co_await call.system.jobs.Submit(call.caller, std::move(spec));
   call.http.ReleaseBody();
   const JobRecord record = co_await AwaitOrCancel(call, job);
 

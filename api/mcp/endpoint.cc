@@ -1,5 +1,6 @@
 #include "api/mcp/endpoint.h"
 
+#include "api/access/gate.h"
 #include "api/heartbeat.h"
 #include "api/mcp/tool_calls.h"
 #include "api/native/event_stream.h"
@@ -104,9 +105,9 @@ class McpEndpoint {
 
   Task<HttpResponse> Serve(HttpRequest& http) {
     RefuseForeignOrigin(http.head.headers);
-    const Caller caller = co_await system_.Authenticate(BearerKey(http));
-    http.ChargeTo(caller.tenant.str());
-    co_return co_await system_.revocations.Guard(caller, ServeCaller(http, caller));
+    Call call{system_, http, co_await Identify(system_, http, BearerKey(http))};
+    co_return co_await ServeCall(RuleFor("POST /mcp"), call,
+                                 [&](Call&) { return ServeCaller(http, call.caller); });
   }
 
  private:

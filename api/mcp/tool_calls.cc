@@ -23,8 +23,8 @@ std::shared_ptr<RunningCall> ToolCalls::Begin(const McpClient& client, Request r
     Fail(Code::kExhausted, "{} tool calls are under way already", kMostCallsPerTenant);
   auto arguments = std::make_unique<Reservation>(client.account, Reservation::kRevocable);
   arguments->Set(MemoryToParse(request.arguments, /*binary=*/false, kCopiesOfMessage));
-  const std::shared_ptr<RunningCall> running(new RunningCall{
-      std::move(request), {system_, client.caller.tenant, client.policy, client.account}});
+  const std::shared_ptr<RunningCall> running(
+      new RunningCall{std::move(request), {system_, client.caller, client.policy, client.account}});
   std::optional<Nats::Subscription> cancellations;
   if (!client.session.empty()) {
     cancellations.emplace(system_.store.nats.Subscribe(
@@ -61,7 +61,7 @@ Task<> ToolCalls::Run(Caller caller, std::shared_ptr<RunningCall> running,
   std::string().swap(running->request.arguments);
   running->ended = true;
   running->result.Resolve(std::move(result));
-  under_way_.erase(under_way_.find(call.tenant));
+  under_way_.erase(under_way_.find(call.caller.tenant));
 }
 
 }  // namespace bulkhead::mcp

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "api/access/gate.h"
 #include "api/client/interpreter.h"
 #include "api/json_reply.h"
 #include "api/mcp/transcript.h"
@@ -38,7 +39,7 @@ SandboxSpec SpecFor(const ToolCall& call) {
 // Those that were asked for; the others come and go with their sandbox.
 Task<std::vector<Snapshot>> KeptSnapshots(const ToolCall& call, std::optional<SandboxId> owner) {
   std::vector<Snapshot> kept;
-  for (const auto& record : co_await call.system.snapshots.List(call.tenant, owner)) {
+  for (const auto& record : co_await call.system.snapshots.List(call.caller.tenant, owner)) {
     if (!record->pending() && !record->deleted() && record->snapshot().kind() == Snapshot::MANUAL)
       kept.push_back(record->snapshot());
   }
@@ -88,8 +89,8 @@ Task<ToolResult> RunCodeTool(ToolCall& call) {
   spec.set_snapshot_interval_ms(0);
   // In case this api dies before it can delete it.
   spec.set_ttl_ms(std::min<uint64_t>(cell.timeout_ms() + uint64_t{600'000}, UINT32_MAX));
-  const SandboxKey key{call.tenant,
-                       SandboxId((co_await call.system.sandboxes.Create(call.tenant, spec)).id())};
+  const SandboxKey key{call.caller.tenant,
+                       SandboxId((co_await call.system.sandboxes.Create(call.caller, spec)).id())};
   std::optional<ToolResult> result;
   const auto error = co_await Failure(StoreResult(RunIn(key, cell, call), result));
   co_await Failure(call.system.sandboxes.Delete(key));
@@ -98,7 +99,8 @@ Task<ToolResult> RunCodeTool(ToolCall& call) {
 }
 
 Task<ToolResult> CreateTool(ToolCall& call) {
-  const Sandbox sandbox = co_await call.system.sandboxes.Create(call.tenant, SpecFor(call));
+  const Sandbox sandbox = co_await call.system.sandboxes.Create(call.caller, SpecFor(call));
+  call.activity.add_made(sandbox.id());
   co_return Structured({{"sandbox_id", sandbox.id()}});
 }
 
@@ -113,7 +115,7 @@ Task<ToolResult> ListTool(ToolCall& call) {
   std::vector<nlohmann::json> entries;
   SandboxQuery query{.metadata = {{kMakerLabel, kMaker}}, .limit = 1000};
   do {
-    const SandboxList page = co_await call.system.sandboxes.List(call.tenant, query);
+    const SandboxList page = co_await call.system.sandboxes.List(call.caller.tenant, query);
     for (const Sandbox& sandbox : page.sandboxes()) {
       if (!IsOurs(sandbox, call)) continue;
       const auto& labels = sandbox.metadata();
@@ -133,13 +135,14 @@ Task<ToolResult> DeleteTool(ToolCall& call) {
   const SandboxKey key = co_await call.NamedSandbox();
   co_await call.system.sandboxes.Delete(key);
   for (const Snapshot& snapshot : co_await KeptSnapshots(call, key.id))
-    co_await call.system.snapshots.Delete(call.tenant, snapshot.id());
+    co_await call.system.snapshots.Delete(call.caller.tenant, snapshot.id());
   co_return ToolResult{.content = {{Format("Deleted sandbox {}.", key.id.str())}}};
 }
 
 Task<ToolResult> SnapshotTool(ToolCall& call) {
   const SandboxKey key = co_await call.NamedSandbox();
   const Snapshot snapshot = co_await call.system.sandboxes.TakeSnapshot(key, call.arguments.name());
+  call.activity.add_made(snapshot.id());
   co_return Structured({{"snapshot_id", snapshot.id()}});
 }
 
@@ -148,8 +151,8 @@ Task<ToolResult> RollBackTool(ToolCall& call) {
   const std::string& id = call.arguments.snapshot_id();
   // Another sandbox's snapshot would show what is in that sandbox.
   const std::string owner =
-      (co_await call.system.snapshots.Get(call.tenant, id)).snapshot().sandbox_id();
-  if (!IsOurs(co_await call.system.sandboxes.Get({call.tenant, SandboxId(owner)}), call))
+      (co_await call.system.snapshots.Get(call.caller.tenant, id)).snapshot().sandbox_id();
+  if (!IsOurs(co_await call.system.sandboxes.Get({call.caller.tenant, SandboxId(owner)}), call))
     Fail(Code::kPermissionDenied, "snapshot {} is not of one of these tools' sandboxes", Quote(id));
   co_await call.system.sandboxes.RollBack(key, id);
   co_return ToolResult{.content = {{Format("Sandbox {} is as it was at {}.", key.id.str(), id)}}};
@@ -159,9 +162,10 @@ Task<ToolResult> ForkTool(ToolCall& call) {
   const SandboxKey key = co_await call.NamedSandbox();
   ForkRequest request;
   if (call.arguments.has_count()) request.set_count(call.arguments.count());
-  const SandboxList forks = co_await call.system.sandboxes.Fork(key, request);
+  const SandboxList forks = co_await call.system.sandboxes.Fork(call.caller, key, request);
   std::vector<std::string> ids;
   for (const Sandbox& fork : forks.sandboxes()) ids.push_back(fork.id());
+  call.activity.mutable_made()->Assign(ids.begin(), ids.end());
   co_return Structured({{"sandbox_ids", ids}});
 }
 
@@ -170,7 +174,7 @@ Task<ToolResult> ForkTool(ToolCall& call) {
 Task<SandboxKey> ToolCall::NamedSandbox() const {
   const std::string& id = arguments.sandbox_id();
   if (!SandboxId::IsValid(id)) Fail(Code::kNotFound, "there is no sandbox {}", Quote(id));
-  const SandboxKey key{tenant, SandboxId(id)};
+  const SandboxKey key{caller.tenant, SandboxId(id)};
   if (!IsOurs(co_await system.sandboxes.Get(key), *this)) {
     Fail(Code::kPermissionDenied,
          "sandbox {} was not made by these tools, or has another egress policy; use create_sandbox",
@@ -191,7 +195,14 @@ Task<ToolResult> CallTool(const Request& request, ToolCall& call) {
       CheckArguments(request);
       return FromJson<Arguments>(request.arguments);
     });
-    co_return co_await kTools.at(request.tool)(call);
+    const Rule& rule = RuleFor("tool " + request.tool);
+    call.activity.set_target(call.arguments.sandbox_id());
+    co_await Authorize(call.system, rule, call.caller, call.arguments.sandbox_id());
+    std::optional<ToolResult> result;
+    const auto error = co_await Failure(StoreResult(kTools.at(request.tool)(call), result));
+    co_await LogActivity(call.system, rule, call.caller, call.activity, error);
+    if (error) throw Error(*error);
+    co_return std::move(*result);
   } catch (const std::exception& error) {
     co_return ToolResult{.content = {{error.what()}}, .is_error = true};
   }

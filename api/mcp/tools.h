@@ -19,12 +19,13 @@ struct ToolCall {
   Task<SandboxKey> NamedSandbox() const;
 
   System& system;
-  Tenant tenant;
+  Caller caller;
   Egress egress;
   MemoryAccount account;
   AnswerMemory result_memory{account};
   Arguments arguments;
   Event cancelled;  // Stops code that runs. All else is short, and is better finished.
+  ActivityEvent activity;
 };
 
 // A failure is a result too, so that the model can read it and try again.

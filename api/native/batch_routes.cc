@@ -23,12 +23,13 @@ Task<Batch> TakeIn(Call& call) {
     co_await draft.ReadJson([&] { return call.http.ReadSome(); });
   }
   draft.head().set_idempotency_key(call.IdempotencyKey(draft.head().idempotency_key()));
-  co_return co_await call.system.batches.Submit(call.caller.tenant, draft);
+  co_return co_await call.system.batches.Submit(call.caller, draft);
 }
 
 Task<HttpResponse> SubmitBatch(Call& call) {
   const Duration wait = call.Wait();
   Batch batch = co_await TakeIn(call);
+  call.made = {batch.id()};
   call.http.ReleaseBody();
   const BatchKey key{call.caller.tenant, BatchId(batch.id())};
   if (wait > 0ns) batch = co_await call.system.batches.Await(key, wait);

@@ -65,7 +65,7 @@ Task<HttpResponse> ReadAudit(Call& call) {
       !co_await IsKnownToAudit(call.system, tenant, *query.sandbox)) {
     Fail(Code::kNotFound, "there is no job, sandbox or build {} in the tenant {}{}",
          Quote(query.sandbox->str()), tenant.str(),
-         call.caller.admin ? "; another tenant's events take one of its keys" : "");
+         call.caller.role == Role::kAdmin ? "; for another tenant's events, add --tenant" : "");
   }
   co_return co_await Reply(200, std::move(page));
 }

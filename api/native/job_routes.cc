@@ -46,7 +46,7 @@ Task<HttpResponse> AwaitJob(Call& call, const JobKey& key, StoredJob known, Rese
 Task<HttpResponse> Submit(Call& call, JobSpec spec, Reservation& memory) {
   call.Wait();  // A bad one is refused before there is a job.
   spec.set_idempotency_key(call.IdempotencyKey(spec.idempotency_key()));
-  const StoredJob job = co_await call.system.jobs.Submit(call.caller.tenant, std::move(spec));
+  const StoredJob job = co_await call.system.jobs.Submit(call.caller, std::move(spec));
   memory.Set(0);
   call.http.ReleaseBody();
   const JobKey key{call.caller.tenant, JobId(job->job().id())};

@@ -1,3 +1,4 @@
+#include "api/access/gate.h"
 #include "api/client/sandbox_tokens.h"
 #include "api/native/routes.h"
 #include "api/port_proxy.h"
@@ -6,6 +7,8 @@
 
 namespace bulkhead {
 namespace {
+
+constexpr const char* kPortRoute = "/v1/sandboxes/{id}/ports/{port}/{path...}";
 
 std::string TargetInGuest(const HttpRequest& request) {
   return WithoutToken(
@@ -46,7 +49,8 @@ Task<HttpResponse> ServePort(System& system, HttpRequest& request) {
       request.head.headers.Get(kTokenHeader)
           .value_or(parameter == request.query.end() ? std::string_view() : parameter->second);
   if (token.empty()) {
-    const Caller caller = co_await system.Authenticate(BearerKey(request));
+    const Caller caller = co_await Identify(system, request, BearerKey(request));
+    co_await Authorize(system, RuleFor(Format("* {}", kPortRoute)), caller, "");
     co_return co_await system.revocations.Guard(caller, Forward({system, request, caller}));
   }
   if (const auto record =
@@ -98,7 +102,7 @@ void AddPortRoutes(NativeRoutes& routes) {
   routes.Add("GET", "/v1/sandboxes/{id}/previews/{port}", GetPreview);
   routes.Add("GET", "/v1/sandboxes/{id}/tunnels/{port}", OpenTunnel);
   System& system = routes.system();
-  routes.router().Add("*", "/v1/sandboxes/{id}/ports/{port}/{path...}",
+  routes.router().Add("*", kPortRoute,
                       [&system](HttpRequest& request) { return ServePort(system, request); });
 }
 

@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "api/access/gate.h"
 #include "api/mcp/endpoint.h"
 #include "base/text/text.h"
 #include "base/text/utf8.h"
@@ -109,8 +110,11 @@ std::string Call::IdempotencyKey(const std::string& in_body) const {
   return in_header;
 }
 
-void Call::RequireAdmin() const {
-  if (!caller.admin) Fail(Code::kPermissionDenied, "this takes an admin key");
+bool Call::AllTenants() const {
+  const bool wanted = Flag("allTenants", false);
+  if (wanted && caller.role != Role::kAdmin)
+    Fail(Code::kPermissionDenied, "to see all tenants takes an admin key");
+  return wanted;
 }
 
 SandboxKey Call::SandboxInPath() const {
@@ -121,13 +125,13 @@ SandboxKey Call::SandboxInPath() const {
 
 void NativeRoutes::Add(const std::string& method, const std::string& pattern, Handler handler,
                        KeyReader read_key) {
+  const Rule& rule = RuleFor(Format("{} {}", method, pattern));
   router_.Add(method, pattern, [=, this](HttpRequest& request) -> Task<HttpResponse> {
-    Labels labels = {{"route", Format("{} {}", method, pattern)}, {"result", "OK"}};
+    Labels labels = {{"route", std::string(rule.action)}, {"result", "OK"}};
     try {
       const std::string key(read_key ? read_key(request) : std::string(BearerKey(request)));
-      Call call{system_, request, co_await system_.Authenticate(key)};
-      request.ChargeTo(call.caller.tenant.str());
-      HttpResponse response = co_await system_.revocations.Guard(call.caller, handler(call));
+      Call call{system_, request, co_await Identify(system_, request, key)};
+      HttpResponse response = co_await ServeCall(rule, call, handler);
       requests_.Add(labels);
       co_return response;
     } catch (const Error& error) {
@@ -148,7 +152,9 @@ void AddNativeRoutes(NativeRoutes& routes) {
   AddPortRoutes(routes);
   AddVolumeRoutes(routes);
   AddTemplateRoutes(routes);
-  AddAdminRoutes(routes);
+  AddPoolRoutes(routes);
+  AddKeyRoutes(routes);
+  AddTenantRoutes(routes);
   AddStorageKeyRoutes(routes);
   AddEgressRoutes(routes);
   mcp::AddMcpRoute(routes.router(), routes.system());

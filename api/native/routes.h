@@ -61,12 +61,16 @@ struct Call {
   // The body's, or the header's, or nothing. Throws kInvalidArgument if they differ.
   std::string IdempotencyKey(const std::string& in_body) const;
 
-  void RequireAdmin() const;
+  // `allTenants`, which takes an admin key.
+  bool AllTenants() const;
   SandboxKey SandboxInPath() const;
 
   System& system;
   HttpRequest& http;
   Caller caller;
+  // For the activity log: what the path does not name, and another tenant whose log should have it.
+  std::vector<std::string> made;
+  std::optional<Tenant> concerns;
 };
 
 template <class T>
@@ -107,7 +111,9 @@ void AddFileRoutes(NativeRoutes& routes);
 void AddPortRoutes(NativeRoutes& routes);
 void AddVolumeRoutes(NativeRoutes& routes);
 void AddTemplateRoutes(NativeRoutes& routes);
-void AddAdminRoutes(NativeRoutes& routes);
+void AddPoolRoutes(NativeRoutes& routes);
+void AddKeyRoutes(NativeRoutes& routes);
+void AddTenantRoutes(NativeRoutes& routes);
 void AddStorageKeyRoutes(NativeRoutes& routes);
 void AddEgressRoutes(NativeRoutes& routes);
 

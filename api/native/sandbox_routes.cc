@@ -41,8 +41,9 @@ Task<HttpResponse> CreateSandbox(Call& call) {
   auto spec = co_await call.OptionalBody<SandboxSpec>();
   spec.set_idempotency_key(call.IdempotencyKey(spec.idempotency_key()));
   WaitForRoom wait(call);
-  co_return co_await Show(
-      call, co_await call.system.sandboxes.Create(call.caller.tenant, spec, wait.patience()));
+  Sandbox sandbox = co_await call.system.sandboxes.Create(call.caller, spec, wait.patience());
+  call.made = {sandbox.id()};
+  co_return co_await Show(call, std::move(sandbox));
 }
 
 Task<HttpResponse> ListSandboxes(Call& call) {
@@ -92,8 +93,10 @@ Task<HttpResponse> ExecInSandbox(Call& call) {
 
 Task<HttpResponse> SnapshotSandbox(Call& call) {
   const auto request = co_await call.OptionalBody<SnapshotRequest>();
-  co_return co_await Reply(200, co_await call.system.sandboxes.TakeSnapshot(
-                                    call.SandboxInPath(), request.name(), request.disk_only()));
+  Snapshot snapshot = co_await call.system.sandboxes.TakeSnapshot(
+      call.SandboxInPath(), request.name(), request.disk_only());
+  call.made = {snapshot.id()};
+  co_return co_await Reply(200, std::move(snapshot));
 }
 
 Task<HttpResponse> RollBackSandbox(Call& call) {
@@ -105,8 +108,10 @@ Task<HttpResponse> RollBackSandbox(Call& call) {
 Task<HttpResponse> ForkSandbox(Call& call) {
   const auto request = co_await call.OptionalBody<ForkRequest>();
   WaitForRoom wait(call);
-  co_return co_await Show(
-      call, co_await call.system.sandboxes.Fork(call.SandboxInPath(), request, wait.patience()));
+  SandboxList forks = co_await call.system.sandboxes.Fork(call.caller, call.SandboxInPath(),
+                                                          request, wait.patience());
+  for (const Sandbox& fork : forks.sandboxes()) call.made.push_back(fork.id());
+  co_return co_await Show(call, std::move(forks));
 }
 
 Task<HttpResponse> DiffSandbox(Call& call) {

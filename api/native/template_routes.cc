@@ -1,6 +1,7 @@
 #include "api/listing.h"
 #include "api/native/event_stream.h"
 #include "base/text/text.h"
+#include "templates/sharing.h"
 
 namespace bulkhead {
 namespace {
@@ -36,11 +37,22 @@ Task<HttpResponse> TagTemplate(Call& call) {
                                     {request.tags().begin(), request.tags().end()}));
 }
 
+Task<HttpResponse> ShareWithAll(Call& call) {
+  co_return co_await Reply(
+      200, co_await ShareTemplate(call.system.store, call.caller.tenant, TemplateInPath(call)));
+}
+
+Task<HttpResponse> StopSharing(Call& call) {
+  co_return co_await Reply(200,
+                           co_await UnshareTemplate(call.system.store, TemplateInPath(call).name));
+}
+
 Task<HttpResponse> StartBuild(Call& call) {
   const Duration wait = call.Wait();
   TemplateClient& templates = call.system.templates;
   TemplateBuild build = co_await templates.Build(call.caller.tenant, call.http.captures.at("name"),
                                                  co_await call.OptionalBody<TemplateBuildSpec>());
+  call.made = {build.id()};
   call.http.ReleaseBody();
   build = co_await templates.AwaitBuild({call.caller.tenant, BuildId(build.id())}, wait);
   HttpResponse response = co_await Reply(IsOver(build) ? 200 : 202, build);
@@ -117,6 +129,8 @@ void AddTemplateRoutes(NativeRoutes& routes) {
   routes.Add("GET", "/v1/templates/{name}", ShowTemplate);
   routes.Add("DELETE", "/v1/templates/{name}", RemoveTemplate);
   routes.Add("POST", "/v1/templates/{name}/tags", TagTemplate);
+  routes.Add("POST", "/v1/templates/{name}/share", ShareWithAll);
+  routes.Add("DELETE", "/v1/templates/{name}/share", StopSharing);
   routes.Add("POST", "/v1/templates/{name}/builds", StartBuild);
   routes.Add("GET", "/v1/builds/{id}", GetBuild);
   routes.Add("POST", "/v1/builds/{id}/cancel", CancelBuild);

@@ -39,6 +39,7 @@ FileInfo InfoOf(const VolumeFile& file) {
 
 Task<HttpResponse> CreateVolume(Call& call) {
   const VolumeKey key{call.caller.tenant, VolumeName((co_await call.Body<VolumeSpec>()).name())};
+  call.made = {key.name.str()};
   co_return co_await Reply(200, (co_await call.system.volumes.Create(key))->volume());
 }
 

@@ -205,6 +205,7 @@ std::chrono::milliseconds PauseAfter(const std::string& refusal) {
 struct Nats::State {
   struct Interest {
     std::string subject;
+    std::string group;
     natsSubscription* subscription = nullptr;
   };
 
@@ -292,8 +293,12 @@ struct Nats::State {
     if (!connection) return;
     natsSubscription_Destroy(std::exchange(interest.subscription, nullptr));
     const natsStatus status =
-        natsConnection_Subscribe(&interest.subscription, connection, interest.subject.c_str(),
-                                 OnMessage, AsClosure(handler));
+        interest.group.empty()
+            ? natsConnection_Subscribe(&interest.subscription, connection, interest.subject.c_str(),
+                                       OnMessage, AsClosure(handler))
+            : natsConnection_QueueSubscribe(&interest.subscription, connection,
+                                            interest.subject.c_str(), interest.group.c_str(),
+                                            OnMessage, AsClosure(handler));
     if (status == NATS_OK || status == NATS_CONNECTION_CLOSED) return;
     LogError("cannot subscribe",
              {{"subject", interest.subject}, {"error", natsStatus_GetText(status)}});
@@ -381,12 +386,13 @@ Task<NatsMessage> Nats::Request(NatsMessage message, Duration timeout) {
   co_return reply;
 }
 
-Nats::Subscription Nats::Subscribe(std::string subject, Handler handler) {
+Nats::Subscription Nats::Subscribe(std::string subject, Handler handler, std::string group) {
   const uint64_t id = Callbacks::Get().next_id++;
   Callbacks::Get().handlers[id] = std::move(handler);
-  state_->thread.Run([state = state_.get(), id, subject = std::move(subject)] {
-    state->Listen(id, state->interests[id] = {subject});
-  });
+  state_->thread.Run(
+      [state = state_.get(), id, subject = std::move(subject), group = std::move(group)] {
+        state->Listen(id, state->interests[id] = {subject, group});
+      });
   return {state_, id};
 }
 

@@ -61,7 +61,9 @@ class Nats {
   // kUnavailable without a connection or a responder, and kTimedOut without a reply.
   Task<NatsMessage> Request(NatsMessage message, Duration timeout = 5s);
   // In effect for whatever is published after it on this connection.
-  [[nodiscard]] Subscription Subscribe(std::string subject, Handler handler);
+  // Of the subscribers in one `group`, only one gets each message.
+  [[nodiscard]] Subscription Subscribe(std::string subject, Handler handler,
+                                       std::string group = {});
   std::string NewInbox() const;
 
  private:

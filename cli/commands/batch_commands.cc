@@ -1,6 +1,7 @@
 #include "base/text/text.h"
 #include "cli/api_client.h"
 #include "cli/commands/commands.h"
+#include "cli/commands/listing.h"
 #include "cli/terminal/terminal.h"
 #include "schemas/batch.pb.h"
 
@@ -15,7 +16,7 @@ struct BatchOptions {
   bool json = false;
 };
 
-std::string TableOf(const std::vector<Batch>& batches) {
+std::vector<std::vector<std::string>> RowsOf(const std::vector<Batch>& batches) {
   std::vector<std::vector<std::string>> rows = {
       {"ID", "STATE", "SUBMITTED", "JOBS", "FINISHED", "SUCCEEDED"}};
   for (const Batch& batch : batches) {
@@ -25,20 +26,19 @@ std::string TableOf(const std::vector<Batch>& batches) {
                     Age(FromTimestamp(batch.submitted_at())), std::to_string(batch.total()),
                     std::to_string(batch.finished()), std::to_string(batch.succeeded())});
   }
-  return Table(rows);
+  return rows;
 }
 
-Task<int> ListBatchesCommand(const BatchOptions& options) {
+Task<Listed> ListBatches(const BatchOptions& options) {
   const auto list =
       co_await AskForPages<BatchList>("/v1/batches?", options.limit, &BatchList::batches_size);
-  Print(options.json ? ToJson(list) + '\n'
-                     : TableOf({list.batches().begin(), list.batches().end()}));
-  co_return 0;
+  const auto rows = RowsOf({list.batches().begin(), list.batches().end()});
+  co_return Listed{ToJson(list), rows};
 }
 
 Task<int> ShowBatchCommand(const BatchOptions& options) {
   const auto batch = co_await Ask<Batch>("GET", BatchPath(options.id));
-  Print(options.json ? ToJson(batch) + '\n' : TableOf({batch}));
+  Print(options.json ? ToJson(batch) + '\n' : Table(RowsOf({batch})));
   if (!batch.error().empty()) Complain(batch.error());
   co_return 0;
 }
@@ -54,8 +54,8 @@ Task<int> BatchResultsCommand(const BatchOptions& options) {
 }
 
 Task<int> CancelBatchCommand(const BatchOptions& options) {
-  Print(TableOf({co_await Ask<Batch>("POST", BatchPath(options.id) + "/cancel?wait=10", "",
-                                     "its jobs to end")}));
+  Print(Table(RowsOf({co_await Ask<Batch>("POST", BatchPath(options.id) + "/cancel?wait=10", "",
+                                          "its jobs to end")})));
   co_return 0;
 }
 
@@ -65,7 +65,7 @@ void AddBatchCommands(Subcommand root) {
   Subcommand batch = root.Add("batch", "Follow the batches that `submit --batch` makes");
 
   Subcommand list = batch.Add("list", "List them, most recently changed first");
-  BatchOptions& list_options = list.Runs(ListBatchesCommand);
+  BatchOptions& list_options = Lists<BatchOptions, ListBatches>(list);
   list.Option("-n,--limit", list_options.limit, "N", "At most this many (default 20)");
   list.Flag("--json", list_options.json, "Print JSON");
 

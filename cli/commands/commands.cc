@@ -3,19 +3,22 @@
 namespace bulkhead {
 
 void AddCommands(Subcommand root) {
-  const Subcommand jobs = root.Under("Jobs, each in a fresh VM");
+  const Subcommand clients = root.ForAnyTenant();
+  const Subcommand jobs = clients.Under("Jobs, each in a fresh VM");
   AddJobCommands(jobs);
   AddJobListCommands(jobs);
   AddBatchCommands(jobs);
-  const Subcommand lasting = root.Under("Sandboxes and environments");
+  const Subcommand lasting = clients.Under("Sandboxes and environments");
   AddSandboxCommands(lasting);
   AddVolumeCommands(lasting);
   AddTemplateCommands(lasting);
   AddMcpCommand(lasting);
-  AddEgressCommands(root.Under("Network"));
+  AddEgressCommands(clients.Under("Network"));
   AddServerCommands(root.Under("The service"));
-  AddAdminCommands(root.Under("The service"));
-  AddStorageKeyCommands(root.Under("The service"));
+  AddStatusCommand(clients.Under("The service"));
+  AddKeyCommands(root.Under("Teams"));
+  AddTenantCommands(root.Under("Teams"));
+  AddStorageKeyCommands(root.Under("Teams"));
   AddRoleCommands(root.Under("The parts of a fleet"));
   AddHelpCommands(root.Under("Help"));
   root.Example({"run", "-c", "print(6 * 7)"});

@@ -22,15 +22,19 @@ void AddVolumeCommands(Subcommand root);
 void AddTemplateCommands(Subcommand root);
 // mcp
 void AddMcpCommand(Subcommand root);
-// status, key
-void AddAdminCommands(Subcommand root);
+// status
+void AddStatusCommand(Subcommand root);
+// key
+void AddKeyCommands(Subcommand root);
+// tenant, activity, usage
+void AddTenantCommands(Subcommand root);
 // storage-key
 void AddStorageKeyCommands(Subcommand root);
 // secret, audit
 void AddEgressCommands(Subcommand root);
 // up, doctor, prepare
 void AddServerCommands(Subcommand root);
-// api, dispatcher, gateway, worker, keygen
+// api, dispatcher, gateway, worker, keygen, nats-issuer
 void AddRoleCommands(Subcommand root);
 // help, completion
 void AddHelpCommands(Subcommand root);

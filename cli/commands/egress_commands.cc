@@ -9,6 +9,7 @@
 #include "base/text/utf8.h"
 #include "cli/api_client.h"
 #include "cli/commands/commands.h"
+#include "cli/commands/listing.h"
 #include "cli/terminal/terminal.h"
 #include "model/egress/secret.h"
 #include "schemas/audit.pb.h"
@@ -81,7 +82,7 @@ std::string UseOf(const SecretInfo& info) {
   return info.header().empty() ? "Basic, as " + info.basic_user() : info.header();
 }
 
-Task<int> ListSecretsCommand(const SecretOptions& options) {
+Task<Listed> ListSecrets(const SecretOptions&) {
   const auto list = co_await Ask<SecretList>("GET", "/v1/secrets");
   std::vector<std::vector<std::string>> rows = {{"NAME", "HOSTS", "SET", "USE"}};
   for (const SecretInfo& info : list.secrets()) {
@@ -89,8 +90,7 @@ Task<int> ListSecretsCommand(const SecretOptions& options) {
                     info.has_updated_at() ? Age(FromTimestamp(info.updated_at())) : "by a file",
                     UseOf(info)});
   }
-  Print(options.json ? ToJson(list) + '\n' : Table(rows));
-  co_return 0;
+  co_return Listed{ToJson(list), rows};
 }
 
 Task<int> RemoveSecretCommand(const SecretOptions& options) {
@@ -147,7 +147,7 @@ void AddEgressCommands(Subcommand root) {
   set.Example({"example", "--host", "api.example.com", "--header", "X-Api-Key: {}"});
 
   Subcommand list = secret.Add("list", "List the secrets, without their values");
-  list.Flag("--json", list.Runs(ListSecretsCommand).json, "Print JSON");
+  list.Flag("--json", Lists<SecretOptions, ListSecrets>(list).json, "Print JSON");
   Subcommand remove = secret.Add("rm", "Remove a secret, also from the jobs that are using it");
   remove.Required("NAME", remove.Runs(RemoveSecretCommand).name, "The secret")
       .Names(Referent::kSecret);

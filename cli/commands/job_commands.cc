@@ -3,6 +3,7 @@
 #include "base/async/combinators.h"
 #include "base/async/task_set.h"
 #include "base/io/stop_signals.h"
+#include "base/text/text.h"
 #include "cli/arguments.h"
 #include "cli/commands/batch.h"
 #include "cli/commands/commands.h"

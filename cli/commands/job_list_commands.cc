@@ -3,6 +3,7 @@
 #include "cli/arguments.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/job_output.h"
+#include "cli/commands/listing.h"
 #include "cli/terminal/terminal.h"
 
 namespace bulkhead {
@@ -33,7 +34,7 @@ std::string TargetFor(const JobsOptions& options) {
   return target;
 }
 
-Task<int> JobsCommand(const JobsOptions& options) {
+Task<Listed> ListJobs(const JobsOptions& options) {
   const auto list =
       co_await AskForPages<JobList>(TargetFor(options), options.limit, &JobList::jobs_size);
   std::vector<std::vector<std::string>> rows = {{"ID", "STATE", "SUBMITTED", "TOOK", "ATTEMPTS"}};
@@ -42,8 +43,7 @@ Task<int> JobsCommand(const JobsOptions& options) {
                     job.has_result() ? Format("{:.0f} ms", job.result().timings().total_ms()) : "",
                     std::to_string(job.attempts())});
   }
-  Print(options.json ? ToJson(list) + '\n' : Table(rows));
-  co_return 0;
+  co_return Listed{ToJson(list), rows};
 }
 
 Task<int> LanguagesCommand(const JobsOptions& options) {
@@ -61,7 +61,7 @@ Task<int> LanguagesCommand(const JobsOptions& options) {
 
 void AddJobListCommands(Subcommand root) {
   Subcommand jobs = root.Add("jobs", "List jobs, most recently changed first");
-  JobsOptions& options = jobs.Runs(JobsCommand);
+  JobsOptions& options = Lists<JobsOptions, ListJobs>(jobs);
   jobs.Option("--state", options.state, "STATE", "Only those that are queued, running or finished")
       .Offers({"queued", "running", "finished"});
   jobs.Option("--outcome", options.outcome, "OUTCOME", "Only those that ended so")

@@ -3,6 +3,8 @@
 #include <set>
 
 #include "base/async/combinators.h"
+#include "base/async/sync.h"
+#include "base/bytes.h"
 #include "base/error.h"
 #include "base/text/text.h"
 #include "base/text/utf8.h"
@@ -11,11 +13,13 @@
 #include "cli/commands/commands.h"
 #include "cli/commands/egress_options.h"
 #include "cli/commands/history.h"
+#include "cli/commands/listing.h"
 #include "cli/commands/size_options.h"
 #include "cli/commands/snapshot_names.h"
 #include "cli/commands/volume_options.h"
 #include "cli/terminal/terminal.h"
 #include "model/egress/policy.h"
+#include "schemas/workspace.pb.h"
 
 namespace bulkhead {
 namespace {
@@ -166,7 +170,25 @@ Task<int> UpdateSandboxCommand(const SandboxOptions& options) {
   co_return co_await ChangeSandbox(options, "PATCH", "", ToJson(update), "the sandbox");
 }
 
-Task<int> ListSandboxesCommand(const SandboxOptions& options) {
+// Of those that run, and that answer soon.
+Task<std::map<std::string, Usage>> PresentUse(const SandboxList& list) {
+  ApiClient api(RequireApi());
+  std::map<std::string, Usage> latest;
+  Semaphore turns(16);
+  const auto ask = [&](std::string id) -> Task<> {
+    const auto turn = co_await turns.Acquire();
+    const auto usage = co_await api.Call<UsageList>("GET", SandboxPath(id) + "/usage");
+    if (!usage.samples().empty()) latest[id] = *usage.samples().rbegin();
+  };
+  std::vector<Task<>> all;
+  for (const Sandbox& sandbox : list.sandboxes()) {
+    if (sandbox.state() == Sandbox::RUNNING) all.push_back(Discard(Failure(ask(sandbox.id()))));
+  }
+  co_await Within(2s, All(std::move(all)));
+  co_return latest;
+}
+
+Task<Listed> ListSandboxes(const SandboxOptions& options) {
   std::string filter = options.state.empty() ? "" : "&state=" + PercentEncode(options.state);
   google::protobuf::Map<std::string, std::string> labels;
   SetPairs("--metadata", options.metadata, labels);
@@ -180,20 +202,30 @@ Task<int> ListSandboxesCommand(const SandboxOptions& options) {
     list.MergeFrom(page);
   } while (!list.next_page_token().empty());
 
-  std::vector<std::vector<std::string>> rows = {{"ID", "STATE", "CREATED", "METADATA", "NOTE"}};
+  std::map<std::string, Usage> use;
+  if (!options.json) use = co_await PresentUse(list);
+  std::vector<std::vector<std::string>> rows = {
+      {"ID", "STATE", "CREATED", "VCPUS", "MEMORY MIB", "DISK MIB", "CPU", "METADATA", "NOTE"}};
+  const auto of = [](double bytes, uint32_t mib) {
+    return bytes > 0 ? Format("{:.0f}/{}", bytes / 1_MiB, mib) : std::to_string(mib);
+  };
   for (const Sandbox& sandbox : list.sandboxes()) {
     std::set<std::string> pairs;
     for (const auto& [name, value] : sandbox.metadata()) pairs.insert(Format("{}={}", name, value));
     const std::string recovery =
         Format("came back from its snapshot {}: {}", Age(FromTimestamp(sandbox.recovery().at())),
                sandbox.recovery().cause());
-    rows.push_back({sandbox.id(), Sandbox::State_Name(sandbox.state()),
-                    Age(FromTimestamp(sandbox.created_at())), Join(pairs, " "),
-                    sandbox.state() == Sandbox::RUNNING && sandbox.has_recovery()
-                        ? recovery
-                        : sandbox.pause_reason()});
+    rows.push_back(
+        {sandbox.id(), Sandbox::State_Name(sandbox.state()),
+         Age(FromTimestamp(sandbox.created_at())), std::to_string(sandbox.vcpus()),
+         of(use[sandbox.id()].memory_used(), sandbox.memory_mib()),
+         of(use[sandbox.id()].disk_used(), sandbox.disk_mib()),
+         use[sandbox.id()].has_at() ? Format("{:.0f}%", use[sandbox.id()].cpu_percent()) : "",
+         Join(pairs, " "),
+         sandbox.state() == Sandbox::RUNNING && sandbox.has_recovery() ? recovery
+                                                                       : sandbox.pause_reason()});
   }
-  co_return Show(options, list, Table(rows));
+  co_return Listed{ToJson(list), rows};
 }
 
 Task<int> InspectSandboxCommand(const SandboxOptions& options) {
@@ -334,7 +366,9 @@ void AddSandboxCommands(Subcommand root) {
   AddSettingOptions(create, spec);
   create.Example({"--template", "data", "--ttl", "3600", "--allow", "api.example.com"});
 
-  auto [list, filter] = add("list", "List sandboxes", ListSandboxesCommand, false);
+  Subcommand list = group.Add("list", "List sandboxes, with what they use of their size");
+  SandboxOptions& filter = Lists<SandboxOptions, ListSandboxes>(list);
+  list.Flag("--json", filter.json, "Print JSON");
   list.Option("-m,--metadata", filter.metadata, "NAME=VALUE", "Only those with this label");
   list.Option("--state", filter.state, "STATE", "Only those that are running, or paused")
       .Offers({"running", "paused"});

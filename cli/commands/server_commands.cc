@@ -1,6 +1,7 @@
 #include <fcntl.h>
 
 #include "api/api.h"
+#include "api/nats/authority.h"
 #include "base/async/combinators.h"
 #include "base/io/stop_signals.h"
 #include "base/log.h"
@@ -16,6 +17,7 @@
 #include "model/config.h"
 #include "schemas/admin.pb.h"
 #include "store/encryption/key_file.h"
+#include "tracing/exporter.h"
 #include "worker/diagnosis.h"
 #include "worker/worker.h"
 
@@ -45,22 +47,38 @@ Config Configure(const std::string& role, const RoleOptions& options) {
   return config;
 }
 
-Task<int> UntilStopped(Task<> work) {
+// `run` is given what ends at SIGTERM or SIGINT.
+Task<int> RunRole(std::string role, const RoleOptions& options,
+                  std::function<Task<>(const Config&, Task<>)> run) {
   StopSignals signals;
-  co_await Race(std::move(work), signals.Next());
+  const Config config = Configure(role, options);
+  std::optional<SpanExporter> spans;
+  if (!config.tracing().endpoint().empty()) spans.emplace(config.tracing(), role);
+  co_await run(config, Discard(signals.Next()));
+  if (spans) co_await spans->Finish();
   co_return 0;
 }
 
+template <Task<> (*kRun)(Config)>
+Task<> UntilStopped(const Config& config, Task<> stop) {
+  co_await Race(kRun(config), std::move(stop));
+}
+
 Task<int> ApiCommand(const RoleOptions& options) {
-  return UntilStopped(RunApi(Configure("api", options)));
+  return RunRole("api", options, UntilStopped<RunApi>);
 }
 
 Task<int> DispatcherCommand(const RoleOptions& options) {
-  return UntilStopped(RunDispatcher(Configure("dispatcher", options)));
+  return RunRole("dispatcher", options, UntilStopped<RunDispatcher>);
 }
 
 Task<int> GatewayCommand(const RoleOptions& options) {
-  return UntilStopped(gateway::RunGateway(Configure("gateway", options)));
+  return RunRole("gateway", options, UntilStopped<gateway::RunGateway>);
+}
+
+Task<int> NatsIssuerCommand(const RoleOptions& options) {
+  Print(IssuerFor(Configure("", options).nats()).public_key() + '\n');
+  co_return 0;
 }
 
 Task<int> KeygenCommand(const RoleOptions& options) {
@@ -77,11 +95,10 @@ Task<int> KeygenCommand(const RoleOptions& options) {
 }
 
 Task<int> WorkerCommand(const RoleOptions& options) {
-  StopSignals signals;
-  const Config config = Configure("worker", options);
-  MakePrivateFolder(config.storage().data_dir());
-  co_await RunWorker(config, Discard(signals.Next()));
-  co_return 0;
+  return RunRole("worker", options, [](const Config& config, Task<> stop) {
+    MakePrivateFolder(config.storage().data_dir());
+    return RunWorker(config, std::move(stop));
+  });
 }
 
 Task<> NameFasterVmm(ApiAccess access) {
@@ -196,6 +213,9 @@ void AddRoleCommands(Subcommand root) {
   AddConfigured(root, "worker", "Run a worker alone", WorkerCommand);
   AddConfigured(root, "keygen", "Make the storage key and the gateways' keys, unless they exist",
                 KeygenCommand);
+  AddConfigured(root, "nats-issuer",
+                "Print the key by which NATS knows the apis' answers on whom to admit",
+                NatsIssuerCommand);
 }
 
 }  // namespace bulkhead

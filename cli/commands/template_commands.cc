@@ -4,6 +4,7 @@
 #include "base/text/utf8.h"
 #include "cli/api_client.h"
 #include "cli/commands/commands.h"
+#include "cli/commands/listing.h"
 #include "cli/commands/template_options.h"
 #include "cli/terminal/terminal.h"
 #include "cli/terminal/waiting.h"
@@ -73,7 +74,7 @@ Task<int> BuildTemplateCommand(const TemplateBuildOptions& options) {
   co_return 0;
 }
 
-Task<int> ListTemplatesCommand(const TemplateNameOptions& options) {
+Task<Listed> ListTemplates(const TemplateNameOptions&) {
   const auto list = co_await Ask<TemplateList>("GET", "/v1/templates");
   std::vector<std::vector<std::string>> rows = {{"NAME", "TAGS", "VERSION", "BUILT"}};
   for (const Template& each : list.templates()) {
@@ -82,8 +83,7 @@ Task<int> ListTemplatesCommand(const TemplateNameOptions& options) {
                       version.has_created_at() ? Age(FromTimestamp(version.created_at())) : ""});
     }
   }
-  Print(options.json ? ToJson(list) + '\n' : Table(rows));
-  co_return 0;
+  co_return Listed{ToJson(list), rows};
 }
 
 std::string DescribeVersion(const std::string& name, const TemplateVersion& version) {
@@ -140,6 +140,19 @@ Task<int> TagTemplateCommand(const TemplateNameOptions& options) {
   co_return 0;
 }
 
+Task<int> ShareTemplateCommand(const TemplateNameOptions& options) {
+  const auto shared =
+      co_await Ask<Template>("POST", TemplatePath(options.name) + "/share", "", "it to be copied");
+  PrintToStderr(Format("Every tenant without a {} of its own now has this one.\n", shared.name()));
+  co_return 0;
+}
+
+Task<int> UnshareTemplateCommand(const TemplateNameOptions& options) {
+  const auto shared = co_await Ask<Template>("DELETE", TemplatePath(options.name) + "/share");
+  PrintToStderr(Format("{} is no longer shared. Sandboxes that use it keep it.\n", shared.name()));
+  co_return 0;
+}
+
 Task<int> RemoveTemplateCommand(const TemplateNameOptions& options) {
   co_await Ask<Template>("DELETE", TemplatePath(options.name));
   PrintToStderr(Format("Removed {}. Sandboxes that use it keep their version.\n", options.name));
@@ -161,7 +174,7 @@ void AddTemplateCommands(Subcommand root) {
   build.Example({"app:v2", "./app", "--tag", "latest"});
 
   Subcommand list = group.Add("list", "List the templates and their tags");
-  list.Flag("--json", list.Runs(ListTemplatesCommand).json, "Print JSON");
+  list.Flag("--json", Lists<TemplateNameOptions, ListTemplates>(list).json, "Print JSON");
 
   constexpr const char* kReference = "NAME, NAME:TAG or NAME@VERSION";
   Subcommand show = group.Add("show", "Show a template's versions and settings");
@@ -174,6 +187,14 @@ void AddTemplateCommands(Subcommand root) {
   tag.Required("TEMPLATE", tagging.name, kReference).Names(Referent::kTemplate);
   tag.Option("tags", tagging.tags, "TAG...", "Such as `latest`, to go back to an earlier version");
   tag.Example({"app:v1", "latest"});
+
+  Subcommand share = group.Add("share", "As an admin, give every tenant a copy of a version");
+  share.Required("TEMPLATE", share.Runs(ShareTemplateCommand).name, kReference)
+      .Names(Referent::kTemplate);
+  share.Note("The copy is not encrypted. To pass on a later build, share it again.");
+  Subcommand unshare = group.Add("unshare", "Take that back");
+  unshare.Required("TEMPLATE", unshare.Runs(UnshareTemplateCommand).name, "Its name")
+      .Names(Referent::kTemplate);
 
   Subcommand remove = group.Add("rm", "Remove a template, or one of its tags");
   remove.Required("TEMPLATE", remove.Runs(RemoveTemplateCommand).name, kReference)

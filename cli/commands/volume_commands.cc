@@ -2,6 +2,7 @@
 #include "base/text/text.h"
 #include "cli/arguments.h"
 #include "cli/commands/commands.h"
+#include "cli/commands/listing.h"
 #include "cli/commands/sandbox_commands.h"
 #include "cli/commands/volume_options.h"
 #include "cli/commands/volume_upload.h"
@@ -43,7 +44,7 @@ Task<int> CreateVolumeCommand(const VolumeArguments& arguments) {
   co_return 0;
 }
 
-Task<int> ListVolumesCommand(const VolumeArguments& arguments) {
+Task<Listed> ListVolumes(const VolumeArguments&) {
   const auto list = co_await Ask<VolumeList>("GET", "/v1/volumes");
   std::vector<std::vector<std::string>> rows = {{"NAME", "VERSION", "SIZE", "ENTRIES", "CHANGED"}};
   for (const Volume& volume : list.volumes()) {
@@ -52,8 +53,7 @@ Task<int> ListVolumesCommand(const VolumeArguments& arguments) {
                     InMebibytes(latest.size_bytes()), std::to_string(latest.entries()),
                     Age(FromTimestamp(latest.created_at()))});
   }
-  Print(arguments.json ? ToJson(list) + '\n' : Table(rows));
-  co_return 0;
+  co_return Listed{ToJson(list), rows};
 }
 
 Task<int> DeleteVolumeCommand(const VolumeArguments& arguments) {
@@ -153,7 +153,8 @@ void AddVolumeCommands(Subcommand root) {
     return std::pair<Subcommand, VolumeArguments&>(command, arguments);
   };
   const auto create = add("create", "Make an empty volume", CreateVolumeCommand);
-  const auto list = add("list", "List volumes", ListVolumesCommand, nullptr);
+  Subcommand list = volume.Add("list", "List volumes");
+  list.Flag("--json", Lists<VolumeArguments, ListVolumes>(list).json, "Print JSON");
   add("delete", "Delete a volume, with all its versions", DeleteVolumeCommand);
 
   auto ls =
@@ -180,7 +181,7 @@ void AddVolumeCommands(Subcommand root) {
   auto [save, whose] =
       add("save", "Save a sandbox's writes to its volumes now", SaveVolumesCommand, nullptr);
   save.Required("SANDBOX", whose.first, "The sandbox's id").Names(Referent::kSandbox);
-  for (auto [command, arguments] : {create, list, ls, history})
+  for (auto [command, arguments] : {create, ls, history})
     command.Flag("--json", arguments.json, "Print JSON");
 }
 

@@ -1,5 +1,6 @@
 #include "cli/stack/servers.h"
 
+#include "base/clients/nats_jwt.h"
 #include "base/error.h"
 #include "base/io/disk.h"
 #include "base/text/text.h"
@@ -35,8 +36,9 @@ Task<Path> FindNatsServer() {
 Task<Command> NatsCommand(const DataFolder& folder, const Installation& installation, bool sync) {
   const Path server = co_await FindNatsServer();
   MakeFolderDurably(folder.jetstream());
-  WriteFile(folder.path() / "nats.conf",
-            Format(R"(listen: "127.0.0.1:{}"
+  WriteFile(
+      folder.path() / "nats.conf",
+      Format(R"(listen: "127.0.0.1:{}"
 log_file: "logs/nats.log"
 logfile_size_limit: 64MB
 logfile_max_num: 2
@@ -54,12 +56,14 @@ authorization {{
       subscribe: ["bulkhead.>", "_INBOX.>"]
     }} }}
   ]
+  auth_callout {{ issuer: "{}", account: "$SYS", auth_users: [bulkhead, client, system] }}
 }}
 accounts {{ $SYS {{ users: [{{ user: "system", password: "{}" }}] }} }}
 )",
-                   installation.nats_port(), DiskSpaceAt(folder.jetstream()).capacity,
-                   sync ? "always" : "2m", installation.nats_password(),
-                   installation.nats_client_password(), installation.nats_password()));
+             installation.nats_port(), DiskSpaceAt(folder.jetstream()).capacity,
+             sync ? "always" : "2m", installation.nats_password(),
+             installation.nats_client_password(),
+             NatsIssuer(installation.nats_password()).public_key(), installation.nats_password()));
   co_return ServerCommand(folder, {server, "--config", "nats.conf"});
 }
 

@@ -97,6 +97,7 @@ Task<> Stack::StartServers() {
       config_.nats().has_url() ? config_.nats().url() : NatsClientUrl(installation_);
   if (!config_.nats().has_url()) {
     plan_.overrides[ConfigVariable("nats.url")] = NatsUrl(installation_);
+    plan_.overrides[ConfigVariable("nats.system_url")] = NatsSystemUrl(installation_);
     Command command = co_await NatsCommand(folder_, installation_, config_.nats().sync());
     Supervise(servers_.emplace_back("nats", std::move(command)),
               [this] { return WatchNats(NatsSystemUrl(installation_), folder_.jetstream()); });

@@ -44,8 +44,9 @@ Task<std::vector<Route>> FindControlPlane(const Config& config) {
   }
   servers.push_back(ServerOf(config.redis().url(), 6379));
   // AWS's own addresses are left out: they change by the minute, and serve everyone's buckets.
-  if (const std::string& url = config.s3().endpoint(); !url.empty()) {
-    servers.push_back(ServerOf(url, url.starts_with("https:") ? 443 : 80));
+  for (const std::string& url :
+       {config.s3().endpoint(), config.gateway().proxy(), config.tracing().endpoint()}) {
+    if (!url.empty()) servers.push_back(ServerOf(url, url.starts_with("https:") ? 443 : 80));
   }
   for (const std::string& address :
        {config.api().listen(), config.worker().listen(), config.monitor().listen()}) {

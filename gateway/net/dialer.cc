@@ -25,11 +25,12 @@ std::vector<Address> OwnAddresses() {
   return addresses;
 }
 
-Task<> ConnectVia(const Route& route, const Dialer::Admit& admit, Duration patience,
-                  std::unique_ptr<Upstream>& upstream) {
+Task<> ConnectVia(const Route& route, const UpstreamProxy* proxy, const Dialer::Admit& admit,
+                  Duration patience, std::unique_ptr<Upstream>& upstream) {
   admit(route);
-  Fd socket = co_await WithDeadline(patience, "connecting",
-                                    Connect({route.address.ToString(), route.port}));
+  Fd socket = co_await WithDeadline(
+      patience, "connecting",
+      proxy ? proxy->Connect(route) : Connect({route.address.ToString(), route.port}));
   upstream = std::make_unique<Upstream>(std::move(socket), route);
 }
 
@@ -37,6 +38,7 @@ Task<> ConnectVia(const Route& route, const Dialer::Admit& admit, Duration patie
 
 Dialer::Dialer(const Config::Gateway& config, std::vector<Route> control_plane)
     : grants_(config, std::move(control_plane)),
+      proxy_(config),
       dns_servers_(Join(config.dns_servers(), ",")),
       tls_(config.upstream_ca()) {
   for (const std::string& server : config.dns_servers()) {
@@ -52,7 +54,9 @@ Task<std::unique_ptr<Upstream>> Dialer::Dial(const Destination& to, std::optiona
   std::unique_ptr<Upstream> upstream;
   for (const Route& route : routes) {
     const bool last = &route == &routes.back();
-    const auto refusal = co_await Refused(ConnectVia(route, admit, last ? 15s : 3s, upstream));
+    const UpstreamProxy* const proxy = proxy_.Carries(to.host, route) ? &proxy_ : nullptr;
+    const auto refusal =
+        co_await Refused(ConnectVia(route, proxy, admit, last ? 15s : 3s, upstream));
     if (!refusal) break;
     if (last) throw Refusal(*refusal);
   }

@@ -6,6 +6,7 @@
 #include "base/io/fd_stream.h"
 #include "base/tls/context.h"
 #include "base/tls/stream.h"
+#include "gateway/net/upstream_proxy.h"
 #include "gateway/policy/grants.h"
 
 namespace bulkhead::gateway {
@@ -35,6 +36,7 @@ class Dialer {
   Task<std::vector<Route>> FindRoutes(const Destination& to) const;
 
   Grants grants_;
+  UpstreamProxy proxy_;
   std::string dns_servers_;
   TlsClient tls_;
 };

@@ -71,6 +71,13 @@ Task<std::optional<StoredMessage>> RawBucket::ReadAfter(const std::string& keys,
   co_return co_await jetstream_.Next(stream_, Subject(keys), revision + 1);
 }
 
+Task<> RawBucket::EraseBytesIf(std::function<bool(std::string_view, std::string_view)> unwanted) {
+  return jetstream_.RemoveIf(stream_, [prefix = Subject("").size(), unwanted = std::move(unwanted)](
+                                          const StoredMessage& stored) {
+    return unwanted(std::string_view(stored.subject).substr(prefix), stored.data);
+  });
+}
+
 Nats::Subscription RawBucket::Subscribe(const std::string& key,
                                         std::function<void(StoredMessage)> handler) {
   return jetstream_.nats().Subscribe(

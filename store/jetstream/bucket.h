@@ -45,6 +45,7 @@ class RawBucket {
   Task<uint64_t> Write(std::string key, std::string bytes, std::optional<uint64_t> expected);
   Task<std::vector<StoredMessage>> ReadBefore(uint64_t revision, size_t limit);
   Task<std::optional<StoredMessage>> ReadAfter(const std::string& keys, uint64_t revision);
+  Task<> EraseBytesIf(std::function<bool(std::string_view, std::string_view)> unwanted);
   Nats::Subscription Subscribe(const std::string& key, std::function<void(StoredMessage)> handler);
 
  private:
@@ -136,6 +137,14 @@ class Bucket : public RawBucket {
       revision = stored->sequence;
     }
     co_return records;
+  }
+
+  // It reads every record. `unwanted` is given each one's key too.
+  Task<> EraseIf(std::function<bool(std::string_view, const T&)> unwanted) {
+    return EraseBytesIf(
+        [unwanted = std::move(unwanted)](std::string_view key, std::string_view bytes) {
+          return unwanted(key, FromStored<T>(bytes));
+        });
   }
 
   // Reports later writes. Those made while NATS is out of reach are missed.

@@ -111,4 +111,10 @@ Task<> Consumer::KeepHeldMessages() {
   }
 }
 
+std::string Consumer::Delivery::header(std::string_view name) const {
+  const auto found = std::ranges::find_if(
+      message_.headers, [&](const auto& each) { return EqualsIgnoringCase(each.first, name); });
+  return found == message_.headers.end() ? "" : found->second;
+}
+
 }  // namespace bulkhead

@@ -20,6 +20,7 @@ class Consumer {
     const std::string& data() const { return message_.data; }
     // Unique to the message. The sequence alone is not: after a crash a queue can reuse it.
     const std::string& identity() const { return identity_; }
+    std::string header(std::string_view name) const;
     WallTime stored_at() const { return stored_at_; }
     void Ack();
     void RetryAfter(Duration pause);

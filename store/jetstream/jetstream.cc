@@ -149,6 +149,12 @@ Task<> JetStream::Create(const StreamSpec& spec) {
   if (error && error->code() != Code::kConflict) throw Error(*error);
 }
 
+Task<> JetStream::Delete(const std::string& stream) {
+  const auto error =
+      co_await Failure(RequestJson(nats_, {.subject = "$JS.API.STREAM.DELETE." + stream}));
+  if (error && error->code() != Code::kNotFound) throw Error(*error);
+}
+
 Task<std::vector<std::string>> JetStream::StreamsListeningOn(const std::string& subjects) {
   std::vector<std::string> names;
   for (;;) {
@@ -207,7 +213,13 @@ Task<uint64_t> JetStream::PublishAfter(uint64_t sequence, NatsMessage message) {
 
 Task<> JetStream::Append(const StreamSpec& log, NatsMessage message) {
   constexpr uint64_t kAppendsBetweenChecks = 16;
-  if (co_await Publish(std::move(message)) % kAppendsBetweenChecks != 0) co_return;
+  std::optional<uint64_t> sequence;
+  if (const auto error = co_await Failure(StoreResult(Publish(message), sequence))) {
+    if (error->code() != Code::kUnavailable) throw Error(*error);
+    co_await Create(log);
+    sequence = co_await Publish(std::move(message));
+  }
+  if (*sequence % kAppendsBetweenChecks != 0) co_return;
   const auto trim = [&]() -> Task<> {
     const StreamState state = co_await State(log.name);
     if (state.bytes <= *log.log_bytes) co_return;
@@ -236,6 +248,13 @@ Task<> JetStream::Remove(const std::string& stream, uint64_t sequence, Removal h
   const Json request = {{"seq", sequence}, {"no_erase", how == Removal::kQuick}};
   const auto error = co_await Failure(CallApi(nats_, "STREAM.MSG.DELETE." + stream, request));
   if (error && co_await At(stream, sequence)) throw Error(*error);
+}
+
+Task<> JetStream::RemoveIf(std::string stream, std::function<bool(const StoredMessage&)> unwanted) {
+  for (uint64_t next = 1; const auto message = co_await Next(stream, ">", next);
+       next = message->sequence + 1) {
+    if (unwanted(*message)) co_await Remove(stream, message->sequence);
+  }
 }
 
 Task<> JetStream::EnsureConsumer(const std::string& stream, const std::string& name,

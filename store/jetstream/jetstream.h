@@ -53,6 +53,8 @@ class JetStream {
   // Leaves one that exists as it is.
   Task<> Create(const StreamSpec& spec);
 
+  // With all that it holds. Does nothing if there is none.
+  Task<> Delete(const std::string& stream);
   Task<std::vector<std::string>> StreamsListeningOn(const std::string& subjects);
   // By name, without those that do not answer.
   Task<std::map<std::string, StreamState>> StatesOfStreamsListeningOn(const std::string& subjects);
@@ -67,6 +69,7 @@ class JetStream {
   Task<uint64_t> Publish(NatsMessage message);
   // Likewise, but kConflict unless the subject's last message has that sequence; 0 means none.
   Task<uint64_t> PublishAfter(uint64_t sequence, NatsMessage message);
+  // The first message makes the log.
   Task<> Append(const StreamSpec& log, NatsMessage message);
   Task<std::optional<StoredMessage>> Last(const std::string& stream, const std::string& subject);
   Task<std::optional<StoredMessage>> At(const std::string& stream, uint64_t sequence);
@@ -78,6 +81,9 @@ class JetStream {
   // A shredded one is also overwritten on the server's disk.
   enum class Removal { kQuick, kShred };
   Task<> Remove(const std::string& stream, uint64_t sequence, Removal how = Removal::kQuick);
+
+  // Reads all of the stream.
+  Task<> RemoveIf(std::string stream, std::function<bool(const StoredMessage&)> unwanted);
 
   // A pull consumer that the server holds in memory; after a restart it has to be made again.
   // It has as many replicas as its stream.

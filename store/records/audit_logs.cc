@@ -26,10 +26,6 @@ StreamSpec AuditLogs::Spec(const Tenant& tenant) const {
 }
 
 Task<> AuditLogs::Append(const Tenant& tenant, const AuditLog& log, const std::string& batch_id) {
-  if (!created_.contains(tenant)) {
-    co_await jetstream_.Create(Spec(tenant));
-    created_.insert(tenant);
-  }
   // Of two messages that are joined, Protobuf reads the sum; this spares copying the events.
   co_await jetstream_.Append(Spec(tenant),
                              {.subject = AuditSubject(tenant, JobId(log.events(0).sandbox())),

@@ -1,8 +1,6 @@
 // What the gateways decided. Each tenant has a stream of its own, so none can push another's out.
 #pragma once
 
-#include <set>
-
 #include "model/names.h"
 #include "schemas/audit.pb.h"
 #include "store/jetstream/jetstream.h"
@@ -35,7 +33,6 @@ class AuditLogs {
 
   JetStream& jetstream_;
   Duration retention_;
-  std::set<Tenant> created_;
 };
 
 }  // namespace bulkhead

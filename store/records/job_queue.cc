@@ -20,7 +20,6 @@ std::string StreamPrefix(QueueLane lane) {
 }
 
 std::string QueueSubject(std::string_view tenant) { return Format("_bulkhead.queue.{}", tenant); }
-std::string InboxSubject(std::string_view tenant) { return Format("bulkhead.jobs.{}", tenant); }
 std::string LaneSubject(std::string_view tenant, std::string_view lane) {
   return Format("_bulkhead.lanes.{}.{}", tenant, lane);
 }
@@ -42,7 +41,7 @@ std::optional<JobQueue::TenantLane> JobQueue::LaneOfStream(std::string_view stre
 }
 
 StreamSpec JobQueue::SpecOf(const Tenant& tenant, QueueLane lane) const {
-  const uint32_t limit = QuotaOf(config_, tenant).max_queued();
+  const uint32_t limit = quotas_.Of(tenant).max_queued();
   return {.name = QueueStream(tenant, lane),
           .subjects = lane == QueueLane::kNormal ? QueueSubject(tenant.str())
                                                  : LaneSubject(tenant.str(), NameOf(lane)),
@@ -62,6 +61,10 @@ Task<> JobQueue::AddTenant(const Tenant& tenant) {
 Task<> JobQueue::EnsureLanesIfPresent(const Tenant& tenant) {
   for (const QueueLane lane : {QueueLane::kHigh, QueueLane::kLow, QueueLane::kBatches})
     co_await jetstream_.EnsureIfPresent(SpecOf(tenant, lane));
+}
+
+Task<bool> JobQueue::Has(const Tenant& tenant) {
+  co_return !(co_await jetstream_.StreamsListeningOn(QueueSubject(tenant.str()))).empty();
 }
 
 Task<std::vector<Tenant>> JobQueue::Tenants() {
@@ -152,7 +155,7 @@ Task<QueueStatus> JobQueue::Status(const Tenant& tenant) {
   QueueStatus status;
   status.set_tenant(tenant.str());
   status.set_unfinished(inbox.messages + co_await CountJobs(tenant));
-  status.set_limit(QuotaOf(config_, tenant).max_queued());
+  status.set_limit(quotas_.Of(tenant).max_queued());
   co_return status;
 }
 

@@ -10,6 +10,7 @@
 #include <set>
 
 #include "model/names.h"
+#include "model/quota.h"
 #include "schemas/config.pb.h"
 #include "schemas/store.pb.h"
 #include "store/jetstream/jetstream.h"
@@ -25,12 +26,12 @@ class JobQueue {
   // Published whenever a lane may have been added, with the name of its stream.
   static constexpr const char* kLaneAdded = "_bulkhead.lane-added";
 
-  JobQueue(JetStream& jetstream, Config config)
-      : jetstream_(jetstream), config_(std::move(config)) {}
+  JobQueue(JetStream& jetstream, const Quotas& quotas) : jetstream_(jetstream), quotas_(quotas) {}
 
   Task<> AddTenant(const Tenant& tenant);
   // Brings the limits of its other lanes up to date.
   Task<> EnsureLanesIfPresent(const Tenant& tenant);
+  Task<bool> Has(const Tenant& tenant);
   Task<std::vector<Tenant>> Tenants();
   Task<std::vector<TenantLane>> Lanes();
 
@@ -53,6 +54,9 @@ class JobQueue {
   };
   Task<std::map<Tenant, Count>> CountUnfinished();
 
+  static std::string InboxSubject(std::string_view tenant) {
+    return Format("bulkhead.jobs.{}", tenant);
+  }
   static std::string InboxStream(const Tenant& tenant) { return "bulkhead_inbox_" + tenant.str(); }
   static std::string QueueStream(const Tenant& tenant, QueueLane lane = QueueLane::kNormal);
   static std::optional<TenantLane> LaneOfStream(std::string_view stream);
@@ -62,7 +66,7 @@ class JobQueue {
   Task<uint64_t> CountJobs(const Tenant& tenant);
 
   JetStream& jetstream_;
-  const Config config_;
+  const Quotas& quotas_;
 };
 
 }  // namespace bulkhead

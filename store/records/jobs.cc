@@ -18,6 +18,8 @@ constexpr size_t kInlineResultBytes = 64_KiB;
 JobRecord NewRecord(const Jobs::Submission& submission) {
   JobRecord record;
   record.mutable_job()->set_id(submission.key.id.str());
+  record.mutable_job()->set_created_by(submission.key_id);
+  record.set_traceparent(submission.traceparent);
   record.mutable_job()->set_state(Job::QUEUED);
   *record.mutable_job()->mutable_submitted_at() = ToTimestamp(submission.at);
   record.set_submission(RandomNumber());
@@ -87,11 +89,12 @@ Job WithoutOutput(Job job) {
   return job;
 }
 
-Jobs::Jobs(JetStream& jetstream, BlobStore& blobs, const Reserve& reserve, const Config& config)
+Jobs::Jobs(JetStream& jetstream, BlobStore& blobs, const Reserve& reserve, const Quotas& quotas,
+           const Config& config)
     : jetstream_(jetstream),
       blobs_(blobs),
       reserve_(reserve),
-      queue_(jetstream, config),
+      queue_(jetstream, quotas),
       config_(std::make_shared<const Config>(config)),
       retention_(std::min<int64_t>(config.jobs().retention_hours(), 1'000'000) * 1h) {}
 

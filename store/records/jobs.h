@@ -24,9 +24,12 @@ class Jobs {
     WallTime at;
     bool binary_result = false;
     bool may_exist = true;  // False for a random id, which spares a lookup.
+    std::string key_id;
+    std::string traceparent;
   };
 
-  Jobs(JetStream& jetstream, BlobStore& blobs, const Reserve& reserve, const Config& config);
+  Jobs(JetStream& jetstream, BlobStore& blobs, const Reserve& reserve, const Quotas& quotas,
+       const Config& config);
 
   Task<> AddTenant(const Tenant& tenant);
   JobQueue& queue() { return queue_; }

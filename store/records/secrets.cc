@@ -52,4 +52,10 @@ Task<std::vector<SecretInfo>> Secrets::List(const Tenant& tenant) {
   co_return list;
 }
 
+Task<> Secrets::EraseAllOf(const Tenant& tenant) {
+  return bucket_.EraseIf([tenant](std::string_view key, const SecretRecord&) {
+    return Cut(key, '.').first == tenant.str();
+  });
+}
+
 }  // namespace bulkhead

@@ -20,6 +20,7 @@ class Secrets {
   Task<SecretRecord> Get(const Tenant& tenant, const std::string& name);
   Task<SecretInfo> Remove(const Tenant& tenant, const std::string& name);
   Task<std::vector<SecretInfo>> List(const Tenant& tenant);
+  Task<> EraseAllOf(const Tenant& tenant);
 
  private:
   Bucket<SecretRecord> bucket_;

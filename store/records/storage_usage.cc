@@ -6,7 +6,7 @@
 namespace bulkhead {
 
 bool StorageUsage::IsLimited(const Tenant& tenant) const {
-  return QuotaOf(config_, tenant).max_stored_mib() > 0;
+  return quotas_.Of(tenant).max_stored_mib() > 0;
 }
 
 Task<std::optional<uint64_t>> StorageUsage::Of(const Tenant& tenant) {
@@ -36,6 +36,11 @@ Task<uint64_t> StorageUsage::Recount(const Tenant& tenant, Task<uint64_t> count)
     return true;
   });
   co_return bytes;
+}
+
+Task<> StorageUsage::Forget(const Tenant& tenant) {
+  if (const auto record = co_await records_.Get(tenant.str()))
+    co_await records_.Erase(record->revision);
 }
 
 Task<Versioned<UsageRecord>> StorageUsage::Read(const Tenant& tenant) {

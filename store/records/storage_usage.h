@@ -3,6 +3,7 @@
 #pragma once
 
 #include "model/names.h"
+#include "model/quota.h"
 #include "schemas/config.pb.h"
 #include "schemas/store.pb.h"
 #include "store/jetstream/bucket.h"
@@ -11,8 +12,8 @@ namespace bulkhead {
 
 class StorageUsage {
  public:
-  StorageUsage(JetStream& jetstream, const Config& config)
-      : records_(jetstream, "usage"), config_(config) {}
+  StorageUsage(JetStream& jetstream, const Quotas& quotas)
+      : records_(jetstream, "usage"), quotas_(quotas) {}
 
   Task<> EnsureIfPresent() { return records_.EnsureIfPresent(); }
   bool IsLimited(const Tenant& tenant) const;
@@ -23,11 +24,14 @@ class StorageUsage {
   Task<> Add(Tenant tenant, uint64_t bytes);
   Task<uint64_t> Recount(const Tenant& tenant, Task<uint64_t> count);
 
+  // For a tenant that has had no quota for a while, or is deleted.
+  Task<> Forget(const Tenant& tenant);
+
  private:
   Task<Versioned<UsageRecord>> Read(const Tenant& tenant);
 
   Bucket<UsageRecord> records_;
-  const Config& config_;
+  const Quotas& quotas_;
 };
 
 }  // namespace bulkhead

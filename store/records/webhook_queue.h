@@ -31,6 +31,12 @@ class WebhookQueue {
                                  .headers = {{"Nats-Msg-Id", webhook.message_id()}}});
   }
 
+  Task<> EraseAllOf(const Tenant& tenant) {
+    return jetstream_.RemoveIf(kStream, [tenant](const StoredMessage& stored) {
+      return FromStored<QueuedWebhook>(stored.data).tenant() == tenant.str();
+    });
+  }
+
  private:
   static constexpr const char* kSubject = "_bulkhead.webhooks";
 

@@ -33,11 +33,11 @@ TEST_F(StoredAccess, ARequestEndsWithItsKeyEvenIfNoNoticeComes) {
   Nats deaf(elsewhere.url());
   JetStream silent(deaf);
   ApiKeys no_notices(silent);
-  Callers callers(config_, store_.keys);
+  Callers callers(store_);
   Revocations revocations(callers, no_notices, store_.sandboxes, /*recheck=*/10ms);
-  const ApiKey key = Await(store_.keys.Create(Tenant("a"), "", /*admin=*/false));
+  const ApiKey key = Await(store_.keys.Create(FromJson<ApiKey>(R"({"tenant": "a"})")));
   const auto revoke_and_wait = [&]() -> Task<HttpResponse> {
-    co_await store_.keys.Revoke(key.id());
+    co_await store_.keys.Revoke((co_await store_.keys.FindLive(key.id())).value());
     co_await Forever();
     co_return HttpResponse();
   };

@@ -54,7 +54,7 @@ class Nats(Servers):
             self.volume(folder, f"bulkhead-nats-{i}", "-t", "tmpfs", "-o", "size=64M", "tmpfs")
             for i in range(replicas)
         ]
-        (container,) = containers_of(release.workload("nats"))
+        container = containers_of(release.workload("nats"))[-1]
         self.liveness = container["livenessProbe"]
         self.node = self.start(release, "nats", folder)
         self.stream = {"name": "kept", "max_bytes": 40 * MIB, "num_replicas": replicas}

@@ -45,7 +45,9 @@ TEST(UsageLine, ShowsWhichArgumentsAreOptional) {
   const CommandNode& sandbox = *RealCommands().FindCommand("sandbox");
   EXPECT_EQ(UsageLine(sandbox), "bulkhead sandbox COMMAND");
   EXPECT_EQ(UsageLine(*sandbox.FindCommand("ls")), "bulkhead sandbox ls [OPTIONS] SANDBOX [PATH]");
-  EXPECT_EQ(UsageLine(*sandbox.FindCommand("cp")), "bulkhead sandbox cp FROM TO");
+  EXPECT_EQ(UsageLine(*sandbox.FindCommand("cp")), "bulkhead sandbox cp [OPTIONS] FROM TO");
+  EXPECT_EQ(UsageLine(*RealCommands().FindCommand("key")->FindCommand("revoke")),
+            "bulkhead key revoke KEY");
 }
 
 }  // namespace

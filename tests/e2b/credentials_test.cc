@@ -1,7 +1,11 @@
 // Every route of every protocol, against every credential that must not open it. The routes come
 // from the api's own router, so a new one is tested whether or not its author thought of this.
+#include <nlohmann/json.hpp>
+
+#include "api/access/rules.h"
 #include "api/api.h"
 #include "api/client/system.h"
+#include "base/bytes.h"
 #include "model/config.h"
 #include "schemas/e2b_control.pb.h"
 #include "tests/e2b/e2b_test.h"
@@ -40,8 +44,8 @@ struct Credential {
 
 class Credentials {
  public:
-  explicit Credentials(RunningStack& stack) : stack_(stack) {
-    const std::string key = NewKey("victim").key();
+  Credentials(RunningStack& stack, std::string tenant) : stack_(stack), tenant_(std::move(tenant)) {
+    const std::string key = NewKey(tenant_).key();
     victim_ = NewSandbox(key);
     const std::string sandbox = "/v1/sandboxes/" + victim_.sandbox_id();
     native_ = Make<Sandbox>("GET", sandbox, "", key);
@@ -50,7 +54,7 @@ class Credentials {
     things_ = {
         {"{id}", victim_.sandbox_id()},
         {"{job}", stack_.Submit(Bash("true"), key).id()},
-        {"{key}", NewKey("victim").id()},
+        {"{key}", NewKey(tenant_).id()},
         {"{name}", "victims-secret"},
         {"{secret}", "victims-secret"},
         {"{snapshot}", Make<Snapshot>("POST", sandbox + "/snapshots", "", key).id()},
@@ -65,12 +69,28 @@ class Credentials {
   }
 
   std::vector<Credential> Wrong() {
-    const ApiKey revoked = NewKey("victim");
+    const ApiKey revoked = NewKey(tenant_);
     stack_.Http("DELETE", "/v1/keys/" + revoked.id());
+    const WallTime end = WallNow() + 5s;
+    ApiKey brief;
+    brief.set_tenant(tenant_);
+    *brief.mutable_expires_at() = ToTimestamp(end);
+    brief = Make<ApiKey>("POST", "/v1/keys", ToJson(brief), stack_.variable("BULKHEAD_API_KEY"));
+    const std::string its_token =
+        Make<Sandbox>("GET", "/v1/sandboxes/" + victim_.sandbox_id(), "", brief.key())
+            .agent_token();
+    Await(Sleep(end - WallNow()));
     return {{"none"},
-            {"made up", owner_.key + "0", "victim." + std::string(40, '0')},
+            {"expired, and its token", brief.key(), its_token},
+            {"made up", owner_.key + "0", tenant_ + '.' + std::string(40, '0')},
             {"revoked, and a sibling's", revoked.key(), NewSandbox(owner_.key).envd_access_token()},
             {"of the wrong kind", victim_.envd_access_token(), owner_.key}};
+  }
+
+  Credential WithRole(const std::string& tenant, const std::string& role) {
+    const std::string body = Format(R"({{"tenant": "{}", "role": "{}"}})", tenant, role);
+    return {role,
+            Make<ApiKey>("POST", "/v1/keys", body, stack_.variable("BULKHEAD_API_KEY")).key()};
   }
 
   Credential Rival() {
@@ -91,14 +111,18 @@ class Credentials {
     if (!credential.key.empty()) {
       head.headers.Add("Authorization", "Bearer " + credential.key);
       head.headers.Add("X-API-Key", credential.key);
-      for (const char* name : {"X-Access-Token", "E2B-Traffic-Access-Token", "X-Bulkhead-Token"})
-        head.headers.Add(name, credential.token);
+      for (const char* name : {"X-Access-Token", "E2B-Traffic-Access-Token", "X-Bulkhead-Token"}) {
+        if (!credential.token.empty()) head.headers.Add(name, credential.token);
+      }
     }
     const auto body = kBodies.find(probe.method + ' ' + probe.pattern);
     const std::string text = body != kBodies.end() ? body->second : "{}";
     HttpClient client(Url::Parse(stack_.variable("BULKHEAD_URL"), "http", 80).endpoint);
-    return Await(client.Fetch(
+    const auto reply = Await(client.Send(
         head, head.method == "GET" ? "" : ReplaceAll(text, "{snapshot}", things_["{snapshot}"])));
+    // A stream that is let through may have no end.
+    if (reply->head.headers.Get("Content-Type") == "text/event-stream") return {reply->head};
+    return {reply->head, Await(reply->reader.ReadWholeBody(16_MiB))};
   }
 
   bool Reveals(const std::string& body) const {
@@ -144,6 +168,7 @@ class Credentials {
   }
 
   RunningStack& stack_;
+  const std::string tenant_;
   e2b::Handle victim_;
   Sandbox native_;
   Credential owner_;
@@ -190,7 +215,7 @@ bool IsRefusal(const HttpClient::Reply& reply) {
 }
 
 TEST_F(E2b, EveryRouteOfEveryProtocolRefusesAMissingWrongOrOtherTenantsCredential) {
-  Credentials credentials(stack_);
+  Credentials credentials(stack_, "victim");
   const std::vector<Credential> wrong = credentials.Wrong();
   const Credential rival = credentials.Rival();
   const std::vector<Probe> probes = AllRoutes();
@@ -220,6 +245,64 @@ TEST_F(E2b, EveryRouteOfEveryProtocolRefusesAMissingWrongOrOtherTenantsCredentia
     const HttpClient::Reply reply = credentials.Send({"GET", pattern}, credentials.owner());
     EXPECT_TRUE(reply.head.status / 100 == 2 && credentials.Reveals(reply.body)) << reply.body;
   }
+}
+
+TEST_F(E2b, EveryRouteHasARuleAndEveryRuleARoute) {
+  std::set<std::string> served;
+  for (const Probe& probe : AllRoutes()) {
+    if (probe.port == "49983") served.insert(probe.method + ' ' + probe.pattern);
+  }
+  served.erase("DELETE /templates/{snapshot}");
+  const auto manifest = nlohmann::json::parse(ReadFile(BULKHEAD_SOURCE_DIR "/schemas/mcp.json"));
+  for (const auto& tool : manifest.at("tools"))
+    served.insert("tool " + tool.at("name").get<std::string>());
+  std::set<std::string> ruled;
+  for (const Rule& rule : AllRules()) ruled.emplace(rule.action);
+  EXPECT_THAT(ruled, testing::ContainerEq(served));
+}
+
+// What is expected is worked out from the route, and not taken from the table.
+TEST_F(E2b, EachRoleIsHeldToItsRightsOnEveryRoute) {
+  Credentials credentials(stack_, "viewed");
+  const auto is_beyond_role = [](const HttpClient::Reply& reply) {
+    return reply.head.status == 403 && reply.body.find("this one's role is") != reply.body.npos;
+  };
+  const Credential viewer = credentials.WithRole("viewed", "viewer");
+  const std::array others = {credentials.WithRole("tried", "runner"),
+                             credentials.WithRole("tried", "owner"),
+                             credentials.WithRole("tried", "admin")};
+  const std::string sandbox =
+      credentials.Send({"POST", "/v1/sandboxes/{id}/pause"}, credentials.owner()).body;
+  const std::string activity = stack_.Cli({"activity", "--tenant", "viewed", "--json"}).out;
+
+  for (const Probe& probe : AllRoutes()) {
+    const std::string& path = probe.pattern;
+    SCOPED_TRACE(Format("{} {} on port {}", probe.method, path, probe.port));
+    const HttpClient::Reply seen = credentials.Send(probe, viewer);
+    if (probe.method != "GET" && path != "/mcp") EXPECT_TRUE(IsRefusal(seen)) << seen.body;
+    EXPECT_THAT(seen.body, Not(HasSubstr("viewed."))) << "that is how a token begins";
+
+    const bool is_admins = path.starts_with("/v1/tenants") ||
+                           path.starts_with("/v1/storage-keys") || path.ends_with("/share");
+    const bool is_owners =
+        is_admins || path == "/v1/activity" || path == "/v1/keys" || path == "/v1/keys/{id}";
+    EXPECT_TRUE(is_beyond_role(seen) || !is_owners);
+    EXPECT_EQ(is_beyond_role(credentials.Send(probe, others[0])), is_owners);
+    EXPECT_EQ(is_beyond_role(credentials.Send(probe, others[1])), is_admins);
+    if (path != "/v1/keys/{id}") EXPECT_FALSE(is_beyond_role(credentials.Send(probe, others[2])));
+    // Or the worker would fill up.
+    if (probe.method != "POST" || !path.ends_with("/sandboxes")) continue;
+    const auto made =
+        FromJson<SandboxList>(stack_.Http("GET", "/v1/sandboxes", "", others[0].key).body);
+    for (const Sandbox& each : made.sandboxes())
+      stack_.Http("DELETE", "/v1/sandboxes/" + each.id(), "", others[0].key);
+  }
+  EXPECT_EQ(credentials.Send({"GET", "/v1/sandboxes/{id}"}, credentials.owner()).body, sandbox)
+      << "the viewer woke it";
+  EXPECT_EQ(stack_.Cli({"activity", "--tenant", "viewed", "--json"}).out, activity);
+  for (const char* pattern :
+       {"/v1/sandboxes/{id}", "/v1/jobs/{id}", "/v2/sandboxes", "/volumes/{volume}"})
+    EXPECT_TRUE(credentials.Reveals(credentials.Send({"GET", pattern}, viewer).body)) << pattern;
 }
 
 }  // namespace

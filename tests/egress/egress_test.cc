@@ -2,7 +2,8 @@
 
 namespace bulkhead {
 
-MockInternet::MockInternet() {
+MockInternet::MockInternet(bool behind_proxy) {
+  if (behind_proxy || getenv("BULKHEAD_TEST_PROXY")) proxy_.emplace();
   WriteFile(folder_ / "origin-ca.pem", origin_.identity.certificate);
   for (const char* name :
        {"api.test", "other.test", "hooks.test", "pypi.test", "npm.test", "apt.test"}) {
@@ -10,10 +11,19 @@ MockInternet::MockInternet() {
   }
 }
 
+MockInternet::~MockInternet() {
+  if (!proxy_ ||
+      std::ranges::count(origin_.requests, kMockPublicAddress, &SeenRequest::address) == 0)
+    return;
+  EXPECT_TRUE(
+      Eventually([this] { return proxy_->Log().find("TCP_TUNNEL/200") != std::string::npos; }));
+}
+
 StackSetup MockInternet::SetupWith(std::string_view config) const {
   return {.arguments = {"--pool", "0", "--upstream-ca", folder_ / "origin-ca.pem", "--resolve",
                         "git.test=127.0.0.1"},
-          .config = Format("[gateway]\ndns_servers = [\"{}\"]\n{}", resolver_.address,
+          .config = Format("[gateway]\ndns_servers = [\"{}\"]\nproxy = \"{}\"\n{}",
+                           resolver_.address, proxy_ ? proxy_->url() : "",
                            ReplaceAll(config, "{folder}", folder_.path().native()))};
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tests/e2e/stack_test.h"
+#include "tests/egress/squid.h"
 #include "tests/mocks/origin.h"
 #include "tests/mocks/resolver.h"
 #include "tests/support/isolation.h"
@@ -11,7 +12,9 @@ namespace bulkhead {
 // A base of the fixture, so that it is there before the stack starts.
 class MockInternet {
  protected:
-  MockInternet();
+  // With BULKHEAD_TEST_PROXY, the way there is always through Squid.
+  explicit MockInternet(bool behind_proxy = false);
+  ~MockInternet();
 
   // `config` continues the [gateway] table. "{folder}" in it stands for folder_.
   StackSetup SetupWith(std::string_view config) const;
@@ -19,11 +22,13 @@ class MockInternet {
   TemporaryFolder folder_;
   MockOrigin origin_;
   MockResolver resolver_;
+  std::optional<Squid> proxy_;
 };
 
 class EgressTest : protected MockInternet, public StackTest {
  protected:
-  explicit EgressTest(std::string_view config = {}) : StackTest(SetupWith(config)) {}
+  explicit EgressTest(std::string_view config = {}, bool behind_proxy = false)
+      : MockInternet(behind_proxy), StackTest(SetupWith(config)) {}
 
   void SetSecret(std::vector<std::string> arguments, const std::string& value);
   [[nodiscard]] bool OriginWasAskedFor(std::string_view target) const;

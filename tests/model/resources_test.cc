@@ -34,7 +34,7 @@ TEST(Capacity, AWorkerRunsAsManyJobsAsItsScarcestResourceAllows) {
 }
 
 TEST(Quota, AZeroIsNoLimit) {
-  Config::Quota quota;
+  Quota quota;
   const Resources size{2, 512, 2048};
   EXPECT_GT(MostVms(quota, size), 1'000'000);
   quota.set_max_vcpus(9);

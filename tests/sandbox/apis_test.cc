@@ -22,7 +22,9 @@ class Apis : public testing::Test {
 
   std::string NewKey(const std::string& tenant) {
     Await(system_.store.jobs.AddTenant(Tenant(tenant)));
-    return Await(system_.store.keys.Create(Tenant(tenant), "", /*admin=*/false)).key();
+    ApiKey wanted;
+    wanted.set_tenant(tenant);
+    return Await(system_.store.keys.Create(wanted)).key();
   }
 
   Sandbox StoreSandbox(const std::string& tenant, std::string_view spec_json = "{}") {

@@ -75,7 +75,8 @@ TEST_F(StoreTest, RecordsAndBlobsAreKeptForSevenDays) {
 TEST_F(StoreTest, AChangedLimitAppliesToAnExistingTenant) {
   Config roomier;
   roomier.mutable_jobs()->set_retention_hours(1);
-  Await(Jobs(store_.jetstream, *store_.blobs, store_.reserve, roomier).AddTenant(tenant_));
+  const Quotas quotas(roomier);
+  Await(Jobs(store_.jetstream, *store_.blobs, store_.reserve, quotas, roomier).AddTenant(tenant_));
   EXPECT_EQ(ErrorOf(All(Submit("a"), Submit("b"), Submit("c"))), "no error");
 }
 

@@ -31,7 +31,7 @@ class Templates : public testing::Test {
     record.set_build_id(kBuildId);
     record.mutable_definition()->add_layers(layer);
     Await(store_.blobs->Put(ImageBlob(layer), "x"));
-    Await(catalog_.Publish(record, tags, asked_at));
+    Await(catalog_.Publish(Tenant(record.definition().tenant()), record, tags, asked_at));
     return VersionOf(record.definition());
   }
 

@@ -38,7 +38,8 @@ class PlacementTest : public testing::Test {
   Nats nats_{nats_server_.url()};
   Registry registry_{RedisConfig(redis_), 10min};
   Config config_;
-  Placement placement_{config_, registry_, nats_};
+  const Quotas quotas_{config_};
+  Placement placement_{config_, quotas_, registry_, nats_};
   std::list<Placement::Place> places_;
   std::vector<std::string> served_;
   TaskSet tasks_;

@@ -7,8 +7,8 @@
 namespace bulkhead {
 namespace {
 
-Config::Quota Quota(uint32_t max_vms, Resources limits = {}) {
-  Config::Quota quota;
+Quota QuotaWith(uint32_t max_vms, Resources limits = {}) {
+  Quota quota;
   quota.set_max_vms(max_vms);
   quota.set_max_vcpus(limits.vcpus);
   quota.set_max_memory_mib(limits.memory_mib);
@@ -23,7 +23,7 @@ class RegistryTest : public testing::Test {
   }
 
   // The worker's name, or the reason why there is none.
-  std::string Place(const MachineRequest& request = JobRequest(), const Config::Quota& quota = {}) {
+  std::string Place(const MachineRequest& request = JobRequest(), const Quota& quota = {}) {
     const auto outcome = Await(registry_.TryClaim(request, {quota}));
     if (const auto* claim = std::get_if<Claim>(&outcome)) return claim->worker.name();
     constexpr std::array kReasons = {"no place", "outranked", "no room",
@@ -93,16 +93,17 @@ TEST_F(RegistryTest, AQuotaCountsWhatEveryWorkerRunsAndWhatIsClaimed) {
   busy.usage = {{Tenant("t"), {1, {2, 512, 100}}}, {Tenant("another"), {5, {5, 5000, 5000}}}};
   Announce("a", busy);
   Announce("b", busy);
-  for (const Config::Quota& quota : {Quota(2), Quota(0, {.vcpus = 4}),
-                                     Quota(0, {.memory_mib = 1535}), Quota(0, {.disk_mib = 2247})})
+  for (const Quota& quota : {QuotaWith(2), QuotaWith(0, {.vcpus = 4}),
+                             QuotaWith(0, {.memory_mib = 1535}), QuotaWith(0, {.disk_mib = 2247})})
     EXPECT_EQ(Place(JobRequest(), quota), "used up") << quota.DebugString();
-  EXPECT_EQ(Place(JobRequest({.memory_mib = 2000}), Quota(0, {.memory_mib = 1535})), "too large");
-  EXPECT_EQ(Place(JobRequest(), Quota(0, {.memory_mib = 511})), "too large");
-  EXPECT_EQ(Place(JobRequest(), Quota(3, {5, 1536, 2248})), "b");
+  EXPECT_EQ(Place(JobRequest({.memory_mib = 2000}), QuotaWith(0, {.memory_mib = 1535})),
+            "too large");
+  EXPECT_EQ(Place(JobRequest(), QuotaWith(0, {.memory_mib = 511})), "too large");
+  EXPECT_EQ(Place(JobRequest(), QuotaWith(3, {5, 1536, 2248})), "b");
   EXPECT_EQ(Await(registry_.UsageOf(Tenant("t"))), (TenantUsage{3, {5, 1536, 2248}}));
-  EXPECT_EQ(Place(JobRequest(), Quota(3)), "used up");
+  EXPECT_EQ(Place(JobRequest(), QuotaWith(3)), "used up");
   Await(registry_.Withdraw(WorkerNamed("b")));
-  EXPECT_EQ(Place(JobRequest(), Quota(2, {.memory_mib = 1024})), "a");
+  EXPECT_EQ(Place(JobRequest(), QuotaWith(2, {.memory_mib = 1024})), "a");
 }
 
 TEST_F(RegistryTest, EachRequestNeedsOnlyWhatItTakes) {
@@ -144,7 +145,7 @@ TEST_F(RegistryTest, ClaimsAndWorkersExpireAndLeaveNoKey) {
   ASSERT_EQ(Await(brief.TryClaim(JobRequest())).index(), 0);
   EXPECT_TRUE(Eventually([&] {
     Announce("lasting", OfferOf(1, 1));
-    return Place(JobRequest(), Quota(1)) == "lasting";
+    return Place(JobRequest(), QuotaWith(1)) == "lasting";
   }));
   Await(brief.Announce(WorkerNamed("fleeting"), OfferOf(1, 1)));
   EXPECT_TRUE(Eventually([&] { return Await(registry_.Status()).workers_size() == 1; }));
@@ -170,7 +171,7 @@ TEST_F(RegistryTest, TouchesOnlyTheKeysThatItDeclares) {
   Redis admin(redis_.url());
   Await(admin.Call({"CONFIG", "SET", "slowlog-log-slower-than", "0"}));
   Announce("a", OfferOf(2, 1));
-  ASSERT_EQ(Place(JobRequest(), Quota(1)), "a");
+  ASSERT_EQ(Place(JobRequest(), QuotaWith(1)), "a");
 
   std::vector<std::string> declared;
   for (const RedisValue& entry : Await(admin.Call({"SLOWLOG", "GET", "-1"})).elements) {

@@ -56,8 +56,9 @@ class BuildAttempt {
     version.set_build_id(build.id());
     *version.mutable_created_at() = ToTimestamp(WallNow());
     if (IsOver((co_await builds_.Get(key_))->build())) co_return;
-    co_await context_.templates.catalog().Publish(
-        version, {build.tags().begin(), build.tags().end()}, FromTimestamp(build.created_at()));
+    co_await context_.templates.catalog().Publish(key_.tenant, version,
+                                                  {build.tags().begin(), build.tags().end()},
+                                                  FromTimestamp(build.created_at()));
     version_ = VersionOf(version.definition());
     co_await Failure(context_.pools.Open(key_.tenant, PinnedName(version.definition())));
   }

@@ -1,23 +1,46 @@
 #include "worker/jobs/attempt.h"
 
+#include <array>
+
 #include "base/defer.h"
 #include "base/log.h"
 #include "base/metrics.h"
 #include "model/egress/policy.h"
 #include "model/isolation.h"
+#include "tracing/span.h"
 #include "warmpool/worker_links.h"
 #include "worker/volumes/saving.h"
 
 namespace bulkhead {
 namespace {
 
+std::array<std::pair<const char*, double>, 4> PhasesOnWorker(const Timings& timings) {
+  return {{{"restore", timings.restore_ms()},
+           {"record", timings.record_ms()},
+           {"run", timings.run_ms()},
+           {"collect", timings.collect_ms()}}};
+}
+
+// With a span for each phase.
+void Describe(const Job& job, Span& attempt) {
+  const Result& result = job.result();
+  attempt.Set("bulkhead.outcome", Result::Outcome_Name(result.outcome()));
+  attempt.Set("bulkhead.template", job.template_());
+  attempt.Set("process.exit.code", result.exit_code());
+  if (!result.error().empty()) attempt.SetError(result.error());
+  const Timings& timings = result.timings();
+  WallTime start =
+      FromTimestamp(job.submitted_at()) + std::chrono::round<Duration>(timings.queue_ms() * 1ms);
+  for (const auto& [phase, milliseconds] : PhasesOnWorker(timings)) {
+    const WallTime end = start + std::chrono::round<Duration>(milliseconds * 1ms);
+    Span(phase, attempt.traceparent()).SetTimes(std::exchange(start, end), end);
+  }
+}
+
 void ObserveTimings(const Timings& timings) {
   static Histogram phases("bulkhead_job_phase_seconds", "Where the time of jobs goes.");
-  for (const auto& [phase, milliseconds] : {std::pair{"queue", timings.queue_ms()},
-                                            {"restore", timings.restore_ms()},
-                                            {"record", timings.record_ms()},
-                                            {"run", timings.run_ms()},
-                                            {"collect", timings.collect_ms()}}) {
+  phases.Observe(std::chrono::round<Duration>(timings.queue_ms() * 1ms), {{"phase", "queue"}});
+  for (const auto& [phase, milliseconds] : PhasesOnWorker(timings)) {
     phases.Observe(std::chrono::round<Duration>(milliseconds * 1ms), {{"phase", phase}});
   }
 }
@@ -44,9 +67,16 @@ Task<> Attempt::Run() {
     over_.Set();
     execution_.output().grew().Notify();
   });
-  if (const auto error = co_await Failure(RunToResult())) {
+  Span span("attempt", job_->traceparent(), Span::Kind::kServer);
+  span.Set("bulkhead.job.id", key_.id.str());
+  span.Set("bulkhead.attempt", number_);
+  traceparent_ = span.traceparent();
+  if (const auto error = co_await Failure(
+          Race(context_.store.tenants.AwaitDeletion(key_.tenant), RunToResult()))) {
+    span.SetError(error->what());
     LogWarning("gave up an attempt", {{"job", key_.id.str()}, {"error", error->what()}});
   }
+  if (span && IsFinished(job_.value)) Describe(job_->job(), span);
 }
 
 Task<> Attempt::RunToResult() {
@@ -112,8 +142,10 @@ Task<> Attempt::FindMachine() {
   }
 
   if (!egress::GrantsAnything(spec_.egress())) co_return;
-  co_await place_.machine->AttachEgress(
-      context_.GatewayTerms(key_.tenant, key_.id.str(), number_, spec_.egress(), &ownership_));
+  auto terms =
+      context_.GatewayTerms(key_.tenant, key_.id.str(), number_, spec_.egress(), &ownership_);
+  terms.attach.set_traceparent(traceparent_);
+  co_await place_.machine->AttachEgress(std::move(terms));
 }
 
 // It has nothing to run yet. If it cannot be woken, the execution finds that out.
@@ -196,6 +228,7 @@ Task<> Attempt::Freeze() {
 // Whether the job is ours to run.
 Task<bool> Attempt::Begin() {
   const auto begin = [this](JobRecord& record) {
+    SetSize(*record.mutable_size(), reservation_->size());
     return BeginAttempt(record, number_, worker_, WallNow());
   };
   job_ = co_await Retry(

@@ -58,6 +58,7 @@ class Attempt {
 
   std::string frozen_as_;
   Timings timings_;
+  std::string traceparent_;
   Event over_;
 };
 

@@ -45,6 +45,7 @@ void Admission::Reservation::Set(const Resources& size) {
   TenantUsage& usage = admission_.usage_[tenant_];
   usage = {usage.vms - vms_in(size_) + vms_in(size), usage.size - size_ + size};
   if (usage == TenantUsage()) admission_.usage_.erase(tenant_);
+  if (purpose_ != Purpose::kJob) admission_.meter_.NoteChange(tenant_, size_, size, WallNow());
   size_ = size;
   admission_.changed_.Notify();
 }

@@ -9,6 +9,7 @@
 #include "base/io/files.h"
 #include "model/capacity.h"
 #include "model/quota.h"
+#include "model/usage.h"
 #include "store/records/held_lease.h"
 
 namespace bulkhead {
@@ -74,6 +75,8 @@ class Admission {
   const Config::Worker& worker() const { return worker_; }
   const Resources& charged() const { return charged_; }
   const std::map<Tenant, TenantUsage>& usage() const { return usage_; }
+  // Jobs are not in it, since their records say what they used.
+  UsageMeter& meter() { return meter_; }
   Resources Free() const { return open() ? CapacityOf(worker_) - charged_ : Resources(); }
   uint32_t FreeJobs() const { return open() ? worker_.max_jobs() - jobs_ : 0; }
   // The largest machine that it could hold if it ran nothing.
@@ -97,6 +100,7 @@ class Admission {
   uint32_t jobs_ = 0;
   uint64_t written_mib_ = 0;
   std::map<Tenant, TenantUsage> usage_;
+  UsageMeter meter_;
   std::vector<std::string> seen_claims_;
   bool room_grew_ = false;
   bool closed_ = false;

@@ -44,8 +44,7 @@ class Save {
     if (!event_) co_return std::nullopt;
 
     // A job's writes have nowhere else to stay, and it was let in while there was room.
-    if (writer_.job.empty())
-      co_await RequireStorageRoom(context_.store, context_.config, writer_.tenant);
+    if (writer_.job.empty()) co_await RequireStorageRoom(context_.store, writer_.tenant);
     change.stage = std::bind_front(&Save::Receive, this);
     change.edit = [this](VolumeEditor& editor, ChunkRef staged) {
       return Merge(editor, mounted_, changes_, staged);

@@ -37,7 +37,7 @@ readinessProbe:
 {{- else }}
 {{ include "bulkhead.secretVariable" (list "NATS_PASSWORD" $credentials "nats-password") }}
 - name: BULKHEAD_NATS__URL
-  value: {{ include "bulkhead.natsUrls" (list $root 4222) | quote }}
+  value: {{ include "bulkhead.natsUrls" (list $root 4222 "bulkhead") | quote }}
 {{- end }}
 {{- with $root.Values.redis.external.secret }}
 {{ include "bulkhead.secretVariable" (list "BULKHEAD_REDIS__URL" . "url") }}

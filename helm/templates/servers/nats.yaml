@@ -1,8 +1,8 @@
-{{- /* (root, port): each bundled server's URL, with commas. Kubernetes fills in the password. */ -}}
+{{- /* (root, port, user): each bundled server's URL, with commas. Kubernetes fills in the password. */ -}}
 {{- define "bulkhead.natsUrls" -}}
 {{- $service := printf "%s-nats" (include "bulkhead.name" (first .)) -}}
 {{- range $i := until (int (first .).Values.nats.replicas) -}}
-{{- if $i }},{{ end }}nats://bulkhead:$(NATS_PASSWORD)@{{ $service }}-{{ $i }}.{{ $service }}:{{ index $ 1 }}
+{{- if $i }},{{ end }}nats://{{ index $ 2 }}:$(NATS_PASSWORD)@{{ $service }}-{{ $i }}.{{ $service }}:{{ index $ 1 }}
 {{- end -}}
 {{- end -}}
 
@@ -12,6 +12,7 @@
 {{- end -}}
 
 {{- define "bulkhead.natsConfig" -}}
+include ../issuer/issuer.conf
 server_name: $POD_NAME
 port: 4222
 http_port: 8222
@@ -33,7 +34,10 @@ authorization {
       subscribe: ["bulkhead.>", "_INBOX.>"]
     } }
   ]
+  # An api admits those who have a key.
+  auth_callout { issuer: $ISSUER, account: "$SYS", auth_users: [bulkhead, client, system] }
 }
+accounts { $SYS { users: [{ user: system, password: $NATS_PASSWORD }] } }
 {{- if gt (int .Values.nats.replicas) 1 }}
 cluster {
   name: bulkhead
@@ -85,6 +89,19 @@ spec:
         checksum/config: {{ include "bulkhead.natsConfig" . | sha256sum }}
     spec:
       {{- include "bulkhead.pod" (append $nats $values.scheduling) | nindent 6 }}
+      initContainers:
+        - name: issuer
+          image: {{ include "bulkhead.image" . | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          command: [sh, -ec, 'key=`bulkhead nats-issuer`; echo "ISSUER: $key" >/etc/issuer/issuer.conf']
+          env:
+            - {name: HOME, value: /}
+            {{- include "bulkhead.secretVariable" (list "NATS_PASSWORD" $credentials "nats-password") | nindent 12 }}
+            - {name: BULKHEAD_NATS__SYSTEM_URL, value: {{ include "bulkhead.natsUrls" (list . 4222 "system") | quote }}}
+          resources: {{ toJson $values.resources }}
+          securityContext: {{- include "bulkhead.confined" . | nindent 12 }}
+          volumeMounts:
+            - {name: issuer, mountPath: /etc/issuer}
       containers:
         - name: nats
           image: {{ quote $values.image }}
@@ -99,7 +116,7 @@ spec:
             {{- include "bulkhead.secretVariable" (list "NATS_PASSWORD" $credentials "nats-password") | nindent 12 }}
             {{- include "bulkhead.secretVariable" (list "NATS_CLIENT_PASSWORD" $credentials "nats-client-password") | nindent 12 }}
             - name: NATS_ROUTES
-              value: {{ include "bulkhead.natsUrls" (list . 6222) | splitList "," | toJson | quote }}
+              value: {{ include "bulkhead.natsUrls" (list . 6222 "bulkhead") | splitList "," | toJson | quote }}
           # The port opens once the streams have been read from disk.
           startupProbe:
             tcpSocket: {port: 4222}
@@ -130,8 +147,10 @@ spec:
           securityContext: {{- include "bulkhead.confined" . | nindent 12 }}
           volumeMounts:
             - {name: config, mountPath: /etc/nats, readOnly: true}
+            - {name: issuer, mountPath: /etc/issuer, readOnly: true}
             - {name: data, mountPath: /data}
       volumes:
+        - {name: issuer, emptyDir: {}}
         - name: config
           configMap: {name: {{ $name }}}
   volumeClaimTemplates: {{- include "bulkhead.claim" $values.storage | nindent 4 }}

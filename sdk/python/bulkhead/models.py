@@ -219,6 +219,8 @@ class Job(Model):
     language: str = ""
     template: str = ""
     """With its version, unless it is built in."""
+    created_by: str = ""
+    """The id of an API key. Empty for a job that came over NATS."""
 
 
 class JobList(Model):
@@ -418,6 +420,8 @@ class Batch(Model):
     """Those of its defaults."""
     submitted_at: datetime | None = None
     finished_at: datetime | None = None
+    created_by: str = ""
+    """The id of an API key."""
 
 
 class BatchList(Model):
@@ -491,6 +495,8 @@ class Sandbox(Model):
     volumes: list[VolumeMount] = []
     volume_saves: list[VolumeSave] = []
     """The last of each that it can write to."""
+    created_by: str = ""
+    """The id of an API key."""
 
 
 class SandboxList(Model):
@@ -748,6 +754,8 @@ class Template(Model):
     built_in: bool = False
     versions: list[TemplateVersion] = []
     """Those that have tags, newest first."""
+    shared: bool = False
+    """By an admin, with every tenant."""
 
 
 class TemplateList(Model):
@@ -931,14 +939,93 @@ class ApiKey(Model):
     tenant: str = ""
     name: str = ""
     admin: bool = False
-    """May manage keys, and see every tenant's queue."""
+    """Whether that is its role."""
     created_at: datetime | None = None
     key: str | None = None
     """Only in the reply that creates it."""
+    role: str = ""
+    """'viewer', 'runner' (the default), 'owner' or 'admin'."""
+    expires_at: datetime | None = None
+    last_used_at: datetime | None = None
+    """To within a minute."""
+    created_by: str = ""
+    """The id of a key."""
 
 
 class ApiKeyList(Model):
     keys: list[ApiKey] = []
+
+
+class Quota(Model):
+    """0 is no limit. What is left out is as the config says."""
+
+    max_vms: int | None = None
+    max_memory_mib: int | None = None
+    max_queued: int | None = None
+    max_stored_mib: int | None = None
+    max_vcpus: int | None = None
+    max_disk_mib: int | None = None
+
+
+class TenantInfo(Model):
+    name: str = ""
+    state: SkipValidation[
+        Literal["STATE_UNSPECIFIED", "ACTIVE", "SUSPENDED", "DELETING", "DELETED"]
+    ] = "STATE_UNSPECIFIED"
+    created_at: datetime | None = None
+    """Unknown for one that Bulkhead 0.1 made."""
+    quota: Quota | None = None
+    """Its own,"""
+    limits: Quota | None = None
+    """and that over the config's."""
+
+
+class TenantList(Model):
+    tenants: list[TenantInfo] = []
+    """By name."""
+
+
+class ActivityEvent(Model):
+    """A change that a key made."""
+
+    time: datetime | None = None
+    key_id: str = ""
+    key_name: str = ""
+    key_tenant: str = ""
+    tenant: str = ""
+    """That it acted as, which for an admin may be another."""
+    action: str = ""
+    """A route, such as 'DELETE /v1/sandboxes/{id}', or 'tool NAME'."""
+    target: str = ""
+    """The request's path, and any file that it named; or the tool's sandbox."""
+    made: list[str] = []
+    """The ids or names of what it made, or a tenant's update."""
+    error: str = ""
+    """The code with which it failed, perhaps after it had taken effect."""
+
+
+class ActivityLog(Model):
+    events: list[ActivityEvent] = []
+    """Latest first."""
+    next_page_token: str = ""
+
+
+class DailyUsage(Model):
+    day: str = ""
+    """In UTC, as 2026-12-31."""
+    tenant: str = ""
+    jobs: int = 0
+    job_seconds: float = 0
+    sandbox_seconds: float = 0
+    """Of running sandboxes, and of builds."""
+    vcpu_seconds: float = 0
+    """These two are of the sizes of all those VMs."""
+    memory_gib_seconds: float = 0
+
+
+class UsageReport(Model):
+    days: list[DailyUsage] = []
+    """By tenant and then by day, without the days of no use."""
 
 
 class StorageKey(Model):

@@ -382,7 +382,38 @@ class ApiKey(TypedDict, total=False):
     tenant: str
     name: str
     admin: bool
-    """May manage keys, and see every tenant's queue."""
+    """Whether that is its role."""
     created_at: str
     key: str
     """Only in the reply that creates it."""
+    role: str
+    """'viewer', 'runner' (the default), 'owner' or 'admin'."""
+    expires_at: str
+    last_used_at: str
+    """To within a minute."""
+    created_by: str
+    """The id of a key."""
+
+
+class Quota(TypedDict, total=False):
+    """0 is no limit. What is left out is as the config says."""
+
+    max_vms: int
+    max_memory_mib: int
+    max_queued: int
+    max_stored_mib: int
+    max_vcpus: int
+    max_disk_mib: int
+
+
+class TenantSpec(TypedDict, total=False):
+    name: str
+    quota: Quota
+
+
+class TenantUpdate(TypedDict, total=False):
+    suspended: bool
+    quota: Quota
+    """Only the limits that are given change,"""
+    clear_quota: bool
+    """unless the others are to be the config's again."""

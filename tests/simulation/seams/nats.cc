@@ -110,7 +110,8 @@ Task<NatsMessage> Nats::Request(NatsMessage message, Duration timeout) {
   co_return reply;
 }
 
-Nats::Subscription Nats::Subscribe(std::string subject, Handler handler) {
+Nats::Subscription Nats::Subscribe(std::string subject, Handler handler, std::string group) {
+  if (!group.empty()) TheWorld().Fail("the simulated NATS has no queue groups");
   const uint64_t id = state_->next_id++;
   state_->interests[id] = {subject, std::move(handler)};
   state_->Send([session = state_->session, id, subject] { session->interests[id] = subject; },

@@ -1,0 +1,1 @@
+bulkhead_library(tracing LINK bulkhead_model)
