@@ -24,6 +24,8 @@ existingSecrets:
   # admin-key, and for bundled servers nats-password, nats-client-password, redis-password,
   # s3-access-key and s3-secret-key. Each is letters and digits, and starts with a letter.
   credentials: ""
+  # `proxy`, for a gateway.proxy with a password, and `tracing-headers`. It is never generated.
+  settings: ""
 
 api:
   replicas: 2

@@ -43,6 +43,13 @@ capabilities: {drop: [ALL]}
     secretKeyRef: {name: {{ index . 1 | quote }}, key: {{ index . 2 }}}
 {{- end -}}
 
+{{/* The same, for a key that the Secret need not have. */}}
+{{- define "bulkhead.optionalVariable" -}}
+- name: {{ index . 0 }}
+  valueFrom:
+    secretKeyRef: {name: {{ index . 1 | quote }}, key: {{ index . 2 }}, optional: true}
+{{- end -}}
+
 {{/* A size such as 20Gi, in MiB. */}}
 {{- define "bulkhead.mib" -}}
 {{ mul (regexFind "[0-9]+" .) (get (dict "Mi" 1 "Gi" 1024 "Ti" 1048576) (regexFind "[MGT]i" .)) }}

@@ -24,6 +24,8 @@ BAD_VALUES = {
     "config.nats.url=nats://user:password@nats.example.com": "'url'",
     "config.api.admin_key=key": "'admin_key'",
     "config.s3.secret_key=key": "'secret_key'",
+    "config.gateway.proxy=http://user:password@proxy.example.com": "/config/gateway/proxy",
+    "config.tracing.headers={Authorization: key}": "'headers'",
 }
 
 
@@ -57,7 +59,7 @@ class Templates(unittest.TestCase):
     def test_every_table_of_the_config_can_be_set_or_is_the_charts(self):
         proto = (ROOT / "schemas/config.proto").read_text()
         tables = set(re.findall(r"^  (?:optional \w+|map<.*>) (\w+) =", proto, re.MULTILINE))
-        tables -= {"monitor", "nats", "redis", "storage"}
+        tables -= {"monitor", "nats", "redis", "storage", "tracing"}
         release = render("default", *(f"config.{table}.prefix=x" for table in sorted(tables)))
         self.assertEqual(release.text.count('"prefix" = "x"'), len(tables))
 

@@ -24,7 +24,7 @@ TEST(Complete, OffersCommandsOptionsAndChoices) {
   EXPECT_EQ(OfferedFor("key "), "create list revoke");
   EXPECT_EQ(OfferedFor("help sandbox de"), "delete delete-snapshot");
   EXPECT_EQ(OfferedFor("run a.py --all"), "--allow --allow-public");
-  EXPECT_EQ(OfferedFor("status "), "--help --json");
+  EXPECT_EQ(OfferedFor("status "), "--help --tenant --json");
   EXPECT_EQ(OfferedFor("jobs --state "), "queued running finished");
   EXPECT_EQ(OfferedFor("run --lang=py"), "--lang=python");
   EXPECT_EQ(OfferedFor("run --json="), "");

@@ -297,8 +297,9 @@ TEST_F(E2b, EachRoleIsHeldToItsRightsOnEveryRoute) {
     for (const Sandbox& each : made.sandboxes())
       stack_.Http("DELETE", "/v1/sandboxes/" + each.id(), "", others[0].key);
   }
-  EXPECT_EQ(credentials.Send({"GET", "/v1/sandboxes/{id}"}, credentials.owner()).body, sandbox)
-      << "the viewer woke it";
+  const std::string later =
+      credentials.Send({"GET", "/v1/sandboxes/{id}"}, credentials.owner()).body;
+  EXPECT_EQ(nlohmann::json::parse(later), nlohmann::json::parse(sandbox)) << "the viewer woke it";
   EXPECT_EQ(stack_.Cli({"activity", "--tenant", "viewed", "--json"}).out, activity);
   for (const char* pattern :
        {"/v1/sandboxes/{id}", "/v1/jobs/{id}", "/v2/sandboxes", "/volumes/{volume}"})

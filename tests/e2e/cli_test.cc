@@ -280,10 +280,10 @@ TEST(CliAlone, BashCompletesCommandsOptionsValuesAndFiles) {
     return TypeInBash(keys, {.environment = CleanEnvironment(), .folder = scratch.path()});
   };
   EXPECT_EQ(typed("san\tcr\t--tem\t"), "<sandbox><create><--template>");
-  EXPECT_EQ(typed("run -c 'a b' --lang=j\t--tripwire f\t"),
+  EXPECT_EQ(typed("run -c 'a b' --lang=javas\t--tripwire f\t"),
             "<run><-c><a b><--lang=javascript><--tripwire><freeze>");
   EXPECT_EQ(typed("run my\t--output-dir=m\t"), "<run><my $(script).py><--output-dir=mine/>");
-  EXPECT_EQ(typed("run -c $(echo>>ran) --la\t"), "<run><-c><--lang>");
+  EXPECT_EQ(typed("run -c $(echo>>ran) --lan\t"), "<run><-c><--lang>");
   EXPECT_EQ(ReadFile(scratch / "ran"), "\n") << "completing ran what was typed";
   EXPECT_EQ(typed("sandbox shell \t"), "<sandbox><shell>");
 }

@@ -46,6 +46,9 @@ readinessProbe:
 - name: BULKHEAD_REDIS__URL
   value: redis://:$(REDIS_PASSWORD)@{{ $name }}-redis:6379
 {{- end }}
+{{- with $root.Values.existingSecrets.settings }}
+{{ include "bulkhead.optionalVariable" (list "BULKHEAD_TRACING__HEADERS" . "tracing-headers") }}
+{{- end }}
 {{- if not $root.Values.s3.external.iamRole.enabled }}
 {{- $secret := $root.Values.s3.external.secret | default $credentials }}
 {{- $prefix := ternary "s3-" "" (empty $root.Values.s3.external.secret) }}

@@ -19,9 +19,7 @@ spec:
             {{- include "bulkhead.roleVariables" (list . 9090) | nindent 12 }}
             {{- include "bulkhead.secretVariable" (list "BULKHEAD_API__ADMIN_KEY" (include "bulkhead.credentialsSecret" .) "admin-key") | nindent 12 }}
             {{- with .Values.nats.external.secret }}
-            - name: BULKHEAD_NATS__SYSTEM_URL
-              valueFrom:
-                secretKeyRef: {name: {{ quote . }}, key: system-url, optional: true}
+            {{- include "bulkhead.optionalVariable" (list "BULKHEAD_NATS__SYSTEM_URL" . "system-url") | nindent 12 }}
             {{- else }}
             - {name: BULKHEAD_NATS__SYSTEM_URL, value: {{ include "bulkhead.natsUrls" (list . 4222 "system") | quote }}}
             {{- end }}

@@ -29,7 +29,11 @@ spec:
           restartPolicy: Always
           ports:
             - {name: gateway-monitor, containerPort: 9091}
-          env: {{- include "bulkhead.roleVariables" (list . 9091) | nindent 12 }}
+          env:
+            {{- include "bulkhead.roleVariables" (list . 9091) | nindent 12 }}
+            {{- with .Values.existingSecrets.settings }}
+            {{- include "bulkhead.optionalVariable" (list "BULKHEAD_GATEWAY__PROXY" . "proxy") | nindent 12 }}
+            {{- end }}
           resources: {{ toJson .Values.gateway.resources }}
           securityContext: {{- include "bulkhead.confined" . | nindent 12 }}
           volumeMounts:

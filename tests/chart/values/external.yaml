@@ -1,6 +1,7 @@
 # Everything that can be brought from outside, and everything that can be switched on.
 image: {repository: example.com/bulkhead, pullSecrets: [{name: pull}]}
-existingSecrets: {keys: own-keys, storageKey: own-storage-key, credentials: own-credentials}
+existingSecrets:
+  {keys: own-keys, storageKey: own-storage-key, credentials: own-credentials, settings: own-settings}
 config:
   nats: {max_storage_mib: 100000}
   s3: {path_style: false}
