@@ -4,7 +4,7 @@ FROM debian:12 AS package
 WORKDIR /source
 # The packages and the guest image come first, as they seldom change.
 COPY tools/packages.sh tools/
-RUN bash -ec 'say() { echo "$*"; }; source tools/packages.sh; install_packages build package'
+RUN bash -ec 'say() { echo "$*"; }; source tools/packages.sh; install_packages build package console'
 COPY templates/base_image.sh templates/
 RUN templates/base_image.sh /root/.cache/bulkhead
 COPY tools/go_program.sh tools/

@@ -1,5 +1,6 @@
 import js from "@eslint/js";
 import { defineConfig } from "eslint/config";
+import hooks from "eslint-plugin-react-hooks";
 import globals from "globals";
 import ts from "typescript-eslint";
 
@@ -8,8 +9,10 @@ export default defineConfig(
   js.configs.recommended,
   { languageOptions: { globals: globals.node } },
   {
-    files: ["**/src/**/*.ts"],
+    files: ["**/src/**/*.{ts,tsx}"],
     extends: [ts.configs.strictTypeChecked],
     languageOptions: { parserOptions: { projectService: true } },
   },
+  { files: ["console/src/**/*.{ts,tsx}"], extends: [hooks.configs.flat.recommended] },
+  { files: ["tests/console/**/*.mjs", "bench/*.mjs"], languageOptions: { globals: globals.browser } },
 );

@@ -2,6 +2,7 @@
 
 #include <malloc.h>
 
+#include "api/console/routes.h"
 #include "api/e2b/routes.h"
 #include "api/fusion/run_code.h"
 #include "api/native/routes.h"
@@ -78,6 +79,7 @@ Front::Front(System& system, uint16_t port, Obstacle obstacle)
     : protocols_(new Protocols{{router_, system}, {router_, system, port}}) {
   AddPublicMonitorRoutes(router_, system, std::move(obstacle));
   AddNativeRoutes(protocols_->native);
+  console::AddRoutes(router_, system);
   fusion::AddRoutes(protocols_->native);
   e2b::AddRoutes(protocols_->e2b);
 }

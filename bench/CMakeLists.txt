@@ -10,4 +10,6 @@ set_source_files_properties(latency.cc PROPERTIES COMPILE_DEFINITIONS
                             BENCH_SCRIPTS="${CMAKE_CURRENT_SOURCE_DIR}/scripts")
 set_source_files_properties(work.cc PROPERTIES COMPILE_DEFINITIONS
                             BENCH_WORK="${CMAKE_CURRENT_SOURCE_DIR}/work")
+set_source_files_properties(console.cc PROPERTIES COMPILE_DEFINITIONS
+                            BENCH_CONSOLE="${CMAKE_CURRENT_SOURCE_DIR}/console.mjs")
 add_dependencies(bulkhead_bench bulkhead)

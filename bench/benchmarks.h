@@ -30,6 +30,7 @@ bool BenchDispatch();
 bool BenchBacklog();
 bool BenchBatches();
 bool BenchGrading();
+bool BenchConsole();
 bool BenchSizing();
 
 // By `clients` that each start one run after another.

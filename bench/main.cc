@@ -41,6 +41,7 @@ int main(int argc, char** argv) try {
       {"backlog", BenchBacklog},
       {"batches", BenchBatches},
       {"grading", BenchGrading},
+      {"console", BenchConsole},
       {"sizing", BenchSizing},
       {"sync", BenchSyncing},
       {"work", BenchWork},

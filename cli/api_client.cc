@@ -10,6 +10,7 @@
 #include "model/config.h"
 #include "model/names.h"
 #include "schemas/admin.pb.h"
+#include "schemas/console.pb.h"
 #include "store/records/api_keys.h"
 
 namespace bulkhead {
@@ -259,6 +260,12 @@ Task<std::unique_ptr<HttpClient::Exchange>> ApiClient::Open(RequestHead head, in
   if (reply->head.status != wanted_status)
     FailAsReplied(reply->head.status, co_await reply->reader.ReadWholeBody(1_MiB));
   co_return reply;
+}
+
+Task<std::string> NewSignInLink(ApiAccess access) {
+  ApiClient api(access);
+  const auto link = co_await api.Call<SignInLink>("POST", "/v1/sign-in-links");
+  co_return access.url.substr(0, access.url.find_last_not_of('/') + 1) + link.path();
 }
 
 }  // namespace bulkhead

@@ -96,6 +96,8 @@ Task<List> AskForPages(std::string target, uint32_t limit, int (List::*size)() c
   co_return list;
 }
 
+Task<std::string> NewSignInLink(ApiAccess access);
+
 // Adds the way out, where the command line has one that the server does not know of.
 [[noreturn]] void FailAsReplied(int status, const std::string& body);
 std::string JobPath(std::string_view id);

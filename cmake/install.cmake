@@ -36,7 +36,8 @@ string(CONFIGURE [[
 ]] install_image @ONLY)
 install(CODE "${install_image}")
 
-# FindBundledProgram looks for them here.
+# FindBundledFile looks for these here. `./dev build` makes the console, with npm.
+install(DIRECTORY ${PROJECT_BINARY_DIR}/console DESTINATION lib/bulkhead)
 foreach(program nats-server runsc)
   string(CONFIGURE [[
     execute_process(COMMAND "@PROJECT_SOURCE_DIR@/tools/go_program.sh" "@BULKHEAD_CACHE@" @program@
@@ -53,7 +54,7 @@ set(CPACK_PACKAGE_CONTACT "Bulkhead <bulkhead@example.com>" CACHE STRING "The .d
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "runs untrusted code in microVMs")
 set(CPACK_PACKAGE_DESCRIPTION
     "Every job gets a fresh VM that was booted ahead of time and has no network card.
-This package has every role, nats-server, runsc, the guest kernel and the image of the base template.")
+This package has every role, the web console, nats-server, runsc, the guest kernel and the image of the base template.")
 set(CPACK_STRIP_FILES ON)
 set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
     OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)

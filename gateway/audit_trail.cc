@@ -49,7 +49,7 @@ bool RepeatsDenial(const AuditEvent& last, const AuditEvent& next) {
                       std::string_view(event.detail()),
                       event.bytes_sent() + event.bytes_received());
   };
-  return !next.allowed() && next.bytes_sent() + next.bytes_received() == 0 &&
+  return !next.allowed() && !next.has_alert() && next.bytes_sent() + next.bytes_received() == 0 &&
          key(last) == key(next);
 }
 

@@ -83,6 +83,8 @@ void PolicyEnforcer::Record(AuditEvent event, const std::string& allow) {
   event.set_sandbox(identity_.sandbox);
   event.set_generation(identity_.generation);
   const Alert* const alert = ledger_.Enter(event, allow, policy_.tripwire);
+  event.set_allow(allow);
+  if (alert) *event.mutable_alert() = *alert;
   if (!event.allowed()) denied_.Notify();
   audit_.Record(std::move(event));
   if (!alert) return;

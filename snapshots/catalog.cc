@@ -20,6 +20,8 @@ std::string KeyOfSnapshot(std::string id) {
 
 }  // namespace
 
+std::string OwnerOfSnapshot(const std::string& id) { return id.substr(0, id.rfind('_')); }
+
 Task<> SnapshotCatalog::EnsureIfPresent(const Tenant& tenant) {
   co_await records(tenant).EnsureIfPresent();
   co_await PackStore(store_, tenant).EnsureIfPresent();

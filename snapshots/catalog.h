@@ -11,6 +11,9 @@
 
 namespace bulkhead {
 
+// The id of the sandbox that the snapshot with this id is of. Empty for an empty one.
+std::string OwnerOfSnapshot(const std::string& id);
+
 class SnapshotCatalog {
  public:
   using Stored = Versioned<SnapshotRecord>;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/config.h"
+#include "schemas/console.pb.h"
 #include "schemas/volume_store.pb.h"
 #include "store/encryption/storage_keys.h"
 #include "store/records/activity_logs.h"
@@ -46,6 +47,7 @@ struct Store {
   Jobs jobs{jetstream, *blobs, reserve, quotas, config};
   Batches batches{jetstream, jobs};
   ApiKeys keys{jetstream};
+  Bucket<SignInRecord> sign_ins{jetstream, "sign_ins", 7 * 24h};
   Leases leases{jetstream};
   Sandboxes sandboxes{jetstream, leases};
   Secrets secrets{jetstream};

@@ -12,7 +12,7 @@ export PATH=$PATH:/usr/sbin:/sbin
 
 readonly cache=${XDG_CACHE_HOME:-$HOME/.cache}/bulkhead
 readonly modules=(virtio_pci virtio_blk virtio_console 9pnet_virtio 9p overlay ext4 fuse loop kvm-amd)
-home=$cache/emulated-host-$(sha256sum <<<"${modules[*]}" | cut -c1-8)
+home=$cache/emulated-host-$(sha256sum <<<"${modules[*]} and the rest" | cut -c1-8)
 readonly home
 
 fail() { echo "$*" >&2 && exit 1; }
@@ -35,6 +35,7 @@ fetch_kernel() {
       xz -dcf "$module" >"$work/kernel/modules/$count-$(basename "$module" .xz)"
     done
   mv "$tree"/boot/vmlinuz-* "$work/kernel/vmlinuz"
+  mv "$tree/lib/modules" "$work/kernel/all-modules"
   mv "$work/kernel" "$home/kernel"
   rm -rf "$tree" "$work"/linux-image-*.deb
 }
@@ -47,6 +48,7 @@ write_initramfs() {
   {
     for name in PATH HOME "${!BULKHEAD_TEST_@}"; do printf 'export %s=%q\n' "$name" "${!name}"; done
     for name in images clients; do printf 'ln -sfn %q /run/disk/cache/bulkhead/%s\n' "$cache/$name" "$name"; done
+    printf 'mount --mkdir --bind %q /lib/modules\n' "$home/kernel/all-modules"
     printf 'cd %q && exec' "$PWD"
     printf ' %q' "$@"
   } >"$root/command"

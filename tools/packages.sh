@@ -21,14 +21,16 @@ packages_for() {
     ;;
   test)
     echo libgtest-dev libgmock-dev librapidcheck-dev "libclang-rt-$clang-dev" curl git \
-      python3-grpcio python3-venv busybox-static docker-registry skopeo python3-yaml iproute2 squid
-    # Another vendor's Node conflicts with the distribution's npm.
-    command -v npm >/dev/null || echo nodejs npm
+      python3-grpcio python3-venv busybox-static docker-registry skopeo python3-yaml iproute2 squid \
+      chromium
+    packages_for console
     ;;
+  # Another vendor's Node conflicts with the distribution's npm.
+  console) command -v npm >/dev/null || echo nodejs npm ;;
   package) echo dpkg-dev file ;;
-  browser) echo chromium ;;
   outages) echo xfsprogs ;;
   kvm) echo busybox-static cpio ;;
+  kubernetes) echo containernetworking-plugins iptables ;;
   lint) echo "clang-format-$clang" "clang-tidy-$clang" shellcheck python3-venv git ;;
   bench) echo g++ python3-pip python3-pandas nginx-light ;;
   esac

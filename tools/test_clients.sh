@@ -17,7 +17,7 @@ readonly framework_pins=('harbor[e2b]==0.26.0' inspect-sandboxes==0.6.1 inspect-
   smolagents==1.26.0 e2b==2.68.0 e2b-code-interpreter==2.11.15
   daytona==0.242.0) # With a later one, none of inspect-sandboxes' providers loads.
 readonly openai_pins=('openai-agents[e2b]==0.30.0') # It holds E2B's packages at older versions.
-readonly node_pins=(e2b@2.62.1 @e2b/code-interpreter@2.9.1)
+readonly node_pins=(e2b@2.62.1 @e2b/code-interpreter@2.9.1 playwright-core@1.66.1 axe-core@4.14.1)
 readonly node_release=22 # The oldest that the E2B packages declare.
 
 install_python() {

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the programs that the cluster, chart and Dockerfile tests need, unless they are there already.
-# FOLDER/bin has those and nothing else, so it can go on the PATH.
+# FOLDER/bin has those and nothing else, so it can go on the PATH. With --node, FOLDER/node/bin has a kubelet too.
 #
 # Most come from conda-forge. Without micromamba they are left out, and their tests are skipped.
 set -euo pipefail
@@ -27,20 +27,37 @@ install_from_conda() {
   echo "${packages[*]}" >pins
 }
 
+# Debian's containerd would start a service, and conflicts with Docker's.
+install_node() {
+  local program
+  echo '==> Installing what a Kubernetes node needs'
+  rm -rf node
+  micromamba create --quiet --yes --prefix "$PWD/node" --override-channels --channel conda-forge \
+    kubernetes-node=1.34.3 coredns=1.8.4
+  for program in kube-controller-manager kube-scheduler runc; do ln -s "../../conda/bin/$program" node/bin; done
+  unpack containerd node ./usr/bin
+}
+
+# unpack PACKAGE FOLDER MEMBER
+unpack() {
+  apt-get download -qq -o APT::Sandbox::User="$(id -un)" "$1"
+  dpkg-deb --fsys-tarfile "$1"_*.deb | tar --extract --directory "$2" --strip-components=2 "$3"
+  rm "$1"_*.deb
+}
+
 # conda-forge's Prometheus lacks it. Debian 12 has it only in the server's package, which would
 # start a service if it were installed.
 unpack_promtool() {
   local package=promtool
   apt-cache show promtool >/dev/null 2>&1 || package=prometheus
   echo "==> Unpacking promtool from the package $package"
-  apt-get download -qq -o APT::Sandbox::User="$(id -un)" "$package"
-  dpkg-deb --fsys-tarfile "$package"_*.deb | tar --extract --strip-components=2 ./usr/bin/promtool
-  rm "$package"_*.deb
+  unpack "$package" . ./usr/bin/promtool
 }
 
-mkdir -p "${1:?Usage: tools/test_programs.sh FOLDER}/bin"
+mkdir -p "${1:?Usage: tools/test_programs.sh FOLDER [--node]}/bin"
 cd "$1"
 exec 9>lock
 flock 9 # Checkouts share the folder.
 if command -v micromamba >/dev/null; then install_from_conda >&2; fi
 [[ -x bin/promtool ]] || unpack_promtool >&2
+[[ ${2:-} != --node || -x node/bin/containerd ]] || install_node >&2

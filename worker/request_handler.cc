@@ -118,8 +118,10 @@ Task<std::optional<RunningSandbox::Visit>> RequestHandler::ServeSandbox(
       co_await sandbox->Update(request.update(), SizeOf(request.size()));
       break;
     case WorkerRequest::kExec:
+      visit = co_await sandbox->Enter(kProgram);
+      break;
     case WorkerRequest::kGuest:
-      visit = co_await sandbox->Enter(request.exec() ? kProgram : kOther);
+      visit = co_await sandbox->Enter(request.only_looks() ? kLook : kOther);
       break;
     default:
       Fail(Code::kInvalidArgument, "this worker does not know the request");

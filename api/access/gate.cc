@@ -24,7 +24,10 @@ ActivityEvent EventOf(const Call& call) {
 }  // namespace
 
 Task<Caller> Identify(System& system, const HttpRequest& request, std::string_view key) {
-  Caller caller = co_await system.Authenticate(key);
+  co_return co_await ActAsNamed(system, request, co_await system.Authenticate(key));
+}
+
+Task<Caller> ActAsNamed(System& system, const HttpRequest& request, Caller caller) {
   const std::string_view named = request.head.headers.Get(kTenantHeader).value_or("");
   if (named.empty() || named == caller.tenant.str()) co_return caller;
   if (caller.role != Role::kAdmin)

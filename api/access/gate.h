@@ -11,6 +11,8 @@ namespace bulkhead {
 constexpr std::string_view kTenantHeader = "Bulkhead-Tenant";
 
 Task<Caller> Identify(System& system, const HttpRequest& request, std::string_view key);
+// The same, for one who has been authenticated in another way.
+Task<Caller> ActAsNamed(System& system, const HttpRequest& request, Caller caller);
 
 // Throws kPermissionDenied. `sandbox` is the id of the one that is meant, if any is.
 Task<> Authorize(System& system, const Rule& rule, const Caller& caller, std::string_view sandbox);

@@ -32,8 +32,8 @@ void AddSandboxVariables(const Sandbox& sandbox,
 }
 
 Task<AgentCall> AgentCall::Start(SandboxClient& sandboxes, const SandboxKey& key,
-                                 const guest::Request& request) {
-  co_return co_await Start(co_await sandboxes.ReachAgent(key), request);
+                                 const guest::Request& request, Approach approach) {
+  co_return co_await Start(co_await sandboxes.ReachAgent(key, approach), request);
 }
 
 Task<AgentCall> AgentCall::Start(WorkerAnswer way, guest::Request request) {

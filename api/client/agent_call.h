@@ -34,7 +34,7 @@ class AnswerMemory {
 class AgentCall {
  public:
   static Task<AgentCall> Start(SandboxClient& sandboxes, const SandboxKey& key,
-                               const guest::Request& request);
+                               const guest::Request& request, Approach approach = Approach::kUse);
   static Task<AgentCall> Start(WorkerAnswer way, guest::Request request);
 
   // Nothing once the request has succeeded. Its failure is thrown.

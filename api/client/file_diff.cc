@@ -49,7 +49,7 @@ Task<FileChangeList> DiffSince(SandboxClient& sandboxes, const SandboxKey& key,
       StoreResult(Survey(sandboxes.ReachAgentOfSnapshot(key, snapshot_id), for_before), before),
       StoreResult(Survey(sandbox.state() == Sandbox::PAUSED
                              ? sandboxes.ReachAgentOfSnapshot(key, sandbox.snapshot_id())
-                             : sandboxes.ReachAgent(key),
+                             : sandboxes.ReachAgent(key, Approach::kLook),
                          for_after),
                   after));
   co_return CompareMarks(*before, *after);

@@ -220,10 +220,15 @@ Task<std::unique_ptr<MessageStream>> SandboxClient::Exec(const SandboxKey& key, 
   co_return std::move(worker.stream);
 }
 
-Task<WorkerAnswer> SandboxClient::ReachAgent(const SandboxKey& key) {
+Task<WorkerAnswer> SandboxClient::ReachAgent(const SandboxKey& key, Approach approach) {
   WorkerRequest request = RequestAbout(key);
   request.set_guest(true);
-  co_return co_await WakeAndSend(key, request);
+  if (approach == Approach::kUse) co_return co_await WakeAndSend(key, request);
+  request.set_only_looks(true);
+  const auto refuse = [&](const StoredSandbox&) -> Task<WorkerAnswer> {
+    Fail(Code::kConflict, "sandbox {} is paused", key.id.str());
+  };
+  co_return co_await Route(key, ToItsWorker(key, request), refuse);
 }
 
 Task<WorkerAnswer> SandboxClient::ReachAgentOfSnapshot(const SandboxKey& key,

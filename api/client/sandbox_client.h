@@ -13,6 +13,12 @@
 
 namespace bulkhead {
 
+// A look neither wakes a sandbox nor keeps it awake. At a paused one it fails, with kConflict.
+enum class Approach { kUse, kLook };
+inline Approach ApproachOf(const Caller& caller) {
+  return caller.role == Role::kViewer ? Approach::kLook : Approach::kUse;
+}
+
 class SandboxClient {
  public:
   SandboxClient(const Config& config, Store& store, SandboxDirectory& directory,
@@ -39,7 +45,7 @@ class SandboxClient {
   // The stream on which the Result will come, which may be too large to hold.
   Task<std::unique_ptr<MessageStream>> Exec(const SandboxKey& key, JobSpec spec);
   // A stream to the agent, for one guest::Request.
-  Task<WorkerAnswer> ReachAgent(const SandboxKey& key);
+  Task<WorkerAnswer> ReachAgent(const SandboxKey& key, Approach approach = Approach::kUse);
   // The same in a copy of the snapshot, which lasts as long as the stream.
   Task<WorkerAnswer> ReachAgentOfSnapshot(const SandboxKey& key, const std::string& snapshot_id);
 

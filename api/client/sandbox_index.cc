@@ -4,6 +4,7 @@
 
 #include "base/bytes.h"
 #include "base/messages.h"
+#include "snapshots/catalog.h"
 
 namespace bulkhead {
 namespace {
@@ -13,6 +14,8 @@ constexpr size_t kLargestPage = 3_MiB;
 size_t TemplateMark(const std::string& name) { return std::hash<std::string>()(name); }
 
 size_t VolumeMark(const std::string& name) { return ~std::hash<std::string>()(name); }
+
+size_t SourceMark(const std::string& id) { return std::hash<std::string>()("\1" + id); }
 
 size_t MetadataMark(const std::string& name, const std::string& value) {
   return std::hash<std::string>()(name + '\0' + value);
@@ -34,6 +37,8 @@ bool IsMatch(const Sandbox& sandbox, const SandboxQuery& query) {
          (name.empty() || name == sandbox.template_() || name == TemplateIdOf(sandbox)) &&
          (query.with_volume.empty() ||
           std::ranges::count(sandbox.volumes(), query.with_volume, &VolumeMount::name) > 0) &&
+         (query.copied_from.empty() ||
+          query.copied_from == OwnerOfSnapshot(sandbox.source_snapshot_id())) &&
          std::ranges::all_of(query.metadata, has);
 }
 
@@ -90,7 +95,8 @@ void SandboxIndex::Note(const StoredSandbox& record) {
   Entry entry{sandbox.id(),
               sandbox.state(),
               FromTimestamp(sandbox.created_at()),
-              {TemplateMark(sandbox.template_()), TemplateMark(TemplateIdOf(sandbox))}};
+              {TemplateMark(sandbox.template_()), TemplateMark(TemplateIdOf(sandbox)),
+               SourceMark(OwnerOfSnapshot(sandbox.source_snapshot_id()))}};
   for (const auto& [name, value] : sandbox.metadata())
     entry.marks.push_back(MetadataMark(name, value));
   for (const VolumeMount& mount : record->sandbox().volumes())
@@ -110,6 +116,7 @@ std::vector<SandboxIndex::Entries::value_type> SandboxIndex::Candidates(const Sa
   std::vector<size_t> marks;
   if (!query.of_template.empty()) marks.push_back(TemplateMark(query.of_template));
   if (!query.with_volume.empty()) marks.push_back(VolumeMark(query.with_volume));
+  if (!query.copied_from.empty()) marks.push_back(SourceMark(query.copied_from));
   for (const auto& [name, value] : query.metadata) marks.push_back(MetadataMark(name, value));
   const auto take = [&](auto next, auto end) {
     std::vector<Entries::value_type> found;

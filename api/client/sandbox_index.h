@@ -22,6 +22,7 @@ struct SandboxQuery {
   std::optional<Sandbox::State> state;
   std::string of_template;
   std::string with_volume;
+  std::string copied_from;  // The id of a sandbox, from one of whose snapshots it was made.
   WallTime created_since;
   Order order = Order::kById;
   size_t limit = 0;   // A page of large sandboxes is shorter.
@@ -41,7 +42,7 @@ class SandboxIndex {
     std::string id;
     Sandbox::State state;
     WallTime created_at;
-    std::vector<size_t> marks;  // Hashes of its metadata, and of its template's and volumes' names.
+    std::vector<size_t> marks;  // Hashes of its metadata, source, template and volumes.
   };
   using Entries = std::map<std::string, std::shared_ptr<const Entry>>;
 

@@ -5,6 +5,7 @@
 #include "api/client/job_client.h"
 #include "api/client/revocations.h"
 #include "api/client/sandbox_client.h"
+#include "api/client/sign_ins.h"
 #include "api/client/template_client.h"
 #include "api/client/tenant_client.h"
 #include "api/client/volume_client.h"
@@ -25,6 +26,7 @@ struct System {
   Store store;
   Fleet fleet{store};
   Callers callers{store};
+  SignIns sign_ins{store, callers};
   Revocations revocations{callers, store.keys, store.sandboxes};
   JobClient jobs{store, fleet};
   BatchClient batches{store, fleet};

@@ -17,7 +17,7 @@ constexpr Duration kTimeToSettle = 6s;
 constexpr std::array kStreamKinds = {
     "inbox",     "queue",     "lane_high", "lane_low", "lane_batches", "jobs",     "batches",
     "sandboxes", "snapshots", "packs",     "volumes",  "templates",    "versions", "imports",
-    "builds",    "buildlog",  "audit",     "activity", "metering"};
+    "builds",    "buildlog",  "audit",     "alerts",   "activity",     "metering"};
 
 }  // namespace
 
@@ -90,6 +90,8 @@ Task<> TenantClient::RemoveEverything(const Tenant& tenant) {
   co_await All(builds.EraseAllOf(tenant), store_.webhooks.EraseAllOf(tenant),
                store_.secrets.EraseAllOf(tenant), store_.keys.EraseAllOf(tenant),
                store_.usage.Forget(tenant));
+  co_await store_.sign_ins.EraseIf(
+      [&](std::string_view, const SignInRecord& each) { return each.tenant() == tenant.str(); });
   for (const std::string_view kind : kStreamKinds)
     co_await store_.jetstream.Delete(Format("bulkhead_{}_{}", kind, tenant.str()));
   co_await directory_.EraseAllOf(tenant);

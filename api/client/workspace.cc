@@ -65,11 +65,14 @@ Task<FileInfo> AwaitFileInfo(AgentCall agent) {
 
 Task<UsageList> ReadUsage(SandboxClient& sandboxes, const SandboxKey& key) {
   const Sandbox sandbox = co_await sandboxes.Get(key);
-  if (sandbox.state() != Sandbox::RUNNING) co_return UsageList();
   guest::Request request;
   request.set_usage(true);
-  AgentCall agent = co_await AgentCall::Start(sandboxes, key, request);
-  const guest::Event answer = co_await agent.Finish();
+  std::optional<AgentCall> agent;
+  const auto error = co_await Failure(
+      StoreResult(AgentCall::Start(sandboxes, key, request, Approach::kLook), agent));
+  if (error && error->code() == Code::kConflict) co_return UsageList();
+  if (error) throw Error(*error);
+  const guest::Event answer = co_await agent->Finish();
   UsageList own;  // A copy of a snapshot also remembers its source's.
   for (const Usage& usage : answer.usage().samples()) {
     if (usage.at().seconds() >= sandbox.created_at().seconds()) *own.add_samples() = usage;

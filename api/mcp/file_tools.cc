@@ -18,7 +18,7 @@ Task<AgentCall> AskAboutFile(ToolCall& call, SandboxKey key, guest::FileRequest:
   request.mutable_file()->set_kind(kind);
   request.mutable_file()->set_path(path);
   request.mutable_file()->set_offset(call.arguments.offset());
-  co_return co_await AgentCall::Start(call.system.sandboxes, key, request);
+  co_return co_await AgentCall::Start(call.system.sandboxes, key, request, ApproachOf(call.caller));
 }
 
 std::string ListingOf(const FileList& list) {

@@ -56,7 +56,8 @@ Task<bool> IsKnownToAudit(System& system, const Tenant& tenant, const JobId& id)
 
 Task<HttpResponse> ReadAudit(Call& call) {
   AuditLogs::Query query{.denied_only = call.Flag("denied", false),
-                         .from = call.Number("pageToken", 0)};
+                         .from = call.Number("pageToken", 0),
+                         .latest = call.Flag("latest", false)};
   if (const auto id = call.Text("id")) query.sandbox.emplace(*id);
   const Tenant& tenant = call.caller.tenant;
   AuditLog page = co_await call.system.store.audit.Read(tenant, query);
@@ -70,6 +71,12 @@ Task<HttpResponse> ReadAudit(Call& call) {
   co_return co_await Reply(200, std::move(page));
 }
 
+Task<HttpResponse> ListAlerts(Call& call) {
+  return ReplyWithLatest(
+      call, call.system.store.audit.alerts(call.caller.tenant),
+      +[](AlertList& list, const AlertRecord& record) { *list.add_alerts() = record.alert(); });
+}
+
 }  // namespace
 
 void AddEgressRoutes(NativeRoutes& routes) {
@@ -77,6 +84,7 @@ void AddEgressRoutes(NativeRoutes& routes) {
   routes.Add("GET", "/v1/secrets", Listing<ListSecrets>);
   routes.Add("DELETE", "/v1/secrets/{name}", RemoveSecret);
   routes.Add("GET", "/v1/audit", Listing<ReadAudit>);
+  routes.Add("GET", "/v1/alerts", Listing<ListAlerts>);
 }
 
 }  // namespace bulkhead

@@ -26,7 +26,7 @@ void SetMode(const Call& call, FileRequest& request) {
 
 Task<AgentCall> AskAgent(Call& call, guest::Request request) {
   request.mutable_file()->set_user(ToValidUtf8(call.Text("user").value_or("")));
-  co_return co_await AgentCall::Start(call.system.sandboxes, call.SandboxInPath(), request);
+  co_return co_await call.AskAgent(request);
 }
 
 // Nothing if it cannot be found, which the request that follows will explain.

@@ -17,6 +17,7 @@ JobKey JobInPath(const Call& call) {
 }
 
 Task<HttpResponse> ReplyWithJob(Call& call, int status, JobRecord record, Reservation& memory) {
+  if (!call.Flag("output", true)) co_return co_await Reply(status, WithoutOutput(record.job()));
   if (record.result_blob().empty()) co_return co_await Reply(status, record.job());
   memory.Set(0);
   const auto blob = std::make_shared<BlobReader>(*call.system.store.blobs, record.result_blob(),
@@ -44,7 +45,8 @@ Task<HttpResponse> AwaitJob(Call& call, const JobKey& key, StoredJob known, Rese
 
 // `memory` is what the spec takes, if it is not the request's body.
 Task<HttpResponse> Submit(Call& call, JobSpec spec, Reservation& memory) {
-  call.Wait();  // A bad one is refused before there is a job.
+  call.Wait();  // A bad parameter is refused before there is a job.
+  call.Flag("output", true);
   spec.set_idempotency_key(call.IdempotencyKey(spec.idempotency_key()));
   const StoredJob job = co_await call.system.jobs.Submit(call.caller, std::move(spec));
   memory.Set(0);

@@ -57,6 +57,15 @@ Task<HttpResponse> GetOwnKey(Call& call) {
   return Reply(200, std::move(key));
 }
 
+Task<HttpResponse> CreateSignInLink(Call& call) {
+  SignInLink link;
+  *link.mutable_expires_at() = ToTimestamp(WallNow() + SignIns::kTicketLife);
+  // A browser sends a fragment to no server, so it is in no log, and no link's preview spends it.
+  link.set_path(Format("/console/{}#ticket={}", call.caller.tenant.str(),
+                       co_await call.system.sign_ins.IssueTicket(call.caller)));
+  co_return co_await Reply(200, std::move(link));
+}
+
 Task<HttpResponse> RevokeKey(Call& call) {
   ApiKeys& keys = call.system.store.keys;
   const std::string& id = call.http.captures.at("id");
@@ -76,6 +85,9 @@ void AddKeyRoutes(NativeRoutes& routes) {
   routes.Add("GET", "/v1/keys", Listing<ListKeys>);
   routes.Add("GET", "/v1/keys/self", GetOwnKey);
   routes.Add("DELETE", "/v1/keys/{id}", RevokeKey);
+  // It takes the key itself, or a session could renew itself for ever.
+  routes.Add("POST", "/v1/sign-in-links", CreateSignInLink,
+             [](const HttpRequest& request) { return std::string(BearerKey(request)); });
 }
 
 }  // namespace bulkhead

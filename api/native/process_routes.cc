@@ -30,7 +30,7 @@ guest::Request AboutProcess(const Call& call) {
 }
 
 Task<HttpResponse> ReplyWithProcess(Call& call, guest::Request request) {
-  AgentCall agent = co_await AgentCall::Start(call.system.sandboxes, call.SandboxInPath(), request);
+  AgentCall agent = co_await call.AskAgent(request);
   co_return co_await Reply(200, (co_await agent.Finish()).process());
 }
 
@@ -42,7 +42,7 @@ Task<HttpResponse> StartProcess(Call& call) {
 Task<HttpResponse> ListProcesses(Call& call) {
   guest::Request request;
   request.set_list_processes(true);
-  AgentCall agent = co_await AgentCall::Start(call.system.sandboxes, call.SandboxInPath(), request);
+  AgentCall agent = co_await call.AskAgent(request);
   AnswerMemory memory(call.http.memory());
   co_return co_await Reply(200, co_await CollectProcesses(std::move(agent), memory));
 }
@@ -75,7 +75,7 @@ Task<HttpResponse> FeedProcess(Call& call) {
   auto& feed = *request.mutable_process()->mutable_feed();
   feed.set_close(call.Flag("close", false));
   if (call.Text("offset")) feed.set_offset(call.Number("offset", 0));
-  AgentCall agent = co_await AgentCall::Start(call.system.sandboxes, call.SandboxInPath(), request);
+  AgentCall agent = co_await call.AskAgent(request);
   co_return co_await Reply(
       200, co_await SendInput(std::move(agent), [&] { return call.http.ReadSome(10min); }));
 }
@@ -125,8 +125,7 @@ Task<HttpResponse> FollowProcess(Call& call) {
   follow.set_stdout_offset(from.out);
   follow.set_stderr_offset(from.err);
   follow.set_until_exit(call.Flag("follow", true));
-  const auto agent = std::make_shared<AgentCall>(
-      co_await AgentCall::Start(call.system.sandboxes, call.SandboxInPath(), request));
+  const auto agent = std::make_shared<AgentCall>(co_await call.AskAgent(request));
   const auto events = std::make_shared<OutputEvents>(from);
   co_return AgentEventStream(agent, [events](const guest::Event& event) {
     if (event.has_stdout()) return events->Add(true, event.offset(), event.stdout());

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "api/access/gate.h"
+#include "api/console/session.h"
 #include "api/mcp/endpoint.h"
 #include "base/text/text.h"
 #include "base/text/utf8.h"
@@ -16,6 +17,15 @@ namespace {
 [[noreturn]] void FailParameter(std::string_view name, std::string_view value,
                                 std::string_view wanted) {
   Fail(Code::kInvalidArgument, "`{}` is {}; it must be {}", name, Quote(value), wanted);
+}
+
+Task<Caller> CallerOf(System& system, const HttpRequest& request,
+                      NativeRoutes::KeyReader read_key) {
+  if (read_key) co_return co_await Identify(system, request, read_key(request));
+  if (!console::HasSession(request))
+    co_return co_await Identify(system, request, BearerKey(request));
+  co_return co_await ActAsNamed(system, request,
+                                co_await console::AuthenticateSession(system, request));
 }
 
 }  // namespace
@@ -123,14 +133,18 @@ SandboxKey Call::SandboxInPath() const {
   return {caller.tenant, SandboxId(id)};
 }
 
+Task<AgentCall> Call::AskAgent(guest::Request request) const {
+  const Approach approach = Flag("wake", true) ? ApproachOf(caller) : Approach::kLook;
+  co_return co_await AgentCall::Start(system.sandboxes, SandboxInPath(), request, approach);
+}
+
 void NativeRoutes::Add(const std::string& method, const std::string& pattern, Handler handler,
                        KeyReader read_key) {
   const Rule& rule = RuleFor(Format("{} {}", method, pattern));
   router_.Add(method, pattern, [=, this](HttpRequest& request) -> Task<HttpResponse> {
     Labels labels = {{"route", std::string(rule.action)}, {"result", "OK"}};
     try {
-      const std::string key(read_key ? read_key(request) : std::string(BearerKey(request)));
-      Call call{system_, request, co_await Identify(system_, request, key)};
+      Call call{system_, request, co_await CallerOf(system_, request, read_key)};
       HttpResponse response = co_await ServeCall(rule, call, handler);
       requests_.Add(labels);
       co_return response;

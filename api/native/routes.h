@@ -1,6 +1,7 @@
 // Bulkhead's own REST API: Protobuf's JSON mapping, behind a bearer key.
 #pragma once
 
+#include "api/client/agent_call.h"
 #include "api/client/system.h"
 #include "api/json_reply.h"
 #include "base/async/offload.h"
@@ -64,6 +65,8 @@ struct Call {
   // `allTenants`, which takes an admin key.
   bool AllTenants() const;
   SandboxKey SandboxInPath() const;
+  // Of that sandbox. It is only a look for a viewer, and with `wake=false`.
+  Task<AgentCall> AskAgent(guest::Request request) const;
 
   System& system;
   HttpRequest& http;
@@ -84,7 +87,7 @@ class NativeRoutes {
 
   NativeRoutes(Router& router, System& system) : router_(router), system_(system) {}
   using KeyReader = std::string (*)(const HttpRequest&);
-  // The key is a bearer's, unless `read_key` is given.
+  // The caller has a bearer's key or the console's session, unless `read_key` is given.
   void Add(const std::string& method, const std::string& pattern, Handler handler,
            KeyReader read_key = nullptr);
 

@@ -1,4 +1,5 @@
 #include "api/client/file_diff.h"
+#include "api/client/sandbox_family.h"
 #include "api/client/sandbox_tokens.h"
 #include "api/client/workspace.h"
 #include "api/listing.h"
@@ -53,6 +54,7 @@ Task<HttpResponse> ListSandboxes(Call& call) {
     if (const auto [kind, key] = Cut(name, '.'); kind == "metadata")
       query.metadata.emplace(key, value);
   }
+  if (call.Flag("newestFirst", false)) query.order = SandboxQuery::Order::kNewestFirst;
   if (const auto name = call.Text("state")) {
     Sandbox::State_Parse(ToUpper(*name), &query.state.emplace());
     if (query.state != Sandbox::RUNNING && query.state != Sandbox::PAUSED)
@@ -137,6 +139,10 @@ Task<HttpResponse> ListSnapshots(Call& call) {
   co_return co_await Reply(200, std::move(list));
 }
 
+Task<HttpResponse> GetFamily(Call& call) {
+  co_return co_await Reply(200, co_await FamilyOf(call.system, call.SandboxInPath()));
+}
+
 Task<HttpResponse> GetSnapshot(Call& call) {
   const SnapshotRecord record =
       co_await call.system.snapshots.Get(call.caller.tenant, call.http.captures.at("snapshot"));
@@ -165,6 +171,7 @@ void AddSandboxRoutes(NativeRoutes& routes) {
   routes.Add("POST", "/v1/sandboxes/{id}/rollback", RollBackSandbox);
   routes.Add("POST", "/v1/sandboxes/{id}/fork", ForkSandbox);
   routes.Add("GET", "/v1/sandboxes/{id}/diff", DiffSandbox);
+  routes.Add("GET", "/v1/sandboxes/{id}/family", Listing<GetFamily>);
   routes.Add("GET", "/v1/sandboxes/{id}/usage", GetUsage);
   routes.Add("GET", "/v1/snapshots", Listing<ListSnapshots>);
   routes.Add("GET", "/v1/snapshots/{snapshot}", GetSnapshot);

@@ -60,6 +60,14 @@ Task<HttpResponse> StartBuild(Call& call) {
   co_return response;
 }
 
+Task<HttpResponse> ListBuilds(Call& call) {
+  return ReplyWithLatest(
+      call, call.system.templates.builds().records(call.caller.tenant),
+      +[](TemplateBuildList& list, const BuildRecord& record) {
+        *list.add_builds() = record.build();
+      });
+}
+
 Task<HttpResponse> GetBuild(Call& call) {
   co_return co_await Reply(
       200, co_await call.system.templates.AwaitBuild(BuildInPath(call), call.Wait()));
@@ -132,6 +140,7 @@ void AddTemplateRoutes(NativeRoutes& routes) {
   routes.Add("POST", "/v1/templates/{name}/share", ShareWithAll);
   routes.Add("DELETE", "/v1/templates/{name}/share", StopSharing);
   routes.Add("POST", "/v1/templates/{name}/builds", StartBuild);
+  routes.Add("GET", "/v1/builds", Listing<ListBuilds>);
   routes.Add("GET", "/v1/builds/{id}", GetBuild);
   routes.Add("POST", "/v1/builds/{id}/cancel", CancelBuild);
   routes.Add("GET", "/v1/builds/{id}/logs", StreamBuildLog);

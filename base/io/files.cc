@@ -150,11 +150,11 @@ std::optional<Fd> TryLock(const Path& path) {
   return std::nullopt;
 }
 
-std::optional<Path> FindBundledProgram(std::string_view name) {
+std::optional<Path> FindBundledFile(std::string_view name) {
   const Path ours = std::filesystem::read_symlink("/proc/self/exe");
   const Path folder = ours.parent_path();
-  for (const Path& program : {folder / name, folder.parent_path() / "lib/bulkhead" / name}) {
-    if (Exists(program)) return program;
+  for (const Path& file : {folder / name, folder.parent_path() / "lib/bulkhead" / name}) {
+    if (Exists(file)) return file;
   }
   return std::nullopt;
 }

@@ -51,7 +51,7 @@ void RemoveTree(const Path& path) noexcept;
 std::optional<Fd> TryLock(const Path& path);
 
 // The one that was installed or built along with this binary.
-std::optional<Path> FindBundledProgram(std::string_view name);
+std::optional<Path> FindBundledFile(std::string_view name);
 // Searches PATH and then the system's sbin folders.
 std::optional<Path> FindProgram(std::string_view name);
 

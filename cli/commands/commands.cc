@@ -16,6 +16,7 @@ void AddCommands(Subcommand root) {
   AddEgressCommands(clients.Under("Network"));
   AddServerCommands(root.Under("The service"));
   AddStatusCommand(clients.Under("The service"));
+  AddConsoleCommand(clients.Under("The service"));
   AddKeyCommands(root.Under("Teams"));
   AddTenantCommands(root.Under("Teams"));
   AddStorageKeyCommands(root.Under("Teams"));

@@ -24,6 +24,7 @@ void AddTemplateCommands(Subcommand root);
 void AddMcpCommand(Subcommand root);
 // status
 void AddStatusCommand(Subcommand root);
+void AddConsoleCommand(Subcommand root);
 // key
 void AddKeyCommands(Subcommand root);
 // tenant, activity, usage

@@ -34,6 +34,7 @@ struct UpOptions : RoleOptions {
   std::optional<std::string> data;
   std::vector<std::string> resolve;
   std::optional<std::string> upstream_ca;
+  bool no_link = false;
   StackPlan plan;
 };
 
@@ -112,6 +113,11 @@ Task<> NameFasterVmm(ApiAccess access) {
         "fast.\n\n");
 }
 
+Task<> NameConsole(ApiAccess api) {
+  const char* const step = FindBundledFile("console/index.html") ? "" : ", after ./dev console";
+  Print(Format("To sign in to its console{}:\n\n  {}\n\n", step, co_await NewSignInLink(api)));
+}
+
 Task<int> UpCommand(const UpOptions& options) {
   const Config config = Configure("up", options);
   StackPlan plan = options.plan;
@@ -132,6 +138,7 @@ Task<int> UpCommand(const UpOptions& options) {
     co_await WaitFor("the stack to start", stack.Start());
     Print(Format("Bulkhead is up at {}. For its credentials:\n\n  source {}\n\n", stack.api().url,
                  ShellQuote(stack.folder().env_file().native())));
+    if (!options.no_link) co_await Within(5s, Failure(NameConsole(stack.api())));
     co_await Within(5s, Failure(NameFasterVmm(stack.api())));
     co_await Forever();
   };
@@ -197,6 +204,7 @@ void AddServerCommands(Subcommand root) {
   up.Option("--upstream-ca", options.upstream_ca, "FILE",
             "More authorities for the gateway to trust")
       .Names(Referent::kFile);
+  up.Flag("--no-link", options.no_link, "Print no sign-in link, as where others read the output");
   up.Example({"--listen", "127.0.0.1:8000", "--data", "./state", "--pool", "8"});
   up.Note("Ctrl-C stops it. Its sandboxes are saved, and go on when it next starts.");
 

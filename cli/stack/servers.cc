@@ -17,7 +17,7 @@ Command ServerCommand(const DataFolder& folder, std::vector<std::string> argv) {
 
 // Some distributions' own is too old, so ./dev and the package bring one.
 Task<Path> FindNatsServer() {
-  std::optional<Path> server = FindBundledProgram("nats-server");
+  std::optional<Path> server = FindBundledFile("nats-server");
   if (!server) server = FindProgram("nats-server");
 
   if (!server)

@@ -26,6 +26,13 @@ StreamSpec AuditLogs::Spec(const Tenant& tenant) const {
 }
 
 Task<> AuditLogs::Append(const Tenant& tenant, const AuditLog& log, const std::string& batch_id) {
+  for (const AuditEvent& event : log.events()) {
+    if (!event.has_alert()) continue;
+    AlertRecord record;
+    *record.mutable_alert() = event.alert();
+    co_await alerts(tenant).Put(
+        Format("{}.{}", JobId(event.sandbox()).str(), event.time().seconds()), record);
+  }
   // Of two messages that are joined, Protobuf reads the sum; this spares copying the events.
   co_await jetstream_.Append(Spec(tenant),
                              {.subject = AuditSubject(tenant, JobId(log.events(0).sandbox())),
@@ -43,7 +50,12 @@ Task<AuditLog> AuditLogs::Read(const Tenant& tenant, const Query& query) {
   AuditLog page;
   page.set_format(kStoreFormat);
   uint64_t next = std::max<uint64_t>(query.from, 1);
+  if (query.latest && query.from == 0) {
+    const uint64_t last = (co_await jetstream_.State(AuditStream(tenant))).last_sequence;
+    if (last >= kPageBatches) next = last - kPageBatches + 2;
+  }
   for (int batches = 0; batches < kPageBatches && page.events_size() < kPageEvents; ++batches) {
+    page.set_resume_token(std::to_string(next));
     const std::optional<StoredMessage> stored =
         co_await jetstream_.Next(AuditStream(tenant), AuditSubject(tenant, query.sandbox), next);
     if (!stored) co_return page;
@@ -54,6 +66,7 @@ Task<AuditLog> AuditLogs::Read(const Tenant& tenant, const Query& query) {
     }
   }
   page.set_next_page_token(std::to_string(next));
+  page.set_resume_token(page.next_page_token());
   co_return page;
 }
 

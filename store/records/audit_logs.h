@@ -3,7 +3,7 @@
 
 #include "model/names.h"
 #include "schemas/audit.pb.h"
-#include "store/jetstream/jetstream.h"
+#include "store/jetstream/bucket.h"
 
 namespace bulkhead {
 
@@ -12,7 +12,8 @@ class AuditLogs {
   struct Query {
     std::optional<JobId> sandbox;
     bool denied_only = false;
-    uint64_t from = 0;  // A page token.
+    uint64_t from = 0;    // A page token.
+    bool latest = false;  // Without one, begin about a page before the end.
   };
 
   AuditLogs(JetStream& jetstream, Duration retention)
@@ -20,6 +21,7 @@ class AuditLogs {
 
   Task<> EnsureIfPresent(const Tenant& tenant) {
     co_await jetstream_.EnsureIfPresent(Spec(tenant));
+    co_await alerts(tenant).EnsureIfPresent();
   }
 
   // The events are one sandbox's. Appending the same `batch_id` again adds nothing.
@@ -27,6 +29,11 @@ class AuditLogs {
   void Announce(const Tenant& tenant, const Alert& alert);
   // One page, oldest first. It may be empty and still have a next.
   Task<AuditLog> Read(const Tenant& tenant, const Query& query);
+
+  // Those of the events once more, so that they can be listed.
+  Bucket<AlertRecord> alerts(const Tenant& tenant) {
+    return {jetstream_, "alerts_" + tenant.str(), retention_};
+  }
 
  private:
   StreamSpec Spec(const Tenant& tenant) const;

@@ -1,55 +1,19 @@
 """The chart against a real kube-apiserver. There is no kubelet, so no pod is run by it."""
 
 import json
-import os
-import subprocess
-import tempfile
 import unittest
-from pathlib import Path
 
 import harness
+from apiserver import CERTIFICATE, kubectl, start_apiserver
 from container import Runtime
-from harness import HERE, attempt, new_folder, run, wait_for
+from harness import HERE, attempt, new_folder, run
 from release import CHART, NAMESPACE, VARIANTS, containers_of, render
-
-FOLDER = Path(tempfile.gettempdir())
-CERTIFICATE = FOLDER / "apiserver.crt"
-
-ETCD = "etcd --data-dir=etcd"
-APISERVER = """kube-apiserver --etcd-servers=http://127.0.0.1:2379 --allow-privileged
-    --bind-address=127.0.0.1 --advertise-address=127.0.0.1 --endpoint-reconciler-type=none
-    --tls-cert-file=apiserver.crt --tls-private-key-file=apiserver.key
-    --token-auth-file=tokens --authorization-mode=RBAC --disable-admission-plugins=ServiceAccount
-    --service-account-issuer=https://cluster.test --service-cluster-ip-range=10.96.0.0/16
-    --service-account-key-file=apiserver.key --service-account-signing-key-file=apiserver.key"""
-CERTIFY = """openssl req -x509 -newkey rsa:2048 -noenc -subj /CN=cluster.test
-    -addext subjectAltName=IP:127.0.0.1 -keyout apiserver.key -out apiserver.crt"""
-
-
-def kubectl(*arguments, **options):
-    return run("kubectl", "--namespace", NAMESPACE, *arguments, **options)
 
 
 def setUpModule():
-    run(*CERTIFY.split(), cwd=FOLDER)
-    (FOLDER / "tokens").write_text("token,admin,admin,system:masters\n")
-    server = {"server": "https://127.0.0.1:6443", "certificate-authority": str(CERTIFICATE)}
-    config = {
-        "clusters": [{"name": "test", "cluster": server}],
-        "users": [{"name": "admin", "user": {"token": "token"}}],
-        "contexts": [{"name": "test", "context": {"cluster": "test", "user": "admin"}}],
-        "current-context": "test",
-    }
-    (FOLDER / "kubeconfig").write_text(json.dumps(config))
-    os.environ.update(KUBECONFIG=str(FOLDER / "kubeconfig"), KUBECACHEDIR=str(FOLDER / "cache"))
-
-    log = FOLDER / "log"
-    with log.open("w") as output:
-        for command in (ETCD, APISERVER):
-            subprocess.Popen(command.split(), cwd=FOLDER, stdout=output, stderr=output)
-    ready = ["curl", "--fail", "--cacert", CERTIFICATE, server["server"] + "/readyz"]
-    wait_for(lambda: attempt(*ready).returncode == 0, lambda: log.read_text()[-4000:])
-    kubectl("create", "namespace", NAMESPACE)
+    start_apiserver(
+        "127.0.0.1", "--endpoint-reconciler-type=none", "--disable-admission-plugins=ServiceAccount"
+    )
     kubectl("create", "--filename", HERE / "crds.yaml")
     kubectl("wait", "--for=condition=Established", "--filename", HERE / "crds.yaml")
 

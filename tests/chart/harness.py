@@ -66,4 +66,4 @@ def wait_for(condition, explain, seconds=120):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, explain()
-        time.sleep(0.1)
+        time.sleep(seconds / 1200)

@@ -14,7 +14,9 @@ namespace bulkhead {
 namespace {
 
 // These tell nothing of any tenant.
-const std::set<std::string> kOpenToAll = {"/healthz", "/readyz", "/metrics", "/v1/openapi.json"};
+const std::set<std::string> kOpenToAll = {"/healthz",         "/readyz",  "/metrics",
+                                          "/v1/openapi.json", "/console", "/console/{path...}",
+                                          "/console/session"};
 
 // What a route needs besides "{}", so that it is not refused merely for its form.
 const std::map<std::string, std::string> kBodies = {
@@ -279,7 +281,8 @@ TEST_F(E2b, EachRoleIsHeldToItsRightsOnEveryRoute) {
     const std::string& path = probe.pattern;
     SCOPED_TRACE(Format("{} {} on port {}", probe.method, path, probe.port));
     const HttpClient::Reply seen = credentials.Send(probe, viewer);
-    if (probe.method != "GET" && path != "/mcp") EXPECT_TRUE(IsRefusal(seen)) << seen.body;
+    const bool only_reads = probe.method == "GET" || path == "/mcp" || path == "/v1/sign-in-links";
+    if (!only_reads) EXPECT_TRUE(IsRefusal(seen)) << seen.body;
     EXPECT_THAT(seen.body, Not(HasSubstr("viewed."))) << "that is how a token begins";
 
     const bool is_admins = path.starts_with("/v1/tenants") ||

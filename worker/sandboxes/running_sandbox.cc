@@ -130,6 +130,7 @@ Task<RunningSandbox::Visit> RunningSandbox::Enter(Errand errand) {
   if (!running_on_ || !machine_) co_await Turn();
   if (machine_->exit_status())
     Fail(Code::kUnavailable, "the VM of sandbox {} has ended", key_.id.str());
+  if (errand == Errand::kLook) co_return Visit{machine_, sandbox()};
   const int programs = errand == Errand::kProgram ? 1 : 0;
   ++activity_->visits;
   activity_->programs += programs;

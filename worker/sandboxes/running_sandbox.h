@@ -33,7 +33,8 @@ class RunningSandbox {
   Task<> Tend() { co_await Race(KeepTimers(), SitOutLapses(), WatchForWork()); }
 
   // A drain waits for a visit that runs a program to its end. Others may last for ever.
-  enum class Errand { kProgram, kOther };
+  // A look is no use of the sandbox.
+  enum class Errand { kProgram, kLook, kOther };
   Task<Visit> Enter(Errand errand);
   Task<Snapshot> TakeSnapshot(Snapshot label);
   Task<> Pause();

@@ -560,6 +560,17 @@ class SnapshotList(Model):
     """Oldest first."""
 
 
+class SandboxFamily(Model):
+    """A sandbox with those that it came from, and those that came from any of them."""
+
+    sandboxes: list[Sandbox] = []
+    """Only their `id`, `state` and `snapshot_id`."""
+    snapshots: list[Snapshot] = []
+    """Those of each, oldest first; also of one that is deleted."""
+    truncated: bool = False
+    """It has more than the nearest 100 sandboxes."""
+
+
 class FileChange(Model):
     path: str = ""
     kind: SkipValidation[Literal["KIND_UNSPECIFIED", "ADDED", "MODIFIED", "REMOVED"]] = (
@@ -778,6 +789,23 @@ class TemplateBuild(Model):
     finished_at: datetime | None = None
 
 
+class TemplateBuildList(Model):
+    builds: list[TemplateBuild] = []
+    """Most recently changed first."""
+    next_page_token: str = ""
+
+
+class BuildNews(Model):
+    """The data of a `step` or `output` server-sent event."""
+
+    at: datetime | None = None
+    text: str = ""
+    step: int = 0
+    """Not 0 when a step begins; `text` is then its instruction."""
+    steps: int = 0
+    cached: bool = False
+
+
 class Upload(Model):
     id: str = ""
     """Its SHA-256, in hexadecimal."""
@@ -854,6 +882,10 @@ class AuditEvent(Model):
     bytes_received: str = ""
     count: int = 0
     """Like denials in quick succession are one event."""
+    allow: str = ""
+    """Of a denial: the argument of `--allow` that would have admitted it, if any."""
+    alert: Alert | None = None
+    """If it set the tripwire off."""
 
 
 class AuditLog(Model):
@@ -861,6 +893,14 @@ class AuditLog(Model):
     """Oldest first."""
     next_page_token: str = ""
     format: int = 0
+    resume_token: str = ""
+    """The page token of what follows, even if that has yet to happen."""
+
+
+class AlertList(Model):
+    alerts: list[Alert] = []
+    """Latest first."""
+    next_page_token: str = ""
 
 
 class Size(Model):
@@ -954,6 +994,12 @@ class ApiKey(Model):
 
 class ApiKeyList(Model):
     keys: list[ApiKey] = []
+
+
+class SignInLink(Model):
+    path: str = ""
+    """On the api's address. It works once."""
+    expires_at: datetime | None = None
 
 
 class Quota(Model):

@@ -1,7 +1,15 @@
 // Finds the server and the key, as the command line does.
 import { type Access, BulkheadError } from "./connection.js";
 
-export async function findAccess(given: Partial<Access>): Promise<Access> {
+export interface Credentials {
+  url?: string;
+  /** Null for none, where `headers` take its place. */
+  key?: string | null;
+  /** Sent with every request, such as an admin's Bulkhead-Tenant. */
+  headers?: Record<string, string>;
+}
+
+export async function findAccess(given: Credentials): Promise<Access> {
   const variables = typeof process === "undefined" ? {} : process.env;
   let url = given.url || variables.BULKHEAD_URL;
   let key = given.key || variables.BULKHEAD_API_KEY;
@@ -13,8 +21,12 @@ export async function findAccess(given: Partial<Access>): Promise<Access> {
   if (!url || !/^https?:\/\//.test(url)) {
     throw new BulkheadError("INVALID_ARGUMENT", "the URL must begin with http:// or https://");
   }
-  if (!key) throw new BulkheadError("UNAUTHENTICATED", "give a key, or set BULKHEAD_API_KEY");
-  return { url: url.trim().replace(/\/+$/, ""), key: key.trim() };
+  const headers = { ...given.headers };
+  if (given.key !== null) {
+    if (!key) throw new BulkheadError("UNAUTHENTICATED", "give a key, or set BULKHEAD_API_KEY");
+    headers.Authorization = `Bearer ${key.trim()}`;
+  }
+  return { url: url.trim().replace(/\/+$/, ""), headers };
 }
 
 async function localStack(): Promise<Record<string, string | undefined>> {

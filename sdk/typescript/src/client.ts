@@ -1,14 +1,12 @@
 // Jobs and batches, and the way to sandboxes.
-import { findAccess } from "./access.js";
+import { type Credentials, findAccess } from "./access.js";
 import { Connection, pathOf, type Request } from "./connection.js";
 import { SandboxHandle } from "./sandbox.js";
 import { type Input, onceOnly, type Program, specOf, withLanguage } from "./specs.js";
 import type * as types from "./types.js";
 import type { Batch, BatchSpec, Job, JobSpec, Result } from "./types.js";
 
-export interface Options {
-  url?: string;
-  key?: string;
+export interface Options extends Credentials {
   /** For how long a request that fails is tried again, unless that could do it twice. */
   patienceMs?: number;
 }
@@ -25,6 +23,11 @@ export interface JobFilter {
 export interface Output {
   stream: "stdout" | "stderr" | "restart";
   text: string;
+}
+
+export interface ServerEvent {
+  name: string;
+  data: unknown;
 }
 
 interface Abortable {
@@ -109,22 +112,9 @@ export class Bulkhead {
 
   /** A job's output as it comes, until the job has finished. */
   async *logs(id: string, { signal }: Abortable = {}): AsyncGenerator<Output> {
-    const headers: Record<string, string> = {};
-    let event: Record<string, string | undefined> = {};
-    const path = `${pathOf("jobs", id)}/logs`;
-    for await (const line of this.#api.lines(path, () => ({ headers, signal }))) {
-      if (line) {
-        const colon = line.indexOf(": ");
-        event[line.slice(0, colon)] = line.slice(colon + 2);
-        continue;
-      }
-      if (line !== null && event.event) {
-        if (event.event === "result") return;
-        if (event.id) headers["Last-Event-ID"] = event.id;
-        const { text = "" } = JSON.parse(event.data ?? "{}") as Input<types.OutputChunk>;
-        yield { stream: event.event as Output["stream"], text };
-      }
-      event = {};
+    for await (const { name, data } of this.events(`${pathOf("jobs", id)}/logs`, { signal })) {
+      if (name === "result") return;
+      yield { stream: name as Output["stream"], text: (data as Input<types.OutputChunk>).text ?? "" };
     }
   }
 
@@ -181,6 +171,29 @@ export class Bulkhead {
     more: Pick<Request, "body" | "query" | "signal"> = {},
   ): Promise<Reply> {
     return this.#api.call(path, { ...more, method, isRepeatable: ["GET", "PUT"].includes(method) });
+  }
+
+  /** The server-sent events of any route. It reconnects until the caller stops reading. */
+  async *events(path: string, more: Pick<Request, "query" | "signal"> = {}): AsyncGenerator<ServerEvent> {
+    const headers: Record<string, string> = {};
+    let event: Record<string, string | undefined> = {};
+    for await (const line of this.#api.lines(path, () => ({ ...more, headers }))) {
+      if (line) {
+        const colon = line.indexOf(": ");
+        event[line.slice(0, colon)] = line.slice(colon + 2);
+        continue;
+      }
+      if (line !== null && event.event) {
+        if (event.id) headers["Last-Event-ID"] = event.id;
+        yield { name: event.event, data: JSON.parse(event.data ?? "{}") };
+      }
+      event = {};
+    }
+  }
+
+  /** The reply of any route that gives a file, to be read as it comes. */
+  async download(path: string, more: Pick<Request, "query" | "signal"> = {}): Promise<Response> {
+    return this.#api.open(path, more);
   }
 }
 

@@ -16,7 +16,7 @@ export class BulkheadError extends Error {
 
 export interface Access {
   url: string;
-  key: string;
+  headers: Record<string, string>;
 }
 
 export interface Request {
@@ -57,6 +57,11 @@ export class Connection {
     }
   }
 
+  /** One try, whose body is the caller's to read. */
+  async open(path: string, request: Request = {}): Promise<Response> {
+    return this.#open((this.#access ??= await this.findAccess()), path, request);
+  }
+
   /** Endless, with null as each connection begins. `resume` gives its request. */
   async *lines(path: string, resume: () => Request): AsyncGenerator<string | null> {
     const access = (this.#access ??= await this.findAccess());
@@ -83,7 +88,7 @@ export class Connection {
     }
   }
 
-  async #open({ url, key }: Access, path: string, request: Request): Promise<Response> {
+  async #open({ url, headers }: Access, path: string, request: Request): Promise<Response> {
     const query = new URLSearchParams();
     for (const [name, value] of Object.entries(request.query ?? {})) {
       if (value !== undefined) query.set(name, String(value));
@@ -91,7 +96,7 @@ export class Connection {
     const { body } = request;
     const reply = await fetch(`${url}${path}${query.size > 0 ? "?" : ""}${query.toString()}`, {
       method: request.method,
-      headers: { Authorization: `Bearer ${key}`, ...request.headers },
+      headers: { ...headers, ...request.headers },
       body: body instanceof Uint8Array ? (body as Uint8Array<ArrayBuffer>) : JSON.stringify(body),
       signal: request.signal,
     });

@@ -32,6 +32,12 @@ export interface Alert {
   action: "ALERT" | "CUT_NETWORK" | "FREEZE" | "TERMINATE";
 }
 
+export interface AlertList {
+  /** Latest first. */
+  alerts: Alert[];
+  nextPageToken: string;
+}
+
 export interface ApiKey {
   id: string;
   tenant: string;
@@ -78,6 +84,10 @@ export interface AuditEvent {
   bytesReceived: string;
   /** Like denials in quick succession are one event. */
   count: number;
+  /** Of a denial: the argument of `--allow` that would have admitted it, if any. */
+  allow: string;
+  /** If it set the tripwire off. */
+  alert?: Alert;
 }
 
 export interface AuditLog {
@@ -85,6 +95,8 @@ export interface AuditLog {
   events: AuditEvent[];
   nextPageToken: string;
   format: number;
+  /** The page token of what follows, even if that has yet to happen. */
+  resumeToken: string;
 }
 
 export interface Batch {
@@ -119,6 +131,16 @@ export interface BatchSpec {
   idempotencyKey: string;
   /** Called once, when every job has finished. */
   webhook?: Webhook;
+}
+
+/** The data of a `step` or `output` server-sent event. */
+export interface BuildNews {
+  at?: string;
+  text: string;
+  /** Not 0 when a step begins; `text` is then its instruction. */
+  step: number;
+  steps: number;
+  cached: boolean;
 }
 
 export interface Case {
@@ -679,6 +701,16 @@ export interface Sandbox {
   createdBy: string;
 }
 
+/** A sandbox with those that it came from, and those that came from any of them. */
+export interface SandboxFamily {
+  /** Only their `id`, `state` and `snapshot_id`. */
+  sandboxes: Sandbox[];
+  /** Those of each, oldest first; also of one that is deleted. */
+  snapshots: Snapshot[];
+  /** It has more than the nearest 100 sandboxes. */
+  truncated: boolean;
+}
+
 export interface SandboxList {
   sandboxes: Sandbox[];
   nextPageToken: string;
@@ -767,6 +799,12 @@ export interface SecretSpec {
   signsWebhooks: boolean;
 }
 
+export interface SignInLink {
+  /** On the api's address. It works once. */
+  path: string;
+  expiresAt?: string;
+}
+
 export interface SignalRequest {
   /** "TERM", "SIGTERM" or "15". */
   signal: string;
@@ -846,6 +884,12 @@ export interface TemplateBuild {
   version: string;
   createdAt?: string;
   finishedAt?: string;
+}
+
+export interface TemplateBuildList {
+  /** Most recently changed first. */
+  builds: TemplateBuild[];
+  nextPageToken: string;
 }
 
 /** `dockerfile`, or else `from`; the packages are installed after either. */

@@ -55,7 +55,7 @@ std::vector<RunscProgram> RunscProgram::Candidates(const Config::Gvisor& config)
     return {{binary}};
   }
   std::vector<RunscProgram> found;
-  if (const auto path = FindBundledProgram("runsc")) found.push_back({*path, /*bundled=*/true});
+  if (const auto path = FindBundledFile("runsc")) found.push_back({*path, /*bundled=*/true});
   if (const auto path = FindProgram("runsc")) found.push_back({*path});
   if (found.empty()) {
     Fail(Code::kNotFound,
