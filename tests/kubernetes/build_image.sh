@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Builds the Dockerfile with Buildah, on a base that mmdebstrap makes, and runs a job in the image.
-# It leaves FOLDER/bulkhead.tar, and servers.tar, which stands in for the chart's other images.
+# It leaves FOLDER/images.tar, with that image and one that stands in for the chart's others.
 #
 # Usage, as root: build_image.sh FOLDER
 set -euo pipefail
@@ -10,7 +10,7 @@ here=$(realpath "$(dirname "$0")")
 folder=$(realpath --canonicalize-missing "${1:?Usage: build_image.sh FOLDER}")
 readonly here folder checkout=$here/../..
 readonly policy=(--signature-policy "$folder/policy.json")
-readonly container=(--isolation chroot --ulimit nofile=4096:4096 --ulimit nproc=4096:4096)
+readonly container=(--isolation chroot --network host --ulimit nofile=4096:4096 --ulimit nproc=4096:4096)
 
 say() { printf '==> %s\n' "$*" >&2; }
 
@@ -33,15 +33,15 @@ make_base() {
   rm "$folder/base.tar"
 }
 
-build() { buildah build --layers --pull=never --network host "${policy[@]}" "${container[@]}" "$@"; }
+build() { buildah build --layers --pull=never "${policy[@]}" "${container[@]}" "$@"; }
 
 run_a_job() {
   local name output
-  name=$(buildah from --pull=never "${policy[@]}" servers)
+  name=$(buildah from --pull=never "${policy[@]}" "${container[@]}" servers)
   # The image's own user could not make a jail here, so this is as root, like the chart's worker.
-  output=$(unshare --net bash -c 'ip link set lo up && buildah "$@"' - run "${container[@]}" \
-    --user 0 --cap-add ALL "$name" bulkhead run -c 'print(6 * 7)' </dev/null) || true
-  buildah rm "$name" >/dev/null
+  output=$(unshare --net bash -c 'ip link set lo up && buildah "$@"' - run --isolation chroot \
+    --user 0 --cap-add=CAP_{SYS_ADMIN,SYS_CHROOT,NET_ADMIN,MKNOD,SYS_PTRACE} \
+    "$name" bulkhead run -c 'print(6 * 7)' </dev/null) || true
   [[ $output == 42 ]] || { say "The job printed '$output', and not 42" && exit 1; }
 }
 
@@ -64,9 +64,11 @@ build --tag servers --build-context "weed=$(dirname "$(realpath "$(command -v we
 say 'Running a job in it'
 run_a_job
 
-rm -f "$folder"/*.tar
-for image in bulkhead servers; do
-  buildah push --quiet "${policy[@]}" "$image" "docker-archive:$folder/$image.tar:localhost/$image:latest"
+rm -rf "$folder/layout"
+for image in bulkhead:latest servers:latest; do
+  buildah push --quiet "${policy[@]}" "$image" "oci:$folder/layout:localhost/$image"
 done
+tar --create --remove-files --file "$folder/images.tar" --directory "$folder/layout" .
+buildah rm --all >/dev/null
 buildah rmi --prune >/dev/null
 say 'The image works'

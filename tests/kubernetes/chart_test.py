@@ -140,9 +140,9 @@ def explain():
 def main():
     os.environ["PATH"] = f"{CACHE}/programs/node/bin:{os.environ['PATH']}"
     say("Starting a cluster")
-    start_cluster([CACHE / "image/bulkhead.tar", CACHE / "image/servers.tar"], volumes=4)
-    ctr("images", "tag", "localhost/bulkhead:latest", "localhost/bulkhead:next")
-    ctr("images", "tag", "localhost/servers:latest", "localhost/servers:1")
+    start_cluster(CACHE / "image/images.tar", volumes=4)
+    ctr("images", "tag", "--force", "localhost/bulkhead:latest", "localhost/bulkhead:next")
+    ctr("images", "tag", "--force", "localhost/servers:latest", "localhost/servers:1")
     try:
         test()
     except BaseException:

@@ -10,9 +10,11 @@ from namespaces import add_bridge, ip
 
 ADDRESS = "10.244.0.1"
 PATIENCE = 900  # Seconds, for each step.
+# To import the images takes many minutes, so they are on the disk that is kept.
+_IMAGES = Path("/run/disk/containerd")
 
 _CONTAINERD = f"""version = 2
-root = "{FOLDER}/containerd"
+root = "{_IMAGES}"
 [plugins."io.containerd.grpc.v1.cri"]
 sandbox_image = "localhost/servers:latest"
 cni = {{bin_dir = "/usr/lib/cni", conf_dir = "{FOLDER}/cni"}}
@@ -62,10 +64,14 @@ def _start_containerd(images):
     (FOLDER / "cni").mkdir()
     (FOLDER / "cni/pods.conf").write_text(json.dumps(_NETWORK))
     (FOLDER / "containerd.toml").write_text(_CONTAINERD)
+    imported = _IMAGES / f"imported-{images.stat().st_mtime:.0f}"
+    if not imported.exists():
+        run("rm", "-rf", _IMAGES)
     start("containerd", "--config=containerd.toml")
     wait_for(lambda: attempt("ctr", "version").returncode == 0, lambda: end_of_log("containerd"))
-    for image in images:
-        ctr("images", "import", image)
+    if not imported.exists():
+        ctr("images", "import", images)
+        imported.touch()
 
 
 def _add_volumes(count):
