@@ -60,7 +60,8 @@ def connect():
 def run_a_job():
     job = json.loads(bulkhead("run", "--json", "--timeout=600", "-c", "print(6 * 7)"))
     assert job["result"]["stdout"] == "42\n", job
-    say(f"A job ran on {job['result']['vmm']}")
+    assert job["result"]["vmm"] == "gvisor", job
+    say("A job ran")
     return job["id"]
 
 
@@ -125,6 +126,8 @@ def test():
         return [name for uid, name in before.items() if uid in uids and "redis" not in name]
 
     wait_for(lambda: not kept(), kept, PATIENCE)
+    for name, pod in pods("worker").items():
+        assert pod["status"]["containerStatuses"][0]["restartCount"] == 0, f"{name} was restarted"
 
 
 def explain():

@@ -166,6 +166,7 @@ Task<> ChooseGvisor(const Config& config, const Image& image, VmmChoice& choice)
 
 Task<VmmChoice> ChooseVmm(const Config& config, const Image& image, Path folder) {
   RefuseContradictions(config.worker());
+  MakeFolder(config.storage().cache_dir());  // For the trials' verdicts.
   VmmChoice choice;
   choice.jailer = co_await Jailer::Open(
       config.jail(), folder.empty() ? Path(config.storage().cache_dir()) : folder);
