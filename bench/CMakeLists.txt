@@ -2,7 +2,7 @@ set(support local_servers.cc pool_simulation.cc running_stack.cc sandbox_handle.
 list(TRANSFORM support PREPEND ${PROJECT_SOURCE_DIR}/tests/support/)
 add_executable(bulkhead_bench EXCLUDE_FROM_ALL ${support})
 bulkhead_sources(bulkhead_bench)
-target_link_libraries(bulkhead_bench PRIVATE bulkhead_gateway bulkhead_worker)
+target_link_libraries(bulkhead_bench PRIVATE bulkhead_cli)
 set_source_files_properties(${PROJECT_SOURCE_DIR}/tests/support/running_stack.cc
                             PROPERTIES COMPILE_DEFINITIONS
                             BULKHEAD_BINARY="${PROJECT_BINARY_DIR}/bulkhead")

@@ -6,6 +6,7 @@
 #include "base/text/text.h"
 #include "bench/benchmarks.h"
 #include "bench/scoreboard.h"
+#include "cli/stack/servers.h"
 #include "model/config.h"
 #include "schemas/sandbox.pb.h"
 #include "store/store.h"
@@ -68,7 +69,8 @@ bool BenchConsole() {
   std::puts("The console: from a page's address to its data, painted, in ms");
   RunningStack stack;
   Config config = LoadConfig({});
-  config.mutable_nats()->set_url(stack.variable("NATS_URL"));
+  config.mutable_nats()->set_url(
+      NatsUrl(FromJson<Installation>(ReadFile(stack.data_folder() / "installation.json"))));
   config.mutable_storage()->set_data_dir(stack.data_folder());
   Store store(config);
   Loop::Run(store.Open());
