@@ -80,7 +80,6 @@ Task<int> StatusCommand(const StatusOptions& options) {
 void AddStatusCommand(Subcommand root) {
   Subcommand status = root.Add("status", "Show the queues, the warm pool and the workers");
   status.Flag("--json", status.Runs(StatusCommand).json, "Print JSON");
-
 }
 
 }  // namespace bulkhead
