@@ -23,7 +23,10 @@ Task<> UpdateStreamsOf(Store& store, const Tenant& tenant) {
 }
 
 Task<> UpdateStreamSettings(Store& store) {
-  co_await Retry([&]() -> Task<> { co_await TemplateCatalog(store).shared().EnsureIfPresent(); });
+  co_await Retry([&]() -> Task<> {
+    co_await TemplateCatalog(store).shared().EnsureIfPresent();
+    co_await store.sign_ins.EnsureIfPresent();
+  });
   std::vector<Tenant> due = co_await Retry([&] { return store.jobs.queue().Tenants(); });
   for (; !due.empty(); co_await Sleep(10s)) {
     for (const Tenant& tenant : std::exchange(due, {})) {

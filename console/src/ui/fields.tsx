@@ -1,5 +1,5 @@
 // Inputs, each with its label.
-import type { ComponentProps, ReactNode } from "react";
+import { type ComponentProps, type ReactNode, useEffect, useRef } from "react";
 
 import { useAddress } from "../address";
 import { words } from "../format";
@@ -79,6 +79,11 @@ export function Filter(props: {
   const { label, name, options } = props;
   const address = useAddress();
   const value = address.get(name) ?? "";
+  // A new element would lose the focus.
+  const box = useRef<HTMLInputElement>(null);
+  useEffect(() => {
+    if (box.current) box.current.value = value;
+  }, [value]);
   const set = (chosen: string): void => {
     if (chosen !== value) address.set({ [name]: chosen, page: undefined });
   };
@@ -88,7 +93,7 @@ export function Filter(props: {
   }
   return (
     <Field
-      key={value}
+      ref={box}
       {...props.input}
       label={label}
       defaultValue={value}

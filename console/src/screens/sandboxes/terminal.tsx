@@ -12,7 +12,8 @@ import { Failure } from "../../ui/states";
 
 /** xterm.js makes style elements as it opens, and has no option for their nonce. */
 function withStyleNonce(open: () => void): void {
-  const create = document.createElement.bind(document);
+  const create = (tag: string): HTMLElement =>
+    document.createElementNS("http://www.w3.org/1999/xhtml", tag);
   const nonce = document.querySelector("script")?.nonce;
   const createElement = (tag: string): HTMLElement =>
     Object.assign(create(tag), tag === "style" && { nonce });
