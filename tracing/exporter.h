@@ -2,6 +2,8 @@
 // is away or slow, spans are dropped and counted.
 #pragma once
 
+#include <deque>
+
 #include "base/async/signal.h"
 #include "base/async/task_set.h"
 #include "base/http/client.h"

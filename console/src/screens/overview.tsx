@@ -67,8 +67,8 @@ function Latency({ timings }: { timings: Timings[] }): ReactNode {
   return (
     <div className="columns">
       <Chart
-        title={`${count(timings.length)} jobs, of which ${count(hits)} found a VM ready`}
-        caption="by the time that each took"
+        title="Each job’s time"
+        caption={`${share(hits, timings.length)} found a VM ready`}
         values={timings.map(({ totalMs }) => totalMs).reverse()}
         show={duration}
         slots={50}

@@ -75,7 +75,7 @@ function relative(at: string): string {
   ] as const;
   const [length, unit] = units.find(([least]) => Math.abs(seconds) >= least) ?? units[3];
   if (Math.abs(seconds) < 5) return "just now";
-  const span = `${String(Math.floor(Math.abs(seconds) / length))} ${unit}`;
+  const span = `${String(Math.round(Math.abs(seconds) / length))} ${unit}`;
   return seconds > 0 ? `${span} ago` : `in ${span}`;
 }
 

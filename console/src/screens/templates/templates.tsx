@@ -102,8 +102,9 @@ export function TemplateScreen({ name }: { name: string }): ReactNode {
                 </span>
               ),
               Tags: ({ tags }) => tags.join(", "),
-              Size: ({ settings }) => settings && settings.vcpus > 0 && size(settings),
-              User: ({ settings }) => settings?.user,
+              Size: ({ settings }) =>
+                settings?.vcpus && settings.memoryMib ? size(settings) : "default",
+              User: ({ settings }) => settings?.user || "default",
               Starts: ({ settings }) => (
                 <span className="mono clipped">{settings?.startCommand.join(" ")}</span>
               ),
