@@ -1,5 +1,7 @@
 #include "cli/api_client.h"
 
+#include <span>
+
 #include "base/async/combinators.h"
 #include "base/bytes.h"
 #include "base/crypto.h"
