@@ -127,6 +127,7 @@ Task<> BatchResults::ReadAhead() {
       found[place] = std::move(job->value);
   };
   std::vector<Task<>> reads;
+  reads.reserve(found.size());
   for (uint32_t place = 0; place < found.size(); ++place)
     reads.push_back(read(place, (co_await reader_.At(next_ + place)).record()));
   co_await All(std::move(reads));

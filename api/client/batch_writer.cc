@@ -32,7 +32,8 @@ class BatchWriter {
     uint32_t index = 0;
     co_await draft.ForEachJob([&](JobSpec job) -> Task<> {
       Note(index, co_await Failure(Add(index, std::move(job))));
-      if (++index % kJobsPerBatchPage == 0 || index == draft.size()) co_await EndPage();
+      ++index;
+      if (index % kJobsPerBatchPage == 0 || index == draft.size()) co_await EndPage();
     });
     if (bad_jobs_ > 0) {
       Fail(*first_code_, "{}\nNothing was submitted: {} of {} jobs cannot be run.",

@@ -103,7 +103,7 @@ TEST_F(Cases, TheCommandLineShowsATableAndExitsWithTheVerdict) {
 
 TEST_F(Cases, AJobIsFoundByItsLabelsAndRunAgainFromItsSpec) {
   const std::string label = "note=a&b=[c] \"é\"";
-  for (const size_t size : {size_t{10}, size_t{100_KiB}}) {
+  for (const size_t size : {size_t{10}, 100_KiB}) {
     const std::string id(Trim(
         stack_
             .Cli({"submit", "--label", label, "-c", "print(len(input()))"}, std::string(size, 'x'))
