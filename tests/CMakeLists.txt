@@ -31,7 +31,7 @@ function(bulkhead_unit_tests name)
 endfunction()
 
 # ./dev runs tests in five lanes. One that keeps VMs busy takes two, which leaves one lane for those
-# that mostly wait, or are brief.
+# that mostly wait, or are brief. Their time limit depends on the host, so the caller gives it.
 set(busy_e2e LABELS e2e PROCESSORS 2)
 
 file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)

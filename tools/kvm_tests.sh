@@ -33,6 +33,7 @@ test_on() {
   say "Testing on $1 with KVM"
   bulkhead_on "$1" doctor && bulkhead_on "$1" prepare &&
     BULKHEAD_TEST_VMM=$1 ctest --test-dir "$build" --output-on-failure --no-tests=error \
+      --timeout "$((900 * ${BULKHEAD_TEST_PATIENCE:-1}))" \
       -j "$((2 * ${BULKHEAD_TEST_JOBS:-2}))" -L e2e -R "$pattern"
 }
 

@@ -2,4 +2,4 @@
 bulkhead_tests(agents bulkhead_cli)
 add_dependencies(agents_tests bulkhead)
 add_test(NAME Agents COMMAND agents_tests)
-set_tests_properties(Agents PROPERTIES ${busy_e2e} TIMEOUT 900)
+set_tests_properties(Agents PROPERTIES ${busy_e2e})

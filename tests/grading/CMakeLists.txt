@@ -5,7 +5,7 @@ target_sources(grading_tests PRIVATE ../egress/egress_test.cc)
 add_dependencies(grading_tests bulkhead)
 foreach(suite Cases Batches BatchUnderKills BatchWebhook RunCode Clients)
   add_test(NAME ${suite} COMMAND grading_tests --gtest_filter=${suite}.*)
-  set_tests_properties(${suite} PROPERTIES ${busy_e2e} TIMEOUT 1800)
+  set_tests_properties(${suite} PROPERTIES ${busy_e2e})
 endforeach()
 gtest_discover_tests(grading_tests DISCOVERY_MODE PRE_TEST TEST_FILTER *Toolchain*
                      PROPERTIES LABELS languages PROCESSORS 2 TIMEOUT 2400)

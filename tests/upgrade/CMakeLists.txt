@@ -5,5 +5,5 @@ foreach(sample ${samples})
   add_test(NAME Upgrade.FromASampleOf_${release}
            COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/upgrade_test.py $<TARGET_FILE:bulkhead>
                    --sample ${sample})
-  set_tests_properties(Upgrade.FromASampleOf_${release} PROPERTIES ${busy_e2e} TIMEOUT 600)
+  set_tests_properties(Upgrade.FromASampleOf_${release} PROPERTIES ${busy_e2e})
 endforeach()
