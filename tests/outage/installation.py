@@ -5,10 +5,10 @@ import os
 import signal
 import subprocess
 
-from clients import Refused, Unavailable, fetch
+from clients import PATIENCE, Refused, Unavailable, fetch
 from origin import Origin
 from process import state_of
-from up import ADDRESS, PATIENCE, Up, wait_for
+from up import ADDRESS, Up, wait_for
 
 
 def expect(actual, wanted, what):

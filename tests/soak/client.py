@@ -3,8 +3,7 @@
 import base64
 import time
 
-from clients import Refused
-from up import PATIENCE
+from clients import PATIENCE, Refused
 
 _INLINE_RESULT_BYTES = 64 << 10  # A larger result is a blob.
 _TOMBSTONE_SECONDS = 10 * 60 + 5  # A deleted sandbox's record stays for ten minutes,

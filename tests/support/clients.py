@@ -3,10 +3,13 @@
 import contextlib
 import http.client
 import json
+import os
 import socket
 import ssl
 import threading
 import time
+
+PATIENCE = 180 * int(os.environ.get("BULKHEAD_TEST_PATIENCE", "1"))  # Seconds.
 
 
 class Unavailable(Exception):
@@ -21,7 +24,7 @@ class Refused(Exception):
         self.status = status
 
 
-def fetch(address, method, target, body=None, timeout=180, key=None):
+def fetch(address, method, target, body=None, timeout=PATIENCE, key=None):
     """The timeout allows for a first snapshot, which waits for its template to reach S3."""
     connection = http.client.HTTPConnection(address, timeout=timeout)
     try:

@@ -1,13 +1,11 @@
 """A real `bulkhead up`, for the tests that are written in Python."""
 
 import json
-import os
 import time
 
-from clients import NatsNode, Rest
+from clients import PATIENCE, NatsNode, Rest
 from process import Process
 
-PATIENCE = 180 * int(os.environ.get("BULKHEAD_TEST_PATIENCE", "1"))
 ADDRESS = "127.0.0.1:7420"  # The test has a network of its own.
 
 
