@@ -1,4 +1,4 @@
-# docs/deployment.md is the manual. The defaults run everything, servers included, in the cluster.
+# docs/operations/kubernetes.md is the manual. The defaults run everything, servers included, in the cluster.
 
 image:
   # Build it from the Dockerfile, and push it where your nodes can pull it.
@@ -7,7 +7,7 @@ image:
   pullPolicy: IfNotPresent
   pullSecrets: []
 
-# The tables of docs/configuration.md, for every role. The chart sets addresses and paths itself,
+# The tables of docs/reference/configuration.md, for every role. The chart sets addresses and paths itself,
 # and takes credentials only from Secrets.
 config:
   log:

@@ -3,7 +3,7 @@
 #
 #   FOLDER/python/bin/python    has the Python packages
 #   FOLDER/node/bin/node        finds the JavaScript ones in FOLDER/node/node_modules
-#   FOLDER/sdk                  has this checkout's own two, installed as docs/clients.md says
+#   FOLDER/sdk                  has this checkout's own two, installed as docs/guides/clients.md says
 #
 # With --frameworks it adds FOLDER/frameworks and FOLDER/openai, two more Pythons that have agent
 # frameworks. Those take micromamba, or a python3 of 3.12 or later.

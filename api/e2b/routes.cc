@@ -28,7 +28,7 @@ Task<HttpResponse> Answer(Task<HttpResponse> reply) {
 }
 
 void FailUnsupported(std::string_view what) {
-  Fail(Code::kInvalidArgument, "Bulkhead does not support {}; see docs/e2b.md", what);
+  Fail(Code::kInvalidArgument, "Bulkhead does not support {}; see docs/guides/e2b.md", what);
 }
 
 void Routes::Add(const std::string& method, const std::string& pattern, Handler handler) {

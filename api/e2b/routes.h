@@ -1,4 +1,5 @@
-// E2B's protocol, as adapters over the native operations. docs/e2b.md says what is supported.
+// E2B's protocol, as adapters over the native operations. docs/guides/e2b.md says what is
+// supported.
 #pragma once
 
 #include "api/e2b/signers.h"

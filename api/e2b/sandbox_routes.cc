@@ -20,7 +20,7 @@ void RefuseUnsupported(const NewSandbox& wanted) {
     // It begins as the SDKs' own error for this does, which programs may look for.
     Fail(Code::kInvalidArgument,
          "Failed to start MCP gateway: Bulkhead does not support E2B's `mcp` option; see "
-         "docs/e2b.md");
+         "docs/guides/e2b.md");
   }
   if (IsGiven(wanted.iam())) FailUnsupported("workload identity (IAM)");
   if (IsGiven(wanted.paused_retention_seconds())) FailUnsupported("pausedRetentionSeconds");

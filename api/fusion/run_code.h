@@ -1,4 +1,4 @@
-// SandboxFusion's POST /run_code, which verl and other trainers call. See docs/sandbox-fusion.md.
+// SandboxFusion's POST /run_code, which verl and other trainers call. See docs/guides/verl.md.
 #pragma once
 
 #include "api/native/routes.h"

@@ -1,4 +1,4 @@
-// Lets API keys be used on NATS, each for its own tenant's subjects. See docs/teams.md.
+// Lets API keys be used on NATS, each for its own tenant's subjects. See docs/operations/teams.md.
 //
 // NATS asks an api whom to admit, and keeps each client to the subjects that the answer lists. But
 // JetStream acknowledges to whatever subject a publisher names, which could be another tenant's

@@ -64,12 +64,12 @@ Task<int> CancelBatchCommand(const BatchOptions& options) {
 void AddBatchCommands(Subcommand root) {
   Subcommand batch = root.Add("batch", "Follow the batches that `submit --batch` makes");
 
-  Subcommand list = batch.Add("list", "List them, most recently changed first");
+  Subcommand list = batch.Add("list", "List batches, most recently changed first");
   BatchOptions& list_options = Lists<BatchOptions, ListBatches>(list);
   list.Option("-n,--limit", list_options.limit, "N", "At most this many (default 20)");
   list.Flag("--json", list_options.json, "Print JSON");
 
-  Subcommand show = batch.Add("show", "Say how far one is");
+  Subcommand show = batch.Add("show", "Show a batch's progress");
   BatchOptions& show_options = show.Runs(ShowBatchCommand);
   show.Required("BATCH", show_options.id, "The batch's id");
   show.Flag("--json", show_options.json, "Print JSON");

@@ -366,7 +366,7 @@ void AddSandboxCommands(Subcommand root) {
   AddSettingOptions(create, spec);
   create.Example({"--template", "data", "--ttl", "3600", "--allow", "api.example.com"});
 
-  Subcommand list = group.Add("list", "List sandboxes, with what they use of their size");
+  Subcommand list = sandbox.Add("list", "List sandboxes, with their size and usage");
   SandboxOptions& filter = Lists<SandboxOptions, ListSandboxes>(list);
   list.Flag("--json", filter.json, "Print JSON");
   list.Option("-m,--metadata", filter.metadata, "NAME=VALUE", "Only those with this label");

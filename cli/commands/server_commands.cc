@@ -215,14 +215,14 @@ void AddServerCommands(Subcommand root) {
 }
 
 void AddRoleCommands(Subcommand root) {
-  AddConfigured(root, "api", "Run the HTTP front alone", ApiCommand);
+  AddConfigured(root, "api", "Run an api alone", ApiCommand);
   AddConfigured(root, "dispatcher", "Run a dispatcher alone", DispatcherCommand);
   AddConfigured(root, "gateway", "Run a worker's gateway alone", GatewayCommand);
   AddConfigured(root, "worker", "Run a worker alone", WorkerCommand);
   AddConfigured(root, "keygen", "Make the storage key and the gateways' keys, unless they exist",
                 KeygenCommand);
   AddConfigured(root, "nats-issuer",
-                "Print the key by which NATS knows the apis' answers on whom to admit",
+                "Print the issuer for a NATS server's auth_callout",
                 NatsIssuerCommand);
 }
 

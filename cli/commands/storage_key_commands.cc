@@ -64,10 +64,10 @@ Task<int> DestroyStorageKeyCommand(const StorageKeyOptions& options) {
 
 void AddStorageKeyCommands(Subcommand root) {
   Subcommand key = root.Add("storage-key", "Manage the keys that encrypt tenants' stored data");
-  Subcommand list = key.Add("list", "List them, and the keys that wrap them");
+  Subcommand list = key.Add("list", "List tenants' keys, and the keys that wrap them");
   list.Flag("--json", list.Runs(ListStorageKeysCommand).json, "Print JSON");
 
-  Subcommand rotate = key.Add("rotate", "Wrap them anew, with the last key of their key files");
+  Subcommand rotate = key.Add("rotate", "Rewrap tenants' keys with the last key of their key files");
   rotate.Option("tenant,--tenant", rotate.Runs(RotateStorageKeysCommand).tenant, "TENANT",
                 "Whose (default: every tenant's)");
 

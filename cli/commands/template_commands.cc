@@ -192,7 +192,7 @@ void AddTemplateCommands(Subcommand root) {
   share.Required("TEMPLATE", share.Runs(ShareTemplateCommand).name, kReference)
       .Names(Referent::kTemplate);
   share.Note("The copy is not encrypted. To pass on a later build, share it again.");
-  Subcommand unshare = group.Add("unshare", "Take that back");
+  Subcommand unshare = group.Add("unshare", "Stop sharing a template");
   unshare.Required("TEMPLATE", unshare.Runs(UnshareTemplateCommand).name, "Its name")
       .Names(Referent::kTemplate);
 

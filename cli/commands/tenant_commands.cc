@@ -162,10 +162,10 @@ void AddTenantCommands(Subcommand root) {
     command.Required("TENANT", options.name, "Its name");
     return std::pair<Subcommand, TenantOptions&>(command, options);
   };
-  auto [create, create_options] = add("create", "Make one", CreateTenantCommand);
+  auto [create, create_options] = add("create", "Create a tenant", CreateTenantCommand);
   create_options.AddQuotaTo(create);
   create.Example({"acme", "--max-vms", "20"});
-  Subcommand list = tenant.Add("list", "List them, with their limits");
+  Subcommand list = tenant.Add("list", "List tenants, with their quotas");
   list.Flag("--json", list.Runs(ListTenantsCommand).json, "Print JSON");
   auto [update, update_options] = add("update", "Change its quota, at once", UpdateTenantCommand);
   update_options.AddQuotaTo(update);

@@ -177,7 +177,7 @@ void AddVolumeCommands(Subcommand root) {
   auto [restore, wanted] =
       add("restore", "Make an earlier version the latest", RestoreVolumeCommand);
   restore.Required("VERSION", wanted.second, "Its number");
-  add("prune", "Remove a volume's earlier versions, to free their room", PruneVolumeCommand);
+  add("prune", "Remove a volume's earlier versions, to free their space", PruneVolumeCommand);
   auto [save, whose] =
       add("save", "Save a sandbox's writes to its volumes now", SaveVolumesCommand, nullptr);
   save.Required("SANDBOX", whose.first, "The sandbox's id").Names(Referent::kSandbox);

@@ -1,4 +1,4 @@
-// The commands of docs/tutorial.md, as they are written.
+// The commands of docs/guides/tutorial.md, as they are written.
 #include <regex>
 
 #include "tests/egress/egress_test.h"
@@ -9,7 +9,7 @@ namespace {
 using Tutorial = EgressTest;
 
 TEST_F(Tutorial, WorksFromItsFirstCommandToItsLast) {
-  const std::string page = ReadFile(BULKHEAD_SOURCE_DIR "/docs/tutorial.md");
+  const std::string page = ReadFile(BULKHEAD_SOURCE_DIR "/docs/guides/tutorial.md");
   const std::regex block("```bash\n([^`]*)```");
   std::string script;
   for (std::sregex_iterator each(page.begin(), page.end(), block), end; each != end; ++each)

@@ -8,7 +8,7 @@
 namespace bulkhead::simulation {
 namespace {
 
-// As docs/jobs.md promises.
+// As docs/guides/jobs.md promises.
 uint32_t AttemptsFor(const JobSpec& spec) {
   if (spec.max_attempts() > 0) return spec.max_attempts();
   return spec.has_egress() || !spec.sandbox_id().empty() ? 1 : 10;

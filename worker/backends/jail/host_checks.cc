@@ -84,7 +84,7 @@ std::string WhyNoUserNamespace(const Path& root) {
     return Format(
         "AppArmor allows one only to a program with a profile "
         "(kernel.apparmor_restrict_unprivileged_userns is 1). ./dev and the package install one "
-        "for their own binary; \"AppArmor\" in docs/hosts.md shows how to for {}",
+        "for their own binary; \"AppArmor\" in docs/operations/hosts.md shows how to for {}",
         std::filesystem::read_symlink("/proc/self/exe").native());
   }
   return "In a container, lift the default seccomp, AppArmor and /proc restrictions";
