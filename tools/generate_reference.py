@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from check_layers import ALLOWED
+from check_layers import ALLOWED, ROLES
 
 ROOT = Path(__file__).parent.parent
 MARKER = "<!-- tools/generate_reference.py writes the rest. -->\n"
@@ -148,12 +148,12 @@ def settings() -> str:
 def metrics() -> str:
     definition = re.compile(r'(Counter|Gauge|Histogram) ?\w*[({]"(bulkhead_\w+)",\s*"(.+?)\.?"')
     rows = {
-        (f"`{name}`", kind.lower(), meaning)
+        (f"`{name}`", folder if folder in ROLES else "several", kind.lower(), meaning)
         for folder in ALLOWED
         for source in [*(ROOT / folder).rglob("*.cc"), *(ROOT / folder).rglob("*.h")]
         for kind, name, meaning in definition.findall(source.read_text())
     }
-    return table(("Metric", "Type", "Meaning"), sorted(rows))
+    return table(("Metric", "Service", "Type", "Meaning"), sorted(rows))
 
 
 def main(program: str, *options: str) -> int:
