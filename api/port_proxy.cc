@@ -31,7 +31,7 @@ class GuestServer {
  public:
   explicit GuestServer(AgentCall dial) : agent_(std::move(dial)) {}
 
-  Task<> AwaitConnection() { return Discard(agent_.NextSoon()); }
+  Task<> AwaitConnection() { return Discard(agent_.NextWithTimeout()); }
 
   Task<> Begin(bool tls) {
     if (tls) {

@@ -37,6 +37,15 @@ std::string Sha256Hex(std::string_view bytes) {
   return Hex(digest);
 }
 
+std::string HmacSha256(std::string_view key, std::string_view text) {
+  std::string code(crypto_auth_hmacsha256_BYTES, '\0');
+  crypto_auth_hmacsha256_state state;
+  crypto_auth_hmacsha256_init(&state, Unsigned(key), key.size());
+  crypto_auth_hmacsha256_update(&state, Unsigned(text), text.size());
+  crypto_auth_hmacsha256_final(&state, reinterpret_cast<uint8_t*>(code.data()));
+  return code;
+}
+
 bool EqualInConstantTime(std::string_view a, std::string_view b) {
   return a.size() == b.size() && sodium_memcmp(a.data(), b.data(), a.size()) == 0;
 }

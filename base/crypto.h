@@ -17,6 +17,7 @@ std::string Hex(std::string_view bytes);
 // Nothing unless all of it is pairs of digits.
 std::optional<std::string> ParseHex(std::string_view hex);
 std::string Sha256Hex(std::string_view bytes);
+std::string HmacSha256(std::string_view key, std::string_view text);
 bool EqualInConstantTime(std::string_view a, std::string_view b);
 
 }  // namespace bulkhead

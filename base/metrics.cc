@@ -26,6 +26,8 @@ Gauge::Gauge(const std::string& name, const std::string& help)
 
 void Gauge::Set(double value, const Labels& labels) { family_.Add(labels).Set(value); }
 
+void Gauge::Remove(const Labels& labels) { family_.Remove(&family_.Add(labels)); }
+
 Histogram::Histogram(const std::string& name, const std::string& help)
     : family_(prometheus::BuildHistogram().Name(name).Help(help).Register(TheRegistry())) {}
 

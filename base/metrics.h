@@ -33,6 +33,7 @@ class Gauge {
  public:
   Gauge(const std::string& name, const std::string& help);
   void Set(double value, const Labels& labels = {});
+  void Remove(const Labels& labels);
 
  private:
   prometheus::Family<prometheus::Gauge>& family_;

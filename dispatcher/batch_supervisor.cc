@@ -12,7 +12,7 @@ namespace bulkhead {
 namespace {
 
 // A few batches of each priority take turns at starting jobs, and the rest wait for those.
-class BatchPlaces {
+class BatchLimits {
  public:
   Semaphore& of(Job::Priority priority) { return running_.try_emplace(priority, 4).first->second; }
   Semaphore& of_cancelled() { return cancelled_; }
@@ -33,7 +33,7 @@ class BatchSupervisor {
         id_(queued.batch().id()),
         window_(window.Sibling()) {}
 
-  Task<> Run(BatchPlaces& places) {
+  Task<> Run(BatchLimits& places) {
     stored_ = co_await Retry([this] { return records_.Create(id_, queued_); });
     // Otherwise another submission won the race for this id, and is in the queue too.
     if (stored_->submission() != queued_.submission()) co_return;
@@ -49,7 +49,7 @@ class BatchSupervisor {
   }
 
  private:
-  Task<> RunJobs(BatchPlaces& places) {
+  Task<> RunJobs(BatchLimits& places) {
     std::optional<Semaphore::Permit> place;
     co_await Race(StoreResult(places.of(queued_.priority()).Acquire(), place), cancelled_.Wait());
     if (!place) place = co_await places.of_cancelled().Acquire();
@@ -186,7 +186,7 @@ class BatchSupervisor {
 
 Task<> RunBatches(Store& store, Fleet& fleet, Tenant tenant, const QueueWindow& window) {
   Consumer consumer(store.jetstream, JobQueue::QueueStream(tenant, QueueLane::kBatches));
-  BatchPlaces places;
+  BatchLimits places;
   TaskSet supervisors;
   for (;;) {
     supervisors.Spawn([&, delivery = co_await consumer.Next()]() -> Task<> {

@@ -18,6 +18,11 @@ class QueueMetrics {
   // last did. `tenants` is a copy, since one that is added meanwhile would seem unreadable.
   Task<uint64_t> Runnable(std::set<Tenant> tenants) {
     const std::map<Tenant, JobQueue::Count> counts = co_await store_.jobs.queue().CountUnfinished();
+    std::erase_if(readings_, [&](const auto& reading) {
+      const bool deleted = !tenants.contains(reading.first);
+      if (deleted) unfinished_.Remove({{"tenant", reading.first.str()}});
+      return deleted;
+    });
     uint64_t runnable = 0;
     for (const Tenant& tenant : tenants) {
       Reading& reading = readings_[tenant];

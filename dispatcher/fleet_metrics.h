@@ -8,7 +8,7 @@
 
 namespace bulkhead {
 
-// Until it is cancelled. `tenants` may grow meanwhile.
+// Until it is cancelled. `tenants` may change meanwhile.
 Task<> PublishFleetMetrics(Store& store, Registry& registry, const Config& config,
                            const std::set<Tenant>& tenants);
 

@@ -21,7 +21,7 @@ class QueueWindow {
     Turn(const Turn&) = delete;
     ~Turn() { End(); }
 
-    // Does nothing if too many have. `bytes` is the size of the job's message.
+    // Does nothing if too many have. `bytes` is the memory that the job holds.
     void StepAside(size_t bytes) {
       bytes += kBytesPerJob;
       if (!head_ || window_.aside_ + bytes > kMostAside || window_.all_aside_ + bytes > kMostOfAll)

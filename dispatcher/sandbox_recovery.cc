@@ -21,7 +21,7 @@ class SandboxRecovery {
  public:
   SandboxRecovery(Store& store, Fleet& fleet) : store_(store), fleet_(fleet) {}
 
-  Task<> MakeRound() {
+  Task<> Scan() {
     for (const Tenant& tenant : std::exchange(deleted_, {})) {
       seen_.erase(tenant);
       std::erase_if(watched_, [&](const auto& each) { return each.first.tenant == tenant; });
@@ -35,7 +35,7 @@ class SandboxRecovery {
     }
     alive_.clear();
     for (auto entry = watched_.begin(); entry != watched_.end();) {
-      const bool keep = co_await Attend(entry->first, entry->second);
+      const bool keep = co_await CheckSandbox(entry->first, entry->second);
       entry = keep ? std::next(entry) : watched_.erase(entry);
     }
     recoveries_.StartWhatIsDue();
@@ -71,7 +71,7 @@ class SandboxRecovery {
   }
 
   // Whether it needs watching until its record changes.
-  Task<bool> Attend(const SandboxKey& key, const Watched& watched) {
+  Task<bool> CheckSandbox(const SandboxKey& key, const Watched& watched) {
     const Sandbox& sandbox = watched.record->sandbox();
     if (sandbox.state() == Sandbox::DELETED) {
       // It stays a while, so that a slow writer's compare-and-set has something to fail on.
@@ -137,7 +137,7 @@ class SandboxRecovery {
 Task<> RunSandboxRecovery(Store& store, Fleet& fleet) {
   SandboxRecovery recovery(store, fleet);
   for (;; co_await Sleep(1s)) {
-    if (const auto error = co_await Failure(recovery.MakeRound())) {
+    if (const auto error = co_await Failure(recovery.Scan())) {
       LogWarning("cannot look after sandboxes", {{"error", error->what()}});
     }
   }

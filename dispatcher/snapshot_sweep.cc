@@ -26,7 +26,7 @@ Task<> SweepTenant(Store& store, ContentStore& contents, const Tenant& tenant,
     co_await volumes.Thin(tenant, volume.value, /*all=*/false, WallNow());
   }
   for (const SandboxId& id : owners) {
-    if (IsStep(id) || IsHold(id)) {
+    if (IsStepCacheOwner(id) || IsHold(id)) {
       co_await catalog.Abandon({tenant, id}, WallNow() - (IsHold(id) ? kHoldLife : cache_life));
       continue;
     }

@@ -55,7 +55,7 @@ class Connection {
       CheckOpening();
     }
     if (protocol_ == EgressRule::HTTP) co_return;
-    flow_.TakeTurn();
+    flow_.CheckRateLimit();
     const std::unique_ptr<Upstream> upstream = co_await sandbox_.services.dialer.Dial(
         to_, std::nullopt, [this](const Route& route) { flow_.AdmitRoute(route); });
     tunnelled_ = true;
@@ -66,7 +66,8 @@ class Connection {
   Task<> Pump(Stream& from, Stream& to, void (Flow::*count)(size_t)) {
     for (std::string bytes; !(bytes = co_await from.Read()).empty();) {
       (flow_.*count)(bytes.size());
-      co_await to.Write(bytes);
+      // The other direction may still hold an answer, so this one only stops.
+      if (co_await Failure(to.Write(bytes))) co_return;
     }
     to.CloseWrite();
   }
@@ -105,7 +106,7 @@ class Connection {
   }
 
   Task<> Inspect() {
-    if (opening_ != Opening::kSilence) flow_.Waive();
+    if (opening_ != Opening::kSilence) flow_.SkipAudit();
     std::optional<Proxy> proxy;
     co_await Converse([&](Inbound& request, Event& stop) {
       if (!proxy) {

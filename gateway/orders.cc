@@ -31,7 +31,7 @@ class WorkerConnection {
  private:
   Task<> Attend() {
     co_await Obey(co_await worker_.Expect<Order>());
-    if (sandbox_) co_await Race(TakeOrders(), Report(), OutliveLease());
+    if (sandbox_) co_await Race(TakeOrders(), Report(), AwaitLeaseEnd());
   }
 
   Task<> TakeOrders() {
@@ -99,7 +99,7 @@ class WorkerConnection {
     }
   }
 
-  Task<> OutliveLease() {
+  Task<> AwaitLeaseEnd() {
     while (Now() < lease_end_) co_await Within(lease_end_ - Now(), lease_changed_);
     LogWarning("a worker's lease ran out", {{"sandbox", sandbox_->enforcer().identity().sandbox}});
   }

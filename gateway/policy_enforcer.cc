@@ -125,14 +125,14 @@ std::string Flow::AdmitRequest(RequestLine request) {
   return verdict_->secret;
 }
 
-void Flow::TakeTurn() {
+void Flow::CheckRateLimit() {
   const uint32_t rate = enforcer_.policy_.limits.requests_per_second();
   if (enforcer_.rate_.TryTake(rate, Now())) return;
   Refuse(AuditEvent::RATE_LIMIT, "this sandbox may make {} requests a second", rate);
 }
 
 void Flow::AdmitRoute(const Route& route) {
-  RequireStanding();
+  RequireNotRevoked();
   intent_.route = route;
   const Verdict admitted = verdict_.value();
   Enforce();
@@ -144,7 +144,7 @@ void Flow::AdmitRoute(const Route& route) {
 }
 
 void Flow::CountSent(size_t bytes) {
-  RequireStanding();
+  RequireNotRevoked();
   const uint64_t limit = enforcer_.policy_.limits.max_bytes_sent();
   if (limit != 0 && enforcer_.ledger_.report().bytes_sent() + bytes > limit) {
     Refuse(AuditEvent::BYTE_LIMIT, "this sandbox may send {} bytes in all", limit);
@@ -154,7 +154,7 @@ void Flow::CountSent(size_t bytes) {
 }
 
 void Flow::CountReceived(size_t bytes) {
-  RequireStanding();
+  RequireNotRevoked();
   event_.set_bytes_received(event_.bytes_received() + bytes);
   enforcer_.ledger_.AddBytes(0, bytes);
 }
@@ -203,7 +203,7 @@ void Flow::Review() {
   stop_.Set();
 }
 
-void Flow::RequireStanding() const {
+void Flow::RequireNotRevoked() const {
   if (revoked_) throw Refusal(event_.reason(), event_.detail());
 }
 

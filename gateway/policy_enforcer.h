@@ -70,7 +70,7 @@ class Flow {
   // The name of the secret that the request is to carry, if any.
   std::string AdmitRequest(RequestLine request);
   // Counts against the rate limit.
-  void TakeTurn();
+  void CheckRateLimit();
   // Comes immediately before connecting to that very address.
   void AdmitRoute(const Route& route);
   // These come before the bytes are passed on.
@@ -82,7 +82,7 @@ class Flow {
   // Ends it. Returns what would have allowed it, if the guest meant to speak `protocol`.
   std::string Deny(const Refusal& refusal, Protocol protocol = EgressRule::HTTP);
   // Ends it with no event of its own, for a connection whose requests will each have theirs.
-  void Waive() { recorded_ = true; }
+  void SkipAudit() { recorded_ = true; }
 
  private:
   friend class PolicyEnforcer;
@@ -90,7 +90,7 @@ class Flow {
   void Enforce();
   void Occupy(size_t& count, std::string_view what);
   void Review();
-  void RequireStanding() const;
+  void RequireNotRevoked() const;
   void Record(const std::string& allow);
 
   PolicyEnforcer& enforcer_;

@@ -56,9 +56,9 @@ Policy PolicyForWebhook(const Destination& to, const std::string& tenant,
 }
 
 // One attempt at one webhook.
-class Posting {
+class WebhookAttempt {
  public:
-  Posting(const Services& services, Store& store, const QueuedWebhook& queued)
+  WebhookAttempt(const Services& services, Store& store, const QueuedWebhook& queued)
       : store_(store),
         queued_(queued),
         url_(egress::WebhookUrl::Parse(queued.webhook().url())),
@@ -70,10 +70,13 @@ class Posting {
     {
       Event never;
       Flow flow(context_.enforcer, url_.to, never);
+      const Defer leave_no_trace([&] {
+        if (store_.tenants.IsBeingDeleted(Tenant(queued_.tenant()))) flow.SkipAudit();
+      });
       refusal = co_await Refused(WithDeadline(kAttemptTimeout, "the webhook", Post(flow)));
       if (refusal) flow.Deny(*refusal);
     }
-    co_await Within(5s, context_.enforcer.audit().Flush());
+    co_await context_.enforcer.audit().Flush();
     co_return refusal;
   }
 
@@ -124,9 +127,9 @@ class Posting {
   SandboxContext context_;
 };
 
-class Courier {
+class WebhookSender {
  public:
-  Courier(const Services& services, Store& store) : services_(services), store_(store) {}
+  WebhookSender(const Services& services, Store& store) : services_(services), store_(store) {}
 
   Task<> Run() {
     Consumer queue(store_.jetstream, WebhookQueue::kStream);
@@ -145,9 +148,9 @@ class Courier {
     ++busy;
     const Defer done([&] { --busy; });
 
-    Posting posting(services_, store_, queued);
+    WebhookAttempt attempt(services_, store_, queued);
     std::optional<Refusal> refusal;
-    const auto post = [&]() -> Task<> { refusal = co_await posting.Run(); };
+    const auto post = [&]() -> Task<> { refusal = co_await attempt.Run(); };
     if (co_await Race(store_.tenants.AwaitDeletion(Tenant(queued.tenant())), post()) == 0)
       co_return delivery->Ack();
     const Duration age = WallNow() - delivery->stored_at();
@@ -176,8 +179,8 @@ class Courier {
 }  // namespace
 
 Task<> DeliverWebhooks(Services services, Store& store) {
-  Courier courier(services, store);
-  co_await courier.Run();
+  WebhookSender sender(services, store);
+  co_await sender.Run();
 }
 
 }  // namespace bulkhead::gateway

@@ -32,16 +32,16 @@ std::optional<BatchId> ChosenId(const BatchSpec& spec) {
   return BatchId(DerivedId("batch " + spec.idempotency_key()).str());
 }
 
-std::optional<BatchPlace> BatchPlace::Of(const JobId& id) {
+std::optional<BatchPosition> BatchPosition::Of(const JobId& id) {
   const size_t dash = id.str().rfind('-');
   if (dash == std::string::npos) return std::nullopt;
   const std::string batch = id.str().substr(0, dash);
   const std::optional<uint32_t> index = ParseNumber<uint32_t>(id.str().substr(dash + 1));
   if (!index || !BatchId::IsValid(batch)) return std::nullopt;
-  return BatchPlace{BatchId(batch), *index};
+  return BatchPosition{BatchId(batch), *index};
 }
 
-JobId BatchPlace::job_id() const { return JobId(Format("{}-{}", batch.str(), index)); }
+JobId BatchPosition::job_id() const { return JobId(Format("{}-{}", batch.str(), index)); }
 
 void CheckDefaults(const JobSpec& defaults) {
   const auto require = [](bool condition, std::string_view problem) {

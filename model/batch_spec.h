@@ -27,8 +27,8 @@ struct BatchKey {
 std::optional<BatchId> ChosenId(const BatchSpec& spec);
 
 // A job that has no id of its own is named by its place.
-struct BatchPlace {
-  static std::optional<BatchPlace> Of(const JobId& id);
+struct BatchPosition {
+  static std::optional<BatchPosition> Of(const JobId& id);
   JobId job_id() const;
 
   BatchId batch;

@@ -10,6 +10,7 @@
 #include "base/text/text.h"
 #include "base/text/text_file.h"
 #include "model/languages.h"
+#include "model/resources.h"
 
 namespace bulkhead {
 namespace {
@@ -182,9 +183,10 @@ Config ParseConfig(std::string_view toml, std::string_view file_name,
   RequireAtLeast("jobs.retention_hours", config.jobs().retention_hours(), 1);
   RequireAtLeast("jobs.default_timeout_ms", config.jobs().default_timeout_ms(), 1);
   RequireAtLeast("jobs.max_timeout_ms", config.jobs().max_timeout_ms(), 1);
-  RequireAtLeast("worker.vm_memory_mib", config.worker().vm_memory_mib(), 192);
+  RequireAtLeast("worker.vm_memory_mib", config.worker().vm_memory_mib(),
+                 kSmallestMachine.memory_mib);
   RequireAtLeast("sandboxes.collect_interval_ms", config.sandboxes().collect_interval_ms(), 100);
-  RequireAtLeast("worker.vm_disk_mib", config.worker().vm_disk_mib(), 16);
+  RequireAtLeast("worker.vm_disk_mib", config.worker().vm_disk_mib(), kSmallestMachine.disk_mib);
   RequireAtLeast("worker.cpu_overcommit", config.worker().cpu_overcommit(), 1);
   RequireAtLeast("worker.disk_overcommit", config.worker().disk_overcommit(), 1);
   RequireAtLeast("fleet.target_load_percent", config.fleet().target_load_percent(), 1);

@@ -155,7 +155,7 @@ void CheckFiles(const JobSpec& spec, const Config& config) {
 }
 
 void CheckPlace(const JobSpec& spec) {
-  if (spec.sandbox_id().empty() && spec.snapshot_id().empty()) return;
+  if (RunsInFreshVm(spec)) return;
   Require(spec.template_().empty(),
           R"(a sandbox or a snapshot has its own template; leave out "template")");
   Require(
@@ -188,7 +188,7 @@ void FillDefaultsOfComparison(Comparison& compare) {
 
 void FillDefaults(JobSpec& spec, const Config& config) {
   const Config::Jobs& limits = config.jobs();
-  const bool visits = !spec.sandbox_id().empty() || !spec.snapshot_id().empty();
+  const bool visits = !RunsInFreshVm(spec);
   if (spec.command().empty()) FillDefaultsOfLanguage(spec, config);
   if (spec.template_().empty() || visits) spec.set_template_("base");
   if (spec.has_compare() || !spec.cases().empty())
@@ -235,7 +235,7 @@ CheckedSpec CheckSpec(JobSpec spec, const Config& config) {
 }
 
 void CheckFilePlaces(const JobSpec& spec, const TemplateSettings& settings, const Config& config) {
-  if (!spec.sandbox_id().empty() || !spec.snapshot_id().empty()) return;  // Those have their own.
+  if (!RunsInFreshVm(spec)) return;  // Those have their own.
   const bool as_in_base = settings.workdir().empty() && settings.user().empty();
   CheckFilesDiffer(spec, as_in_base ? "/home/user" : settings.workdir(), config);
 }
@@ -261,7 +261,7 @@ uint32_t MemoryForLimits(const JobSpec& spec) {
 JobSpec ForAnotherRun(JobSpec spec) {
   spec.clear_id();
   spec.clear_idempotency_key();
-  if (!spec.sandbox_id().empty() || !spec.snapshot_id().empty()) spec.clear_template_();
+  if (!RunsInFreshVm(spec)) spec.clear_template_();
   return spec;
 }
 

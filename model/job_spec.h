@@ -48,4 +48,9 @@ JobId DerivedId(std::string_view from);
 // Whether a message on NATS is JSON rather than Protobuf.
 bool LooksLikeJson(std::string_view message);
 
+// Not in a sandbox, nor in a copy of a snapshot.
+inline bool RunsInFreshVm(const JobSpec& spec) {
+  return spec.sandbox_id().empty() && spec.snapshot_id().empty();
+}
+
 }  // namespace bulkhead

@@ -25,4 +25,10 @@ bool AbandonAttempt(JobRecord& record, uint32_t attempt, WallTime now);
 // Ends a queued job, and marks a running one for its worker.
 bool RequestCancel(JobRecord& record, WallTime now);
 
+// It was cancelled, rejected or lost, so the outcome says nothing of its program.
+inline bool WasAborted(const Result& result) {
+  const Result::Outcome outcome = result.outcome();
+  return outcome == Result::CANCELLED || outcome == Result::REJECTED || outcome == Result::LOST;
+}
+
 }  // namespace bulkhead

@@ -140,14 +140,19 @@ std::string PinnedTemplateOf(const Sandbox& sandbox) {
   return Format("{}@{}", sandbox.template_(), sandbox.template_version());
 }
 
+bool HasBlankDrives(const SnapshotNeeds& needs) {
+  return needs.volume_drives() && needs.volumes().empty();
+}
+
 void TakeTemplateOf(const SnapshotNeeds& needs, Sandbox& sandbox) {
   if (sandbox.require_microvm()) RequireMicroVm(IsolationOf(needs));
   const auto [name, version] = Cut(needs.template_(), '@');
   sandbox.set_template_(std::string(name));
   sandbox.set_template_version(std::string(version));
   SetSize(sandbox, SizeOf(needs));
-  sandbox.clear_volumes();
   sandbox.clear_volume_saves();
+  if (HasBlankDrives(needs)) return;
+  sandbox.clear_volumes();
   for (const MountedVolume& volume : needs.volumes()) *sandbox.add_volumes() = volume.mount();
 }
 

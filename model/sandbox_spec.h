@@ -21,6 +21,8 @@ Egress UpdatedPolicy(const Egress& present, const SandboxUpdate& update);
 std::string PinnedTemplateOf(const Sandbox& sandbox);
 // With its size, for one that becomes a copy of a snapshot.
 void TakeTemplateOf(const SnapshotNeeds& needs, Sandbox& sandbox);
+// As the snapshot of a reboot has. A sandbox that starts from it keeps its own volumes.
+bool HasBlankDrives(const SnapshotNeeds& needs);
 
 // In all of these, what is asked as 0 stays as it is. A guest gets other vCPUs and memory only by
 // booting, but its disk grows while it runs.

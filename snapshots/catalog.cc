@@ -85,7 +85,7 @@ Task<SnapshotCatalog::Stored> SnapshotCatalog::ShareContent(const Tenant& tenant
 
 Task<SnapshotRecord> SnapshotCatalog::Get(const Tenant& tenant, const std::string& id) {
   const std::optional<Stored> found = co_await Find(tenant, id);
-  if (!found || found->value.pending() || found->value.deleted()) FailNoSnapshot(id);
+  if (!found || !IsVisible(found->value)) FailNoSnapshot(id);
   co_return found->value;
 }
 
@@ -109,10 +109,20 @@ Task<std::vector<SnapshotCatalog::Stored>> SnapshotCatalog::List(
   co_return all;
 }
 
+Task<std::vector<Snapshot>> SnapshotCatalog::ListManual(const Tenant& tenant,
+                                                        std::optional<SandboxId> sandbox) {
+  std::vector<Snapshot> manual;
+  for (const Stored& stored : co_await List(tenant, sandbox)) {
+    if (IsVisible(stored.value) && stored->snapshot().kind() == Snapshot::MANUAL)
+      manual.push_back(stored->snapshot());
+  }
+  co_return manual;
+}
+
 Task<Snapshot> SnapshotCatalog::Delete(const Tenant& tenant, const std::string& id) {
   for (;;) {
     std::optional<Stored> found = co_await Find(tenant, id);
-    if (!found || found->value.pending() || found->value.deleted()) FailNoSnapshot(id);
+    if (!found || !IsVisible(found->value)) FailNoSnapshot(id);
     found->value.set_deleted(true);
     const auto error =
         co_await Failure(records(tenant).Put(KeyOfSnapshot(id), found->value, found->revision));

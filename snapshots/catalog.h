@@ -14,6 +14,10 @@ namespace bulkhead {
 // The id of the sandbox that the snapshot with this id is of. Empty for an empty one.
 std::string OwnerOfSnapshot(const std::string& id);
 
+inline bool IsVisible(const SnapshotRecord& record) {
+  return !record.pending() && !record.deleted();
+}
+
 class SnapshotCatalog {
  public:
   using Stored = Versioned<SnapshotRecord>;
@@ -31,6 +35,9 @@ class SnapshotCatalog {
   Task<> Erase(const Tenant& tenant, const Stored& stored) {
     co_await records(tenant).Erase(stored.revision);
   }
+  // The visible ones that users took, oldest first.
+  Task<std::vector<Snapshot>> ListManual(const Tenant& tenant,
+                                         std::optional<SandboxId> sandbox = {});
   // A child of `source` with the same content.
   Task<SnapshotRecord> Copy(const SandboxKey& owner, const SnapshotRecord& source,
                             Snapshot::Kind kind, std::string name = {});

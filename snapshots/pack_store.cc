@@ -107,8 +107,7 @@ Task<> PackStore::NoteDamage(PackId pack) const {
 
 Task<> PackStore::ChangeLedger(std::function<bool(PackLedger&)> change) const {
   Bucket<PackLedger> bucket = ledger();
-  co_await bucket.Update(
-      kLedgerKey, (co_await bucket.Get(kLedgerKey)).value_or(Versioned<PackLedger>()), change);
+  co_await bucket.Update(kLedgerKey, co_await bucket.GetOrEmpty(kLedgerKey), change);
 }
 
 std::optional<std::vector<PackId>> LoggedSince(const PackLedger::Log& log, uint64_t count) {

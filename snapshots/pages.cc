@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/async/lanes.h"
+#include "base/bytes.h"
 #include "store/reserve.h"
 
 namespace bulkhead {
@@ -69,12 +70,11 @@ Task<ChunkRef> StorePages(ChunkWriter& writer, ChunkRef root, PageCopies changed
     const size_t count = std::min(kPagesAtOnce, pages.size() - first);
     auto [contents, positions] =
         co_await Offload(Lane::kComputing, [=, copies = PageFile{changed.file}] {
-          static const std::string zeros(kPageBytes, '\0');
           const std::string bytes = copies.Read({first * kPageBytes, count * kPageBytes});
           std::pair<std::vector<std::string>, std::vector<size_t>> needed;
           for (size_t i = 0; i < count; ++i) {
             std::string page = bytes.substr(i * kPageBytes, kPageBytes);
-            if (absent == Absent::kZeros && page == zeros) continue;
+            if (absent == Absent::kZeros && IsZeros(page)) continue;
             needed.first.push_back(std::move(page));
             needed.second.push_back(first + i);
           }

@@ -6,7 +6,10 @@ void RecentChunks::CatchUp(const Tenant& tenant, const std::string& key_id,
                            const PackLedger& ledger) {
   constexpr size_t kMostWithdrawn = 4096;
   View& view = views_[tenant];
-  bool in_step = view.key_id == key_id && view.withdrawn.size() < kMostWithdrawn;
+  // This may be another tenant of the same name, whose ledger counts from 0 again.
+  if (view.key_id != key_id)
+    view = {++epochs_, key_id, ledger.condemned().count(), ledger.damaged().count()};
+  bool in_step = view.withdrawn.size() < kMostWithdrawn;
   for (const auto& [log, seen] :
        {std::pair{&ledger.condemned(), &view.condemned}, {&ledger.damaged(), &view.damaged}}) {
     if (log->count() <= *seen) continue;  // Another writer may have read the ledger later.

@@ -48,7 +48,7 @@ void Reserve::RequireForBlobs() const {
 Task<> Reserve::KeepMeasuring() {
   const uint64_t configured = config_.nats().max_storage_mib() * 1_MiB;
   for (;; co_await Sleep(use_.limit ? 1s : 30s)) {
-    std::optional<StorageUse> use;
+    std::optional<AccountStorage> use;
     if (co_await Failure(StoreResult(Retry([this] { return jetstream_.Storage(); }), use)))
       continue;
     use_ = *use;

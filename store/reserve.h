@@ -28,7 +28,7 @@ class Reserve {
 
   JetStream& jetstream_;
   const Config& config_;
-  StorageUse use_;
+  AccountStorage use_;
 };
 
 // For large writes, which may use the reserve but for its end: JetStream may be on the same disk.

@@ -20,6 +20,9 @@
 
 namespace bulkhead {
 
+// For how long a request to the store is tried again before its caller is told.
+constexpr Duration kNatsRestartTime = 5s;
+
 struct Store {
   explicit Store(const Config& settings);
 

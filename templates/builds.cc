@@ -49,6 +49,20 @@ std::string Heading(const BuildNews& news) {
 Task<> Builds::EnsureQueue() {
   co_await store_.jetstream.Ensure(
       {.name = kQueueStream, .subjects = kQueueSubject, .queue_limit = 10'000});
+  co_await tickets_.EnsureIfPresent();
+}
+
+// All tenants share the queue, so none may fill it.
+Task<> Builds::RequireShareOfQueue(const Tenant& tenant) {
+  JetStream& jetstream = store_.jetstream;
+  if ((co_await jetstream.State(kQueueStream)).messages < kMostQueuedPerTenant) co_return;
+  uint64_t own = 0;
+  for (uint64_t next = 1; const auto queued = co_await jetstream.Next(kQueueStream, ">", next);
+       next = queued->sequence + 1) {
+    if (FromStored<QueuedBuild>(queued->data).tenant() == tenant.str()) ++own;
+  }
+  if (own >= kMostQueuedPerTenant)
+    Fail(Code::kExhausted, "{} of your builds are unfinished; try again later", own);
 }
 
 Task<> Builds::EnsureIfPresent(const Tenant& tenant) {
@@ -98,6 +112,7 @@ Task<TemplateBuild> Builds::Create(const Tenant& tenant, std::string_view name,
 
 Task<TemplateBuild> Builds::Start(const BuildKey& key, Recipe recipe) {
   if (recipe.ByteSizeLong() > 512_KiB) Fail(Code::kTooLarge, "the recipe is over 512 KiB");
+  co_await RequireShareOfQueue(key.tenant);
   const Stored stored = co_await Update(key, [&](BuildRecord& record) {
     const std::string& name = record.build().name();
     if (IsReserved(name) && !recipe.instructions().empty())
@@ -122,6 +137,10 @@ Task<TemplateBuild> Builds::Cancel(const BuildKey& key) {
     record.mutable_build()->set_error("the build was cancelled");
   });
   co_return stored->build();
+}
+
+Task<> Builds::Erase(const BuildKey& key) {
+  co_await records(key.tenant).Erase((co_await Get(key)).revision);
 }
 
 Task<> Builds::CancelAllOf(const Tenant& tenant) {
@@ -167,7 +186,7 @@ Task<std::string> Builds::IssueTicket(const Tenant& tenant, const UploadId& id,
   co_return ticket;
 }
 
-Task<UploadTicket> Builds::RedeemTicket(const std::string& ticket) {
+Task<UploadTicket> Builds::CheckTicket(const std::string& ticket) {
   const auto grant = co_await tickets_.Get(Sha256Hex(ticket));
   if (!grant) Fail(Code::kUnauthenticated, "the upload link is unknown or has expired");
   co_return grant->value;

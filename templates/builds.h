@@ -37,6 +37,7 @@ class Builds {
   static constexpr const char* kQueueStream = "bulkhead_builds";
   static constexpr const char* kQueueSubject = "_bulkhead.builds";
   static constexpr const char* kNewsSubject = "_bulkhead.builds-queued";  // Once one is stored.
+  static constexpr uint64_t kMostQueuedPerTenant = 1000;
   using Stored = Versioned<BuildRecord>;
 
   struct LogPage {
@@ -56,6 +57,8 @@ class Builds {
   // A recipe without instructions prepares a built-in template.
   Task<TemplateBuild> Start(const BuildKey& key, Recipe recipe);
   Task<TemplateBuild> Cancel(const BuildKey& key);
+  // One that could not be started.
+  Task<> Erase(const BuildKey& key);
   // For a tenant that is deleted. The second is for what the shared streams have of it.
   Task<> CancelAllOf(const Tenant& tenant);
   Task<> EraseAllOf(const Tenant& tenant);
@@ -63,10 +66,10 @@ class Builds {
   // Does nothing to a build that is over.
   Task<Stored> Update(const BuildKey& key, const std::function<void(BuildRecord&)>& change);
 
-  // For a client that sends no key with an upload. Redeeming throws kUnauthenticated.
+  // For a client that sends no key with an upload. Checking throws kUnauthenticated.
   Task<std::string> IssueTicket(const Tenant& tenant, const UploadId& id,
                                 const std::string& key_id);
-  Task<UploadTicket> RedeemTicket(const std::string& ticket);
+  Task<UploadTicket> CheckTicket(const std::string& ticket);
 
   Task<> AppendLog(const BuildKey& key, const BuildNewsBatch& batch);
   // Empty at the end of what there is so far.
@@ -75,6 +78,7 @@ class Builds {
   Bucket<BuildRecord> records(const Tenant& tenant);
 
  private:
+  Task<> RequireShareOfQueue(const Tenant& tenant);
   StreamSpec LogSpec(const Tenant& tenant) const;
   Bucket<ImportRecord> imports(const Tenant& tenant);
 

@@ -143,7 +143,7 @@ void TemplateCatalog::Pin(const PinnedTemplate& pinned, CheckedSpec& job) const 
   job.spec.set_template_(pinned.reference.Pinned());
   if (!pinned.definition.portable()) job.spec.set_require_microvm(true);
   job.size = job.size.Or(SizeOf(pinned.definition.settings()));
-  const bool has_own_machine = job.spec.sandbox_id().empty() && job.spec.snapshot_id().empty();
+  const bool has_own_machine = RunsInFreshVm(job.spec);
   const uint32_t needed = MemoryForLimits(job.spec);
   if (has_own_machine && job.spec.memory_mib() == 0 &&
       needed > job.size.Or(DefaultSize(config_.worker())).memory_mib)
@@ -260,6 +260,10 @@ Task<Template> TemplateCatalog::Remove(const Tenant& tenant, const TemplateRefer
   if (shown.shared())
     Fail(Code::kInvalidArgument,
          "{} is shared with every tenant; an admin can `template unshare` it", shown.name());
+  if (!reference.tag.empty() && std::ranges::count(shown.versions(0).tags(), reference.tag) == 0) {
+    Fail(Code::kInvalidArgument, "{} is a build's id, not a tag; remove {}@{} instead",
+         reference.tag, shown.name(), shown.versions(0).version());
+  }
   co_await names(tenant).Update(reference.name.str(), {}, [&](TemplateRecord& record) {
     auto& tags = *record.mutable_tags();
     for (auto tag = tags.begin(); tag != tags.end();) {

@@ -12,6 +12,9 @@
 
 namespace bulkhead {
 
+// In place of the tenant of a shared template.
+constexpr const char* kAllTenants = "*";
+
 // What a reference stood for at one moment.
 struct PinnedTemplate {
   TemplateReference reference;

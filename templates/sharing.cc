@@ -29,7 +29,7 @@ Task<Template> ShareTemplate(Store& store, const Tenant& owner,
   }
   VersionRecord copy;
   *copy.mutable_definition() = pinned->definition;
-  copy.mutable_definition()->set_tenant("*");
+  copy.mutable_definition()->set_tenant(kAllTenants);
   *copy.mutable_created_at() = ToTimestamp(WallNow());
   co_await catalog.shared().Put(reference.name.str(), copy);
   co_return SharedTemplate(copy);

@@ -12,7 +12,7 @@ constexpr std::string_view kStepPrefix = "step-";
 
 }  // namespace
 
-bool IsStep(const SandboxId& owner) { return owner.str().starts_with(kStepPrefix); }
+bool IsStepCacheOwner(const SandboxId& owner) { return owner.str().starts_with(kStepPrefix); }
 
 SandboxKey StepCache::OwnerFor(const std::string& key) const {
   return {tenant_, SandboxId(Format("{}{}", kStepPrefix, key.substr(0, 48)))};
@@ -20,7 +20,7 @@ SandboxKey StepCache::OwnerFor(const std::string& key) const {
 
 Task<bool> StepCache::Load(const std::string& key, const Path& layer) {
   auto records = co_await catalog_.List(tenant_, OwnerFor(key).id);
-  std::erase_if(records, [](const auto& record) { return record->pending() || record->deleted(); });
+  std::erase_if(records, [](const auto& record) { return !IsVisible(record.value); });
   if (records.empty()) co_return false;
   const SnapshotRecord& latest = records.back().value;
   const auto load = [&]() -> Task<> {

@@ -8,7 +8,7 @@
 namespace bulkhead {
 
 // Whether these snapshots are a step's, not a sandbox's.
-bool IsStep(const SandboxId& owner);
+bool IsStepCacheOwner(const SandboxId& owner);
 
 // For one layer, as it goes from step to step.
 class StepCache {

@@ -6,8 +6,8 @@
 
 namespace bulkhead {
 
-// Throws kExhausted if its snapshots, templates, uploads and large jobs reach quota.max_stored_mib.
-// `arriving` is what an upload has stored that is not counted yet.
+// Throws kExhausted if its snapshots, volumes, templates, uploads and large jobs reach
+// quota.max_stored_mib. `arriving` is what an upload has stored that is not counted yet.
 Task<> RequireStorageRoom(Store& store, const Tenant& tenant, uint64_t arriving = 0);
 // The same, whatever room the disk has.
 Task<> RequireStorageQuota(Store& store, const Tenant& tenant, uint64_t arriving = 0);

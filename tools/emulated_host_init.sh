@@ -19,8 +19,9 @@ mount -t proc proc /new/proc
 mount -t sysfs sysfs /new/sys
 mount -t cgroup2 -o favordynmods cgroup2 /new/sys/fs/cgroup
 mount -t tmpfs -o mode=0755 tmpfs /new/run
-mkdir /new/dev/pts /new/run/disk
+mkdir /new/dev/pts /new/dev/shm /new/run/disk
 mount -t devpts devpts /new/dev/pts
+mount -t tmpfs tmpfs /new/dev/shm
 mount -t ext4 -o discard,noinit_itable /dev/vda /new/run/disk
 ln -s /proc/self/fd /dev/fd
 rm -rf /new/run/disk/tmp

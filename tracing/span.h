@@ -17,7 +17,7 @@ class Span;
 
 class Span {
  public:
-  enum class Kind { kInternal = 1, kServer, kClient, kProducer, kConsumer };
+  enum class Kind { kInternal = 1, kServer, kClient, kConsumer = 5 };
 
   // It is recorded if its parent is.
   Span(std::string_view name, std::string_view traceparent, Kind kind = Kind::kInternal);

@@ -1,5 +1,7 @@
 #include "volumes/page_edits.h"
 
+#include "base/bytes.h"
+
 namespace bulkhead {
 namespace {
 
@@ -49,7 +51,7 @@ Task<> PageEdits::Write(uint32_t first, std::string bytes) {
   for (size_t at = 0; at < bytes.size(); at += kPageBytes, ++first) {
     std::string page = bytes.substr(at, kPageBytes);
     pending_[first] = {};
-    if (page.find_first_not_of('\0') == page.npos) continue;
+    if (IsZeros(page)) continue;
     pages.emplace_back(std::move(page)).resize(kPageBytes);
     numbers.push_back(first);
   }

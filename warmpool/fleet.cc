@@ -6,7 +6,7 @@ namespace bulkhead {
 namespace {
 
 // Room comes and goes with other tenants' jobs, so it is worth a longer wait than a quota is.
-Task<> RunOutOf(Patience patience, const std::optional<NoClaim>& obstacle) {
+Task<> AwaitDeadline(Patience patience, const std::optional<NoClaim>& obstacle) {
   const Time until = patience.until.value_or(Now() + 10s);
   co_await Sleep(patience.until ? 250ms : 2s);
   while (Now() < until && (patience.until || obstacle != NoClaim::kQuotaUsedUp))
@@ -39,7 +39,7 @@ Task<std::optional<Claim>> Fleet::ClaimFor(const SandboxKey& key, uint64_t revis
   std::optional<NoClaim> obstacle;
   std::optional<Placement::Place> place;
   const auto give_up = [&]() -> Task<> {
-    co_await Race(RunOutOf(patience, obstacle),
+    co_await Race(AwaitDeadline(patience, obstacle),
                   patience.abandoned ? patience.abandoned->Wait() : Forever());
     FailFor(request, obstacle);
   };

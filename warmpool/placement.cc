@@ -10,7 +10,7 @@ namespace bulkhead {
 namespace {
 
 // Long enough for every worker to announce itself to a Redis that was emptied.
-constexpr Duration kRollCall = 3s;
+constexpr Duration kReannounceTime = 3s;
 // So long, what has been accepted waits for the one worker that is large enough to come back.
 constexpr Duration kWorkerRestart = 1min;
 constexpr Duration kMeasurementLife = 2s;
@@ -95,7 +95,7 @@ Task<> Placement::GrantWhatFits() {
     co_await All(std::move(tries));
     claims_at_once_ = refusals.empty() ? std::min(2 * claims_at_once_, kMostAtOnce) : 1;
   }
-  co_await Explain(refusals);
+  co_await ApplyRefusals(refusals);
   co_await TellOtherClaimants();
 }
 
@@ -179,7 +179,9 @@ std::optional<NoClaim> Placement::ObstacleFor(const MachineRequest& request,
       continue;
     const bool by_quota =
         obstacle == NoClaim::kQuotaUsedUp || obstacle == NoClaim::kLargerThanQuota;
-    if (by_quota && (request.tenant != refused.tenant || !request.counts_in_quota)) continue;
+    // What is exempt from the quota is still refused while its tenant is suspended.
+    const bool exempt = !request.counts_in_quota && refused.counts_in_quota;
+    if (by_quota && (request.tenant != refused.tenant || exempt)) continue;
     if (request.vmm == refused.vmm && request.on == refused.on &&
         refused.size.Or(defaults).FitsIn(request.size.Or(defaults)))
       return obstacle;
@@ -188,7 +190,7 @@ std::optional<NoClaim> Placement::ObstacleFor(const MachineRequest& request,
 }
 
 // Tells those who were refused why, and turns away those for whom there is no hope.
-Task<> Placement::Explain(const Refusals& refusals) {
+Task<> Placement::ApplyRefusals(const Refusals& refusals) {
   const auto is_unusual = [this](const auto& line) { return !IsUsual(line.second.request().size); };
   if (Now() - measured_at_ > kMeasurementLife && std::ranges::any_of(lines_, is_unusual))
     co_await MeasureWorkers();
@@ -199,13 +201,13 @@ Task<> Placement::Explain(const Refusals& refusals) {
     const std::optional<NoClaim> obstacle = ObstacleFor(line.request(), refusals);
     if (!obstacle) continue;
     if (std::exchange(line.obstacle, obstacle) != obstacle) {
-      if (obstacle == NoClaim::kNoCompatibleWorker) line.hopeful_at = Now();
+      if (obstacle == NoClaim::kNoCompatibleWorker) line.satisfiable_at = Now();
       for (const auto& [ticket, waiting] : line.waiting) {
         if (waiting->observer) waiting->observer(*obstacle);
       }
     }
     try {
-      RequireHope(line);
+      FailIfUnsatisfiable(line);
     } catch (const Error&) {
       for (const auto& [ticket, waiting] : line.waiting)
         waiting->granted.Reject(std::current_exception());
@@ -214,11 +216,11 @@ Task<> Placement::Explain(const Refusals& refusals) {
   }
 }
 
-void Placement::RequireHope(Line& line) const {
+void Placement::FailIfUnsatisfiable(Line& line) const {
   const MachineRequest& request = line.request();
   if (line.obstacle == NoClaim::kLargerThanQuota) FailAsLargerThanQuota(quotas_.Of(request.tenant));
   if (line.obstacle == NoClaim::kNoCompatibleWorker) {
-    if (Now() - line.hopeful_at < kRollCall) return;
+    if (Now() - line.satisfiable_at < kReannounceTime) return;
     if (request.vmm == kMicroVm) {
       Fail(
           Code::kConflict,
@@ -231,8 +233,8 @@ void Placement::RequireHope(Line& line) const {
          "with `bulkhead sandbox resume --disk-only`",
          request.vmm);
   }
-  if (IsUsual(request.size) || CouldHold(request.size)) line.hopeful_at = Now();
-  if (Now() - line.hopeful_at > kWorkerRestart) FailAsTooLarge(request.size);
+  if (IsUsual(request.size) || CouldHold(request.size)) line.satisfiable_at = Now();
+  if (Now() - line.satisfiable_at > kWorkerRestart) FailAsTooLarge(request.size);
 }
 
 Task<> Placement::MeasureWorkers() {

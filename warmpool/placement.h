@@ -68,7 +68,7 @@ class Placement {
 
     std::map<uint64_t, std::shared_ptr<Waiting>> waiting;  // By ticket; never empty.
     std::optional<NoClaim> obstacle;
-    Time hopeful_at = Now();
+    Time satisfiable_at = Now();
   };
   struct Turn {
     std::shared_ptr<Waiting> waiting;
@@ -86,9 +86,9 @@ class Placement {
   std::vector<Turn> NextTurns(const Refusals& refusals) const;
   Task<> Try(Turn turn, Refusals& refusals);
   std::optional<NoClaim> ObstacleFor(const MachineRequest& request, const Refusals& refusals) const;
-  Task<> Explain(const Refusals& refusals);
+  Task<> ApplyRefusals(const Refusals& refusals);
   Task<> TellOtherClaimants();
-  void RequireHope(Line& line) const;
+  void FailIfUnsatisfiable(Line& line) const;
 
   Task<> MeasureWorkers();
   bool IsUsual(const Resources& size) const { return size.FitsIn(DefaultSize(config_.worker())); }

@@ -87,7 +87,7 @@ Task<> RequestHandler::Take(std::unique_ptr<Stream> stream) {
 
 Task<std::optional<RunningSandbox::Visit>> RequestHandler::ServeSandbox(
     const WorkerRequest& request, WorkerReply& reply) {
-  using enum RunningSandbox::Errand;
+  using enum RunningSandbox::Access;
   const Defer note_claim([&] { admission_.NoteClaim(request.claim()); });
   const SandboxKey key{Tenant(request.tenant()), SandboxId(request.id())};
   if (request.has_inspect()) co_return co_await sandboxes_.Inspect(key.tenant, request.inspect());

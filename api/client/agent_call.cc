@@ -59,7 +59,7 @@ Task<std::optional<guest::Event>> AgentCall::Next() {
     Fail(Code::kUnavailable, "the sandbox was paused, rolled back or lost during the request");
   }
   if (event.has_failure()) {
-    const bool believed = believed_.contains(CodeFromName(event.failure_code()));
+    const bool believed = passed_through_.contains(CodeFromName(event.failure_code()));
     throw Error(
         believed ? CodeFromName(event.failure_code()) : CodeOfGuestFailure(event.failure_code()),
         ToValidUtf8(event.failure().substr(0, 1_KiB)));
@@ -68,13 +68,13 @@ Task<std::optional<guest::Event>> AgentCall::Next() {
   co_return event;
 }
 
-Task<std::optional<guest::Event>> AgentCall::NextSoon() {
+Task<std::optional<guest::Event>> AgentCall::NextWithTimeout() {
   return WithDeadline(2min, "the sandbox's answer", Next());
 }
 
 Task<guest::Event> AgentCall::Finish() {
   guest::Event merged;
-  for (size_t size = 0; const auto event = co_await NextSoon();) {
+  for (size_t size = 0; const auto event = co_await NextWithTimeout();) {
     size += event->SpaceUsedLong();
     if (size > 8_MiB) Fail(Code::kConflict, "the sandbox's agent is broken: its answer has no end");
     merged.MergeFrom(*event);
@@ -84,7 +84,7 @@ Task<guest::Event> AgentCall::Finish() {
 
 Task<guest::Event> AgentCall::Gather(AnswerMemory& memory) {
   guest::Event merged;
-  for (size_t size = 0; const auto event = co_await NextSoon();) {
+  for (size_t size = 0; const auto event = co_await NextWithTimeout();) {
     size += event->SpaceUsedLong();
     co_await memory.Grow(kCopiesOfAnswer * size);
     merged.MergeFrom(*event);

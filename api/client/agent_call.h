@@ -40,7 +40,7 @@ class AgentCall {
   // Nothing once the request has succeeded. Its failure is thrown.
   Task<std::optional<guest::Event>> Next();
   // The same, where a silence of minutes means that the guest hangs.
-  Task<std::optional<guest::Event>> NextSoon();
+  Task<std::optional<guest::Event>> NextWithTimeout();
   // All its events merged, for a request with a short answer.
   Task<guest::Event> Finish();
   // The same for a long one.
@@ -48,7 +48,7 @@ class AgentCall {
 
   // Passes on a failure with this code as it is, for a protocol in which that cannot be mistaken
   // for the service's own.
-  void Believe(Code code) { believed_.insert(code); }
+  void PassThrough(Code code) { passed_through_.insert(code); }
 
   MessageStream& stream() { return *stream_; }
 
@@ -56,7 +56,7 @@ class AgentCall {
   explicit AgentCall(std::unique_ptr<MessageStream> stream) : stream_(std::move(stream)) {}
 
   std::unique_ptr<MessageStream> stream_;
-  std::set<Code> believed_;
+  std::set<Code> passed_through_;
 };
 
 }  // namespace bulkhead

@@ -10,8 +10,6 @@
 namespace bulkhead {
 namespace {
 
-constexpr Duration kRestartOfNats = 5s;
-
 // For a job whose own record cannot tell.
 JobRecord Ended(JobRecord queued, Result::Outcome outcome, std::string why) {
   FinishJob(queued, UnfinishedResult(outcome, std::move(why)), WallNow());
@@ -33,12 +31,12 @@ Task<Batch> BatchClient::Submit(const Caller& caller, BatchDraft& draft) {
 
   Bucket<BatchRecord> records = store_.batches.records(tenant);
   std::optional<StoredBatch> stored =
-      co_await Retry([&] { return records.Get(key.id.str()); }, kRestartOfNats);
+      co_await Retry([&] { return records.Get(key.id.str()); }, kNatsRestartTime);
   if (!stored) {
     BatchRecord record = co_await WriteBatch(store_, fleet_.placement(), caller, key.id, draft);
     record.set_digest(digest);
     const auto submit = [&] { return store_.batches.Submit(tenant, record); };
-    if (const auto error = co_await Failure(StoreResult(Retry(submit, kRestartOfNats), stored))) {
+    if (const auto error = co_await Failure(StoreResult(Retry(submit, kNatsRestartTime), stored))) {
       // It may still have been queued, by a try whose answer was lost, and then ends as unreadable.
       if (error->code() == Code::kExhausted) co_await store_.blobs->Remove(record.blob());
       throw Error(*error);
@@ -60,7 +58,7 @@ Task<> BatchClient::RecordChosenIds(const Tenant& tenant, const BatchRecord& bat
   if (!batch.has_chosen_ids()) co_return;
   Bucket<JobRecord> records = store_.jobs.records(tenant);
   const auto create = [&](JobRecord record) -> Task<> {
-    co_await Retry([&] { return records.TryPut(record.job().id(), record, 0); }, kRestartOfNats);
+    co_await Retry([&] { return records.TryPut(record.job().id(), record, 0); }, kNatsRestartTime);
   };
   BatchReader reader(*store_.blobs, batch);
   for (uint32_t index = batch.taken(); index < batch.batch().total();) {
@@ -75,7 +73,7 @@ Task<Batch> BatchClient::Await(const BatchKey& key, Duration wait) {
   Bucket<BatchRecord> records = store_.batches.records(key.tenant);
   for (const Time end = Now() + wait;;) {
     const StoredBatch stored =
-        co_await Retry([&] { return store_.batches.Get(key); }, kRestartOfNats);
+        co_await Retry([&] { return store_.batches.Get(key); }, kNatsRestartTime);
     if (IsFinished(stored.value) || Now() >= end) co_return stored->batch();
     co_await Within(end - Now(), records.AwaitChange(key.id.str(), stored.revision, 0s));
   }
@@ -91,7 +89,7 @@ Task<> BatchClient::Cancel(const BatchKey& key) {
     co_await store_.batches.records(key.tenant)
         .Update(key.id.str(), co_await store_.batches.Get(key), ask);
   };
-  co_await Retry(cancel, kRestartOfNats);
+  co_await Retry(cancel, kNatsRestartTime);
 }
 
 Task<BatchList> BatchClient::List(const Tenant& tenant, size_t limit, uint64_t before) {
@@ -122,7 +120,7 @@ Task<> BatchResults::ReadAhead() {
   std::vector<std::optional<JobRecord>> found(std::min(at_once_, total_ - next_));
   const auto read = [&](size_t place, JobRecord queued) -> Task<> {
     const JobKey key{key_.tenant, JobId(queued.job().id())};
-    auto job = co_await Retry([&] { return store_.jobs.Find(key); }, kRestartOfNats);
+    auto job = co_await Retry([&] { return store_.jobs.Find(key); }, kNatsRestartTime);
     if (job && IsFinished(job->value) && job->value.digest() == queued.digest())
       found[place] = std::move(job->value);
   };
@@ -143,7 +141,7 @@ Task<std::optional<JobRecord>> BatchResults::AwaitNext(bool wait) {
   const JobRecord queued = (co_await reader_.At(next_)).record();
   const JobKey key{key_.tenant, JobId(queued.job().id())};
   for (bool is_overdue = false;;) {
-    auto job = co_await Retry([&] { return store_.jobs.Find(key); }, kRestartOfNats);
+    auto job = co_await Retry([&] { return store_.jobs.Find(key); }, kNatsRestartTime);
     if (job && job->value.digest() != queued.digest())
       co_return Ended(queued, Result::REJECTED, "another job has taken its id");
     if (job && IsFinished(job->value)) co_return std::move(job->value);
@@ -151,7 +149,7 @@ Task<std::optional<JobRecord>> BatchResults::AwaitNext(bool wait) {
       co_return Ended(queued, Result::LOST, "its result has expired, or it never ran");
     if (!job) {
       const StoredBatch batch =
-          co_await Retry([&] { return store_.batches.Get(key_); }, kRestartOfNats);
+          co_await Retry([&] { return store_.batches.Get(key_); }, kNatsRestartTime);
       is_overdue = IsFinished(batch.value) || HasFinished(batch.value, next_);
       if (is_overdue) continue;
     }

@@ -91,7 +91,7 @@ class BatchWriter {
     checked.size.buffer_mib += 2 * shared_bytes_ / 1_MiB;
 
     const std::optional<JobId> chosen = ChosenId(checked.spec);
-    const JobKey key{key_.tenant, chosen.value_or(BatchPlace{key_.id, index}.job_id())};
+    const JobKey key{key_.tenant, chosen.value_or(BatchPosition{key_.id, index}.job_id())};
     if (chosen) NoteChosenId(index, key.id, checked.digest);
     QueuedJob queued = NewQueuedJob({.key = key,
                                      .at = submitted_at_,

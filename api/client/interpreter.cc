@@ -182,7 +182,7 @@ Task<std::shared_ptr<RunningCell>> Interpreter::Start(const Cell& cell, MemoryAc
   request.set_code(AsUnixText(cell.code()));
   *request.mutable_cell_env() = cell.env();
   AgentCall agent = co_await Ask(std::move(request));
-  if (!co_await agent.NextSoon()) Fail(Code::kConflict, "the sandbox's agent took no cell");
+  if (!co_await agent.NextWithTimeout()) Fail(Code::kConflict, "the sandbox's agent took no cell");
   const uint32_t timeout_ms = cell.timeout_ms() > 0
                                   ? cell.timeout_ms()
                                   : std::min(limits.default_timeout_ms(), limits.max_timeout_ms());
@@ -192,7 +192,7 @@ Task<std::shared_ptr<RunningCell>> Interpreter::Start(const Cell& cell, MemoryAc
 Task<ContextList> Interpreter::List() {
   AgentCall agent = co_await Ask({});
   ContextList list;
-  for (size_t size = 0; const auto event = co_await agent.NextSoon();) {
+  for (size_t size = 0; const auto event = co_await agent.NextWithTimeout();) {
     size += event->ByteSizeLong() + 1_KiB;
     if (size > 1_MiB) Fail(Code::kTooLarge, "the list of contexts is over 1 MiB");
     *list.add_contexts() = event->context();

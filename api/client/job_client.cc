@@ -8,18 +8,12 @@
 #include "volumes/catalog.h"
 
 namespace bulkhead {
-namespace {
-
-// Long enough for NATS to restart.
-constexpr Duration kOutagePatience = 5s;
-
-}  // namespace
 
 Task<StoredJob> JobClient::Submit(const Caller& caller, JobSpec spec) {
   const Tenant& tenant = caller.tenant;
   static Counter submitted("bulkhead_rest_submissions_total", "Jobs accepted over HTTP.");
   CheckedSpec checked = co_await store_.jobs.Check(tenant, std::move(spec));
-  co_await Retry([&] { return templates_.Pin(tenant, checked); }, kOutagePatience);
+  co_await Retry([&] { return templates_.Pin(tenant, checked); }, kNatsRestartTime);
   const std::optional<JobId> chosen = ChosenId(checked.spec);
   Jobs::Submission submission{.key = {tenant, chosen ? *chosen : JobId(RandomHex(12))},
                               .at = WallNow(),
@@ -35,7 +29,7 @@ Task<StoredJob> JobClient::Submit(const Caller& caller, JobSpec spec) {
     const Defer may_have_happened([&] { submission.may_exist = true; });
     co_return co_await store_.jobs.Submit(submission, checked);
   };
-  StoredJob job = co_await Retry(submit, kOutagePatience);
+  StoredJob job = co_await Retry(submit, kNatsRestartTime);
   submitted.Add();
   LogDebug("accepted a job", {{"tenant", tenant.str()}, {"job", submission.key.id.str()}});
   co_return job;
@@ -44,7 +38,7 @@ Task<StoredJob> JobClient::Submit(const Caller& caller, JobSpec spec) {
 // A job that its batch has yet to come to gets its record now, and is then like any other.
 Task<std::optional<StoredJob>> JobClient::Find(const JobKey& key) {
   std::optional<StoredJob> job = co_await store_.jobs.Find(key);
-  const std::optional<BatchPlace> place = BatchPlace::Of(key.id);
+  const std::optional<BatchPosition> place = BatchPosition::Of(key.id);
   if (job || !place) co_return job;
   const auto batch = co_await store_.batches.records(key.tenant).Get(place->batch.str());
   if (!batch || IsFinished(batch->value) || place->index >= batch->value.batch().total() ||
@@ -57,11 +51,11 @@ Task<std::optional<StoredJob>> JobClient::Find(const JobKey& key) {
 
 Task<StoredJob> JobClient::Get(const JobKey& key, Duration patience) {
   for (const Stopwatch waited;; co_await Sleep(10ms)) {
-    auto job = co_await Retry([&] { return Find(key); }, kOutagePatience);
+    auto job = co_await Retry([&] { return Find(key); }, kNatsRestartTime);
     if (job) co_return std::move(*job);
     if (waited.Elapsed() >= std::min<Duration>(patience, 300ms)) break;
   }
-  co_return co_await Retry([&] { return store_.jobs.Get(key); }, kOutagePatience);
+  co_return co_await Retry([&] { return store_.jobs.Get(key); }, kNatsRestartTime);
 }
 
 Task<JobSpec> JobClient::Spec(const JobKey& key, Reservation& memory) {
@@ -79,7 +73,7 @@ Task<StoredJob> JobClient::Cancel(const JobKey& key) {
       return RequestCancel(record, WallNow());
     });
   };
-  StoredJob job = co_await Retry(cancel, kOutagePatience);
+  StoredJob job = co_await Retry(cancel, kNatsRestartTime);
   // A dispatcher publishes this too, but only when the job's turn in the queue comes.
   if (job->job().attempts() == 0 && job->job().result().outcome() == Result::CANCELLED) {
     co_await store_.jobs.PublishResult(key.tenant, job.value);

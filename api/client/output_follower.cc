@@ -23,13 +23,13 @@ OutputPosition OutputPosition::Parse(std::string_view text) {
 
 std::string OutputPosition::ToString() const { return Format("{}-{}-{}", attempt, out, err); }
 
-Task<std::vector<OutputNews>> OutputFollower::Next() {
+Task<std::vector<OutputEvent>> OutputFollower::Next() {
   const Job& job = watch_->record().job();
   if (job.attempts() != position_.attempt) {
     const bool had_output = position_.out + position_.err > 0;
     position_ = {.attempt = job.attempts()};
     held_out_ = held_err_ = "";
-    if (had_output) news_.push_back({OutputNews::kRestart, {}, position_});
+    if (had_output) news_.push_back({OutputEvent::kRestart, {}, position_});
   }
   behind_ = false;
   if (job.state() == Job::FINISHED && watch_->record().result_blob().empty()) {
@@ -55,8 +55,8 @@ Task<> OutputFollower::ReadFromWorker() {
   co_await Failure(StoreResult(links_.Poll(watch_->record().worker(), request), reply));
   if (reply && reply->running()) {
     behind_ = std::max(reply->stdout().size(), reply->stderr().size()) > 60_KiB;
-    Add(OutputNews::kStdout, held_out_ + reply->stdout(), /*last=*/false);
-    Add(OutputNews::kStderr, held_err_ + reply->stderr(), /*last=*/false);
+    Add(OutputEvent::kStdout, held_out_ + reply->stdout(), /*last=*/false);
+    Add(OutputEvent::kStderr, held_err_ + reply->stderr(), /*last=*/false);
   } else if (watch_->record().job().state() == Job::RUNNING) {
     co_await watch_->AwaitChange(250ms);
   }
@@ -69,8 +69,8 @@ void OutputFollower::ReadFromRecord() {
   };
   const auto& out = result.has_stdout_base64() ? result.stdout_base64() : result.stdout();
   const auto& err = result.has_stderr_base64() ? result.stderr_base64() : result.stderr();
-  Add(OutputNews::kStdout, rest(out, position_.out), /*last=*/true);
-  Add(OutputNews::kStderr, rest(err, position_.err), /*last=*/true);
+  Add(OutputEvent::kStdout, rest(out, position_.out), /*last=*/true);
+  Add(OutputEvent::kStderr, rest(err, position_.err), /*last=*/true);
   finished_ = WithoutOutput(watch_->record().job());
 }
 
@@ -92,7 +92,7 @@ Task<> OutputFollower::ReadFromBlob() {
   }
   const std::string_view part = unread_.substr(0, kLargestNews / 2);
   unread_.remove_prefix(part.size());
-  Add(reading_err_ ? OutputNews::kStderr : OutputNews::kStdout, held + std::string(part),
+  Add(reading_err_ ? OutputEvent::kStderr : OutputEvent::kStdout, held + std::string(part),
       /*last=*/part.empty());
   behind_ = true;
   if (!part.empty()) co_return;
@@ -100,8 +100,8 @@ Task<> OutputFollower::ReadFromBlob() {
   if (std::exchange(reading_err_, true)) finished_ = WithoutOutput(watch_->record().job());
 }
 
-void OutputFollower::Add(OutputNews::Kind kind, std::string_view bytes, bool last) {
-  const bool is_out = kind == OutputNews::kStdout;
+void OutputFollower::Add(OutputEvent::Kind kind, std::string_view bytes, bool last) {
+  const bool is_out = kind == OutputEvent::kStdout;
   for (;;) {
     const std::string_view piece = last && bytes.size() <= kLargestNews
                                        ? bytes

@@ -19,7 +19,7 @@ struct OutputPosition {
   uint64_t err = 0;
 };
 
-struct OutputNews {
+struct OutputEvent {
   // After kRestart, the output is that of a new attempt, from its beginning.
   enum Kind { kStdout, kStderr, kRestart } kind;
   std::string bytes;  // Never ends inside a character that goes on.
@@ -38,7 +38,7 @@ class OutputFollower {
         memory_(std::move(memory)) {}
 
   // What has been written since the last call. Waits about a second if that is nothing.
-  Task<std::vector<OutputNews>> Next();
+  Task<std::vector<OutputEvent>> Next();
   // Whether there was more than Next could return.
   bool behind() const { return behind_; }
   // Without its output. Set once Next has returned the last of that.
@@ -48,7 +48,7 @@ class OutputFollower {
   Task<> ReadFromWorker();
   void ReadFromRecord();
   Task<> ReadFromBlob();
-  void Add(OutputNews::Kind kind, std::string_view bytes, bool last);
+  void Add(OutputEvent::Kind kind, std::string_view bytes, bool last);
 
   Store& store_;
   WorkerLinks& links_;
@@ -58,7 +58,7 @@ class OutputFollower {
   MemoryAccount memory_;
   std::string held_out_;  // The start of a character.
   std::string held_err_;
-  std::vector<OutputNews> news_;
+  std::vector<OutputEvent> news_;
   bool behind_ = false;
   std::optional<OutputExtents> extents_;
   std::optional<BlobReader> blob_;  // Of stdout until that has all been read, and then of stderr.

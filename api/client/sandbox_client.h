@@ -70,7 +70,7 @@ class SandboxClient {
     uint32_t ttl_ms = 0;  // If its life is counted from its start, and so not while it waits.
   };
   Task<> TakeOrigin(const Tenant& tenant, const SandboxSpec& spec, Draft& draft);
-  Task<Sandbox> Establish(const SandboxKey& key, Draft draft, Patience patience);
+  Task<Sandbox> StoreAndStart(const SandboxKey& key, Draft draft, Patience patience);
   Task<Sandbox> Repeat(const SandboxKey& key, const SandboxRecord& existing,
                        const SandboxRecord& wanted, Patience patience);
 

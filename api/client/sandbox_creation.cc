@@ -43,7 +43,7 @@ Task<Sandbox> SandboxClient::Create(const Caller& caller, const SandboxSpec& spe
   co_await TakeOrigin(tenant, spec, draft);
   co_await RequireStorageRoom(store_, tenant);
   if (!draft.source) co_await RequireMountable(store_, tenant, draft.record.sandbox().volumes());
-  co_return co_await Establish(key, std::move(draft), patience);
+  co_return co_await StoreAndStart(key, std::move(draft), patience);
 }
 
 Task<> SandboxClient::TakeOrigin(const Tenant& tenant, const SandboxSpec& spec, Draft& draft) {
@@ -87,7 +87,7 @@ Task<Sandbox> SandboxClient::Repeat(const SandboxKey& key, const SandboxRecord& 
 }
 
 // Stores a new sandbox as a paused one, and resumes it. Nothing is stored until there is room.
-Task<Sandbox> SandboxClient::Establish(const SandboxKey& key, Draft draft, Patience patience) {
+Task<Sandbox> SandboxClient::StoreAndStart(const SandboxKey& key, Draft draft, Patience patience) {
   const Resumption how{.by_request = true};
   const MachineRequest request =
       RequestForSandbox(key.tenant, draft.record, draft.source ? &*draft.source : nullptr, how);
@@ -165,7 +165,7 @@ Task<SandboxList> SandboxClient::Fork(const Caller& caller, const SandboxKey& ke
     draft.record.mutable_sandbox()->set_id(child.id.str());
     try {
       ApplyUpdate(draft.record, key.tenant, own, config_, WallNow());
-      Sandbox fork = co_await Establish(child, std::move(draft), patience);
+      Sandbox fork = co_await StoreAndStart(child, std::move(draft), patience);
       *forks.add_sandboxes() = std::move(fork);
     } catch (const Error& error) {
       failure = error;

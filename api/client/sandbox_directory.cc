@@ -38,7 +38,7 @@ Task<SandboxId> SandboxDirectory::IdFor(const Tenant& tenant, const std::string&
 Task<> SandboxDirectory::Enter(const SandboxKey& key) {
   const auto enter = [&]() -> Task<> {
     // The entry is read first, so that whoever saw an older seed cannot write last.
-    auto entry = (co_await entries_.Get(key.id.str())).value_or(Versioned<DirectoryEntry>());
+    auto entry = co_await entries_.GetOrEmpty(key.id.str());
     const auto record = co_await store_.sandboxes.records(key.tenant).Get(key.id.str());
     if (!record) co_return;
     const std::string& seed = record->value.sandbox().agent_token();

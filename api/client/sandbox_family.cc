@@ -22,7 +22,7 @@ Task<SandboxFamily> FamilyOf(System& system, const SandboxKey& key) {
       member.set_snapshot_id(record->sandbox().snapshot_id());
     }
     for (const auto& record : co_await system.snapshots.List(key.tenant, id)) {
-      if (record->pending() || record->deleted()) continue;
+      if (!IsVisible(record.value)) continue;
       *family.add_snapshots() = record->snapshot();
       meet(OwnerOfSnapshot(record->snapshot().parent_id()));
     }

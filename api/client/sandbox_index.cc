@@ -11,13 +11,13 @@ namespace {
 
 constexpr size_t kLargestPage = 3_MiB;
 
-size_t TemplateMark(const std::string& name) { return std::hash<std::string>()(name); }
+size_t TemplateHash(const std::string& name) { return std::hash<std::string>()(name); }
 
-size_t VolumeMark(const std::string& name) { return ~std::hash<std::string>()(name); }
+size_t VolumeHash(const std::string& name) { return ~std::hash<std::string>()(name); }
 
-size_t SourceMark(const std::string& id) { return std::hash<std::string>()("\1" + id); }
+size_t SourceHash(const std::string& id) { return std::hash<std::string>()("\1" + id); }
 
-size_t MetadataMark(const std::string& name, const std::string& value) {
+size_t MetadataHash(const std::string& name, const std::string& value) {
   return std::hash<std::string>()(name + '\0' + value);
 }
 
@@ -95,12 +95,12 @@ void SandboxIndex::Note(const StoredSandbox& record) {
   Entry entry{sandbox.id(),
               sandbox.state(),
               FromTimestamp(sandbox.created_at()),
-              {TemplateMark(sandbox.template_()), TemplateMark(TemplateIdOf(sandbox)),
-               SourceMark(OwnerOfSnapshot(sandbox.source_snapshot_id()))}};
+              {TemplateHash(sandbox.template_()), TemplateHash(TemplateIdOf(sandbox)),
+               SourceHash(OwnerOfSnapshot(sandbox.source_snapshot_id()))}};
   for (const auto& [name, value] : sandbox.metadata())
-    entry.marks.push_back(MetadataMark(name, value));
+    entry.marks.push_back(MetadataHash(name, value));
   for (const VolumeMount& mount : record->sandbox().volumes())
-    entry.marks.push_back(VolumeMark(mount.name()));
+    entry.marks.push_back(VolumeHash(mount.name()));
   const auto shared = by_id_[sandbox.id()] = std::make_shared<const Entry>(std::move(entry));
   by_age_[TokenByAge(shared->created_at, shared->id)] = shared;
 }
@@ -114,10 +114,10 @@ std::vector<SandboxIndex::Entries::value_type> SandboxIndex::Candidates(const Sa
                                                                         const std::string& after,
                                                                         size_t count) const {
   std::vector<size_t> marks;
-  if (!query.of_template.empty()) marks.push_back(TemplateMark(query.of_template));
-  if (!query.with_volume.empty()) marks.push_back(VolumeMark(query.with_volume));
-  if (!query.copied_from.empty()) marks.push_back(SourceMark(query.copied_from));
-  for (const auto& [name, value] : query.metadata) marks.push_back(MetadataMark(name, value));
+  if (!query.of_template.empty()) marks.push_back(TemplateHash(query.of_template));
+  if (!query.with_volume.empty()) marks.push_back(VolumeHash(query.with_volume));
+  if (!query.copied_from.empty()) marks.push_back(SourceHash(query.copied_from));
+  for (const auto& [name, value] : query.metadata) marks.push_back(MetadataHash(name, value));
   const auto take = [&](auto next, auto end) {
     std::vector<Entries::value_type> found;
     for (; next != end && found.size() < count; ++next) {

@@ -16,11 +16,20 @@ Task<TemplateBuild> TemplateClient::Build(const Tenant& tenant, const std::strin
   Recipe recipe = recipe::MakeRecipe(spec);
   const TemplateBuild build =
       co_await builds_.Create(tenant, name, {spec.tags().begin(), spec.tags().end()});
-  if (recipe.instructions().empty() && !IsBuiltIn(build.name())) {
-    Fail(Code::kInvalidArgument,
-         R"(a build needs "dockerfile", "from", packages to install, or "settings")");
+  const BuildKey key{tenant, BuildId(build.id())};
+  const auto start = [&]() -> Task<TemplateBuild> {
+    if (recipe.instructions().empty() && !IsBuiltIn(build.name())) {
+      Fail(Code::kInvalidArgument,
+           R"(a build needs "dockerfile", "from", packages to install, or "settings")");
+    }
+    co_return co_await Start(key, std::move(recipe));
+  };
+  std::optional<TemplateBuild> started;
+  if (const auto error = co_await Failure(StoreResult(start(), started))) {
+    co_await Failure(builds_.Erase(key));  // The caller never learns its id.
+    throw Error(*error);
   }
-  co_return co_await Start({tenant, BuildId(build.id())}, std::move(recipe));
+  co_return *started;
 }
 
 Task<TemplateBuild> TemplateClient::Start(const BuildKey& key, Recipe recipe) {
@@ -38,7 +47,8 @@ Task<TemplateBuild> TemplateClient::Start(const BuildKey& key, Recipe recipe) {
 
 Task<TemplateBuild> TemplateClient::AwaitBuild(const BuildKey& key, Duration wait) {
   for (const Time end = Now() + wait;; co_await Sleep(100ms)) {
-    const Builds::Stored stored = co_await Retry([&] { return builds_.Get(key); }, 5s);
+    const Builds::Stored stored =
+        co_await Retry([&] { return builds_.Get(key); }, kNatsRestartTime);
     if (IsOver(stored->build()) || Now() >= end) co_return stored->build();
   }
 }

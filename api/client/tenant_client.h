@@ -35,7 +35,7 @@ class TenantClient {
   Task<> ForEachSandbox(const Tenant& tenant, std::function<Task<Sandbox>(SandboxKey)> act);
 
   // tenant_deletion.cc
-  Task<> SeeToDeletion(Tenant tenant);
+  Task<> RunDeletion(Tenant tenant);
   Task<> KeepClaim(StoredTenant& record);
   Task<> RemoveEverything(const Tenant& tenant);
 

@@ -28,7 +28,7 @@ Task<> TenantClient::KeepDeleting() {
     for (const auto& [tenant, info] : store_.quotas.records) {
       if (info.state() < TenantInfo::DELETING || deletions.contains(tenant)) continue;
       deletions[tenant].Spawn([this, name = tenant]() -> Task<> {
-        if (const auto error = co_await Failure(SeeToDeletion(name))) {
+        if (const auto error = co_await Failure(RunDeletion(name))) {
           LogWarning("cannot delete a tenant yet",
                      {{"tenant", name.str()}, {"error", error->what()}});
           co_await Sleep(1s);
@@ -39,7 +39,7 @@ Task<> TenantClient::KeepDeleting() {
 }
 
 // Only one api works on it at a time, or a slow one could go on into a new tenant of that name.
-Task<> TenantClient::SeeToDeletion(Tenant tenant) {
+Task<> TenantClient::RunDeletion(Tenant tenant) {
   for (uint64_t seen = 0;;) {
     std::optional<StoredTenant> record = co_await store_.tenants.Find(tenant);
     if (!record || record->value.tenant().state() < TenantInfo::DELETING) co_return;

@@ -25,7 +25,7 @@ guest::Request SpawnRequest(const ProcessSpec& spec, const Config& config) {
 
 Task<ProcessList> CollectProcesses(AgentCall agent, AnswerMemory& memory) {
   ProcessList list;
-  for (size_t size = 0; const auto event = co_await agent.NextSoon();) {
+  for (size_t size = 0; const auto event = co_await agent.NextWithTimeout();) {
     size += event->SpaceUsedLong();
     co_await memory.Grow(kCopiesOfAnswer * size);
     *list.add_processes() = event->process();
@@ -63,7 +63,7 @@ Task<FileInfo> AwaitFileInfo(AgentCall agent) {
   co_return list.entries().empty() ? FileInfo() : list.entries(0);
 }
 
-Task<UsageList> ReadUsage(SandboxClient& sandboxes, const SandboxKey& key) {
+Task<UsageList> ReadUsage(SandboxClient& sandboxes, const SandboxKey& key, MemoryAccount account) {
   const Sandbox sandbox = co_await sandboxes.Get(key);
   guest::Request request;
   request.set_usage(true);
@@ -72,7 +72,8 @@ Task<UsageList> ReadUsage(SandboxClient& sandboxes, const SandboxKey& key) {
       StoreResult(AgentCall::Start(sandboxes, key, request, Approach::kLook), agent));
   if (error && error->code() == Code::kConflict) co_return UsageList();
   if (error) throw Error(*error);
-  const guest::Event answer = co_await agent->Finish();
+  AnswerMemory memory(std::move(account));
+  const guest::Event answer = co_await agent->Gather(memory);
   UsageList own;  // A copy of a snapshot also remembers its source's.
   for (const Usage& usage : answer.usage().samples()) {
     if (usage.at().seconds() >= sandbox.created_at().seconds()) *own.add_samples() = usage;

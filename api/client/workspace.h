@@ -15,7 +15,12 @@ Task<ProcessInfo> SendInput(AgentCall agent, ByteSource input);
 Task<FileInfo> SendContents(AgentCall agent, ByteSource contents);
 Task<FileInfo> AwaitFileInfo(AgentCall agent);
 
+// It is one, or a link to one.
+inline bool LeadsToFolder(const FileInfo& info) {
+  return (info.has_resolved() ? info.resolved().type() : info.type()) == FileInfo::DIRECTORY;
+}
+
 // Of the last hour. It does not wake a paused sandbox, which has none to give.
-Task<UsageList> ReadUsage(SandboxClient& sandboxes, const SandboxKey& key);
+Task<UsageList> ReadUsage(SandboxClient& sandboxes, const SandboxKey& key, MemoryAccount account);
 
 }  // namespace bulkhead

@@ -67,7 +67,7 @@ Task<HttpResponse> StoreUpload(System& system, HttpRequest& request, const Uploa
 
 Task<HttpResponse> TakeUpload(System& system, HttpRequest& request) {
   const UploadTicket ticket =
-      co_await system.templates.builds().RedeemTicket(request.captures.at("ticket"));
+      co_await system.templates.builds().CheckTicket(request.captures.at("ticket"));
   const auto holder = co_await system.callers.Find(Tenant(ticket.tenant()), ticket.key_id());
   if (!holder) Fail(Code::kUnauthenticated, "the key that asked for this upload link was revoked");
   co_return co_await system.revocations.Guard(*holder, StoreUpload(system, request, ticket));

@@ -87,7 +87,7 @@ Task<HttpResponse> Download(const Visit& visit) {
       FileRequestFor(FileRequest::READ, request.query["path"], request.query["username"]);
   if (range) read.mutable_file()->set_offset(range->first);
   const auto agent = std::make_shared<AgentCall>(co_await visit.Ask(std::move(read)));
-  const std::optional<guest::Event> first = co_await agent->NextSoon();
+  const std::optional<guest::Event> first = co_await agent->NextWithTimeout();
   if (!first || first->entries().entries().empty())
     Fail(Code::kConflict, "the sandbox's agent sent no file");
 
@@ -104,7 +104,7 @@ Task<HttpResponse> Download(const Visit& visit) {
   }
   response.stream = [agent, wanted](const HttpResponse::Emit& emit) -> Task<> {
     for (uint64_t left = wanted; left > 0;) {
-      const std::optional<guest::Event> event = co_await agent->NextSoon();
+      const std::optional<guest::Event> event = co_await agent->NextWithTimeout();
       if (!event) break;
       const std::string_view bytes = std::string_view(event->file().data()).substr(0, left);
       left -= bytes.size();
@@ -185,16 +185,20 @@ class Upload {
     }
     writing_ = false;
     AgentCall agent = co_await visit_.Ask(std::move(write));
-    agent.Believe(Code::kExhausted);
+    agent.PassThrough(Code::kExhausted);
     writing_ = true;
     const FileInfo info = co_await SendContents(std::move(agent), std::move(contents));
     if (info.ByteSizeLong() > 16_KiB) Fail(Code::kConflict, "the sandbox's agent is broken");
-    written_.push_back(DescribeWritten(info));
+    writing_ = false;
+    written_bytes_ += written_.emplace_back(DescribeWritten(info)).size();
+    co_await memory_.Grow(2 * written_bytes_);  // The reply is a copy.
   }
 
   const Visit& visit_;
   HttpRequest& request_;
   std::vector<std::string> written_;
+  size_t written_bytes_ = 0;
+  AnswerMemory memory_{request_.memory()};
   bool writing_ = false;  // So what is exhausted is the guest's disk.
 };
 

@@ -145,7 +145,7 @@ Task<AgentCall> AskObserver(const Rpc& rpc, FileRequest::Kind kind, envd::FileCa
 Task<HttpResponse> WatchDir(const Rpc& rpc) {
   AgentCall agent =
       co_await AskObserver(rpc, FileRequest::OBSERVE, co_await rpc.Read<envd::FileCall>());
-  const guest::Event first = (co_await agent.NextSoon()).value_or(guest::Event());
+  const guest::Event first = (co_await agent.NextWithTimeout()).value_or(guest::Event());
   envd::FolderNews started;
   started.mutable_start();
   envd::FolderNews keepalive;

@@ -53,7 +53,7 @@ guest::ProcessRequest::Follow ToTheEnd() {
 }
 
 Task<HttpResponse> FollowProcess(const Rpc& rpc, AgentCall agent) {
-  const std::optional<guest::Event> first = co_await agent.NextSoon();
+  const std::optional<guest::Event> first = co_await agent.NextWithTimeout();
   if (!first || !first->has_process()) Fail(Code::kConflict, "the sandbox's agent is broken");
   envd::ProcessNews started;
   started.mutable_event()->mutable_start()->set_pid(first->process().pid());

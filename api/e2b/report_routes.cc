@@ -27,7 +27,8 @@ Metric ToMetric(const Usage& usage) {
 Task<HttpResponse> GetMetrics(Call& call) {
   const uint64_t start = call.Number("start", 0);
   const uint64_t end = call.Number("end", UINT64_MAX);
-  const UsageList usage = co_await ReadUsage(call.system.sandboxes, call.SandboxInPath());
+  const UsageList usage =
+      co_await ReadUsage(call.system.sandboxes, call.SandboxInPath(), call.http.memory());
   std::vector<Metric> metrics;
   for (const Usage& sample : usage.samples()) {
     const int64_t second = sample.at().seconds();
@@ -44,7 +45,8 @@ Task<HttpResponse> GetLatestMetrics(Call& call) {
   if (ids.size() > 100) Fail(Code::kInvalidArgument, "`sandbox_ids` names at most 100");
   LatestMetrics latest;
   const auto read = [&](SandboxId id) -> Task<> {
-    const UsageList usage = co_await ReadUsage(call.system.sandboxes, {call.caller.tenant, id});
+    const UsageList usage =
+        co_await ReadUsage(call.system.sandboxes, {call.caller.tenant, id}, call.http.memory());
     if (!usage.samples().empty())
       (*latest.mutable_sandboxes())[id.str()] = ToMetric(*usage.samples().rbegin());
   };
@@ -57,9 +59,9 @@ Task<HttpResponse> GetLatestMetrics(Call& call) {
 }
 
 // Nothing keeps a log for a sandbox, so it is put together from what is known of one.
-class Chronicle {
+class SandboxLog {
  public:
-  explicit Chronicle(MemoryAccount account) : memory_(std::move(account)) {}
+  explicit SandboxLog(MemoryAccount account) : memory_(std::move(account)) {}
 
   Task<> Gather(Call& call) {
     const SandboxKey key = call.SandboxInPath();
@@ -72,7 +74,7 @@ class Chronicle {
     guest::Request request;
     request.set_list_processes(true);
     const ProcessList list = co_await CollectProcesses(
-        co_await AgentCall::Start(call.system.sandboxes, key, request), memory_);
+        co_await AgentCall::Start(call.system.sandboxes, key, request, Approach::kLook), memory_);
     for (const ProcessInfo& process : list.processes()) AddProcess(process);
   }
 
@@ -136,7 +138,7 @@ class Chronicle {
 };
 
 Task<HttpResponse> GetLogs(Call& call) {
-  Chronicle chronicle(call.http.memory());
+  SandboxLog chronicle(call.http.memory());
   co_await chronicle.Gather(call);
   SandboxLogs logs;
   for (const SandboxLogEntry& entry : chronicle.Select(call, call.Number("start", 0), false)) {
@@ -153,7 +155,7 @@ Task<HttpResponse> GetLogsV2(Call& call) {
   if (direction != "forward" && direction != "backward")
     Fail(Code::kInvalidArgument, "`direction` is {}; it must be forward or backward",
          Quote(direction));
-  Chronicle chronicle(call.http.memory());
+  SandboxLog chronicle(call.http.memory());
   co_await chronicle.Gather(call);
   const auto cursor = call.Text("cursor") ? std::optional(call.Number("cursor", 0)) : std::nullopt;
   SandboxLogsV2 logs;

@@ -35,8 +35,7 @@ void Routes::Add(const std::string& method, const std::string& pattern, Handler 
   AddKeyless(method, pattern,
              [this, rule = RuleFor(Format("{} {}", method, pattern)),
               handler = std::move(handler)](HttpRequest& request) -> Task<HttpResponse> {
-               const std::string key =
-                   FromE2bKey(request.head.headers.Get("X-API-Key").value_or(BearerKey(request)));
+               const std::string key = FromE2bKey(ApiKeyOf(request));
                if (key.empty())
                  Fail(Code::kUnauthenticated, "send an API key, as the header X-API-Key");
                Call call{system_, request, co_await Identify(system_, request, key)};

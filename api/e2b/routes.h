@@ -29,6 +29,11 @@ HttpResponse ArrayResponse(int status, const Messages& messages) {
 // Throws kInvalidArgument, so that no option is ever taken for granted that was not.
 [[noreturn]] void FailUnsupported(std::string_view what);
 
+// From the header X-API-Key, or else a bearer token.
+inline std::string_view ApiKeyOf(const HttpRequest& request) {
+  return request.head.headers.Get("X-API-Key").value_or(BearerKey(request));
+}
+
 // The control API, which takes an API key as the header X-API-Key.
 class Routes {
  public:

@@ -61,8 +61,7 @@ SandboxSpec ToSpec(NewSandbox wanted, uint32_t ttl_ms, const Call& call) {
   // Each API key has idempotency keys of its own.
   const Headers& headers = call.http.head.headers;
   if (const auto key = headers.Get("Idempotency-Key")) {
-    spec.set_idempotency_key(
-        Sha256Hex(Format("{} {}", headers.Get("X-API-Key").value_or(BearerKey(call.http)), *key)));
+    spec.set_idempotency_key(Sha256Hex(Format("{} {}", ApiKeyOf(call.http), *key)));
   }
   return spec;
 }
@@ -87,7 +86,8 @@ Task<HttpResponse> Create(Call& call, const Routes& routes) {
   const Sandbox sandbox = co_await call.system.sandboxes.Create(call.caller, spec);
   call.made = {sandbox.id()};
   const SandboxKey key{call.caller.tenant, SandboxId(sandbox.id())};
-  co_await Failure(ReadUsage(call.system.sandboxes, key));  // So that metrics begin now.
+  co_await Failure(
+      ReadUsage(call.system.sandboxes, key, call.http.memory()));  // So that metrics begin now.
   // A short life begins only now, or it could be over before the sandbox is ready.
   if (ttl_ms < spec.ttl_ms()) co_await SetTimeToLive(call, key, ttl_ms);
   co_return co_await Reply(201, HandleOf(sandbox, call.caller, routes));
@@ -243,7 +243,8 @@ Task<HttpResponse> Pause(Call& call) {
   const SandboxKey key = call.SandboxInPath();
   co_await GetRunning(call, Code::kConflict);
   if (wanted.require_healthy_guest() &&
-      co_await Failure(WithDeadline(10s, "it", ReadUsage(call.system.sandboxes, key)))) {
+      co_await Failure(
+          WithDeadline(10s, "it", ReadUsage(call.system.sandboxes, key, call.http.memory())))) {
     Fail(Code::kUnavailable, "the agent of sandbox {} does not answer", key.id.str());
   }
   co_await call.system.sandboxes.Pause(key);

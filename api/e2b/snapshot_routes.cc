@@ -14,16 +14,6 @@ SnapshotName NameOf(const Snapshot& snapshot) {
   return name;
 }
 
-// Oldest first.
-Task<std::vector<Snapshot>> TakenByHand(Call& call, std::optional<SandboxId> of = {}) {
-  std::vector<Snapshot> all;
-  for (const auto& record : co_await call.system.snapshots.List(call.caller.tenant, of)) {
-    if (!record->pending() && !record->deleted() && record->snapshot().kind() == Snapshot::MANUAL)
-      all.push_back(record->snapshot());
-  }
-  co_return all;
-}
-
 Task<HttpResponse> TakeSnapshot(Call& call) {
   const auto wanted = co_await call.OptionalBody<NewSnapshot>();
   const bool disk_only = wanted.has_memory() && !wanted.memory();
@@ -38,7 +28,8 @@ Task<HttpResponse> ListSnapshots(Call& call) {
   std::optional<SandboxId> of;
   if (const auto id = call.Text("sandboxID")) of.emplace(*id);
   std::map<std::string, SnapshotName> found;
-  for (const Snapshot& snapshot : co_await TakenByHand(call, of)) {
+  for (const Snapshot& snapshot :
+       co_await call.system.snapshots.ListManual(call.caller.tenant, of)) {
     if (name.empty() || name == snapshot.name() || name == snapshot.id())
       found[AgeKey(snapshot.created_at(), snapshot.id())] = NameOf(snapshot);
   }
@@ -72,7 +63,7 @@ Task<std::optional<Snapshot>> FindSnapshot(Call& call, const std::string& id_or_
   if (co_await call.system.templates.catalog().Find(call.caller.tenant, id_or_name))
     co_return std::nullopt;
   std::optional<Snapshot> latest;
-  for (Snapshot& snapshot : co_await TakenByHand(call)) {
+  for (Snapshot& snapshot : co_await call.system.snapshots.ListManual(call.caller.tenant)) {
     if (snapshot.name() == id_or_name) latest = std::move(snapshot);
   }
   co_return latest;

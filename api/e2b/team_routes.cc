@@ -11,8 +11,7 @@ Task<HttpResponse> ListTeams(Call& call) {
   team.set_team_id(call.caller.tenant.str());
   team.set_name(call.caller.tenant.str());
   // Keys are stored only hashed, so the one that was sent is the only one that can be given.
-  team.set_api_key(
-      ToE2bKey(FromE2bKey(call.http.head.headers.Get("X-API-Key").value_or(BearerKey(call.http)))));
+  team.set_api_key(ToE2bKey(FromE2bKey(ApiKeyOf(call.http))));
   team.set_is_default(true);
   co_return ArrayResponse(200, std::array{team});
 }

@@ -84,7 +84,7 @@ Task<HttpResponse> DescribeTemplate(Call& call) {
 Task<HttpResponse> UpdateTemplate(Call& call) {
   const Template shown = co_await TemplateOfCall(call);
   if ((co_await call.Body<TemplateChange>()).public_())
-    FailUnsupported("public templates: a template is its tenant's alone");
+    FailUnsupported("public templates: an admin can run `bulkhead template share`");
   co_return co_await Reply(200, SummaryOf(shown, call.system.config));
 }
 

@@ -63,7 +63,7 @@ Task<WorkerAnswer> Visit::ReachAgent() const {
 
 Task<AgentCall> Visit::Ask(guest::Request request) const {
   AgentCall agent = co_await AgentCall::Start(co_await ReachAgent(), std::move(request));
-  agent.Believe(Code::kUnauthenticated);
+  agent.PassThrough(Code::kUnauthenticated);
   co_return agent;
 }
 

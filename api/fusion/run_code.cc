@@ -113,8 +113,7 @@ JobSpec ToSpec(const RunCodeRequest& request) {
 
 JsonValue ToResponse(const RunCodeRequest& request, const Result& result) {
   const Result::Outcome outcome = result.outcome();
-  const bool broke =
-      outcome == Result::REJECTED || outcome == Result::LOST || outcome == Result::CANCELLED;
+  const bool broke = WasAborted(result);
   const bool succeeded = outcome == Result::EXITED && result.exit_code() == 0;
   JsonValue response = {{"status", broke       ? "SandboxError"
                                    : succeeded ? "Success"

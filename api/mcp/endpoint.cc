@@ -119,8 +119,8 @@ class McpEndpoint {
                      .account = http.memory()};
     std::string body = co_await http.ReadBody(kLargestMessage, kCopiesOfMessage);
     const size_t size = body.size();
-    Parcel parcel =
-        co_await OffloadIfLarge(size, [body = std::move(body)] { return Parcel::Parse(body); });
+    RequestBatch parcel = co_await OffloadIfLarge(
+        size, [body = std::move(body)] { return RequestBatch::Parse(body); });
     // A call outlives this handler, so it counts its arguments itself.
     http.ReleaseBody();
     if (const auto refusal = parcel.Check(headers.Get(kVersionHeader).value_or("")))

@@ -1,4 +1,5 @@
 #include "api/client/agent_call.h"
+#include "api/client/workspace.h"
 #include "api/mcp/tools.h"
 #include "api/mcp/transcript.h"
 #include "base/text/base64.h"
@@ -39,7 +40,7 @@ std::string ListingOf(const FileList& list) {
 // Reads on until there is more than `wanted`. Says whether there was.
 Task<bool> ReadBeyond(size_t wanted, AgentCall& agent, std::string& bytes) {
   while (bytes.size() <= wanted) {
-    const auto event = co_await agent.NextSoon();
+    const auto event = co_await agent.NextWithTimeout();
     if (!event) co_return false;
     bytes += event->file().data();
   }
@@ -77,7 +78,7 @@ Task<ToolResult> ReadFileTool(ToolCall& call) {
   const std::string& path = call.arguments.path();
   AgentCall look = co_await AskAboutFile(call, key, guest::FileRequest::STAT, path);
   const FileList found = (co_await look.Finish()).entries();
-  if (!found.entries().empty() && found.entries(0).type() == FileInfo::DIRECTORY) {
+  if (!found.entries().empty() && LeadsToFolder(found.entries(0))) {
     AgentCall list = co_await AskAboutFile(call, key, guest::FileRequest::LIST, path);
     AnswerMemory memory(call.account);
     co_return ToolResult{.content = {{ListingOf((co_await list.Gather(memory)).entries())}}};

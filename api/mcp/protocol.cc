@@ -136,13 +136,13 @@ Request RequestOf(const Json& message) {
   return request;
 }
 
-Parcel Unreadable(int code, std::string why) {
+RequestBatch Unreadable(int code, std::string why) {
   return {.requests = {{.flaw = Refusal{400, code, std::move(why)}}}};
 }
 
 }  // namespace
 
-Parcel Parcel::Parse(std::string_view text) {
+RequestBatch RequestBatch::Parse(std::string_view text) {
   Json whole;
   try {
     whole = ParseWithinBounds(text);
@@ -152,13 +152,13 @@ Parcel Parcel::Parse(std::string_view text) {
     return Unreadable(kInvalidRequest, error.what());
   }
   if (!whole.is_array()) {
-    Parcel parcel;
+    RequestBatch parcel;
     parcel.requests.push_back(RequestOf(whole));
     return parcel;
   }
   if (whole.empty() || whole.size() > kLargestBatch)
     return Unreadable(kInvalidRequest, Format("a batch has from 1 to {} messages", kLargestBatch));
-  Parcel batch{.is_batch = true};
+  RequestBatch batch{.is_batch = true};
   for (const Json& message : whole) {
     Request& request = batch.requests.emplace_back(RequestOf(message));
     if (request.method == "initialize")
@@ -168,7 +168,7 @@ Parcel Parcel::Parse(std::string_view text) {
   return batch;
 }
 
-std::optional<Refusal> Parcel::Check(std::string_view version) const {
+std::optional<Refusal> RequestBatch::Check(std::string_view version) const {
   if (!is_batch) return std::nullopt;
   for (const Request& request : requests) {
     if (!request.version.empty()) version = request.version;

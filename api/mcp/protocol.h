@@ -46,8 +46,8 @@ struct Request {
 };
 
 // What a client sends at once: one message, or a batch.
-struct Parcel {
-  static Parcel Parse(std::string_view text);
+struct RequestBatch {
+  static RequestBatch Parse(std::string_view text);
 
   // Why it cannot be served at all under this revision, which is empty if it is not known.
   std::optional<Refusal> Check(std::string_view version) const;

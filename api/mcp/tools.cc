@@ -36,16 +36,6 @@ SandboxSpec SpecFor(const ToolCall& call) {
   return spec;
 }
 
-// Those that were asked for; the others come and go with their sandbox.
-Task<std::vector<Snapshot>> KeptSnapshots(const ToolCall& call, std::optional<SandboxId> owner) {
-  std::vector<Snapshot> kept;
-  for (const auto& record : co_await call.system.snapshots.List(call.caller.tenant, owner)) {
-    if (!record->pending() && !record->deleted() && record->snapshot().kind() == Snapshot::MANUAL)
-      kept.push_back(record->snapshot());
-  }
-  co_return kept;
-}
-
 Cell CellOf(const ToolCall& call) {
   const Arguments& arguments = call.arguments;
   const Config::Jobs& limits = call.system.config.jobs();
@@ -108,7 +98,8 @@ Task<ToolResult> ListTool(ToolCall& call) {
   Reservation memory(call.account);
   co_await memory.Grow(kListMemory);
   std::map<std::string, std::vector<nlohmann::json>> snapshots;
-  for (const Snapshot& snapshot : co_await KeptSnapshots(call, std::nullopt)) {
+  for (const Snapshot& snapshot :
+       co_await call.system.snapshots.ListManual(call.caller.tenant, std::nullopt)) {
     snapshots[snapshot.sandbox_id()].push_back(
         {{"snapshot_id", snapshot.id()}, {"name", snapshot.name()}});
   }
@@ -134,7 +125,8 @@ Task<ToolResult> ListTool(ToolCall& call) {
 Task<ToolResult> DeleteTool(ToolCall& call) {
   const SandboxKey key = co_await call.NamedSandbox();
   co_await call.system.sandboxes.Delete(key);
-  for (const Snapshot& snapshot : co_await KeptSnapshots(call, key.id))
+  for (const Snapshot& snapshot :
+       co_await call.system.snapshots.ListManual(call.caller.tenant, key.id))
     co_await call.system.snapshots.Delete(call.caller.tenant, snapshot.id());
   co_return ToolResult{.content = {{Format("Deleted sandbox {}.", key.id.str())}}};
 }

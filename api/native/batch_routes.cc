@@ -13,7 +13,7 @@ BatchKey BatchInPath(const Call& call) {
   return {call.caller.tenant, BatchId(id)};
 }
 
-Task<Batch> TakeIn(Call& call) {
+Task<Batch> ReadAndSubmit(Call& call) {
   if (call.http.content_length() > kMaxBatchBytes) FailAsTooLargeBatch();
   co_await call.system.batches.RequireRoom(call.caller.tenant);
   BatchDraft draft(call.system.config.storage().data_dir(), call.http.memory());
@@ -28,7 +28,7 @@ Task<Batch> TakeIn(Call& call) {
 
 Task<HttpResponse> SubmitBatch(Call& call) {
   const Duration wait = call.Wait();
-  Batch batch = co_await TakeIn(call);
+  Batch batch = co_await ReadAndSubmit(call);
   call.made = {batch.id()};
   call.http.ReleaseBody();
   const BatchKey key{call.caller.tenant, BatchId(batch.id())};
@@ -80,14 +80,23 @@ Task<HttpResponse> StreamResults(Call& call) {
   response.stream = [=, &store,
                      memory = call.http.memory()](const HttpResponse::Emit& emit) -> Task<> {
     // A line may begin with spaces, which keep a proxy from taking a long job for a dead server.
+    Semaphore sending(1);  // A write must not be cancelled halfway.
     const auto beat = [&]() -> Task<> {
-      for (co_await Sleep(10s);; co_await Sleep(10s)) co_await emit(" ");
+      for (co_await Sleep(10s);; co_await Sleep(10s)) {
+        const auto turn = co_await sending.Acquire();
+        co_await emit(" ");
+      }
     };
     for (uint64_t count = 0; count < limit; ++count) {
-      std::optional<std::optional<JobRecord>> record;
-      co_await Race(StoreResult(results->Next(follow), record), beat());
-      if (!*record) co_return;
-      co_await EmitJob(*store.blobs, **record, memory, emit);
+      std::optional<JobRecord> record;
+      Semaphore::Permit turn;
+      const auto read = [&]() -> Task<> {
+        record = co_await results->Next(follow);
+        turn = co_await sending.Acquire();
+      };
+      co_await Race(read(), beat());
+      if (!record) co_return;
+      co_await EmitJob(*store.blobs, *record, memory, emit);
     }
   };
   co_return response;

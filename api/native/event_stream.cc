@@ -27,14 +27,14 @@ HttpResponse AgentEventStream(std::shared_ptr<AgentCall> agent,
   });
 }
 
-ServerEvent ToEvent(const OutputNews& news) {
-  if (news.kind == OutputNews::kRestart) {
+ServerEvent ToEvent(const OutputEvent& news) {
+  if (news.kind == OutputEvent::kRestart) {
     return {"restart", WriteJson({{"attempt", news.after.attempt}}), news.after.ToString()};
   }
   OutputChunk chunk;
   chunk.set_text(ToValidUtf8(news.bytes));
   if (chunk.text() != news.bytes) chunk.set_base64(news.bytes);
-  return {news.kind == OutputNews::kStdout ? "stdout" : "stderr", ToJson(chunk),
+  return {news.kind == OutputEvent::kStdout ? "stdout" : "stderr", ToJson(chunk),
           news.after.ToString()};
 }
 

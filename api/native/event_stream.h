@@ -14,7 +14,7 @@ HttpResponse EventStream(std::function<Task<>(const HttpResponse::Emit&)> produc
 HttpResponse AgentEventStream(std::shared_ptr<AgentCall> agent,
                               std::function<std::string(const guest::Event&)> translate);
 
-ServerEvent ToEvent(const OutputNews& news);
+ServerEvent ToEvent(const OutputEvent& news);
 ServerEvent ToEvent(const Error& error);
 
 }  // namespace bulkhead

@@ -41,10 +41,6 @@ Task<std::optional<FileInfo>> FindInGuest(Call& call, std::string path) {
   co_return info;
 }
 
-bool LeadsToFolder(const FileInfo& info) {
-  return (info.has_resolved() ? info.resolved().type() : info.type()) == FileInfo::DIRECTORY;
-}
-
 Task<HttpResponse> ReplyWithFile(AgentCall agent) {
   co_return co_await Reply(200, co_await AwaitFileInfo(std::move(agent)));
 }
@@ -88,10 +84,11 @@ Task<HttpResponse> DownloadFile(Call& call) {
   guest::Request request = AboutFile(call, FileRequest::READ);
   request.mutable_file()->set_offset(call.Number("offset", 0));
   const auto agent = std::make_shared<AgentCall>(co_await AskAgent(call, request));
-  if (!co_await agent->NextSoon()) Fail(Code::kConflict, "the sandbox's agent sent no file");
+  if (!co_await agent->NextWithTimeout()) Fail(Code::kConflict, "the sandbox's agent sent no file");
   HttpResponse response{.head = {.headers = DownloadHeaders()}};
   response.stream = [agent](const HttpResponse::Emit& emit) -> Task<> {
-    while (const auto event = co_await agent->NextSoon()) co_await emit(event->file().data());
+    while (const auto event = co_await agent->NextWithTimeout())
+      co_await emit(event->file().data());
   };
   co_return response;
 }
@@ -111,7 +108,7 @@ Task<HttpResponse> UploadFile(Call& call) {
 Task<HttpResponse> WatchFiles(Call& call) {
   const auto agent =
       std::make_shared<AgentCall>(co_await AskAgent(call, AboutFile(call, FileRequest::WATCH)));
-  co_await agent->NextSoon();  // Once the reply has begun, no change is missed.
+  co_await agent->NextWithTimeout();  // Once the reply has begun, no change is missed.
   co_return AgentEventStream(agent, [](const guest::Event& event) {
     return Serialize(ServerEvent{"change", ToJson(event.change())});
   });

@@ -129,8 +129,8 @@ Task<HttpResponse> ListLanguages(Call& call) {
 
 Task<> EmitOutput(OutputFollower& follower, bool follow, const HttpResponse::Emit& emit) {
   while (!follower.finished()) {
-    const std::vector<OutputNews> batch = co_await follower.Next();
-    for (const OutputNews& news : batch) co_await emit(Serialize(ToEvent(news)));
+    const std::vector<OutputEvent> batch = co_await follower.Next();
+    for (const OutputEvent& news : batch) co_await emit(Serialize(ToEvent(news)));
     if (follower.finished()) break;
     if (!follow && !follower.behind()) co_return;
     if (batch.empty() && !follower.behind()) co_await emit(kServerEventHeartbeat);

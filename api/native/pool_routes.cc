@@ -1,4 +1,5 @@
 #include "api/access/gate.h"
+#include "templates/catalog.h"
 
 namespace bulkhead {
 namespace {
@@ -9,7 +10,8 @@ Task<HttpResponse> GetPool(Call& call) {
   PoolStatus pool = co_await call.system.fleet.registry().Status();
   const auto hide_others = [&](auto& templates) {
     const auto is_anothers = [&](const TemplateStatus& each) {
-      return !sees_all && !each.tenant().empty() && each.tenant() != call.caller.tenant.str();
+      return !sees_all && !each.tenant().empty() && each.tenant() != kAllTenants &&
+             each.tenant() != call.caller.tenant.str();
     };
     templates.erase(std::remove_if(templates.begin(), templates.end(), is_anothers),
                     templates.end());

@@ -103,7 +103,7 @@ class OutputEvents {
     held.erase(0, piece.size());
     position += piece.size();
     return events + Serialize(ToEvent(
-                        {is_out ? OutputNews::kStdout : OutputNews::kStderr, piece, position_}));
+                        {is_out ? OutputEvent::kStdout : OutputEvent::kStderr, piece, position_}));
   }
 
   std::string Flush() { return Add(true, 0, {}, /*last=*/true) + Add(false, 0, {}, /*last=*/true); }

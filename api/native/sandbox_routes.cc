@@ -5,6 +5,7 @@
 #include "api/listing.h"
 #include "api/native/routes.h"
 #include "base/text/text.h"
+#include "templates/step_cache.h"
 
 namespace bulkhead {
 namespace {
@@ -125,7 +126,8 @@ Task<HttpResponse> DiffSandbox(Call& call) {
 }
 
 Task<HttpResponse> GetUsage(Call& call) {
-  co_return co_await Reply(200, co_await ReadUsage(call.system.sandboxes, call.SandboxInPath()));
+  co_return co_await Reply(
+      200, co_await ReadUsage(call.system.sandboxes, call.SandboxInPath(), call.http.memory()));
 }
 
 Task<HttpResponse> ListSnapshots(Call& call) {
@@ -134,7 +136,8 @@ Task<HttpResponse> ListSnapshots(Call& call) {
     owner = SandboxId((co_await call.system.sandboxes.Get(call.SandboxInPath())).id());
   SnapshotList list;
   for (const auto& record : co_await call.system.snapshots.List(call.caller.tenant, owner)) {
-    if (!record->pending() && !record->deleted()) *list.add_snapshots() = record->snapshot();
+    if (IsVisible(record.value) && !IsStepCacheOwner(SandboxId(record->snapshot().sandbox_id())))
+      *list.add_snapshots() = record->snapshot();
   }
   co_return co_await Reply(200, std::move(list));
 }

@@ -33,7 +33,7 @@ class Authority {
   Authority(System& system, Nats& nats) : system_(system), nats_(nats) {}
 
   // The servers are asked who is connected, since the api that admitted a client may have gone.
-  Task<> KeepExpelling() {
+  Task<> KeepDisconnectingRevoked() {
     for (;; co_await Within(5s, doubt_)) {
       nats_.Publish({.subject = "$SYS.REQ.SERVER.PING.CONNZ",
                      .data = Json{{"auth", true}, {"acc", kAccount}, {"limit", kMostListed}}.dump(),
@@ -128,7 +128,7 @@ NatsIssuer IssuerFor(const Config::Nats& config) {
 
 Task<> RunNatsAuthority(System& system, Nats& nats) {
   Authority authority(system, nats);
-  co_await authority.KeepExpelling();
+  co_await authority.KeepDisconnectingRevoked();
 }
 
 }  // namespace bulkhead

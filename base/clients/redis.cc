@@ -19,7 +19,7 @@ namespace bulkhead {
 namespace {
 
 RedisValue CopyReply(const redisReply& reply) {
-  RedisValue value{.nil = reply.type == REDIS_REPLY_NIL};
+  RedisValue value;
   if (reply.type == REDIS_REPLY_INTEGER) value.text = std::to_string(reply.integer);
   if (reply.str) value.text.assign(reply.str, reply.len);
   for (const redisReply* element : std::span(reply.element, reply.elements)) {

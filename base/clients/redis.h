@@ -16,7 +16,6 @@ namespace bulkhead {
 class TlsClient;
 
 struct RedisValue {
-  bool nil = false;
   std::string text;  // Of a string, a status or an integer.
   std::vector<RedisValue> elements;
 };

@@ -23,13 +23,13 @@ std::string DiskDigest(const Path& image) {
   };
   add(Format("{};", std::filesystem::file_size(image)));
   const Fd file = OpenFile(image, O_RDONLY);
-  const std::string zeros(kBlock, '\0');
+
   uint64_t offset = 0;
   for (const Extent& extent : DataExtents(file.get())) {
     offset = std::max(offset, extent.offset / kBlock * kBlock);
     for (; offset < extent.offset + extent.length; offset += kBlock) {
       const std::string block = ReadAt(file.get(), offset, kBlock);
-      if (zeros.starts_with(block)) continue;
+      if (IsZeros(block)) continue;
       add(Format("{}:", offset));
       add(block);
     }

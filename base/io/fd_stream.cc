@@ -65,10 +65,6 @@ Waiter FdStream::Readable() {
   return poller().readable.Wait();
 }
 
-void FdStream::WakeReader() {
-  if (poller_) poller_->readable.Notify();
-}
-
 Waiter FdStream::Writable() {
   poller().Watch(poller().watched | UV_WRITABLE);
   return poller().writable.Wait();

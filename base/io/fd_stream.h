@@ -25,7 +25,6 @@ class FdStream final : public Stream {
   // For other system calls on the descriptor, after they return EAGAIN. May wake in vain.
   Waiter Readable();
   Waiter Writable();
-  void WakeReader();
   int fd() const { return fd_.get(); }
 
  private:

@@ -16,6 +16,8 @@ namespace bulkhead {
 using Path = std::filesystem::path;
 
 Fd OpenFile(const Path& path, int flags, mode_t mode = 0600);
+// A path that leads to what this process has open.
+inline Path PathToFd(int fd) { return "/proc/self/fd/" + std::to_string(fd); }
 Fd Duplicate(const Fd& fd);
 bool Exists(const Path& path);
 

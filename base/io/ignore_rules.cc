@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <optional>
 #include <span>
 
 #include "base/text/text.h"
@@ -10,13 +11,23 @@
 namespace bulkhead {
 namespace {
 
+// Only the latest "**" is ever tried again, so the time is at most the product of the lengths.
 bool MatchesBeginning(std::span<const Path> pattern, std::span<const Path> path) {
-  if (pattern.empty()) return true;
-  if (path.empty()) return false;
-  if (pattern[0] == "**")
-    return MatchesBeginning(pattern.subspan(1), path) || MatchesBeginning(pattern, path.subspan(1));
-  return fnmatch(pattern[0].c_str(), path[0].c_str(), 0) == 0 &&
-         MatchesBeginning(pattern.subspan(1), path.subspan(1));
+  std::optional<std::pair<size_t, size_t>> retry;
+  for (size_t part = 0, name = 0; part < pattern.size();) {
+    if (name < path.size() && pattern[part] == "**") {
+      retry = {++part, name};
+    } else if (name < path.size() && fnmatch(pattern[part].c_str(), path[name].c_str(), 0) == 0) {
+      ++part;
+      ++name;
+    } else if (retry && retry->second + 1 < path.size()) {
+      part = retry->first;
+      name = ++retry->second;
+    } else {
+      return false;
+    }
+  }
+  return true;
 }
 
 }  // namespace

@@ -46,4 +46,9 @@ std::string Quote(std::string_view text);
 // One word for a POSIX shell, quoted only if it must be.
 std::string ShellQuote(std::string_view text);
 
+// Cuts it to its last `size` bytes.
+inline void KeepTail(std::string& text, size_t size) {
+  if (text.size() > size) text.erase(0, text.size() - size);
+}
+
 }  // namespace bulkhead

@@ -56,7 +56,7 @@ Task<> PrintQueued(ApiClient& api, const Batch& batch, Lines lines, bool as_json
   std::string text;
   for (uint32_t index = 0; index < lines.size(); ++index) {
     const std::string& chosen = lines[index].chosen_id;
-    job.set_id(chosen.empty() ? BatchPlace{BatchId(batch.id()), index}.job_id().str() : chosen);
+    job.set_id(chosen.empty() ? BatchPosition{BatchId(batch.id()), index}.job_id().str() : chosen);
     // One with an id of its own may have been submitted before.
     text += !as_json ? job.id() : ToJson(chosen.empty() ? job : co_await api.GetJob(chosen));
     text += '\n';
@@ -76,7 +76,7 @@ BatchFile BatchFile::Parse(std::string_view text, std::string name) {
   return file;
 }
 
-std::string BatchFile::InItsTerms(std::string_view message, size_t first) const {
+std::string BatchFile::WithLineNumbers(std::string_view message, size_t first) const {
   std::vector<std::string> reworded;
   for (const std::string_view line : Split(message, '\n')) {
     const auto [place, problem] = Cut(line, ']');
@@ -98,7 +98,7 @@ Task<> SubmitBatch(ApiClient& api, const BatchFile& file, BatchSpec head, BatchO
     try {
       batches.push_back(co_await SubmitWhenThereIsRoom(api, RequestFor(head, lines)));
     } catch (const Error& error) {
-      Fail(error.code(), "{}{}", file.InItsTerms(error.what(), first),
+      Fail(error.code(), "{}{}", file.WithLineNumbers(error.what(), first),
            first == 0 ? ""
                       : Format("\nThat holds from line {} on. The lines before it were submitted.",
                                lines.front().number));

@@ -17,7 +17,7 @@ struct BatchFile {
   static BatchFile Parse(std::string_view text, std::string name);
 
   // With "jobs[N]" turned into the number of that job's line. `first` is the line of jobs[0].
-  std::string InItsTerms(std::string_view message, size_t first) const;
+  std::string WithLineNumbers(std::string_view message, size_t first) const;
 
   std::string name;
   std::vector<Line> lines;

@@ -2,6 +2,7 @@
 
 #include "base/async/combinators.h"
 #include "base/async/task_set.h"
+#include "base/crypto.h"
 #include "base/io/stop_signals.h"
 #include "base/text/text.h"
 #include "cli/arguments.h"
@@ -76,7 +77,7 @@ Task<> ReportPreparation(ApiClient& api, std::string name) {
 }
 
 // Says what a slow job is doing. Where its output is being shown, a running job speaks for itself.
-Task<> ReportStanding(ApiClient& api, std::string id, bool shows_output) {
+Task<> ReportProgress(ApiClient& api, std::string id, bool shows_output) {
   if (!isatty(STDERR_FILENO)) co_return;
   for (bool said_queued = false;;) {
     co_await Sleep(1s);
@@ -93,7 +94,7 @@ Task<> ReportStanding(ApiClient& api, std::string id, bool shows_output) {
 
 Task<Job> AwaitAndReport(ApiClient& api, std::string id) {
   TaskSet reporter;
-  reporter.Spawn(ReportStanding(api, id, /*shows_output=*/false));
+  reporter.Spawn(ReportProgress(api, id, /*shows_output=*/false));
   co_return co_await api.AwaitResult(id);
 }
 
@@ -103,7 +104,7 @@ Task<int> RunToEnd(ApiClient& api, const JobSpec& spec, const ShowOptions& optio
   const Job queued = co_await WaitFor("the server to take the job", api.Submit(spec));
   id = queued.id();
   TaskSet reporter;
-  reporter.Spawn(ReportStanding(api, id, /*shows_output=*/!options.json));
+  reporter.Spawn(ReportProgress(api, id, /*shows_output=*/!options.json));
   if (const std::string name(Cut(queued.template_(), '@').first); !name.empty() && name != "base")
     reporter.Spawn(ReportPreparation(api, name));
   std::optional<Job> job;
@@ -117,15 +118,17 @@ Task<int> RunToEnd(ApiClient& api, const JobSpec& spec, const ShowOptions& optio
 }
 
 // An interrupted `run` takes its job with it.
-Task<int> RunOn(const ApiAccess& access, const JobSpec& spec, const ShowOptions& options,
+Task<int> RunOn(const ApiAccess& access, JobSpec spec, const ShowOptions& options,
                 StopSignals& signals) {
   ApiClient api(access);
+  if (spec.id().empty() && spec.idempotency_key().empty()) spec.set_id(RandomHex(12));
   std::string id;
   std::optional<int> code;
   std::optional<int> signal;
   const auto error = co_await Failure(Race(StoreResult(RunToEnd(api, spec, options, id), code),
                                            StoreResult(signals.Next(), signal)));
   if (code) co_return *code;
+  if (signal && id.empty()) id = spec.id();  // It may be stored, though not yet answered.
   if (!id.empty()) co_await Within(2s, Failure(api.Call<Job>("POST", JobPath(id) + "/cancel")));
   if (error) throw Error(*error);
   co_return 128 + *signal;
@@ -205,7 +208,7 @@ Task<int> ResultCommand(const JobOptions& options) {
 Task<int> LogsCommand(const JobOptions& options) {
   ApiClient api(RequireApi());
   TaskSet reporter;
-  reporter.Spawn(ReportStanding(api, options.id, /*shows_output=*/true));
+  reporter.Spawn(ReportProgress(api, options.id, /*shows_output=*/true));
   const auto job = co_await api.ReadLogs(options.id, options.follow, ShowEvent);
   if (job) ExplainOutcome(job->result());
   co_return 0;

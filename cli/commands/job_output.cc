@@ -77,7 +77,7 @@ int ExitCodeFor(const Result& result) {
     case Result::COMPILE_ERROR:
       return result.exit_code();
     case Result::TIMED_OUT:
-      return 124;
+      return kTimedOutCode;
     case Result::CANCELLED:
       return 130;
     default:

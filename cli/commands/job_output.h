@@ -9,6 +9,7 @@ namespace bulkhead {
 
 // As in `timeout` and `docker run`: Bulkhead itself failed, or could not run the job.
 constexpr int kCouldNotRun = 125;
+constexpr int kTimedOutCode = 124;
 
 void ShowEvent(const ServerEvent& event);
 void ShowOutput(const Result& result);

@@ -39,7 +39,7 @@ class McpRelay {
     BufferedReader lines(input);
     while (std::optional<std::string> line = co_await lines.ReadLine(kLongestMcpLine)) {
       if (Trim(*line).empty()) continue;
-      mcp::Parcel parcel = mcp::Parcel::Parse(*line);
+      mcp::RequestBatch parcel = mcp::RequestBatch::Parse(*line);
       if (const auto refusal = parcel.Check(version_)) {
         Print(mcp::Answer(mcp::Request(), *refusal) + '\n');
         continue;
@@ -55,7 +55,7 @@ class McpRelay {
   using Responses = std::vector<std::string>;
 
   // The messages of a batch go one by one, so that each can be cancelled.
-  void Begin(mcp::Parcel parcel) {
+  void Begin(mcp::RequestBatch parcel) {
     const auto responses = std::make_shared<Responses>();
     std::vector<Task<>> relays;
     for (size_t i = 0; i < parcel.requests.size(); ++i) {
@@ -101,7 +101,7 @@ class McpRelay {
     for (std::string bytes; !(bytes = co_await reply->reader.ReadBody()).empty();) {
       decoder.Feed(bytes);
       while (std::optional<ServerEvent> event = decoder.Next()) {
-        if (mcp::Parcel::Parse(event->data).requests[0].method.empty()) {
+        if (mcp::RequestBatch::Parse(event->data).requests[0].method.empty()) {
           response = std::move(event->data);
         } else {
           Print(event->data + '\n');

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/async/combinators.h"
+#include "base/bytes.h"
 #include "base/io/relative_path.h"
 #include "base/text/text.h"
 #include "cli/terminal/terminal.h"
@@ -115,8 +116,7 @@ Task<> RemoteFiles::Download(const FileInfo& remote, const Path& folder, const P
     DraftBelow draft(folder, name.native(), remote.mode() & 0777);
     uint64_t size = 0;
     co_await api_.Download(Target("", remote.path()), [&](std::string_view part) {
-      if (part.find_first_not_of('\0') != part.npos)
-        WriteAt(draft.fd(), size, part);  // Or else a hole.
+      if (!IsZeros(part)) WriteAt(draft.fd(), size, part);  // Or else a hole.
       size += part.size();
     });
     Checked(ftruncate(draft.fd(), static_cast<off_t>(size)), "write " + Quote(name.native()));

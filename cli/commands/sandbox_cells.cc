@@ -49,7 +49,7 @@ class CellViewer {
     if (event.has_display()) Show(event.display());
     if (!event.has_error()) return;
     PrintToStderr(Format("{}\n", Trim(event.error().traceback())));
-    exit_code_ = event.error().name() == "TimedOut" ? 124 : 1;
+    exit_code_ = event.error().name() == "TimedOut" ? kTimedOutCode : 1;
   }
 
   int exit_code() const { return exit_code_; }
@@ -110,7 +110,7 @@ Task<int> EvalCommand(const EvalOptions& options) {
       "the code to finish", api.Call<CellResult>("POST", sandbox + "/cells", ToJson(cell)));
   Print(ToJson(execution) + '\n');
   if (!execution.has_error()) co_return 0;
-  co_return execution.error().name() == "TimedOut" ? 124 : 1;
+  co_return execution.error().name() == "TimedOut" ? kTimedOutCode : 1;
 }
 
 }  // namespace

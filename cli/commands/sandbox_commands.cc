@@ -171,7 +171,7 @@ Task<int> UpdateSandboxCommand(const SandboxOptions& options) {
 }
 
 // Of those that run, and that answer soon.
-Task<std::map<std::string, Usage>> PresentUse(const SandboxList& list) {
+Task<std::map<std::string, Usage>> CurrentUsage(const SandboxList& list) {
   ApiClient api(RequireApi());
   std::map<std::string, Usage> latest;
   Semaphore turns(16);
@@ -203,7 +203,7 @@ Task<Listed> ListSandboxes(const SandboxOptions& options) {
   } while (!list.next_page_token().empty());
 
   std::map<std::string, Usage> use;
-  if (!options.json) use = co_await PresentUse(list);
+  if (!options.json) use = co_await CurrentUsage(list);
   std::vector<std::vector<std::string>> rows = {
       {"ID", "STATE", "CREATED", "VCPUS", "MEMORY MIB", "DISK MIB", "CPU", "METADATA", "NOTE"}};
   const auto of = [](double bytes, uint32_t mib) {
@@ -263,7 +263,7 @@ Task<int> SnapshotCommand(const SandboxOptions& options) {
   co_return Show(options, snapshot, snapshot.id() + '\n');
 }
 
-Task<int> ForgetSnapshotCommand(const SandboxOptions& options) {
+Task<int> DeleteSnapshotCommand(const SandboxOptions& options) {
   const std::string id = co_await SnapshotIdOf(options.snapshot);
   co_return Show(options, co_await Ask<Snapshot>("DELETE", "/v1/snapshots/" + PercentEncode(id)),
                  "");
@@ -405,7 +405,7 @@ void AddSandboxCommands(Subcommand root) {
       add("snapshot", "Save a sandbox's state, and print the snapshot's id", SnapshotCommand);
   snapshot.Option("--name", label.name, "TEXT", "What to remember it by");
   auto [forget, unwanted] =
-      add("delete-snapshot", "Delete a snapshot", ForgetSnapshotCommand, false);
+      add("delete-snapshot", "Delete a snapshot", DeleteSnapshotCommand, false);
   forget.Required("SNAPSHOT", unwanted.snapshot, "Its id or name").Names(Referent::kSnapshot);
   auto [fork, copies] =
       add("fork", "Make live copies of a sandbox, and print their ids", ForkCommand);

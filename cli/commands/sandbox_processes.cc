@@ -89,7 +89,7 @@ Task<> ForwardSize(ApiClient& api, std::string path) {
 }
 
 // Shows the process's output and gives it our input, until it exits. Returns its exit code.
-Task<int> Accompany(ApiClient& api, std::string path, uint64_t input_offset, InputEnd end) {
+Task<int> ShowUntilExit(ApiClient& api, std::string path, uint64_t input_offset, InputEnd end) {
   TaskSet input;
   input.Spawn(Discard(Failure(ForwardInput(api, path, input_offset, end))));
   std::optional<ProcessInfo> ended;
@@ -101,7 +101,7 @@ Task<int> Accompany(ApiClient& api, std::string path, uint64_t input_offset, Inp
   if (!ended || !ended->timed_out()) co_return ended ? ended->exit_code() : kCouldNotRun;
   Complain("the command ran for more than its timeout");
   co_await api.Call<ProcessInfo>("DELETE", path);  // What it started goes too.
-  co_return 124;
+  co_return kTimedOutCode;
 }
 
 Task<int> ExecCommand(const ProcessOptions& options) {
@@ -110,9 +110,14 @@ Task<int> ExecCommand(const ProcessOptions& options) {
   const std::string path = ProcessPath(options.id, (co_await Spawn(api, options, false)).id());
   std::optional<int> code;
   std::optional<int> signal;
-  co_await Race(StoreResult(Accompany(api, path, 0, InputEnd::kClose), code),
-                StoreResult(signals.Next(), signal));
+  const auto error =
+      co_await Failure(Race(StoreResult(ShowUntilExit(api, path, 0, InputEnd::kClose), code),
+                            StoreResult(signals.Next(), signal)));
   if (code) co_return *code;
+  if (error) {
+    co_await Within(2s, Failure(api.Call<ProcessInfo>("DELETE", path)));
+    throw Error(*error);
+  }
   co_await api.Call<ProcessInfo>("DELETE", path);
   co_return 128 + *signal;
 }
@@ -128,7 +133,7 @@ Task<int> ShellCommand(const ProcessOptions& options) {
   if (is_terminal) tcsetattr(STDIN_FILENO, TCSANOW, &raw);
   const Defer restore([&] { tcsetattr(STDIN_FILENO, TCSANOW, &before); });
   std::optional<int> code;
-  co_await Race(StoreResult(Accompany(api, path, 0, InputEnd::kTypeCtrlD), code),
+  co_await Race(StoreResult(ShowUntilExit(api, path, 0, InputEnd::kTypeCtrlD), code),
                 ForwardSize(api, path), signals.Next());
   if (!code) co_await api.Call<ProcessInfo>("POST", path + "/signal", R"({"signal":"HUP"})");
   co_return code.value_or(kCouldNotRun);
@@ -144,8 +149,8 @@ Task<int> AttachCommand(const ProcessOptions& options) {
   ApiClient api(RequireApi());
   const std::string path = ProcessPath(options.id, options.process);
   const auto info = co_await WaitFor("the sandbox", api.Call<ProcessInfo>("GET", path));
-  co_return co_await Accompany(api, path, static_cast<uint64_t>(info.stdin_bytes()),
-                               InputEnd::kNothing);
+  co_return co_await ShowUntilExit(api, path, static_cast<uint64_t>(info.stdin_bytes()),
+                                   InputEnd::kNothing);
 }
 
 Task<int> PsCommand(const ProcessOptions& options) {

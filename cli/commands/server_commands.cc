@@ -102,7 +102,7 @@ Task<int> WorkerCommand(const RoleOptions& options) {
   });
 }
 
-Task<> NameFasterVmm(ApiAccess access) {
+Task<> SuggestGvisor(ApiAccess access) {
   ApiClient api(access);
   PoolStatus pool;
   for (; pool.workers().empty(); co_await Sleep(20ms))
@@ -113,7 +113,7 @@ Task<> NameFasterVmm(ApiAccess access) {
         "fast.\n\n");
 }
 
-Task<> NameConsole(ApiAccess api) {
+Task<> PrintSignInLink(ApiAccess api) {
   const char* const step = FindBundledFile("console/index.html") ? "" : ", after ./dev console";
   Print(Format("To sign in to its console{}:\n\n  {}\n\n", step, co_await NewSignInLink(api)));
 }
@@ -138,8 +138,8 @@ Task<int> UpCommand(const UpOptions& options) {
     co_await WaitFor("the stack to start", stack.Start());
     Print(Format("Bulkhead is up at {}. For its credentials:\n\n  source {}\n\n", stack.api().url,
                  ShellQuote(stack.folder().env_file().native())));
-    if (!options.no_link) co_await Within(5s, Failure(NameConsole(stack.api())));
-    co_await Within(5s, Failure(NameFasterVmm(stack.api())));
+    if (!options.no_link) co_await Within(5s, Failure(PrintSignInLink(stack.api())));
+    co_await Within(5s, Failure(SuggestGvisor(stack.api())));
     co_await Forever();
   };
   StopSignals signals;
@@ -221,8 +221,7 @@ void AddRoleCommands(Subcommand root) {
   AddConfigured(root, "worker", "Run a worker alone", WorkerCommand);
   AddConfigured(root, "keygen", "Make the storage key and the gateways' keys, unless they exist",
                 KeygenCommand);
-  AddConfigured(root, "nats-issuer",
-                "Print the issuer for a NATS server's auth_callout",
+  AddConfigured(root, "nats-issuer", "Print the issuer for a NATS server's auth_callout",
                 NatsIssuerCommand);
 }
 

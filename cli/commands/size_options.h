@@ -16,7 +16,7 @@ struct SizeOptions {
   // `otherwise` says what holds without the option: "the template's".
   void AddTo(Subcommand& command, std::string_view otherwise = "the template's");
 
-  // To a JobSpec, a SandboxSpec or a SandboxUpdate.
+  // To a JobSpec, a SandboxSpec, a SandboxUpdate or TemplateSettings.
   template <class Spec>
   void ApplyTo(Spec& spec) const {
     if (vcpus) spec.set_vcpus(CheckedVcpus());

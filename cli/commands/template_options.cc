@@ -48,9 +48,7 @@ void SetShellCommand(const std::string& script, Words& words) {
 
 TemplateSettings SettingsOf(const TemplateOptions& options) {
   TemplateSettings settings;
-  settings.set_vcpus(options.vcpus);
-  settings.set_memory_mib(options.memory_mib);
-  settings.set_disk_mib(options.disk_mib);
+  options.size.ApplyTo(settings);
   AddListed(options.preload, *settings.mutable_preload());
   if (!options.rehearsal.empty()) settings.set_rehearsal(ReadTextFile(options.rehearsal, 1_MiB));
   SetShellCommand(options.start, *settings.mutable_start_command());
@@ -116,9 +114,7 @@ void TemplateOptions::AddTo(Subcommand& command) {
   command.Option("--build-arg", build_args, "NAME=VALUE", "The value of an ARG");
   command.Option("-t,--tag", tags, "TAG", "A tag for the version (default latest)");
   command.Flag("--no-cache", no_cache, "Pull the image and run every step again");
-  command.Option("--vcpus", vcpus, "N", "Processors of each VM (default 1)");
-  command.Option("--memory", memory_mib, "MIB", "Memory of each VM");
-  command.Option("--disk", disk_mib, "MIB", "What each VM may write");
+  size.AddTo(command, "inherited");
   command.Option("--preload", preload, "MODULES", "Python modules that jobs find loaded");
   command
       .Option("--rehearsal", rehearsal, "FILE", "A script like your jobs, which warms each VM up")

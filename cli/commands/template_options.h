@@ -3,6 +3,7 @@
 
 #include "cli/api_client.h"
 #include "cli/commands/egress_options.h"
+#include "cli/commands/size_options.h"
 #include "schemas/template.pb.h"
 
 namespace bulkhead {
@@ -24,9 +25,7 @@ struct TemplateOptions {
   std::vector<std::string> tags;
   bool no_cache = false;
 
-  uint32_t vcpus = 0;
-  uint32_t memory_mib = 0;
-  uint32_t disk_mib = 0;
+  SizeOptions size;
   std::vector<std::string> preload;
   std::string rehearsal;
   bool entrypoint = false;

@@ -37,7 +37,7 @@ def read_lines(path: Path, *fields: str) -> list[dict[str, Any]]:
     return rows or sys.exit(f"{path} is empty")
 
 
-def grade(problems: Path, samples: Path) -> dict[str, Counter[str]]:
+def grade(problems: Path, samples: Path, timeout_ms: int) -> dict[str, Counter[str]]:
     cases = {problem["id"]: problem["cases"] for problem in read_lines(problems, "id", "cases")}
     attempts = read_lines(samples, "problem", "code")
     if unknown := {each["problem"] for each in attempts if not cases.get(each["problem"])}:
@@ -49,7 +49,7 @@ def grade(problems: Path, samples: Path) -> dict[str, Counter[str]]:
         for each in attempts
     ]
     verdicts: dict[str, Counter[str]] = defaultdict(Counter)
-    results = Bulkhead().map(specs, stop_at_first_failure=True)
+    results = Bulkhead().map(specs, stop_at_first_failure=True, timeout_ms=timeout_ms)
     for attempt, result in zip(attempts, results, strict=True):
         if not result.verdict:  # That is no fault of the sample's, so it must not count as one.
             sys.exit(f"a sample of {attempt['problem']} was not graded: {result.error}")
@@ -62,9 +62,10 @@ def main() -> None:
     parser.add_argument("problems", type=Path)
     parser.add_argument("samples", type=Path)
     parser.add_argument("-k", type=lambda text: [int(k) for k in text.split(",")], default=[1])
+    parser.add_argument("--timeout-ms", type=int, default=10_000, help="for each case")
     options = parser.parse_args()
     try:
-        verdicts = grade(options.problems, options.samples)
+        verdicts = grade(options.problems, options.samples, options.timeout_ms)
     except (BulkheadError, OSError) as error:
         sys.exit(str(error))
     for problem, counts in verdicts.items():

@@ -203,13 +203,13 @@ RequestLine InspectRequest(RequestHead& head, bool has_body, const Destination& 
 
 bool IsCredentialHeader(std::string_view name) { return IsAmong(name, kCredentialHeaders); }
 
-void Disarm(RequestHead& head, const Credentials& credentials) {
+void StripForSecrets(RequestHead& head, const Credentials& credentials) {
   RemoveOwnCredentials(head);
   AskForClearReply(head.headers);
   for (const auto& credential : credentials) RemoveHeaderOf(*credential, head.headers);
 }
 
-void MakeWayFor(RequestHead& head, const Credentials& headers) {
+void StripForRuleHeaders(RequestHead& head, const Credentials& headers) {
   for (const auto& header : headers) {
     if (IsCredentialHeader(header->header_name())) RemoveOwnCredentials(head);
     if (!header->spellings().empty()) AskForClearReply(head.headers);

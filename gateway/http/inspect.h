@@ -20,11 +20,11 @@ bool IsCredentialHeader(std::string_view name);
 
 // For a host that has secrets. Removes whatever would make the request someone else's, and asks
 // for a reply in which an echo can be seen.
-void Disarm(RequestHead& head, const Credentials& credentials);
+void StripForSecrets(RequestHead& head, const Credentials& credentials);
 
 // The same for the headers of a rule, but the guest keeps its own credentials unless one of these
 // takes their place.
-void MakeWayFor(RequestHead& head, const Credentials& headers);
+void StripForRuleHeaders(RequestHead& head, const Credentials& headers);
 
 // Makes `head` the response that is forwarded. `websocket_key` is the request's, if it had one.
 void InspectResponse(ResponseHead& head, std::optional<std::string_view> websocket_key);

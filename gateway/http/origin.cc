@@ -20,16 +20,16 @@ bool IsSilent(const FdStream& socket) {
 
 }  // namespace
 
-struct Origin::Http1Line {
-  explicit Http1Line(std::unique_ptr<Upstream> dialed) : upstream(std::move(dialed)) {}
+struct Origin::Http1Upstream {
+  explicit Http1Upstream(std::unique_ptr<Upstream> dialed) : upstream(std::move(dialed)) {}
 
   std::unique_ptr<Upstream> upstream;
   Http1Client client{upstream->stream()};
   Time idle_since;
 };
 
-struct Origin::Http2Line {
-  explicit Http2Line(std::unique_ptr<Upstream> dialed) : upstream(std::move(dialed)) {
+struct Origin::Http2Upstream {
+  explicit Http2Upstream(std::unique_ptr<Upstream> dialed) : upstream(std::move(dialed)) {
     running.Spawn(session.Run());
   }
 
@@ -40,7 +40,7 @@ struct Origin::Http2Line {
 
 class Origin::Http1Outbound final : public Outbound {
  public:
-  Http1Outbound(Origin& origin, std::unique_ptr<Http1Line> line)
+  Http1Outbound(Origin& origin, std::unique_ptr<Http1Upstream> line)
       : origin_(origin), line_(std::move(line)) {}
   ~Http1Outbound() override {
     if (used_ && line_->client.reusable() && origin_.idle_.size() < kMaxIdleLines) {
@@ -63,7 +63,7 @@ class Origin::Http1Outbound final : public Outbound {
 
  private:
   Origin& origin_;
-  std::unique_ptr<Http1Line> line_;
+  std::unique_ptr<Http1Upstream> line_;
   bool used_ = false;
 };
 
@@ -84,13 +84,13 @@ Task<std::unique_ptr<Outbound>> Origin::Open(Dialer::Admit admit, bool repeatabl
 
   std::unique_ptr<Upstream> upstream = co_await dialer_.Dial(to_, tls_, admit);
   if (upstream->tls && upstream->tls->speaks_http2()) {
-    shared_ = std::make_shared<Http2Line>(std::move(upstream));
+    shared_ = std::make_shared<Http2Upstream>(std::move(upstream));
     co_return std::make_unique<Http2Outbound>(
         std::shared_ptr<Http2Session>(shared_, &shared_->session));
   }
   if (tls_) tls_ = Alpn::kHttp1;
   co_return std::make_unique<Http1Outbound>(*this,
-                                            std::make_unique<Http1Line>(std::move(upstream)));
+                                            std::make_unique<Http1Upstream>(std::move(upstream)));
 }
 
 void Origin::DropIdleConnections() {
@@ -105,7 +105,7 @@ std::unique_ptr<Outbound> Origin::Reuse(const Dialer::Admit& admit, bool repeata
         std::shared_ptr<Http2Session>(shared_, &shared_->session));
   }
   while (!idle_.empty()) {
-    std::unique_ptr<Http1Line> line = std::move(idle_.back());
+    std::unique_ptr<Http1Upstream> line = std::move(idle_.back());
     idle_.pop_back();
     const bool trusted = repeatable && Now() - line->idle_since < kTooSoonToTimeOut;
     if (!trusted && !IsSilent(line->upstream->socket)) continue;

@@ -21,8 +21,8 @@ class Origin {
   void DropIdleConnections();
 
  private:
-  struct Http1Line;
-  struct Http2Line;
+  struct Http1Upstream;
+  struct Http2Upstream;
   class Http1Outbound;
 
   std::unique_ptr<Outbound> Reuse(const Dialer::Admit& admit, bool repeatable);
@@ -30,8 +30,8 @@ class Origin {
   const Dialer& dialer_;
   const Destination to_;
   std::optional<Alpn> tls_;
-  std::vector<std::unique_ptr<Http1Line>> idle_;
-  std::shared_ptr<Http2Line> shared_;
+  std::vector<std::unique_ptr<Http1Upstream>> idle_;
+  std::shared_ptr<Http2Upstream> shared_;
   Semaphore negotiating_{1};
 };
 

@@ -40,7 +40,7 @@ class Proxy::Transaction {
       : proxy_(proxy), guest_(guest), request_(guest.request), flow_(flow) {}
 
   Task<> Run() {
-    flow_.TakeTurn();
+    flow_.CheckRateLimit();
     if (!guest_.defect.empty()) Refuse(AuditEvent::MALFORMED, "{}", guest_.defect);
     RequestLine line = InspectRequest(request_, guest_.has_body, proxy_.to_, proxy_.tls_);
     websocket_ = line.websocket;
@@ -79,7 +79,7 @@ class Proxy::Transaction {
     }
     const std::optional<std::string> issued =
         proxy_.registry_tokens_.IssuedAuthorization({proxy_.to_, injected}, request_.headers);
-    Disarm(request_, credentials_);
+    StripForSecrets(request_, credentials_);
     if (!chosen) co_return;
     issued ? request_.headers.Add("Authorization", *issued) : chosen->InjectInto(request_.headers);
     injected_ = injected;
@@ -90,7 +90,7 @@ class Proxy::Transaction {
     const std::optional<HeaderRule> rule = HeadersFor(proxy_.enforcer_.policy(), proxy_.to_.host);
     if (!rule || !proxy_.tls_) co_return;
     const Credentials headers = co_await proxy_.keyring_.GetHeaders(*rule, proxy_.to_.host);
-    MakeWayFor(request_, headers);
+    StripForRuleHeaders(request_, headers);
     for (const auto& header : headers) {
       header->InjectInto(request_.headers);
       if (!header->spellings().empty()) credentials_.push_back(header);

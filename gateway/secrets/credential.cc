@@ -1,13 +1,11 @@
 #include "gateway/secrets/credential.h"
 
-#include <openssl/hmac.h>
-
 #include <algorithm>
 
+#include "base/crypto.h"
 #include "base/text/base64.h"
 #include "base/text/format.h"
 #include "base/text/text.h"
-#include "base/tls/openssl.h"
 #include "model/egress/secret.h"
 
 namespace bulkhead::gateway {
@@ -77,13 +75,7 @@ bool Credential::IsBoundTo(const egress::Host& host) const {
 }
 
 std::string Credential::Sign(std::string_view text) const {
-  const std::string key = egress::WebhookKey(contents_.value());
-  std::string digest(32, '\0');
-  CheckOpenSsl(HMAC(EVP_sha256(), key.data(), static_cast<int>(key.size()),
-                    reinterpret_cast<const unsigned char*>(text.data()), text.size(),
-                    reinterpret_cast<unsigned char*>(digest.data()), nullptr) != nullptr,
-               "sign a webhook");
-  return "v1," + ToBase64(digest);
+  return "v1," + ToBase64(HmacSha256(egress::WebhookKey(contents_.value()), text));
 }
 
 }  // namespace bulkhead::gateway

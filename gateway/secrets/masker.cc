@@ -49,7 +49,7 @@ std::string Masker::Finish() {
   return Release();
 }
 
-bool Masker::holds_a_trifle() const {
+bool Masker::holds_short_prefix() const {
   return !held_.empty() && std::ranges::all_of(searches_, [](const Search& search) {
     return search.matched <= std::min<size_t>(3, search.secret.size() / 4);
   });

@@ -20,7 +20,7 @@ class Masker {
 
   // A binary message may end, by chance, in the first letter or two of a secret, and its receiver
   // may be waiting for them. Should they prove to begin the secret, the rest is still masked.
-  bool holds_a_trifle() const;
+  bool holds_short_prefix() const;
   std::string Release();
 
  private:

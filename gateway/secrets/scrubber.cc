@@ -62,7 +62,7 @@ Scrubber::Scrubber(const Credentials& credentials, ResponseHead& head, Outbound&
 Task<std::string> Scrubber::Read() {
   for (;;) {
     std::optional<std::string> bytes;
-    if (carries_messages_ && masker_.holds_a_trifle()) {
+    if (carries_messages_ && masker_.holds_short_prefix()) {
       bytes = co_await Within(kEndOfMessageSilence, ReadDecoded());
       if (!bytes) co_return masker_.Release();
     } else {

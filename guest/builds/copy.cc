@@ -51,11 +51,24 @@ class Copier {
       const std::string& value = entry.attributes(i + 1);
       lsetxattr(path.c_str(), entry.attributes(i).c_str(), value.data(), value.size(), 0);
     }
-    const std::array times = {timespec{entry.modified_at()}, timespec{entry.modified_at()}};
-    utimensat(AT_FDCWD, path.c_str(), times.data(), AT_SYMLINK_NOFOLLOW);
+    if (S_ISDIR(entry.mode()))
+      folder_times_.emplace_back(path, entry.modified_at());
+    else
+      SetTime(path, entry.modified_at());
+  }
+
+  // Folders come last, since whatever is made in one dates it anew.
+  void Finish() {
+    FinishFile();
+    for (const auto& [path, time] : folder_times_) SetTime(path, time);
   }
 
  private:
+  static void SetTime(const Path& path, time_t time) {
+    const std::array times = {timespec{time}, timespec{time}};
+    utimensat(AT_FDCWD, path.c_str(), times.data(), AT_SYMLINK_NOFOLLOW);
+  }
+
   static std::string ActionOn(const Path& path) { return "copy to " + Quote(path.native()); }
 
   Path PlaceOf(const Entry& entry) {
@@ -88,6 +101,7 @@ class Copier {
   bool renamed_ = false;
   Fd file_;
   std::optional<std::pair<Path, Entry>> unfinished_;
+  std::vector<std::pair<Path, time_t>> folder_times_;
 };
 
 }  // namespace
@@ -95,7 +109,7 @@ class Copier {
 Task<> ReceiveCopy(MessageStream& host) {
   Copier copier(co_await host.Expect<CopyOrder>());
   while (const std::optional<Entry> entry = co_await host.Receive<Entry>()) copier.Take(*entry);
-  copier.FinishFile();
+  copier.Finish();
 }
 
 Task<> SendCopy(const CopyOut& request, const Layers& layers, MessageStream& host) {

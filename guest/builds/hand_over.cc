@@ -12,11 +12,9 @@ namespace {
 namespace fs = std::filesystem;
 
 bool IsTheSystems(const Path& folder, const User& user, const Layers& layers) {
-  const auto is_in = [&](const Path& top) {
-    return (folder / "").native().starts_with((top / "").native());
-  };
-  if (is_in(user.home)) return false;
-  if (is_in("/etc") || is_in("/root") || IsInKernelFolder(folder)) return true;
+  if (IsWithin(folder, user.home)) return false;
+  if (IsWithin(folder, "/etc") || IsWithin(folder, "/root") || IsInKernelFolder(folder))
+    return true;
   const Path in_base = PathTo(layers.images.front()) / folder.relative_path();
   return Exists(in_base) && !fs::is_empty(in_base);
 }

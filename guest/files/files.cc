@@ -19,9 +19,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-class FileServant {
+class FileRequestHandler {
  public:
-  FileServant(const FileRequest& request, const Layers& layers, MessageStream& host)
+  FileRequestHandler(const FileRequest& request, const Layers& layers, MessageStream& host)
       : request_(request),
         layers_(layers),
         host_(host),
@@ -171,7 +171,7 @@ class FileServant {
 }  // namespace
 
 Task<> ServeFileRequest(const FileRequest& request, const Layers& layers, MessageStream& host) {
-  FileServant servant(request, layers, host);
+  FileRequestHandler servant(request, layers, host);
   co_await servant.Serve();
 }
 

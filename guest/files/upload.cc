@@ -36,7 +36,7 @@ Upload::Upload(const FileRequest& request, const Actor& actor, Path path, const 
     unlinkat(disk.get(), kAside, 0);
   }
   // Even on the nameless file, where it only shows that it will fit.
-  ReplaceMetadata(Format("/proc/self/fd/{}", contents_.get()), request_.metadata());
+  ReplaceMetadata(PathToFd(contents_.get()), request_.metadata());
 }
 
 void Upload::Append(std::string_view bytes) {

@@ -7,6 +7,7 @@
 #include "base/text/text.h"
 #include "base/text/utf8.h"
 #include "guest/files/draft.h"
+#include "guest/processes/user.h"
 
 namespace bulkhead::guest {
 namespace {
@@ -30,10 +31,6 @@ FileChange::Kind Coarsen(Notice::Kind kind) {
   if (kind == Notice::CREATED) return FileChange::ADDED;
   return kind == Notice::REMOVED || kind == Notice::MOVED_AWAY ? FileChange::REMOVED
                                                                : FileChange::MODIFIED;
-}
-
-bool IsWithin(const Path& path, const Path& top) {
-  return std::ranges::mismatch(top, path).in1 == top.end();
 }
 
 bool HasContents(const Path& path) {

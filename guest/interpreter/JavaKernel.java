@@ -8,9 +8,10 @@ import java.io.FileOutputStream;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
-import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;
+import java.util.Map;
 import java.util.stream.Collectors;
 import jdk.jshell.EvalException;
 import jdk.jshell.JShell;
@@ -41,18 +42,21 @@ public class JavaKernel {
 
   // Java cannot change its environment, so variables that come later are system properties.
   private void serve() throws IOException {
-    List<String> forOneCell = new ArrayList<>();
+    Map<String, String> replaced = new HashMap<>();  // For one cell. Null if there was none.
     send("\0");
     for (String order; (order = readOrder()) != null; ) {
       String[] parts = order.split(" ", 2);
       if (parts[0].equals("set") || parts[0].equals("once")) {
         String[] variable = parts[1].split("=", 2);
-        System.setProperty(variable[0], variable[1]);
-        if (parts[0].equals("once")) forOneCell.add(variable[0]);
+        String before = System.setProperty(variable[0], variable[1]);
+        if (parts[0].equals("once")) replaced.put(variable[0], before);
       } else if (parts[0].equals("run")) {
         runCell(parts[1]);
-        forOneCell.forEach(System::clearProperty);
-        forOneCell.clear();
+        replaced.forEach((name, value) -> {
+          if (value == null) System.clearProperty(name);
+          else System.setProperty(name, value);
+        });
+        replaced.clear();
         send("\0");
       }
     }

@@ -56,9 +56,7 @@ std::vector<std::string> InstallKernel(std::string_view language) {
 }
 
 // Programs for E2B, whose contexts are all root's, may choose a folder that only root can enter.
-User UserFor(const Path& folder) {
-  return FindUser((folder / "").native().starts_with("/root/") ? "root" : "");
-}
+User UserFor(const Path& folder) { return FindUser(IsWithin(folder, "/root") ? "root" : ""); }
 
 }  // namespace
 

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "base/bytes.h"
 #include "base/crypto.h"
 #include "guest/layers/changes.h"
 #include "guest/platform/platform.h"
@@ -96,7 +97,7 @@ Task<> Exporter::Append(std::string_view bytes) {
 
 Task<> Exporter::Flush() {
   const uint64_t offset = std::exchange(sent_, end());
-  if (pending_.find_first_not_of('\0') != pending_.npos) co_await SendPiece(offset, pending_);
+  if (!IsZeros(pending_)) co_await SendPiece(offset, pending_);
   pending_.clear();
 }
 

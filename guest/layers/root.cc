@@ -9,7 +9,7 @@
 #include "base/error.h"
 #include "base/messages.h"
 #include "base/text/text.h"
-#include "guest/layers/seed.h"
+#include "guest/files/copy_tree.h"
 #include "guest/processes/login_path.h"
 #include "schemas/guest.pb.h"
 
@@ -39,7 +39,7 @@ Layers AssembleRoot(const RootParts& parts) {
   const bool is_new = !Exists("/disk/upper");
   MakeFolder("/disk/upper", 0755);
   MakeFolder("/disk/work");
-  if (!parts.seed.empty()) CopySeed(parts.seed / kLayerFiles, "/disk/upper");
+  if (!parts.seed.empty()) CopyTree(parts.seed / kLayerFiles, "/disk/upper");
   layers.own = OpenFile("/disk/upper", O_PATH);
 
   const std::string options = Format("lowerdir={},upperdir=/disk/upper,workdir=/disk/work{}",
@@ -53,7 +53,7 @@ Layers AssembleRoot(const RootParts& parts) {
   Mount("/sys", "/new/sys", nullptr, MS_BIND);
   Mount("proc", "/new/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC);
   Mount("tmpfs", "/new/run", "tmpfs", MS_NOSUID | MS_NODEV, "mode=0755");
-  CopySeed("/merged/run", "/new/run");
+  CopyTree("/merged/run", "/new/run");
   Mount("tmpfs", "/new/dev/shm", "tmpfs", MS_NOSUID | MS_NODEV);
   MakeFolder("/disk/scratch");
   Mount("/disk/scratch", std::string("/new") + kScratchFolder, nullptr, MS_BIND);
@@ -90,6 +90,6 @@ void Mount(const Path& source, const Path& target, const char* type, unsigned lo
   Checked(mount(source.c_str(), target.c_str(), type, flags, options), "mount " + target.native());
 }
 
-Path PathTo(const Fd& folder) { return Format("/proc/self/fd/{}", folder.get()); }
+Path PathTo(const Fd& folder) { return PathToFd(folder.get()); }
 
 }  // namespace bulkhead::guest

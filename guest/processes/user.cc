@@ -70,6 +70,10 @@ Path UserPath(std::string_view path, const User& user) {
   return WithoutLastSlash(AbsolutePath(path, user).lexically_normal());
 }
 
+bool IsWithin(const Path& path, const Path& top) {
+  return (path / "").native().starts_with((top / "").native());
+}
+
 Path WithoutLastSlash(const Path& path) { return path.has_filename() ? path : path.parent_path(); }
 
 // Not setfsuid, which /proc/sys ignores; and not by the C library, which would change every thread.

@@ -37,6 +37,8 @@ Path AbsolutePath(std::string_view path, const User& user);
 // The same for a folder to work in, with ".." taken as `cd` takes it.
 Path UserPath(std::string_view path, const User& user = defaults().user);
 Path WithoutLastSlash(const Path& path);
+// Whether it is `top`, or below it.
+bool IsWithin(const Path& path, const Path& top);
 
 // The user's own, or opening /dev/stdout would be refused.
 Pipe PipeOf(const Account& account);

@@ -13,7 +13,7 @@ namespace bulkhead::guest {
 namespace {
 
 // An overlay's top has those of the upper folder.
-void CopyAttributes(const Path& from, const Path& to) {
+void CopyOwnerModeAndTime(const Path& from, const Path& to) {
   struct stat status{};
   Checked(stat(from.c_str(), &status), "read a volume");
   const std::array times = {status.st_mtim, status.st_mtim};
@@ -75,7 +75,7 @@ void Volumes::MountWritable(uint32_t drive, const Path& files, const Path& targe
   const VolumeFolders folders{files, own / "upper", own / "merged"};
   MakeFolder(own / "work");
   MakeFolder(folders.upper);
-  CopyAttributes(folders.lower, folders.upper);
+  CopyOwnerModeAndTime(folders.lower, folders.upper);
   const std::string options =
       Format("lowerdir={},upperdir={},workdir={}/work{}", folders.lower.native(),
              folders.upper.native(), own.native(), platform().overlay_options());

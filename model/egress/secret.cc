@@ -10,6 +10,7 @@
 #include "base/text/base64.h"
 #include "base/text/text.h"
 #include "model/egress/host.h"
+#include "model/names.h"
 
 namespace bulkhead::egress {
 namespace {
@@ -21,11 +22,7 @@ void RequireOfSecret(bool holds, std::string_view complaint) {
   if (!holds) Fail(Code::kInvalidArgument, "{}", complaint);
 }
 
-bool IsWord(std::string_view text) {
-  return !text.empty() && text.size() <= 64 && std::ranges::all_of(text, [](unsigned char c) {
-    return std::isalnum(c) || c == '-' || c == '_';
-  });
-}
+bool IsWord(std::string_view text) { return IsName(text, 64); }
 
 bool IsOneLine(std::string_view text) {
   return text.size() <= kMaxSecretBytes &&

@@ -13,9 +13,11 @@
 namespace bulkhead {
 namespace {
 
+constexpr const char* kDraftPrefix = ".draft-";
+
 void LinkOrCopy(const Fd& from, const Path& to) {
-  const TemporaryFolder draft(to.parent_path(), ".draft-");
-  const Path source = Format("/proc/self/fd/{}", from.get());
+  const TemporaryFolder draft(to.parent_path(), kDraftPrefix);
+  const Path source = PathToFd(from.get());
   if (linkat(AT_FDCWD, source.c_str(), AT_FDCWD, (draft / "file").c_str(), AT_SYMLINK_FOLLOW) !=
       0) {
     struct stat status{};
@@ -28,11 +30,24 @@ void LinkOrCopy(const Fd& from, const Path& to) {
 
 using FolderWalk = std::filesystem::recursive_directory_iterator;
 
+// As a process leaves one that is killed while it writes.
+void RemoveIfAbandonedDraft(const Path& folder) {
+  const auto is_recent = [](const Path& path) {
+    std::error_code absent;
+    const auto written = std::filesystem::last_write_time(path, absent);
+    return !absent && std::chrono::file_clock::now() - written < 24h;
+  };
+  if (folder.filename().native().starts_with(kDraftPrefix) && !is_recent(folder) &&
+      !is_recent(folder / "file"))
+    RemoveTree(folder);
+}
+
 std::vector<BlobStore::Entry> NextEntries(FolderWalk& walk, const Path& root) {
   std::vector<BlobStore::Entry> entries;
   for (; walk != FolderWalk() && entries.size() < 1000; ++walk) {
     const Path& file = walk->path();
     if (file.filename().native().starts_with('.')) walk.disable_recursion_pending();
+    RemoveIfAbandonedDraft(file);
     struct stat status{};
     if (stat(file.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) continue;
     entries.push_back({file.lexically_relative(root),
@@ -61,7 +76,7 @@ class DirectoryBlobStore final : public BlobStore {
     const auto draft = co_await Offload([folder = path.parent_path(), size = pieces.size] {
       MakeFolderDurably(folder);
       RequireDiskSpace(folder, size);
-      return std::make_shared<TemporaryFolder>(folder, ".draft-");
+      return std::make_shared<TemporaryFolder>(folder, kDraftPrefix);
     });
     const SharedFd file = Share(OpenFile(*draft / "file", O_WRONLY | O_CREAT));
     const ByteSource source = pieces.open();

@@ -14,10 +14,6 @@ constexpr size_t kFileHeaderBytes = 16;
 constexpr size_t kPieceHeaderBytes = 12;
 constexpr size_t kPieceBytes = 1_MiB;
 
-bool IsZeros(std::string_view bytes) {
-  return bytes.empty() || (bytes[0] == 0 && bytes.starts_with(bytes.substr(1)));
-}
-
 std::string Compress(std::string_view piece) {
   thread_local const std::unique_ptr<ZSTD_CCtx, size_t (*)(ZSTD_CCtx*)> context(ZSTD_createCCtx(),
                                                                                 ZSTD_freeCCtx);

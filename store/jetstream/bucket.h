@@ -70,6 +70,11 @@ class Bucket : public RawBucket {
     co_return Decode(*stored);
   }
 
+  // With the revision 0 if there is none.
+  Task<Versioned<T>> GetOrEmpty(std::string key) {
+    co_return (co_await Get(std::move(key))).value_or(Versioned<T>());
+  }
+
   // Returns the new revision. kConflict unless the present one is `expected`; 0 means absent.
   Task<uint64_t> Put(std::string key, const T& value, std::optional<uint64_t> expected = {}) {
     return Write(std::move(key), ToStored(value), expected);

@@ -55,9 +55,9 @@ Consumer::Consumer(JetStream& jetstream, std::string stream)
   tasks_.Spawn(KeepHeldMessages());
 }
 
-Task<std::unique_ptr<Consumer::Delivery>> Consumer::Next(size_t appetite) {
+Task<std::unique_ptr<Consumer::Delivery>> Consumer::Next(size_t batch_size) {
   for (;;) {
-    std::optional<NatsMessage> message = co_await Pull(appetite);
+    std::optional<NatsMessage> message = co_await Pull(batch_size);
     if (!message) continue;
     auto delivery = std::make_unique<Delivery>(*this, std::move(*message));
     const auto [entry, fresh] = held_.emplace(delivery->identity(), delivery.get());
@@ -67,7 +67,7 @@ Task<std::unique_ptr<Consumer::Delivery>> Consumer::Next(size_t appetite) {
   }
 }
 
-Task<std::optional<NatsMessage>> Consumer::Pull(size_t appetite) {
+Task<std::optional<NatsMessage>> Consumer::Pull(size_t batch_size) {
   co_await nats_.WaitUntilConnected();
   if (const uint64_t generation = nats_.generation(); ensured_generation_ != generation) {
     if (const auto error =
@@ -77,22 +77,22 @@ Task<std::optional<NatsMessage>> Consumer::Pull(size_t appetite) {
       co_return std::nullopt;
     }
     ensured_generation_ = generation;
-    on_order_ = 0;
+    requested_ = 0;
   }
-  if (arrivals_.size() == 0 && on_order_ == 0) {
+  if (arrivals_.size() == 0 && requested_ == 0) {
     const Duration lifetime = std::clamp((Now() - idle_since_) / 4, kShortestPull, kLongestPull);
-    const nlohmann::json order = {{"batch", appetite}, {"expires", lifetime.count()}};
+    const nlohmann::json order = {{"batch", batch_size}, {"expires", lifetime.count()}};
     nats_.Publish({.subject = Format("$JS.API.CONSUMER.MSG.NEXT.{}.{}", stream_, kConsumerName),
                    .data = order.dump(),
                    .reply_to = inbox_});
-    on_order_ = appetite;
-    order_ends_ = Now() + lifetime;
+    requested_ = batch_size;
+    pull_expires_ = Now() + lifetime;
   }
   std::optional<NatsMessage> message;
   co_await Race(StoreResult(arrivals_.Pop(), message), nats_.WaitUntilLost(ensured_generation_),
-                Sleep(std::max<Duration>(order_ends_ - Now(), 0s) + 1s));
+                Sleep(std::max<Duration>(pull_expires_ - Now(), 0s) + 1s));
   const bool delivered = message && message->reply_to.starts_with("$JS.ACK.");
-  on_order_ = delivered && on_order_ > 0 ? on_order_ - 1 : 0;
+  requested_ = delivered && requested_ > 0 ? requested_ - 1 : 0;
   if (delivered) {
     idle_since_ = Now();
     co_return message;

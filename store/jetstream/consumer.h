@@ -40,10 +40,10 @@ class Consumer {
 
   // Waits through any outage. A message that is still held is not returned a second time.
   // `appetite` is how many the caller is ready to take now, which spares requests.
-  Task<std::unique_ptr<Delivery>> Next(size_t appetite = 1);
+  Task<std::unique_ptr<Delivery>> Next(size_t batch_size = 1);
 
  private:
-  Task<std::optional<NatsMessage>> Pull(size_t appetite);
+  Task<std::optional<NatsMessage>> Pull(size_t batch_size);
   Task<> KeepHeldMessages();
 
   JetStream& jetstream_;
@@ -51,8 +51,8 @@ class Consumer {
   std::string stream_;
   std::string inbox_;
   uint64_t ensured_generation_ = 0;
-  size_t on_order_ = 0;
-  Time order_ends_;
+  size_t requested_ = 0;
+  Time pull_expires_;
   Time idle_since_;
   std::map<std::string, Delivery*> held_;
   Mailbox<NatsMessage> arrivals_;

@@ -178,11 +178,11 @@ Task<std::map<std::string, StreamState>> JetStream::StatesOfStreamsListeningOn(
   }
 }
 
-Task<StorageUse> JetStream::Storage() {
+Task<AccountStorage> JetStream::Storage() {
   const Json account = co_await CallApi(nats_, "INFO");
   const int64_t limit = account.at("limits").value("max_storage", int64_t{-1});
-  co_return StorageUse{account.at("storage").get<uint64_t>() / replicas_,
-                       limit > 0 ? std::optional<uint64_t>(limit / replicas_) : std::nullopt};
+  co_return AccountStorage{account.at("storage").get<uint64_t>() / replicas_,
+                           limit > 0 ? std::optional<uint64_t>(limit / replicas_) : std::nullopt};
 }
 
 Task<StreamState> JetStream::State(const std::string& stream) {

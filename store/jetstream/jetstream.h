@@ -31,7 +31,7 @@ struct StreamState {
 };
 
 // Of all streams together, for one copy of each.
-struct StorageUse {
+struct AccountStorage {
   uint64_t bytes = 0;
   std::optional<uint64_t> limit;  // The account's. The server does not tell its own.
 };
@@ -58,7 +58,7 @@ class JetStream {
   Task<std::vector<std::string>> StreamsListeningOn(const std::string& subjects);
   // By name, without those that do not answer.
   Task<std::map<std::string, StreamState>> StatesOfStreamsListeningOn(const std::string& subjects);
-  Task<StorageUse> Storage();
+  Task<AccountStorage> Storage();
 
   // To all reads, a stream that does not exist is empty.
   Task<StreamState> State(const std::string& stream);

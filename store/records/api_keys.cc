@@ -25,13 +25,7 @@ std::string NewApiKeyText() { return Format("bh_{}_{}", RandomHex(6), RandomHex(
 std::string ToE2bKey(std::string_view key) { return "e2b_" + Hex(key); }
 
 std::string FromE2bKey(std::string_view text) {
-  const std::string_view digits = Cut(text, '_').second;
-  std::string key;
-  for (size_t at = 0; at + 1 < digits.size(); at += 2) {
-    unsigned char byte = 0;
-    std::from_chars(&digits[at], &digits[at] + 2, byte, 16);
-    key += static_cast<char>(byte);
-  }
+  const std::string key = ParseHex(Cut(text, '_').second).value_or("");
   return ToE2bKey(key) == text ? key : std::string(text);
 }
 

@@ -60,7 +60,7 @@ QueuedJob NewQueuedJob(const Jobs::Submission& submission, const CheckedSpec& ch
   job.set_priority(spec.priority());
   *job.mutable_labels() = spec.labels();
   job.set_language(spec.language());
-  if (spec.sandbox_id().empty() && spec.snapshot_id().empty()) job.set_template_(spec.template_());
+  if (RunsInFreshVm(spec)) job.set_template_(spec.template_());
 
   queued.set_sandbox_id(spec.sandbox_id());
   queued.set_snapshot_id(spec.snapshot_id());

@@ -10,8 +10,7 @@ Task<JobLedger> Metering::CountJobs(const Tenant& tenant) {
   constexpr int kRecordsPerWrite = 1000;
   Bucket<JobRecord> records = jobs_.records(tenant);
   for (;;) {
-    auto [counted, revision] =
-        (co_await ledger(tenant).Get("jobs")).value_or(Versioned<JobLedger>());
+    auto [counted, revision] = co_await ledger(tenant).GetOrEmpty("jobs");
     auto& days = *counted.mutable_days();
     int read = 0;
     for (; read < kRecordsPerWrite; ++read) {
@@ -42,7 +41,7 @@ Task<> Metering::Report(const std::string& meter, const UsageMeter::Reading& rea
     (*day.mutable_by_meter())[meter] = reading.total;
     return true;
   };
-  co_await days.Update(key, (co_await days.Get(key)).value_or(Versioned<MachineLedger>()), report);
+  co_await days.Update(key, co_await days.GetOrEmpty(key), report);
 }
 
 Task<UsageReport> Metering::Read(const Tenant& tenant, Day from, Day to) {
@@ -52,7 +51,7 @@ Task<UsageReport> Metering::Read(const Tenant& tenant, Day from, Day to) {
   for (const std::string& key : co_await machines(tenant).Keys()) {
     const auto [kind, day] = Cut(key, '.');
     if (kind != "day" || day < ToString(from) || day > ToString(to)) continue;
-    const auto stored = (co_await machines(tenant).Get(key)).value_or(Versioned<MachineLedger>());
+    const auto stored = co_await machines(tenant).GetOrEmpty(key);
     for (const auto& [meter, usage] : stored->by_meter()) Add(days[std::string(day)], usage);
   }
   UsageReport report;

@@ -18,7 +18,7 @@ Task<> Secrets::Put(const Tenant& tenant, const SecretRecord& record,
   const std::string key = KeyOfSecret(tenant, record.info().name());
   std::optional<uint64_t> revision;
   if (replaced) {
-    const auto present = (co_await bucket_.Get(key)).value_or(Versioned<SecretRecord>());
+    const auto present = co_await bucket_.GetOrEmpty(key);
     if (present->has_info() != (*replaced > 0) || present->info().version() != *replaced) {
       Fail(Code::kConflict, "the secret {} {}", Quote(record.info().name()),
            *replaced > 0 ? "was changed meanwhile" : "exists already");

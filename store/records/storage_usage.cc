@@ -44,7 +44,7 @@ Task<> StorageUsage::Forget(const Tenant& tenant) {
 }
 
 Task<Versioned<UsageRecord>> StorageUsage::Read(const Tenant& tenant) {
-  co_return (co_await records_.Get(tenant.str())).value_or(Versioned<UsageRecord>());
+  co_return co_await records_.GetOrEmpty(tenant.str());
 }
 
 }  // namespace bulkhead

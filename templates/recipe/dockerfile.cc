@@ -236,7 +236,7 @@ std::optional<std::string> FlagOf(const Instruction& instruction, std::string_vi
   return value;
 }
 
-std::string Whereabouts(const Instruction& instruction) {
+std::string LocationOf(const Instruction& instruction) {
   return instruction.line() > 0 ? Format("Dockerfile line {}", instruction.line())
                                 : Quote(instruction.text());
 }

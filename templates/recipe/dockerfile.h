@@ -20,7 +20,7 @@ constexpr const char* kScriptPlace = "/dev/pipes/script";
 std::optional<std::string> FlagOf(const Instruction& instruction, std::string_view name);
 
 // "line 3", or else the instruction itself: to begin an error's message.
-std::string Whereabouts(const Instruction& instruction);
+std::string LocationOf(const Instruction& instruction);
 
 // Calls `function`, and says where it failed if it does.
 template <class Function>
@@ -28,7 +28,7 @@ auto At(const Instruction& instruction, Function function) {
   try {
     return function();
   } catch (const Error& error) {
-    Fail(error.code(), "{}: {}", Whereabouts(instruction), error.what());
+    Fail(error.code(), "{}: {}", LocationOf(instruction), error.what());
   }
 }
 

@@ -128,7 +128,7 @@ Recipe MakeRecipe(const TemplateBuildSpec& spec) {
   for (Instruction& instruction : instructions) {
     if (instruction.kind() == Instruction::COPY && spec.context().empty() &&
         !instruction.on_build() && !FlagOf(instruction, "from") && instruction.documents().empty())
-      Fail(Code::kInvalidArgument, R"({}: COPY needs a "context")", Whereabouts(instruction));
+      Fail(Code::kInvalidArgument, R"({}: COPY needs a "context")", LocationOf(instruction));
     instruction.set_upload(spec.context());
     instruction.set_no_cache(spec.no_cache());
     *recipe.add_instructions() = std::move(instruction);

@@ -215,6 +215,7 @@ class Tools(unittest.IsolatedAsyncioTestCase):
             self.assertEqual(
                 await use(client, "read_file", path="a b", **kept), "é.txt (27000 bytes)\n"
             )
+            self.assertIn("bash (", await use(client, "read_file", path="/bin", **kept))
 
             binary = {"path": "raw", "encoding": "base64", **kept}
             await use(client, "write_file", content="AP8=", **binary)

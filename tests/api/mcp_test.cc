@@ -8,7 +8,7 @@
 namespace bulkhead::mcp {
 namespace {
 
-Request One(std::string_view text) { return Parcel::Parse(text).requests.at(0); }
+Request One(std::string_view text) { return RequestBatch::Parse(text).requests.at(0); }
 
 Request Stateless(std::string_view method, std::string_view version = "2026-07-28") {
   return One(Format(
@@ -56,7 +56,7 @@ TEST(McpResponse, IsTakenAndNotAnswered) {
 }
 
 TEST(McpBatch, IsOnlyOfTheRevisionThatHasThem) {
-  const Parcel batch = Parcel::Parse(R"([{"jsonrpc":"2.0","id":1,"method":"ping"}, 7,
+  const RequestBatch batch = RequestBatch::Parse(R"([{"jsonrpc":"2.0","id":1,"method":"ping"}, 7,
                                          {"jsonrpc":"2.0","id":2,"method":"initialize"}])");
   EXPECT_FALSE(batch.Check(""));
   EXPECT_FALSE(batch.Check("2025-03-26"));
@@ -66,7 +66,7 @@ TEST(McpBatch, IsOnlyOfTheRevisionThatHasThem) {
   verdicts.reserve(batch.requests.size());
   for (const Request& request : batch.requests) verdicts.push_back(VerdictOn(request));
   EXPECT_THAT(verdicts, ElementsAre("served", "400 -32600", "400 -32600"));
-  EXPECT_TRUE((Parcel{.requests = {Stateless("tools/list")}, .is_batch = true}.Check("")));
+  EXPECT_TRUE((RequestBatch{.requests = {Stateless("tools/list")}, .is_batch = true}.Check("")));
 }
 
 TEST(McpRequest, ThatStatesItsVersionMustMatchItsHeaders) {

@@ -116,7 +116,8 @@ TEST_P(VolumeContract, ASandboxSavesAtEachStepAndKeepsItsOwnViewThroughAForkAndA
   EXPECT_THAT(sandbox.Call<Sandbox>("POST", "/volumes/save").volume_saves(0).conflicts(),
               ElementsAre("/f.conflict-7"));
 
-  sandbox.Update(R"({"reboot": true})");
+  const std::string booted = sandbox.Update(R"({"reboot": true})").snapshot_id();
+  EXPECT_EQ(sandbox.RollBack(booted).volumes_size(), 1);
   EXPECT_EQ(sandbox.Sh("cat /v/f /v/f.conflict-7 /v/later; rm /v/later"), "3\nfork\nx");
   EXPECT_THAT(ErrorOf([&] { volume_.Fetch("DELETE", ""); }),
               HasSubstr("is mounted in sandbox " + sandbox.id()));
@@ -128,6 +129,19 @@ TEST_P(VolumeContract, ASandboxSavesAtEachStepAndKeepsItsOwnViewThroughAForkAndA
   EXPECT_EQ(copy.Sh("cat /v/unread; touch /v/orphan"), "fetched after a resume");
   EXPECT_THAT(ErrorOf([&] { copy.Fetch("DELETE", ""); }), HasSubstr("not saved to the volume"));
   copy.Fetch("DELETE", "?discardWrites=true");
+}
+
+TEST_P(VolumeContract, AMoveIntoOneCopiesTheFileButCannotCopyAFolderIntoItself) {
+  const auto sandbox = SandboxHandle::Create(
+      stack_,
+      Format(R"({{"volumes": [{{"name": "{}", "path": "/home/user/d/v"}}]}})", volume_.name()));
+  sandbox.Sh("truncate -s 8M f; echo end >> f");
+  sandbox.Fetch("POST", "/files/move", R"({"from": "f", "to": "d/v/f"})");
+  EXPECT_EQ(sandbox.Sh("tail -c 4 d/v/f; stat -c %s d/v/f; test ! -e f"), "end\n8388612\n");
+  EXPECT_THAT(
+      ErrorOf([&] { sandbox.Fetch("POST", "/files/move", R"({"from": "d", "to": "d/v/d"})"); }),
+      HasSubstr("Invalid argument"));
+  sandbox.Fetch("DELETE", "");
 }
 
 TEST_P(VolumeContract, ASaveIsOneInstantOfAProgramThatKeepsWriting) {

@@ -39,6 +39,7 @@ TEST_F(Versions, ARebuildRunsOnlyWhatChangedAndDisturbsNothingThatRuns) {
   Write("Dockerfile", beginning + ending("old"));
   Build({"app"});
   const std::string old_version = Latest("app");
+  EXPECT_EQ(FromJson<SnapshotList>(stack_.Http("GET", "/v1/snapshots").body).snapshots_size(), 0);
   const auto sandbox = SandboxHandle::Create(stack_, R"({"template": "app"})");
   sandbox.Exec(Shell("", "echo mine >own"));
   sandbox.Pause();
@@ -154,9 +155,10 @@ TEST_F(Versions, WhatCannotBeBuiltIsRefusedAtOnce) {
   EXPECT_THAT(refusal("a", R"({"dockerfile": "FROM base\nVOLUMES /x"})"), HasSubstr("line 2"));
   EXPECT_THAT(refusal("a", R"({"dockerfile": "FROM base\nCOPY a b", "context": "absent"})"),
               HasSubstr("no upload"));
+  EXPECT_THAT(stack_.Http("GET", "/v1/builds").body, testing::Not(HasSubstr("UNSPECIFIED")));
   EXPECT_THAT(stack_.Http("PUT", "/v1/uploads/" + std::string(64, '0'), "x").body,
               HasSubstr("its SHA-256"));
-  EXPECT_THAT(TryBuild({"a", "--from", "base", "--memory", "1000000"}).err,
+  EXPECT_THAT(TryBuild({"a", "--from", "base", "--memory", "976G"}).err,
               HasSubstr("worker.memory_mib"));
   EXPECT_THAT(stack_.Cli({"template", "rm", "data"}).err, HasSubstr("built in"));
   EXPECT_THAT(stack_.Cli({"run", "--template", "a", "-c", "0"}).err,

@@ -11,7 +11,8 @@ TEST(BatchFile, NumbersLinesAsAnEditorDoes) {
         BatchFile::Parse(Format("\uFEFF{0}{1} \t{1}{1}{0}", R"({"command":["ls"]})", end), "f");
     ASSERT_EQ(file.lines.size(), 2);
     EXPECT_EQ(file.lines[1].number, 4);
-    EXPECT_EQ(file.InItsTerms("jobs[1]: no\njobs[2]: other", 0), "f, line 4: no\njobs[2]: other");
+    EXPECT_EQ(file.WithLineNumbers("jobs[1]: no\njobs[2]: other", 0),
+              "f, line 4: no\njobs[2]: other");
   }
 }
 

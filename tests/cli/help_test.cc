@@ -1,5 +1,7 @@
 #include "cli/help.h"
 
+#include <set>
+
 #include "base/text/text.h"
 #include "cli/command_node.h"
 #include "cli/mistakes.h"
@@ -25,8 +27,11 @@ TEST(HelpText, NamesEveryOptionAndCommandAndFitsATerminal) {
     }
     for (const CommandNode* below : command.commands())
       EXPECT_NE(text.find("\n  " + below->get_name() + ' ') == std::string::npos, !below->hidden());
-    for (const std::string_view line : Split(text, '\n'))
+    std::set<std::string_view> headings;
+    for (const std::string_view line : Split(text, '\n')) {
       EXPECT_TRUE(line.size() <= 80 || line.starts_with("  bulkhead ")) << line;
+      if (line.ends_with(':') && line[0] != ' ') EXPECT_TRUE(headings.insert(line).second) << text;
+    }
   });
 }
 

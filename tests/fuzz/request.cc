@@ -36,7 +36,7 @@ Task<> Forward(Inbound& guest, Event&) {
   const RequestLine line = InspectRequest(guest.request, guest.has_body, kApi, /*tls=*/true);
   Insist(!Decide(kPolicy, {kApi, line}).allowed() || !line.path.starts_with("/admin/"),
          "a denied path is denied");
-  Disarm(guest.request, {});
+  StripForSecrets(guest.request, {});
 
   ScriptedStream wire({}, 1);
   Http1Client origin(wire);

@@ -208,10 +208,10 @@ TEST(Masker, CopesWithASecretThatMatchesEverywhere) {
 TEST(Masker, MasksTheRestOfASecretWhoseStartWasReleased) {
   Masker masker({std::string(kToken)});
   EXPECT_EQ(masker.Feed("=sk"), "=");
-  ASSERT_TRUE(masker.holds_a_trifle());
+  ASSERT_TRUE(masker.holds_short_prefix());
   EXPECT_EQ(masker.Release(), "sk");
   EXPECT_EQ(masker.Feed(kToken.substr(2, 2)), "");
-  EXPECT_FALSE(masker.holds_a_trifle());
+  EXPECT_FALSE(masker.holds_short_prefix());
   EXPECT_EQ(masker.Feed(kToken.substr(4)), kMask.substr(2));
 }
 

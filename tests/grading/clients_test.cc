@@ -1,6 +1,7 @@
 // The clients of sdk/, as tools/test_clients.sh has installed them.
 #include "model/config.h"
 #include "tests/grading/shared_stack.h"
+#include "tests/support/test_host.h"
 
 namespace bulkhead {
 namespace {
@@ -48,10 +49,11 @@ TEST_F(Clients, TypeScriptDoesAllThatItsPageSays) {
 }
 
 TEST_F(Clients, TheExampleGraderReportsPassAtK) {
-  EXPECT_THAT(Run("grade.py", ReadFile(Source("examples/grader/grade.py")),
-                  {Source("examples/grader/problems.jsonl"),
-                   Source("examples/grader/samples.jsonl"), "-k", "1,2"}),
-              testing::EndsWith("pass@1 0.375\npass@2 0.667\n"));
+  EXPECT_THAT(
+      Run("grade.py", ReadFile(Source("examples/grader/grade.py")),
+          {Source("examples/grader/problems.jsonl"), Source("examples/grader/samples.jsonl"), "-k",
+           "1,2", "--timeout-ms", std::to_string(Patiently(10s) / 1ms)}),
+      testing::EndsWith("pass@1 0.375\npass@2 0.667\n"));
 }
 
 }  // namespace

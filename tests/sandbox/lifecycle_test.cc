@@ -175,8 +175,11 @@ TEST_F(Lifecycle, HistoryAndDiffShowWhatHappened) {
   sandbox.Sh("mkdir d; touch same edited removed d/inner");
   const std::string snapshot(Trim(stack_.Cli({"sandbox", "snapshot", id, "--name", "before"}).out));
   sandbox.Sh("echo x > edited; rm -r removed d .bashrc; touch 'new é'; echo x >> .profile");
+  sandbox.Sh("sudo sh -c 'rm -r /etc/skel && mkdir /etc/skel && touch /etc/skel/.profile'");
   const std::string fork(Trim(stack_.Cli({"sandbox", "fork", id}).out));
   const char* changes =
+      "removed   /etc/skel/.bash_logout\nremoved   /etc/skel/.bashrc\nmodified  "
+      "/etc/skel/.profile\n"
       "removed   /home/user/.bashrc\nmodified  /home/user/.profile\nremoved   /home/user/d\n"
       "removed   /home/user/d/inner\nmodified  /home/user/edited\nadded     /home/user/new é\n"
       "removed   /home/user/removed\n";

@@ -6,6 +6,7 @@
 #include "tests/egress/egress_test.h"
 #include "tests/sandbox/sandbox_test.h"
 #include "tests/support/test_host.h"
+#include "tests/support/volume_handle.h"
 
 namespace bulkhead {
 namespace {
@@ -82,6 +83,11 @@ TEST_F(SandboxNetwork, TheTripwireFreezesASandboxOrAJobForInspection) {
   EXPECT_EQ(result.outcome(), Result::CANCELLED);
   EXPECT_EQ(stack_.Cli({"run", "--snapshot", result.snapshot_id(), "--exec", "cat", "f"}).out,
             "evidence\n");
+
+  const VolumeHandle volume(stack_, "v");
+  const JobSpec hasty = volume.In(Bash("echo caught > /v/f; curl -s http://denied.test/"));
+  EXPECT_EQ(stack_.Run(WithEgress(hasty, policy)).outcome(), Result::CANCELLED);
+  EXPECT_EQ(volume.Latest().entries(), 0);
 }
 
 struct OwnMounts {

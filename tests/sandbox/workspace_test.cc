@@ -74,6 +74,15 @@ TEST_F(Workspace, ExecPipesAndShellHasATerminal) {
       "in");
   EXPECT_EQ(exec.out, "/tmp\nin");
   EXPECT_EQ(exec.status.code, 3);
+  const auto in_shell = [&](const std::string& script) {
+    Command command = stack_.CliCommand({"sandbox", "exec", sandbox.id(), "--"});
+    command.argv.insert(command.argv.begin(), {"sh", "-c", script, "sh"});
+    return Await(Capture(command)).out;
+  };
+  EXPECT_EQ(in_shell(R"((echo a; sleep 2; echo b) | (dd iflag=nonblock count=0; "$@" cat))"),
+            "a\nb\n");
+  EXPECT_EQ(in_shell(R"("$@" yes | head -n 1)"), "y\n");
+  EXPECT_TRUE(Eventually([&] { return sandbox.Sh("pgrep -x yes; true").empty(); }));
   const auto shell = stack_.Cli({"sandbox", "shell", sandbox.id()}, "tty; exit 4\n");
   EXPECT_THAT(shell.out, HasSubstr("/dev/pts/0\r\n"));
   EXPECT_EQ(shell.status.code, 4);

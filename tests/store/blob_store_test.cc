@@ -101,6 +101,19 @@ TEST(BlobStore, InADirectoryKeepsTheContract) {
   CheckContract(*OpenDirectoryBlobStore(folder.path()));
 }
 
+TEST(BlobStore, InADirectoryRemovesTheDraftsThatACrashLeft) {
+  const TemporaryFolder folder;
+  for (const char* draft : {"a/.draft-old", "a/.draft-new"}) {
+    MakeFolder(folder / draft);
+    WriteFile(folder / draft / "file", "part");
+  }
+  for (const char* old : {"a/.draft-old", "a/.draft-old/file", "a/.draft-new"})
+    std::filesystem::last_write_time(folder / old, std::chrono::file_clock::now() - 25h);
+  EXPECT_THAT(KeysBelow(*OpenDirectoryBlobStore(folder.path()), "a"), IsEmpty());
+  EXPECT_FALSE(Exists(folder / "a/.draft-old"));
+  EXPECT_TRUE(Exists(folder / "a/.draft-new/file"));
+}
+
 TEST(BlobStore, BehindACacheKeepsTheContract) {
   const TemporaryFolder folder;
   CheckBytes(*WithCache(OpenDirectoryBlobStore(folder / "blobs"), "a", folder / "cache", 4_MiB));

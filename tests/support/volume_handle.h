@@ -25,6 +25,7 @@ class VolumeHandle {
   std::string Get(const std::string& path) const {
     return Fetch("GET", "/files?path=" + PercentEncode(path));
   }
+  const std::string& name() const { return name_; }
   VolumeVersion Latest() const { return FromJson<Volume>(Fetch("GET", "")).latest(); }
 
   // These two mount it at /v.

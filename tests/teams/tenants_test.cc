@@ -150,6 +150,7 @@ TEST_F(Teams, ASharedTemplateServesEveryTenantAndOutlastsItsMaker) {
   stack_.Start();
 
   EXPECT_EQ(Ok(use, user), "common");
+  EXPECT_THAT(Ok({"status"}, Key("onlooker", "viewer")), HasSubstr("tools"));
   EXPECT_THAT(As(user, {"template", "rm", "tools"}).err, HasSubstr("is shared"));
   const std::string sandbox = Ok({"sandbox", "create", "--template", "tools"}, user);
   Ok({"sandbox", "pause", sandbox}, user);

@@ -4,6 +4,7 @@
 
 #include "model/sandbox_spec.h"
 #include "snapshots/blob_names.h"
+#include "templates/builds.h"
 #include "templates/collector.h"
 #include "tests/support/async.h"
 #include "tests/support/local_servers.h"
@@ -90,6 +91,9 @@ TEST_F(Templates, ASlowBuildDoesNotUndoALaterOne) {
 TEST_F(Templates, ABuildsIdServesAsATagAfterItsRecordHasExpired) {
   Publish("one", {"v1"});
   EXPECT_EQ(LayerOf(Format("app:{}", kBuildId)), "one");
+  EXPECT_THAT(
+      ErrorOf(catalog_.Remove(tenant_, TemplateReference::Parse(Format("app:{}", kBuildId)))),
+      HasSubstr("not a tag"));
   EXPECT_THAT(LayerOf(Format("other:{}", kBuildId)), HasSubstr("unknown template"));
 }
 
@@ -147,6 +151,21 @@ TEST_F(Templates, ASharedLayerGoesOnceItsTenantHasItEncrypted) {
   EXPECT_THAT(
       Await(store_.blobs->List("built")),
       ElementsAre(testing::Field(&BlobStore::Entry::key, OwnBlob(tenant_, ImageBlob("kept")))));
+}
+
+TEST_F(Templates, OneTenantCannotFillTheQueueOfBuilds) {
+  Builds builds(store_);
+  const auto start = [&](const Tenant& tenant) -> Task<> {
+    const TemplateBuild build = co_await builds.Create(tenant, "app", {});
+    co_await builds.Start({tenant, BuildId(build.id())}, {});
+  };
+  Await(builds.EnsureQueue());
+  QueuedBuild queued;
+  queued.set_tenant(tenant_.str());
+  for (uint64_t count = 0; count < Builds::kMostQueuedPerTenant; ++count)
+    Await(store_.jetstream.Publish({.subject = Builds::kQueueSubject, .data = ToStored(queued)}));
+  EXPECT_THAT(ErrorOf(start(tenant_)), HasSubstr("1000 of your builds"));
+  EXPECT_NO_THROW(Await(start(stranger_)));
 }
 
 }  // namespace

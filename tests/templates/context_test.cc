@@ -146,5 +146,18 @@ TEST_F(Upload, ADisksDigestDoesNotDependOnItsHoles) {
   EXPECT_NE(DiskDigest(folder_ / "dense"), DiskDigest(folder_ / "moved"));
 }
 
+TEST(IgnoreRules, ManyWildcardsTakeNoLongerThanAFew) {
+  std::string pattern;
+  std::string path;
+  for (int i = 0; i < 40; ++i) {
+    pattern += "**/";
+    path += "a/";
+  }
+  EXPECT_FALSE(IgnoreRules(pattern + "b").Covers(path + "c"));
+  EXPECT_TRUE(IgnoreRules(pattern + "b").Covers(path + "b/c"));
+  EXPECT_TRUE(IgnoreRules("**/a/b/**/c").Covers("a/a/b/b/c"));
+  EXPECT_FALSE(IgnoreRules("a/**").Covers("a"));
+}
+
 }  // namespace
 }  // namespace bulkhead::recipe

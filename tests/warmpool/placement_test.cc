@@ -38,7 +38,7 @@ class PlacementTest : public testing::Test {
   Nats nats_{nats_server_.url()};
   Registry registry_{RedisConfig(redis_), 10min};
   Config config_;
-  const Quotas quotas_{config_};
+  Quotas quotas_{config_};
   Placement placement_{config_, quotas_, registry_, nats_};
   std::list<Placement::Place> places_;
   std::vector<std::string> served_;
@@ -75,6 +75,17 @@ TEST_F(PlacementTest, ManyClaimsAtOnceKeepTenantsInTurnAndStopAtAQuota) {
   ASSERT_TRUE(Serves(43));
   EXPECT_EQ(std::ranges::count(served_, "a"), 20);
   EXPECT_EQ(std::ranges::count(served_, "b"), 20);
+}
+
+TEST_F(PlacementTest, ASuspendedTenantsJobForASandboxHoldsNobodyUp) {
+  quotas_.records[Tenant("held")].set_state(TenantInfo::SUSPENDED);
+  MachineRequest request = JobRequest({}, "held");
+  request.on = "w";
+  request.counts_in_quota = false;
+  tasks_.Spawn(Discard(placement_.Acquire(request)));
+  Ask("other");
+  OfferRoom(2);
+  EXPECT_TRUE(Serves(1));
 }
 
 }  // namespace

@@ -29,7 +29,7 @@ void BuildLog::Say(std::string_view line) { Add(Format("{}\n", line.substr(0, kN
 
 void BuildLog::Output(std::string_view bytes) {
   tail_ += bytes;
-  tail_.erase(0, tail_.size() - std::min(tail_.size(), kTailBytes));
+  KeepTail(tail_, kTailBytes);
   for (; !bytes.empty() && output_bytes_ < kMostLoggedBytes;
        bytes.remove_prefix(std::min(bytes.size(), kNewsBytes))) {
     const std::string piece = partial_character_ + std::string(bytes.substr(0, kNewsBytes));

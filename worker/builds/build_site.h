@@ -37,11 +37,11 @@ struct BuildSite {
 
 // Says in which line the task failed, if it does.
 template <class T>
-Task<T> Blaming(const Instruction& instruction, Task<T> task) {
+Task<T> WithInstructionInError(const Instruction& instruction, Task<T> task) {
   try {
     co_return co_await task;
   } catch (const Error& error) {
-    Fail(error.code(), "{}: {}", recipe::Whereabouts(instruction), error.what());
+    Fail(error.code(), "{}: {}", recipe::LocationOf(instruction), error.what());
   }
 }
 

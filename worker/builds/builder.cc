@@ -52,7 +52,7 @@ class Builder {
 
   Task<TemplateDefinition> BuildStage(const recipe::Stage& stage) {
     TemplateDefinition definition =
-        co_await Blaming(stage.origin.instruction, Obtain(stage.origin));
+        co_await WithInstructionInError(stage.origin.instruction, Obtain(stage.origin));
     const recipe::Plan plan = recipe::MakePlan(stages_, stage, definition.settings());
     *definition.mutable_settings() = plan.settings;
     if (!plan.steps.empty() || !definition.portable()) co_await AddLayer(definition, plan.steps);
@@ -86,7 +86,8 @@ class Builder {
     std::vector<std::string> keys;
     std::string key = "layer over " + Join(origin.layers(), " ");
     for (const recipe::Step& step : steps) {
-      const std::string files = co_await Blaming(step.instruction, inputs.Identity(step));
+      const std::string files =
+          co_await WithInstructionInError(step.instruction, inputs.Identity(step));
       keys.push_back(key = Sha256Hex(Format("{} {} {}", key, Sha256Hex(files), step.Identity())));
     }
     co_return keys;
@@ -146,8 +147,8 @@ class Builder {
     const auto error = co_await Failure(Invoke([&]() -> Task<> {
       for (size_t i = 0; i < work.steps.size(); ++i) {
         if (i > 0) co_await BeginStep(work.steps[i]);
-        co_await Blaming(work.steps[i].instruction,
-                         PerformStep(machine, runner, work.steps[i], work));
+        co_await WithInstructionInError(work.steps[i].instruction,
+                                        PerformStep(machine, runner, work.steps[i], work));
         co_await work.cache.Save(work.keys[i], work.layer);
         done_now_.insert(work.keys[i]);
       }

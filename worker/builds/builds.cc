@@ -26,9 +26,12 @@ class BuildAttempt {
     if (record_.attempts() > 1) log_.Say("the build was interrupted, and begins again");
 
     const Duration limit = context_.config.templates().build_timeout_ms() * 1ms;
+    TaskSet flusher;  // Were it cancelled in mid-write, those lines would be sent twice.
+    flusher.Spawn(log_.KeepFlushing());
     std::optional<Error> error =
-        co_await Failure(Race(Build(), AwaitCancellation(), TimeOut(limit), log_.KeepFlushing()));
+        co_await Failure(Race(Build(), AwaitCancellation(), TimeOut(limit)));
     co_await Failure(log_.Flush());
+    flusher.Cancel();
     if (error && error->code() == Code::kUnavailable && record_.attempts() < kMostBuildAttempts)
       throw Error(*error);
     co_await Finish(error);

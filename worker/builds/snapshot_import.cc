@@ -28,10 +28,8 @@ Task<TemplateDefinition> ImportSnapshot(const BuildSite& site, std::string id) {
   const int kept = LayersInCommon(definition, needs);
 
   const Admission::Reserved reservation = co_await site.AwaitRoom(SizeOf(needs));
-  Backend& backend = context.machines.backends().ForRestore(record);
-  const Mounts mounts = co_await context.machines.mounts().Reopen(tenant, record);
-  const std::unique_ptr<Machine> machine = co_await backend.Restore(tenant, record, mounts.files());
-  machine->Assign(backend, reservation);
+  const std::unique_ptr<Machine> machine =
+      co_await context.machines.FromSnapshot(reservation, record);
   const Path layer = site.NewFile();
   guest::Export changes;
   changes.set_over_images(kept);

@@ -71,9 +71,10 @@ Task<> StepInputs::Fetch(std::span<const recipe::Step> steps) {
   for (const recipe::Step& step : steps) {
     for (const recipe::Files* files : step.AllFiles()) {
       if (files->stage) stages.insert(files->stage);
-      if (files->is_remote()) co_await Blaming(step.instruction, FetchRemote(*files));
+      if (files->is_remote())
+        co_await WithInstructionInError(step.instruction, FetchRemote(*files));
       if (files->kind == FilesKind::kContext && files->unpacks)
-        co_await Blaming(step.instruction, UnpackArchives(step, *files));
+        co_await WithInstructionInError(step.instruction, UnpackArchives(step, *files));
     }
   }
   helper_.reset();
@@ -131,7 +132,8 @@ Task<> StepInputs::FetchFromStage(const recipe::Stage& stage, std::span<const re
   for (const recipe::Step& step : steps) {
     for (const recipe::Files* files : step.AllFiles()) {
       if (files->stage != &stage) continue;
-      Path spool = co_await Blaming(step.instruction, machine.CopyOut(files->sources));
+      Path spool =
+          co_await WithInstructionInError(step.instruction, machine.CopyOut(files->sources));
       spools_[files].push_back(std::move(spool));
     }
   }

@@ -5,6 +5,7 @@
 #include "base/defer.h"
 #include "base/log.h"
 #include "base/metrics.h"
+#include "base/text/utf8.h"
 #include "model/egress/policy.h"
 #include "model/isolation.h"
 #include "tracing/span.h"
@@ -125,7 +126,7 @@ Task<> Attempt::RunToResult() {
 Task<> Attempt::FindMachine() {
   if (!spec_.sandbox_id().empty()) {
     const auto sandbox = sandboxes_.Find({key_.tenant, SandboxId(spec_.sandbox_id())});
-    place_ = co_await sandbox->Enter(RunningSandbox::Errand::kProgram);
+    place_ = co_await sandbox->Enter(RunningSandbox::Access::kProgram);
     co_return place_.Adapt(spec_);
   }
   if (spec_.snapshot_id().empty()) {
@@ -155,8 +156,7 @@ Task<> Attempt::WakeSlot() {
 
 Task<Result> Attempt::Execute() {
   Machine& machine = *place_.machine;
-  const bool visits = !spec_.sandbox_id().empty() || !spec_.snapshot_id().empty();
-  const auto purpose = visits ? RunPurpose::kVisit : RunPurpose::kJob;
+  const auto purpose = RunsInFreshVm(spec_) ? RunPurpose::kJob : RunPurpose::kVisit;
   if (!egress::GrantsAnything(spec_.egress())) co_return co_await execution_.Run(machine, purpose);
 
   TaskSet tripwire;
@@ -172,7 +172,10 @@ Task<Result> Attempt::Execute() {
   const EgressReport& report = *result.mutable_egress() = co_await machine.egress()->Detach();
   if (report.alert().action() == Tripwire::FREEZE) co_await Within(5min, tripwire.Join());
   result.set_snapshot_id(frozen_as_);
-  if (result.outcome() == Result::CANCELLED && report.alert().action() >= Tripwire::FREEZE) {
+  // Even if its program ended first, so that what it wrote is not saved.
+  if (report.alert().action() >= Tripwire::FREEZE) {
+    result.set_outcome(Result::CANCELLED);
+    result.clear_verdict();
     result.set_error("the tripwire ended the job: " + report.alert().cause());
   }
   co_return result;
@@ -186,13 +189,10 @@ std::string Attempt::Identity() const {
 
 // A failure that may pass ends the attempt, and the job runs again.
 Task<> Attempt::SaveWrites(Result& result) {
-  const Result::Outcome outcome = result.outcome();
-  if (outcome == Result::CANCELLED || outcome == Result::REJECTED || outcome == Result::LOST)
-    co_return;
+  if (WasAborted(result)) co_return;
   const Stopwatch stopwatch;
   if (!spec_.sandbox_id().empty()) {
-    const auto sandbox = sandboxes_.Find({key_.tenant, SandboxId(spec_.sandbox_id())});
-    *result.mutable_volume_saves() = co_await sandbox->SaveVolumes();
+    co_await SaveSandboxWrites(result);
   } else {
     co_await place_.machine->EndSuspension();  // It has no network any more.
     *result.mutable_volume_saves() = co_await SaveVolumes(
@@ -207,6 +207,23 @@ Task<> Attempt::SaveWrites(Result& result) {
   }
   result.mutable_timings()->set_collect_ms(result.timings().collect_ms() +
                                            Milliseconds(stopwatch.Elapsed()));
+}
+
+// If the sandbox has been paused meanwhile, they wait in it for its next save.
+Task<> Attempt::SaveSandboxWrites(Result& result) {
+  const auto save = [&]() -> Task<> {
+    const auto sandbox = sandboxes_.Find({key_.tenant, SandboxId(spec_.sandbox_id())});
+    *result.mutable_volume_saves() = co_await sandbox->SaveVolumes();
+  };
+  const auto error = co_await Failure(save());
+  if (!error) co_return;
+  for (const VolumeMount& mount : place_.sandbox.volumes()) {
+    if (mount.read_only()) continue;
+    VolumeSave& failed = *result.add_volume_saves();
+    failed.set_name(mount.name());
+    failed.set_path(mount.path());
+    failed.set_error(ToValidUtf8(error->what()));
+  }
 }
 
 Task<> Attempt::Freeze() {

@@ -34,6 +34,7 @@ class Attempt {
   Task<Result> Execute();
   std::string Identity() const;
   Task<> SaveWrites(Result& result);
+  Task<> SaveSandboxWrites(Result& result);
   Task<> Freeze();
   Task<bool> Begin();
   Task<> CancelOnRequest();

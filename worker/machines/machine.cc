@@ -7,6 +7,7 @@
 
 #include "base/async/combinators.h"
 #include "base/crypto.h"
+#include "base/defer.h"
 #include "base/io/fd_stream.h"
 #include "base/log.h"
 #include "base/text/text.h"
@@ -151,11 +152,16 @@ Task<> Machine::AttachEgress(egress::Attachment::Terms terms) {
     return caught_up_ ? lease_end() : Time();
   };
   egress_ = std::make_unique<egress::Attachment>(std::move(terms));
+  bool connected = false;
+  const Defer undo([&] {
+    if (!connected) egress_.reset();
+  });
   co_await WithDeadline(10s, "reaching the gateway", egress_->Ready());
   co_await Resume();
   guest::Request request;
   request.mutable_connect()->set_ca_certificate(egress_->ca_certificate());
   co_await WithDeadline(30s, "connecting the guest", Call(request));
+  connected = true;
 }
 
 Task<EgressReport> Machine::DetachEgress() {

@@ -110,7 +110,16 @@ Task<> TemplateCache::PublishHourly(std::string what, std::string blob, SharedFd
   published_at_[what] = Now();
 }
 
+Task<std::shared_ptr<const void>> TemplateCache::AwaitTurn(std::string work) {
+  while (!under_way_.insert(work).second) co_await turn_ended_.Wait();
+  co_return std::shared_ptr<const void>(nullptr, [this, work](const void*) {
+    under_way_.erase(work);
+    turn_ended_.Notify();
+  });
+}
+
 Task<> TemplateCache::Evict() {
+  std::erase_if(published_at_, [](const auto& each) { return Now() - each.second > 1h; });
   const std::set<Path> orphans = co_await owners_.Orphans();
   auto [files, capacity] = co_await Offload([folder = folder_] {
     return std::pair(ListCachedFiles({folder / "templates", folder / "snapshots"}),

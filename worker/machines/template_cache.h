@@ -5,6 +5,7 @@
 #include <functional>
 #include <list>
 #include <map>
+#include <set>
 
 #include "base/async/sync.h"
 #include "model/resources.h"
@@ -64,9 +65,7 @@ class TemplateCache {
   Task<> PublishOwnBlob(const Tenant& tenant, const std::string& shared_name, SharedFd file);
 
   // For work of which one is enough at a time.
-  Task<Semaphore::Permit> AwaitTurn(const std::string& work) {
-    return transfers_.try_emplace(work, 1).first->second.Acquire();
-  }
+  Task<std::shared_ptr<const void>> AwaitTurn(std::string work);
 
   // Removes what was used longest ago until the rest is within the budget, what is very old, and
   // what was of a tenant whose key has been destroyed.
@@ -90,7 +89,8 @@ class TemplateCache {
   std::map<std::string, Path> built_in_layers_;
   std::list<std::weak_ptr<std::vector<Path>>> pinned_;
   std::map<std::string, Time> published_at_;
-  std::map<std::string, Semaphore> transfers_;
+  std::set<std::string> under_way_;
+  Signal turn_ended_;
 };
 
 }  // namespace bulkhead

@@ -89,6 +89,7 @@ Task<> Pools::Load(Entry& entry) {
   };
   const TemplateDefinition definition =
       co_await templates_.Define(entry.tenant, entry.pinned, progress);
+  entry.shared = definition.tenant() == kAllTenants;
   Blueprint blueprint = co_await templates_.Fetch(entry.tenant, definition);
   SetSize(blueprint.settings, entry.size);
   if (entry.volume_drives) blueprint.volume_drives = drives_.Blank();
@@ -103,7 +104,7 @@ Task<> Pools::Load(Entry& entry) {
 // When a tag moves on, its new version is loaded before this one gives up its slots. Jobs that were
 // queued for this one still get it.
 Task<> Pools::FollowTags(Entry& entry) {
-  if (IsBuiltIn(entry.pinned) || !entry.is_usual) co_return;
+  if (IsBuiltIn(entry.pinned) || entry.shared || !entry.is_usual) co_return;
   const auto reference = TemplateReference::Parse(entry.pinned);
   Bucket<TemplateRecord> names = templates_.catalog().names(entry.tenant);
   Mailbox<bool> moves;
@@ -165,7 +166,8 @@ std::vector<TemplateStatus> Pools::Status() const {
     const auto reference = TemplateReference::Parse(entry->pinned);
     status.set_name(reference.name.str());
     status.set_version(reference.version);
-    if (!reference.version.empty()) status.set_tenant(entry->tenant.str());
+    if (!reference.version.empty())
+      status.set_tenant(entry->shared ? kAllTenants : entry->tenant.str());
     SetSize(*status.mutable_size(), entry->size);
     status.set_progress(entry->progress);
     status.set_ready(entry->pool ? entry->pool->ready() : 0);

@@ -13,7 +13,7 @@ namespace bulkhead {
 
 class Pools {
  public:
-  // What the slots of one pool have in common. A version is one tenant's alone.
+  // What the slots of one pool have in common. A version is one tenant's, or shared by all.
   struct Key {
     auto operator<=>(const Key&) const = default;
 
@@ -68,6 +68,7 @@ class Pools {
     std::shared_ptr<SlotPool> pool;
     std::optional<Error> failure;
     bool superseded = false;
+    bool shared = false;
     TaskSet keeper;
   };
 

@@ -98,8 +98,7 @@ Task<std::optional<Result>> Execution::Compile(std::vector<std::string> command)
   };
   Result result = co_await RunStep(std::move(compiler));
   const Result::Outcome outcome = result.outcome();
-  if (outcome == Result::CANCELLED || outcome == Result::REJECTED || outcome == Result::LOST)
-    co_return result;
+  if (WasAborted(result)) co_return result;
 
   Compilation& compilation = compilation_.emplace();
   compilation.set_exit_code(result.exit_code());

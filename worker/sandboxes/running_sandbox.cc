@@ -125,13 +125,13 @@ Task<> RunningSandbox::ConnectNetwork() {
   co_await machine_->AttachEgress(std::move(terms));
 }
 
-Task<RunningSandbox::Visit> RunningSandbox::Enter(Errand errand) {
+Task<RunningSandbox::Visit> RunningSandbox::Enter(Access errand) {
   // Storing a snapshot can take seconds, and the VM runs meanwhile.
   if (!running_on_ || !machine_) co_await Turn();
   if (machine_->exit_status())
     Fail(Code::kUnavailable, "the VM of sandbox {} has ended", key_.id.str());
-  if (errand == Errand::kLook) co_return Visit{machine_, sandbox()};
-  const int programs = errand == Errand::kProgram ? 1 : 0;
+  if (errand == Access::kLook) co_return Visit{machine_, sandbox()};
+  const int programs = errand == Access::kProgram ? 1 : 0;
   ++activity_->visits;
   activity_->programs += programs;
   const std::shared_ptr<const void> presence(nullptr,
@@ -174,7 +174,11 @@ Task<> RunningSandbox::RollBack(const std::string& snapshot_id, Resources claime
   const Admission::Reserved reservation = machine_->reservation();
   Resources kept = reservation->size();
   const Defer shrink([&] { reservation->Resize(kept); });
-  std::unique_ptr<Machine> restored = co_await context_.machines.FromSnapshot(reservation, target);
+  Mounts fresh;
+  if (HasBlankDrives(target.needs()))
+    fresh = co_await context_.machines.mounts().Open(key_.tenant, sandbox().volumes());
+  std::unique_ptr<Machine> restored =
+      co_await context_.machines.FromSnapshot(reservation, target, std::move(fresh));
   const SnapshotRecord head = co_await context_.catalog.Copy(key_, target, Snapshot::ROLLBACK);
   co_await Record([&](SandboxRecord& record) {
     Apply(record, SandboxStep::kRollBack);
@@ -233,7 +237,10 @@ Task<> RunningSandbox::Delete(bool discard_writes) {
 // What fails stays on its disk, and its record says so.
 Task<VolumeSaves> RunningSandbox::SaveWrites() {
   const std::shared_ptr<Machine> machine = machine_;
-  if (machine->mounts.empty()) co_return VolumeSaves();
+  // What the tripwire has caught stays in the sandbox, for someone to judge.
+  const bool tripped =
+      machine->egress() && machine->egress()->report().alert().action() >= Tripwire::FREEZE;
+  if (machine->mounts.empty() || tripped) co_return VolumeSaves();
   const VolumeWriter writer{key_.tenant, "sandbox " + key_.id.str()};
   VolumeSaves saves;
   const auto save = [&]() -> Task<> {
@@ -254,8 +261,7 @@ Task<VolumeSaves> RunningSandbox::SaveWrites() {
 
 Task<SnapshotRecord> RunningSandbox::Save(Snapshot label, Backend::Afterwards afterwards) {
   last_snapshot_ = Now();
-  // What the tripwire has caught stays in the sandbox, for someone to judge.
-  if (label.kind() != Snapshot::FREEZE) co_await SaveWrites();
+  co_await SaveWrites();
   if (label.kind() == Snapshot::MANUAL) RequireSavedWrites(sandbox(), "");
   // So that the disk is of use without the memory too. A fork is in more of a hurry.
   if (label.kind() != Snapshot::FORK && label.kind() != Snapshot::FREEZE) {

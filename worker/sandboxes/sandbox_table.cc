@@ -13,7 +13,7 @@ Task<> SandboxTable::Resume(const SandboxKey& key, const WorkerRequest& request)
   if (running_.contains(key)) {
     const std::shared_ptr<RunningSandbox> present = running_.at(key);
     co_await present->Enter(
-        RunningSandbox::Errand::kOther);  // Waits for whoever resumes or pauses it.
+        RunningSandbox::Access::kOther);  // Waits for whoever resumes or pauses it.
     if (request.resume().reboot())
       Fail(Code::kUnavailable, "sandbox {} was resumed meanwhile", key.id.str());
     co_return;

@@ -1006,11 +1006,17 @@ class Quota(Model):
     """0 is no limit. What is left out is as the config says."""
 
     max_vms: int | None = None
+    """At once, over the fleet. 0 or unset is no limit, here and below."""
     max_memory_mib: int | None = None
+    """Of the VMs."""
     max_queued: int | None = None
+    """Unfinished jobs of each priority. Default: `jobs.max_queued`."""
     max_stored_mib: int | None = None
+    """In the blob store."""
     max_vcpus: int | None = None
+    """Of the VMs."""
     max_disk_mib: int | None = None
+    """Of the VMs."""
 
 
 class TenantInfo(Model):

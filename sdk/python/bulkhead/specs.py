@@ -399,11 +399,17 @@ class Quota(TypedDict, total=False):
     """0 is no limit. What is left out is as the config says."""
 
     max_vms: int
+    """At once, over the fleet. 0 or unset is no limit, here and below."""
     max_memory_mib: int
+    """Of the VMs."""
     max_queued: int
+    """Unfinished jobs of each priority. Default: `jobs.max_queued`."""
     max_stored_mib: int
+    """In the blob store."""
     max_vcpus: int
+    """Of the VMs."""
     max_disk_mib: int
+    """Of the VMs."""
 
 
 class TenantSpec(TypedDict, total=False):

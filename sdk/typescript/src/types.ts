@@ -592,11 +592,17 @@ export interface QueueStatus {
 
 /** 0 is no limit. What is left out is as the config says. */
 export interface Quota {
+  /** At once, over the fleet. 0 or unset is no limit, here and below. */
   maxVms?: number;
+  /** Of the VMs. */
   maxMemoryMib?: number;
+  /** Unfinished jobs of each priority. Default: `jobs.max_queued`. */
   maxQueued?: number;
+  /** In the blob store. */
   maxStoredMib?: number;
+  /** Of the VMs. */
   maxVcpus?: number;
+  /** Of the VMs. */
   maxDiskMib?: number;
 }
 

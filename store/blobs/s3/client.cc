@@ -157,7 +157,7 @@ void Client::FailAsReplied(const Request& request, const HttpClient::Reply& repl
   const std::string what = Format("S3 answers {} {} to {} {}", status, Quote(code), request.method,
                                   Quote(config_.bucket() + '/' + request.key));
   // Any other 404 is from a proxy that has lost its server, or about an upload that has ended.
-  if (IsPassing(status) || status == 200 || status == 404 || code == "RequestTimeout" ||
+  if (IsTransient(status) || status == 200 || status == 404 || code == "RequestTimeout" ||
       code == "OperationAborted") {
     Fail(Code::kUnavailable, "{}", what);
   }

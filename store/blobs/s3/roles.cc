@@ -52,7 +52,7 @@ Task<std::string> FetchBody(Service& service, RequestHead head, Duration limit, 
   head.headers.Add("Host", service.host());
   HttpClient::Reply reply = co_await service.Fetch(std::move(head), {}, limit);
   if (const int status = reply.head.status; status != 200) {
-    Fail(IsPassing(status) ? Code::kUnavailable : Code::kInternal,
+    Fail(IsTransient(status) ? Code::kUnavailable : Code::kInternal,
          "cannot get the keys of {}: {} answers {}", role.name(), service.host(), status);
   }
   co_return std::move(reply.body);
@@ -84,7 +84,7 @@ class WebIdentityRole final : public Role {
     if (reply.head.status != 200) {
       const std::string& code = answer["Error"]["Code"].text;
       const bool passing =
-          IsPassing(reply.head.status) || code == "IDPCommunicationError" || code == "Throttling";
+          IsTransient(reply.head.status) || code == "IDPCommunicationError" || code == "Throttling";
       Fail(passing ? Code::kUnavailable : Code::kInternal, "cannot assume {}: STS answers {} {}{}",
            name(), reply.head.status, Quote(code),
            passing ? "" : "; check the role's trust policy");

@@ -42,7 +42,7 @@ std::string AwsHost(std::string_view service, std::string_view region) {
   return Format("{}.{}.amazonaws.com{}", service, region, region.starts_with("cn-") ? ".cn" : "");
 }
 
-bool IsPassing(int status) { return status >= 500 || status == 408 || status == 429; }
+bool IsTransient(int status) { return status >= 500 || status == 408 || status == 429; }
 
 WallTime ParseTime(const std::string& text) {
   google::protobuf::Timestamp time;

@@ -27,7 +27,7 @@ class Service {
 // The name of a service such as "s3" at AWS itself.
 std::string AwsHost(std::string_view service, std::string_view region);
 // Whether a reply's status says to try again.
-bool IsPassing(int status);
+bool IsTransient(int status);
 // A time in a reply, in RFC 3339; kUnavailable if it is none.
 WallTime ParseTime(const std::string& text);
 

@@ -1,7 +1,5 @@
 #include "store/blobs/s3/signature.h"
 
-#include <sodium/crypto_auth_hmacsha256.h>
-
 #include <array>
 #include <ctime>
 
@@ -11,15 +9,6 @@
 
 namespace bulkhead::s3 {
 namespace {
-
-std::string Hmac(std::string_view key, std::string_view text) {
-  std::string code(crypto_auth_hmacsha256_BYTES, '\0');
-  crypto_auth_hmacsha256_state state;
-  crypto_auth_hmacsha256_init(&state, reinterpret_cast<const uint8_t*>(key.data()), key.size());
-  crypto_auth_hmacsha256_update(&state, reinterpret_cast<const uint8_t*>(text.data()), text.size());
-  crypto_auth_hmacsha256_final(&state, reinterpret_cast<uint8_t*>(code.data()));
-  return code;
-}
 
 std::string Stamp(WallTime time) {
   const time_t seconds = std::chrono::system_clock::to_time_t(time);
@@ -66,9 +55,9 @@ void SignRequest(RequestHead& head, std::string_view body_sha256, const Credenti
 
   const std::string scope = Format("{}/{}/s3/aws4_request", stamp.substr(0, 8), region);
   std::string key = "AWS4" + credentials.secret_key;
-  for (const std::string_view part : Split(scope, '/')) key = Hmac(key, part);
+  for (const std::string_view part : Split(scope, '/')) key = HmacSha256(key, part);
   const std::string signature =
-      Hmac(key, Format("AWS4-HMAC-SHA256\n{}\n{}\n{}", stamp, scope, Sha256Hex(request)));
+      HmacSha256(key, Format("AWS4-HMAC-SHA256\n{}\n{}\n{}", stamp, scope, Sha256Hex(request)));
   head.headers.Add("Authorization",
                    Format("AWS4-HMAC-SHA256 Credential={}/{}, SignedHeaders={}, Signature={}",
                           credentials.access_key, scope, names, Hex(signature)));

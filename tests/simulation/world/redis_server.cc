@@ -21,7 +21,7 @@ end}, {__index = real_redis})
 )";
 
 RedisValue ValueOf(const redisReply& reply) {
-  RedisValue value{.nil = reply.type == REDIS_REPLY_NIL};
+  RedisValue value;
   if (reply.type == REDIS_REPLY_INTEGER) value.text = std::to_string(reply.integer);
   if (reply.str) value.text.assign(reply.str, reply.len);
   if (reply.type == REDIS_REPLY_ERROR) Fail(Code::kInternal, "Redis says: {}", value.text);

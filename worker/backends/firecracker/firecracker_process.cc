@@ -21,8 +21,6 @@ constexpr const char* kApiSocket = "/vm/run/api";
 constexpr uint64_t kFirecrackerOverhead = 128_MiB;
 constexpr uint64_t kRoomForState = 16_MiB;
 
-Path PathOf(const Fd& file) { return Format("/proc/self/fd/{}", file.get()); }
-
 uint32_t SeccompFilters(const Path& thread) {
   const std::string status = ReadFile(thread / "status");
   for (const std::string_view line : Split(status, '\n')) {
@@ -92,14 +90,15 @@ void FirecrackerProcess::PinApi() {
   api_ = PinSocket(kApiSocket);
   ucred peer{};
   socklen_t size = sizeof peer;
-  Checked(getsockopt(ConnectUnix(PathOf(api_)).get(), SOL_SOCKET, SO_PEERCRED, &peer, &size),
-          "identify Firecracker");
+  Checked(
+      getsockopt(ConnectUnix(PathToFd(api_.get())).get(), SOL_SOCKET, SO_PEERCRED, &peer, &size),
+      "identify Firecracker");
   pid_ = peer.pid;
   handle_ = Fd(static_cast<int>(Checked(syscall(SYS_pidfd_open, pid_, 0), "hold Firecracker")));
 }
 
 Fd FirecrackerProcess::PinSocket(const Path& inside) const {
-  return OpenFile(PathOf(run_folder_) / inside.filename(), O_PATH | O_NOFOLLOW);
+  return OpenFile(PathToFd(run_folder_.get()) / inside.filename(), O_PATH | O_NOFOLLOW);
 }
 
 void FirecrackerProcess::PinVsock() { vsock_ = PinSocket(kVsock); }
@@ -111,8 +110,7 @@ void FirecrackerProcess::LinkFiles(const Path& disk, int memory_fd) {
     return to;
   };
   jail_->Lend(OpenFile(link(disk, folder_ / "own" / Path(kDisk).filename()), O_RDONLY));
-  jail_->Show(
-      link(Format("/proc/self/fd/{}", memory_fd), folder_ / "template" / Path(kMemory).filename()));
+  jail_->Show(link(PathToFd(memory_fd), folder_ / "template" / Path(kMemory).filename()));
 }
 
 void FirecrackerProcess::Serve(const Path& inside, std::shared_ptr<ServedFile> file) {
@@ -124,7 +122,7 @@ void FirecrackerProcess::Serve(const Path& inside, std::shared_ptr<ServedFile> f
 }
 
 Fd FirecrackerProcess::NewFile(const Path& inside) const {
-  const Path path = PathOf(run_folder_) / inside.filename();
+  const Path path = PathToFd(run_folder_.get()) / inside.filename();
   unlink(path.c_str());
   Fd file = OpenFile(path, O_RDWR | O_CREAT | O_EXCL);
   Checked(fchmod(file.get(), 0666), "share a file with Firecracker");
@@ -136,11 +134,11 @@ Task<> FirecrackerProcess::Call(std::string method, std::string path, std::strin
   RequestHead head{.method = std::move(method), .target = std::move(path)};
   co_await WithDeadline(
       2min, "Firecracker's answer",
-      AskFirecracker(ConnectUnix(PathOf(api_)), std::move(head), std::move(body)));
+      AskFirecracker(ConnectUnix(PathToFd(api_.get())), std::move(head), std::move(body)));
 }
 
 Fd FirecrackerProcess::DialGuest(uint32_t port) const {
-  Fd socket = ConnectUnix(PathOf(vsock_));
+  Fd socket = ConnectUnix(PathToFd(vsock_.get()));
   WriteAll(socket.get(), Format("CONNECT {}\n", port));
   return socket;
 }

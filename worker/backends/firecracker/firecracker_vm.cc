@@ -61,7 +61,7 @@ FirecrackerVm::FirecrackerVm(std::unique_ptr<FirecrackerProcess> process, const 
 
 Task<> FirecrackerVm::Configure(const VmSpec& spec, const CpuTemplate& cpu,
                                 const DiskRates& rates) {
-  booted_memory_ = Share(OpenFile(Format("/proc/self/fd/{}", spec.memory_fd), O_WRONLY));
+  booted_memory_ = Share(OpenFile(PathToFd(spec.memory_fd), O_WRONLY));
   Json machine = {
       {"vcpu_count", spec.vcpus}, {"mem_size_mib", spec.memory_mib}, {"track_dirty_pages", true}};
   if (!cpu.name.empty()) machine["cpu_template"] = cpu.name;

@@ -11,7 +11,7 @@ class FirecrackerVm final : public MicroVm {
  public:
   static constexpr const char* kKernel = "/vm/kernel";
   static constexpr const char* kInitramfs = "/vm/initramfs";
-  // The root, and then the layers, with their places in the jail.
+  // The root, the layers and the volume drives, with their places in the jail.
   static std::vector<JailSpec::Mount> Images(const VmSpec& spec);
 
   FirecrackerVm(std::unique_ptr<FirecrackerProcess> process, const VmSpec& spec);

@@ -49,7 +49,7 @@ Checkpoint Checkpoint::Open(const Path& folder, int flags) {
 std::vector<Fd> Checkpoint::Reopen(int flags) const {
   std::vector<Fd> files;
   for (const SharedFd& file : {state, index, pages})
-    files.push_back(OpenFile(Format("/proc/self/fd/{}", file->get()), flags));
+    files.push_back(OpenFile(PathToFd(file->get()), flags));
   return files;
 }
 

@@ -106,7 +106,10 @@ Task<> Sentry::Start(const Runsc& runsc, const Checkpoint* checkpoint) {
     }
     tasks_.Spawn(AwaitGuest());
     memory_.emplace(process_->pid(), SentryMemory::LimitFor(spec_.size));
-    tasks_.Spawn(Discard(Failure(GuardMemory())));
+    tasks_.Spawn([this]() -> Task<> {
+      // A reading can fail for lack of descriptors, and nothing else may be limiting the guest.
+      while (co_await Failure(GuardMemory()) && !process_->exited()) co_await Sleep(20ms);
+    });
   };
   if (const auto error = co_await Failure(start())) {
     const std::string words = console_ ? LastWords() : "";

@@ -53,7 +53,7 @@ std::vector<Path> Subgroups(const Path& group) {
 }
 
 // Blocks for as long as the processes take to die, so it is for a worker's start and end.
-void Demolish(const Path& group) {
+void KillAndRemove(const Path& group) {
   const Fd kill(open((group / "cgroup.kill").c_str(), O_WRONLY | O_CLOEXEC));
   std::ignore = write(kill.get(), "1", 1);
   for (const Stopwatch waited; waited.Elapsed() < 2s; std::this_thread::sleep_for(2ms)) {
@@ -85,7 +85,7 @@ WorkerCgroup::WorkerCgroup(const Path& delegated, uint32_t max_processes)
   for (const Path& group : Subgroups(delegated)) {
     if (!group.filename().native().starts_with(kWorkerGroupPrefix)) continue;
     const Fd other(open(group.c_str(), O_RDONLY | O_CLOEXEC));
-    if (flock(other.get(), LOCK_EX | LOCK_NB) == 0) Demolish(group);
+    if (flock(other.get(), LOCK_EX | LOCK_NB) == 0) KillAndRemove(group);
   }
 
   const std::string offered = ReadFile(delegated / "cgroup.controllers");
@@ -104,7 +104,7 @@ WorkerCgroup::WorkerCgroup(const Path& delegated, uint32_t max_processes)
   WriteFile(path_ / "cgroup.subtree_control", enable);
 }
 
-WorkerCgroup::~WorkerCgroup() { Demolish(path_); }  // NOLINT(bugprone-exception-escape)
+WorkerCgroup::~WorkerCgroup() { KillAndRemove(path_); }  // NOLINT(bugprone-exception-escape)
 
 VmmCgroup::VmmCgroup(WorkerCgroup& parent, const VmmLimits& limits)
     : parent_(parent), path_(parent.path_ / std::to_string(++parent.count_)) {

@@ -19,7 +19,7 @@ Task<> Console::Drain() {
 
 void Console::Remember(std::string_view text) {
   last_words_ += text;
-  last_words_.erase(0, last_words_.size() - std::min(last_words_.size(), 2_KiB));
+  KeepTail(last_words_, 2_KiB);
 }
 
 }  // namespace bulkhead

@@ -81,7 +81,7 @@ Jailer::JailedProcess::JailedProcess(Jailer& jailer, std::shared_ptr<Cell> cell,
 Jailer::JailedProcess::~JailedProcess() {  // NOLINT(bugprone-exception-escape): only if memory has
                                            // run out.
   Kill();
-  Discharge();
+  UnregisterFromReaper();
   // A template keeps them, and the user id will be another VM's.
   for (const Fd& file : lent_) {
     if (fchown(file.get(), geteuid(), getegid()) == 0) fchmod(file.get(), 0600);
@@ -102,7 +102,7 @@ void Jailer::JailedProcess::Lend(Fd file) {
   // What is written to such a file counts as the writer's memory, and cannot be evicted.
   if (struct statfs system{};
       cell_->cgroup && fstatfs(file.get(), &system) == 0 && system.f_type == TMPFS_MAGIC) {
-    cell_->cgroup->AllowMoreMemory(StatusOf(Format("/proc/self/fd/{}", file.get())).st_size);
+    cell_->cgroup->AllowMoreMemory(StatusOf(PathToFd(file.get())).st_size);
   }
   if (!cell_->user) return;
   Checked(fchown(file.get(), cell_->user->id(), cell_->user->id()), "give a VMM its file");
@@ -123,11 +123,11 @@ pid_t Jailer::JailedProcess::pid() {
 
 Task<ExitStatus> Jailer::JailedProcess::Wait() {
   const ExitStatus status = co_await process_.Wait();
-  Discharge();
+  UnregisterFromReaper();
   co_return status;
 }
 
-void Jailer::JailedProcess::Discharge() {
+void Jailer::JailedProcess::UnregisterFromReaper() {
   if (jailer_.groups_.erase(process_.pid()) > 0) jailer_.TellReaper();
 }
 
@@ -230,7 +230,7 @@ bool Jailer::can_hold_roots() const {
   return statvfs(folder().c_str(), &system) == 0 && !(system.f_flag & (ST_NODEV | ST_NOEXEC));
 }
 
-JailGrant Jailer::Furnish(Cell& cell, const JailSpec& spec) {
+JailGrant Jailer::AllocateResources(Cell& cell, const JailSpec& spec) {
   if (cgroup_) cell.cgroup.emplace(*cgroup_, spec.limits);
   if (!gives_own_users()) return {};
   JailGrant grant{.user = cell.user.emplace(users_).id(), .setpriv = setpriv_};
@@ -267,7 +267,8 @@ Task<std::unique_ptr<Jailer::JailedProcess>> Jailer::Start(JailSpec spec) {
     for (const auto& [name, file] : *spec.served) served->Add(name, file);
     spec.mounts.push_back({served->path(), kServedFolder, /*writable=*/true});
   }
-  Command command{.argv = BubblewrapArguments(spec, Furnish(*cell, spec)), .fds = spec.fds};
+  Command command{.argv = BubblewrapArguments(spec, AllocateResources(*cell, spec)),
+                  .fds = spec.fds};
   command.argv.insert(command.argv.begin(), {bubblewrap_, "--args", std::to_string(gate_fd),
                                              "--info-fd", std::to_string(gate_fd + 1)});
   command.fds[gate_fd + 1] = info.writer.get();
@@ -284,8 +285,7 @@ Task<std::unique_ptr<Jailer::JailedProcess>> Jailer::Start(JailSpec spec) {
       jailed->Show(mount.host);
     }
   }
-  for (const int fd : spec.writable_fds)
-    jailed->Lend(OpenFile(Format("/proc/self/fd/{}", fd), O_RDONLY));
+  for (const int fd : spec.writable_fds) jailed->Lend(OpenFile(PathToFd(fd), O_RDONLY));
   if (cell->user && spec.limits.more_processes > 0) {
     // The kernel counts them by user, so this holds without a cgroup too.
     const rlimit most{2 * spec.limits.more_processes, 2 * spec.limits.more_processes};

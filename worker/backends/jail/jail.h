@@ -48,7 +48,7 @@ class Jailer {
    private:
     friend class Jailer;
 
-    void Discharge();
+    void UnregisterFromReaper();
 
     Jailer& jailer_;
     std::shared_ptr<Cell> cell_;
@@ -81,7 +81,7 @@ class Jailer {
   void ChooseCgroup(const Config::Jail& config);
   Task<> ChooseUsers();
   Task<> Try();
-  JailGrant Furnish(Cell& cell, const JailSpec& spec);
+  JailGrant AllocateResources(Cell& cell, const JailSpec& spec);
   void TellReaper();
 
   Path bubblewrap_;

@@ -52,8 +52,8 @@ struct BootFiles {
 struct GuestMemory {
   SharedFd file;
   uint64_t base = 0;
-  // At least those written since the restore, or since Vm::ForgetChanges. Only they can be read.
-  // Blocks, and may run on any thread.
+  // At least those written since the restore, or since  MicroVm::ForgetChanges. Only they can be
+  // read. Blocks, and may run on any thread.
   std::function<std::vector<Extent>()> changed;
 };
 

@@ -62,7 +62,7 @@ Task<StartState> InspectStartCommand(Machine& machine) {
     event = co_await stream->Expect<guest::Event>();
     state.info = event.process();
     state.output += event.stdout() + event.stderr();
-    state.output.erase(0, state.output.size() - std::min(state.output.size(), 4_KiB));
+    KeepTail(state.output, 4_KiB);
   }
   state.output = ToValidUtf8(Trim(state.output));
   co_return state;

@@ -1,13 +1,15 @@
-#include "guest/layers/seed.h"
+#include "guest/files/copy_tree.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 
 #include <array>
 #include <map>
 
 #include "base/bytes.h"
 #include "base/error.h"
+#include "base/io/file_tree.h"
 #include "base/text/text.h"
 
 namespace bulkhead::guest {
@@ -20,22 +22,24 @@ void CopyContents(const Path& from, const Path& to, uint64_t size) {
   SetFileSize(copy, size);
   for (uint64_t offset = 0; offset < size; offset += kPiece) {
     const std::string piece = ReadAt(source.get(), offset, kPiece);
-    if (piece.find_first_not_of('\0') != piece.npos) WriteAt(copy.get(), offset, piece);
+    if (!IsZeros(piece)) WriteAt(copy.get(), offset, piece);
   }
 }
 
-class SeedCopier {
+class TreeCopier {
  public:
   void Copy(const Path& from, const Path& to) {
-    const std::string action = "bring back " + Quote(to.native());
+    const std::string action = "copy " + Quote(from.native());
     struct stat status{};
     Checked(lstat(from.c_str(), &status), action);
+    if (!S_ISDIR(status.st_mode) && status.st_nlink > 1) {
+      const auto [first, is_first] = linked_.try_emplace({status.st_dev, status.st_ino}, to);
+      if (!is_first) return std::filesystem::create_hard_link(first->second, to);
+    }
     if (S_ISDIR(status.st_mode)) {
       MakeFolder(to);
       for (const Path& child : std::filesystem::directory_iterator(from))
         Copy(child, to / child.filename());
-    } else if (status.st_nlink > 1 && !linked_.try_emplace(status.st_ino, to).second) {
-      Checked(link(linked_[status.st_ino].c_str(), to.c_str()), action);
     } else if (S_ISREG(status.st_mode)) {
       CopyContents(from, to, status.st_size);
     } else if (S_ISLNK(status.st_mode)) {
@@ -43,18 +47,20 @@ class SeedCopier {
     } else {
       Checked(mknod(to.c_str(), status.st_mode, status.st_rdev), action);
     }
-    Checked(lchown(to.c_str(), status.st_uid, status.st_gid), action);
-    if (!S_ISLNK(status.st_mode)) Checked(chmod(to.c_str(), status.st_mode & 07777), action);
-    const std::array times = {status.st_mtim, status.st_mtim};
-    Checked(utimensat(AT_FDCWD, to.c_str(), times.data(), AT_SYMLINK_NOFOLLOW), action);
+    const bool same_owner = lchown(to.c_str(), status.st_uid, status.st_gid) == 0;
+    for (const auto& [name, value] : ReadAttributes(from))
+      lsetxattr(to.c_str(), name.c_str(), value.data(), value.size(), 0);
+    if (!S_ISLNK(status.st_mode)) chmod(to.c_str(), status.st_mode & (same_owner ? 07777 : 01777));
+    const std::array times = {status.st_atim, status.st_mtim};
+    utimensat(AT_FDCWD, to.c_str(), times.data(), AT_SYMLINK_NOFOLLOW);
   }
 
  private:
-  std::map<ino_t, Path> linked_;
+  std::map<std::pair<dev_t, ino_t>, Path> linked_;
 };
 
 }  // namespace
 
-void CopySeed(const Path& from, const Path& to) { SeedCopier().Copy(from, to); }
+void CopyTree(const Path& from, const Path& to) { TreeCopier().Copy(from, to); }
 
 }  // namespace bulkhead::guest
