@@ -14,10 +14,9 @@ pull() {
     --retry-times 2 --format oci --dest-decompress -- "$1" "dir:$blobs"
   cp "$blobs/$(jq -r '.config.digest | ltrimstr("sha256:")' $blobs/manifest.json)" config.json
   # That has lost what only Docker's format can say, such as SHELL.
-  if skopeo --override-os linux --override-arch amd64 inspect --config --raw -- "$1" >original.json &&
-    [[ -s original.json ]]; then
-    mv original.json config.json
-  fi
+  skopeo --override-os linux --override-arch amd64 inspect --retry-times 2 --config --raw -- "$1" \
+    >original.json
+  [[ ! -s original.json ]] || mv original.json config.json
   jq '.layers[].mediaType = "application/vnd.oci.image.layer.v1.tar"' $blobs/manifest.json >manifest
   digest=$(sha256sum <manifest | cut -c1-64)
   cp manifest "$blobs/$digest"

@@ -7,6 +7,7 @@ set -euo pipefail
 
 build=$(realpath "$1")
 readonly build pattern=${2:-.}
+readonly only_gvisor='Contract\.gvisor|OnGvisor|^Conformance' # These start no microVM.
 
 say() { printf '==> %s\n' "$*" >&2; }
 
@@ -34,7 +35,7 @@ test_on() {
   bulkhead_on "$1" doctor && bulkhead_on "$1" prepare &&
     BULKHEAD_TEST_VMM=$1 ctest --test-dir "$build" --output-on-failure --no-tests=error \
       --timeout "$((900 * ${BULKHEAD_TEST_PATIENCE:-1}))" \
-      -j "$((2 * ${BULKHEAD_TEST_JOBS:-2}))" -L e2e -R "$pattern"
+      -j "$((2 * ${BULKHEAD_TEST_JOBS:-2}))" -L e2e -R "$pattern" -E "$only_gvisor"
 }
 
 link_given_programs

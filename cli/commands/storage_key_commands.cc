@@ -67,7 +67,8 @@ void AddStorageKeyCommands(Subcommand root) {
   Subcommand list = key.Add("list", "List tenants' keys, and the keys that wrap them");
   list.Flag("--json", list.Runs(ListStorageKeysCommand).json, "Print JSON");
 
-  Subcommand rotate = key.Add("rotate", "Rewrap tenants' keys with the last key of their key files");
+  Subcommand rotate =
+      key.Add("rotate", "Rewrap tenants' keys with the last key of their key files");
   rotate.Option("tenant,--tenant", rotate.Runs(RotateStorageKeysCommand).tenant, "TENANT",
                 "Whose (default: every tenant's)");
 

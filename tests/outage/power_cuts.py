@@ -7,7 +7,7 @@ import threading
 import time
 from collections import Counter
 
-from clients import Refused, Rest, Unavailable
+from clients import SLOWNESS, Refused, Rest, Unavailable
 from disks import LoopDisk
 from installation import bash, expect, failure_of
 from up import ADDRESS, wait_for
@@ -17,6 +17,8 @@ def survive(site, cuts, file_system, config=""):
     seed = int(os.environ.get("BULKHEAD_TEST_SEED", "1"))
     chance = random.Random(seed)
     disk = LoopDisk(site.data, 6144, file_system)
+    if SLOWNESS > 1:  # Or jobs leave a guest that resumes no time to answer.
+        config += "\nworker.max_jobs = 2"
     site.start(config)
     clients = [Jobs(site), QueuedJobs(site), JobsWithEgress(site), Keys(site), Sandbox(site)]
     for _ in range(cuts):
@@ -130,7 +132,7 @@ class QueuedJobs(Client):
         time.sleep(0.5)
 
     def _check(self, job):
-        wait_for(f"job {job}", lambda: not failure_of(self.site.rest, "GET", f"/v1/jobs/{job}"), 60)
+        wait_for(f"job {job}", lambda: not failure_of(self.site.rest, "GET", f"/v1/jobs/{job}"))
         expect(self.site.finished(job)["result"]["stdout"], f"{job}\n", f"the output of {job}")
 
 

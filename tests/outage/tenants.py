@@ -15,9 +15,9 @@ def serve_many(site, count):
     site.start()
     with ThreadPoolExecutor(4) as clients:
         tenants = list(clients.map(lambda number: _Tenant(site, number), range(count)))
-        expect(site.up.stop(), 0, "the exit code")
         # NATS would by default now allow itself less than it has stored, or has set aside.
         disk.fill(leave_mib=160)
+        expect(site.up.stop(), 0, "the exit code")
         site.start()
         list(clients.map(_Tenant.expect_whole, tenants))
     site.expect_one_attempt(site.submit(bash("echo on")), "on\n")

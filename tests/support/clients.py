@@ -9,7 +9,8 @@ import ssl
 import threading
 import time
 
-PATIENCE = 180 * int(os.environ.get("BULKHEAD_TEST_PATIENCE", "1"))  # Seconds.
+SLOWNESS = int(os.environ.get("BULKHEAD_TEST_PATIENCE", "1"))
+PATIENCE = 180 * SLOWNESS  # Seconds.
 
 
 class Unavailable(Exception):

@@ -5,14 +5,11 @@
 #include <algorithm>
 
 namespace bulkhead {
-namespace {
 
 uint64_t BytesOnDisk(const Path& path) {
   struct stat status{};
   return lstat(path.c_str(), &status) == 0 ? status.st_blocks * S_BLKSIZE : 0;
 }
-
-}  // namespace
 
 std::vector<CachedFile> ListCachedFiles(const std::vector<Path>& folders) {
   namespace fs = std::filesystem;

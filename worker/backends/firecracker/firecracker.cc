@@ -8,9 +8,11 @@
 #include "base/async/offload.h"
 #include "base/log.h"
 #include "base/metrics.h"
+#include "store/reserve.h"
 #include "worker/backends/firecracker/firecracker_vm.h"
 #include "worker/backends/jail/host_checks.h"
 #include "worker/backends/microvm/memory_file.h"
+#include "worker/machines/eviction.h"
 
 namespace bulkhead {
 namespace {
@@ -133,8 +135,10 @@ class Firecracker final : public Vmm {
       };
       const auto held = std::make_shared<Held>(Held{TemporaryFolder(parent, "memory-")});
       const Path name = held->folder / "memory";
-      if (linkat(AT_FDCWD, file.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) != 0)
+      if (linkat(AT_FDCWD, file.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) != 0) {
+        RequireDiskSpace(parent, BytesOnDisk(file));
         CopySparse(OpenFile(file, O_RDONLY).get(), OpenFile(name, O_WRONLY | O_CREAT).get());
+      }
       held->file = OpenFile(name, O_RDONLY);
       return SharedFd(held, &held->file);
     });
