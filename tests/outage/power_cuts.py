@@ -17,8 +17,6 @@ def survive(site, cuts, file_system, config=""):
     seed = int(os.environ.get("BULKHEAD_TEST_SEED", "1"))
     chance = random.Random(seed)
     disk = LoopDisk(site.data, 6144, file_system)
-    if SLOWNESS > 1:  # Or jobs leave a guest that resumes no time to answer.
-        config += "\nworker.max_jobs = 2"
     site.start(config)
     clients = [Jobs(site), QueuedJobs(site), JobsWithEgress(site), Keys(site), Sandbox(site)]
     for _ in range(cuts):
@@ -129,7 +127,7 @@ class QueuedJobs(Client):
         job = f"queued-{next(self.numbers)}"
         self.site.up.nats.request("bulkhead.jobs.default", bash(f"echo {job}", id=job))
         self.note("jobs over NATS", lambda: self._check(job))
-        time.sleep(0.5)
+        time.sleep(0.5 if SLOWNESS == 1 else 10)  # Or its backlog would starve the others.
 
     def _check(self, job):
         wait_for(f"job {job}", lambda: not failure_of(self.site.rest, "GET", f"/v1/jobs/{job}"))
