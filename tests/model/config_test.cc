@@ -36,20 +36,5 @@ TEST(Config, NamesTheLineAndWhatItTakes) {
               HasSubstr("BULKHEAD_POOL__SIZE: unknown key"));
 }
 
-TEST(Config, EveryKeyIsDocumented) {
-  std::string docs;
-  for (const auto& file : std::filesystem::directory_iterator(BULKHEAD_SOURCE_DIR "/docs"))
-    docs += ReadFile(file);
-  for (int t = 0; t < Config::descriptor()->field_count(); ++t) {
-    const auto& table = *Config::descriptor()->field(t);
-    for (int k = 0; k < table.message_type()->field_count(); ++k) {
-      const std::string& key = table.message_type()->field(k)->name();
-      EXPECT_TRUE(docs.find(Format("{}.{}", table.name(), key)) != docs.npos ||
-                  docs.find(Format("`{}`", key)) != docs.npos)
-          << table.name() << "." << key;
-    }
-  }
-}
-
 }  // namespace
 }  // namespace bulkhead

@@ -122,7 +122,8 @@ Task<> RunningSandbox::ConnectNetwork() {
   auto terms = context_.GatewayTerms(key_.tenant, key_.id.str(), record_->generation(),
                                      sandbox().egress(), &ownership_);
   *terms.attach.mutable_report() = record_->egress();
-  co_await machine_->AttachEgress(std::move(terms));
+  const std::shared_ptr<Machine> machine = machine_;  // The sandbox may be abandoned meanwhile.
+  co_await machine->AttachEgress(std::move(terms));
 }
 
 Task<RunningSandbox::Visit> RunningSandbox::Enter(Access errand) {
