@@ -1,5 +1,6 @@
 """What the manual points at exists, and so do the pages that the sources point at."""
 
+import os
 import re
 import unittest
 from pathlib import Path
@@ -24,10 +25,11 @@ def links(page):
 
 
 def sources():
-    for folder in ROOT.iterdir():
-        if folder.name not in ("build", "node_modules", "docs") and folder.name[0] != ".":
-            for suffix in ("cc", "h", "proto", "service", "sh", "toml", "yaml"):
-                yield from folder.rglob(f"*.{suffix}")
+    for folder, below, names in os.walk(ROOT):
+        below[:] = [name for name in below if not re.match(r"\.|build$|node_modules$", name)]
+        for name in names:
+            if name.endswith((".cc", ".h", ".proto", ".service", ".sh", ".toml", ".yaml")):
+                yield Path(folder, name)
 
 
 class Manual(unittest.TestCase):
