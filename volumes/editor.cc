@@ -45,7 +45,7 @@ Task<uint32_t> VolumeEditor::Put(std::string path, ErofsInode attributes, PageRu
   const bool stays = inode && (inode->mode & S_IFMT) == (attributes.mode & S_IFMT) &&
                      (S_ISDIR(inode->mode) || inode->links == 1);
   if (!stays) {
-    co_await StripForRuleHeaders(path, attributes);
+    co_await MakeWayFor(path, attributes);
     const std::optional<uint32_t> number = free_inodes_.Take(0);
     if (!number) Fail(Code::kTooLarge, "a volume holds at most a million files, folders and links");
     inode = {.number = *number, .mode = attributes.mode, .links = 1};
@@ -68,7 +68,7 @@ Task<> VolumeEditor::Link(std::string path, uint32_t number) {
     Fail(Code::kInvalidArgument, "{} is a hard link to what is no file", Quote('/' + path));
   ++inode.links;  // First, since the path may be a name of it already.
   co_await Store(inode);
-  co_await StripForRuleHeaders(path, inode);
+  co_await MakeWayFor(path, inode);
   co_await Attach(path, inode);
 }
 
@@ -87,7 +87,7 @@ Task<> VolumeEditor::Move(std::string from, std::string to) {
   if (from == to) co_return;
   if (from.empty() || to.starts_with(from + '/'))
     Fail(Code::kConflict, "{} cannot be moved into itself", Quote('/' + from));
-  co_await StripForRuleHeaders(to, inode);
+  co_await MakeWayFor(to, inode);
   co_await Detach(from);
   co_await Attach(to, inode);
 }
@@ -115,7 +115,7 @@ Task<ChunkRef> VolumeEditor::Finish() {
   co_return co_await edits_.Finish();
 }
 
-Task<> VolumeEditor::StripForRuleHeaders(std::string path, ErofsInode like) {
+Task<> VolumeEditor::MakeWayFor(std::string path, ErofsInode like) {
   const std::optional<ErofsInode> there = co_await Find(path);
   if (!there) co_return co_await MakeFolders(SplitLastName(path).first, like);
   if (S_ISDIR(there->mode)) Fail(Code::kConflict, "{} is a folder", Quote('/' + path));

@@ -42,7 +42,7 @@ class VolumeEditor : public VolumeTree {
   Task<ChunkRef> Finish();
 
  private:
-  Task<> StripForRuleHeaders(std::string path, ErofsInode like);
+  Task<> MakeWayFor(std::string path, ErofsInode like);
   Task<> Attach(std::string path, ErofsInode inode);
   Task<> Detach(std::string path);
   Task<> Release(uint32_t number, std::vector<uint32_t>& unnamed);

@@ -79,8 +79,8 @@ Task<HttpResponse> StreamResults(Call& call) {
   response.head.headers.Add("Content-Type", "application/x-ndjson");
   response.stream = [=, &store,
                      memory = call.http.memory()](const HttpResponse::Emit& emit) -> Task<> {
-    // A line may begin with spaces, which keep a proxy from taking a long job for a dead server.
     Semaphore sending(1);  // A write must not be cancelled halfway.
+    // A line may begin with spaces, which keep a proxy from taking a long job for a dead server.
     const auto beat = [&]() -> Task<> {
       for (co_await Sleep(10s);; co_await Sleep(10s)) {
         const auto turn = co_await sending.Acquire();

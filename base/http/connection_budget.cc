@@ -24,12 +24,12 @@ ConnectionBudget::Wait::~Wait() {
 }
 
 ConnectionBudget::Share::~Share() {
-  UnregisterFromReaper();
+  Discharge();
   --budget_.open_;
 }
 
 void ConnectionBudget::Share::ChargeTo(const std::string& owner) {
-  UnregisterFromReaper();
+  Discharge();
   size_t& count = budget_.charges_[owner];
   if (count >= 3 * (budget_.limits_.connections - budget_.charged_))
     Fail(Code::kExhausted, "this tenant has {} requests under way; let some end first", count);
@@ -38,7 +38,7 @@ void ConnectionBudget::Share::ChargeTo(const std::string& owner) {
   holder_->tenant = owner;
 }
 
-void ConnectionBudget::Share::UnregisterFromReaper() {
+void ConnectionBudget::Share::Discharge() {
   if (holder_->tenant.empty()) return;
   --budget_.charges_[std::exchange(holder_->tenant, {})];
   --budget_.charged_;

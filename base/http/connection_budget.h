@@ -57,7 +57,7 @@ class ConnectionBudget {
     // Counts the request that is under way against its owner. Throws kExhausted if that one has
     // three times as many as there is room left for, so that however few the owners, some is left.
     void ChargeTo(const std::string& owner);
-    void UnregisterFromReaper();
+    void Discharge();
     // Once this ends, the connection must be closed.
     Task<> Lost() { return holder_->dropped.Wait(); }
     MemoryAccount memory() const { return {budget_.memory_, holder_}; }

@@ -87,7 +87,7 @@ class HttpConnection {
  private:
   // However slowly its bytes trickle in, a head has one deadline.
   Task<std::optional<RequestHead>> ReadHead(Duration idle) {
-    share_.UnregisterFromReaper();
+    share_.Discharge();
     const auto waiting = share_.AwaitClient();
     if (input_.buffered().empty() && !(co_await Within(idle, input_.Fill())).value_or(false))
       co_return std::nullopt;

@@ -39,7 +39,7 @@ class Consumer {
   Consumer(JetStream& jetstream, std::string stream);
 
   // Waits through any outage. A message that is still held is not returned a second time.
-  // `appetite` is how many the caller is ready to take now, which spares requests.
+  // `batch_size` is how many the caller is ready to take now, which spares requests.
   Task<std::unique_ptr<Delivery>> Next(size_t batch_size = 1);
 
  private:

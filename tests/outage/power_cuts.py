@@ -130,7 +130,11 @@ class QueuedJobs(Client):
         time.sleep(0.5 if SLOWNESS == 1 else 10)  # Or its backlog would starve the others.
 
     def _check(self, job):
-        wait_for(f"job {job}", lambda: not failure_of(self.site.rest, "GET", f"/v1/jobs/{job}"))
+        wait_for(
+            f"job {job}",
+            lambda: not failure_of(self.site.rest, "GET", f"/v1/jobs/{job}"),
+            60 * SLOWNESS,
+        )
         expect(self.site.finished(job)["result"]["stdout"], f"{job}\n", f"the output of {job}")
 
 

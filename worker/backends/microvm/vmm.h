@@ -52,7 +52,7 @@ struct BootFiles {
 struct GuestMemory {
   SharedFd file;
   uint64_t base = 0;
-  // At least those written since the restore, or since  MicroVm::ForgetChanges. Only they can be
+  // At least those written since the restore, or since MicroVm::ForgetChanges. Only they can be
   // read. Blocks, and may run on any thread.
   std::function<std::vector<Extent>()> changed;
 };
