@@ -9,7 +9,7 @@ include(cmake/targets.cmake)
 find_package(Boost 1.81 REQUIRED CONFIG)
 find_package(PkgConfig REQUIRED)
 find_package(Protobuf REQUIRED)
-foreach(package fuse3 hiredis libarchive libnats libsodium libuv libxxhash libzstd
+foreach(package fuse3 hiredis libarchive libsodium libuv libxxhash libzstd
         prometheus-cpp-core)
   pkg_check_modules(${package} REQUIRED QUIET IMPORTED_TARGET ${package})
 endforeach()

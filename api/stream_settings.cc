@@ -25,6 +25,7 @@ Task<> UpdateStreamsOf(Store& store, const Tenant& tenant) {
 Task<> UpdateStreamSettings(Store& store) {
   co_await Retry([&]() -> Task<> {
     co_await TemplateCatalog(store).shared().EnsureIfPresent();
+    co_await Builds(store).EnsureIfPresent();
     co_await store.sign_ins.EnsureIfPresent();
   });
   std::vector<Tenant> due = co_await Retry([&] { return store.jobs.queue().Tenants(); });

@@ -1,6 +1,6 @@
 pkg_check_modules(openssl REQUIRED QUIET IMPORTED_TARGET GLOBAL openssl>=3)
 pkg_check_modules(zlib REQUIRED QUIET IMPORTED_TARGET GLOBAL zlib)
-bulkhead_library(base LINK protobuf::libprotobuf PkgConfig::hiredis PkgConfig::libnats
+bulkhead_library(base LINK protobuf::libprotobuf PkgConfig::hiredis
                  PkgConfig::libsodium PkgConfig::libuv PkgConfig::openssl
                  PkgConfig::prometheus-cpp-core PkgConfig::zlib)
 # These compile a header-only library, with settings of their own.

@@ -2,7 +2,6 @@
 
 #include <google/protobuf/io/coded_stream.h>
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
-#include <google/protobuf/util/json_util.h>
 #include <google/protobuf/wire_format_lite.h>
 
 #include "base/bytes.h"
@@ -72,17 +71,6 @@ void RefuseUnknownFields(const Message& message) {
 }
 
 }  // namespace
-
-std::string ToJson(const Message& message) {
-  pb::util::JsonPrintOptions options;
-  options.always_print_primitive_fields = true;
-  std::string json;
-  if (const auto status = pb::util::MessageToJsonString(message, &json, options); !status.ok()) {
-    Fail(Code::kInternal, "cannot write a {} as JSON: {}", message.GetTypeName(),
-         status.ToString());
-  }
-  return json;
-}
 
 void ParseJson(std::string_view json, Message& message, UnknownFields unknown, size_t most_values) {
   message.Clear();

@@ -6,7 +6,7 @@ target_link_libraries(bulkhead_bench PRIVATE bulkhead_cli)
 set_source_files_properties(${PROJECT_SOURCE_DIR}/tests/support/running_stack.cc
                             PROPERTIES COMPILE_DEFINITIONS
                             BULKHEAD_BINARY="${PROJECT_BINARY_DIR}/bulkhead")
-set_source_files_properties(latency.cc PROPERTIES COMPILE_DEFINITIONS
+set_source_files_properties(job_samples.cc PROPERTIES COMPILE_DEFINITIONS
                             BENCH_SCRIPTS="${CMAKE_CURRENT_SOURCE_DIR}/scripts")
 set_source_files_properties(work.cc PROPERTIES COMPILE_DEFINITIONS
                             BENCH_WORK="${CMAKE_CURRENT_SOURCE_DIR}/work")

@@ -12,13 +12,14 @@ namespace bulkhead {
 
 // These return whether they met their target, if they have one.
 bool BenchPoolHit();
+bool BenchNode();
 bool BenchScripts();
+bool BenchSustained();
 bool BenchSlots();
 bool BenchData();
 bool BenchPoolMiss();
 bool BenchThroughput();
 bool BenchWork();
-bool BenchGvisorHit();
 bool BenchGvisorThroughput();
 bool BenchSyncing();
 bool BenchSandboxes();

@@ -5,9 +5,12 @@
 #include "base/async/loop.h"
 #include "base/async/task_set.h"
 #include "base/crypto.h"
+#include "base/text/text.h"
 #include "bench/benchmarks.h"
 #include "bench/control_plane.h"
 #include "bench/instant_worker.h"
+#include "bench/release.h"
+#include "bench/scoreboard.h"
 
 namespace bulkhead {
 namespace {
@@ -63,6 +66,24 @@ Task<DispatchCost> DispatchAmong(Crew crew, ControlPlane& plane) {
   co_return cost;
 }
 
+// Its workers speak another protocol, so this runs its own copy of this benchmark, on the same
+// servers. The rates are those of its table's rows.
+std::vector<double> RatesOfRelease() {
+  const ProcessOutput output =
+      Loop::Run(Capture({.argv = {ReleaseFolder() / "build/bench/bulkhead_bench", "dispatch"},
+                         .environment = CurrentEnvironment()}));
+  std::vector<double> rates;
+  std::puts("  The release:");
+  for (const std::string_view line : Split(output.out, '\n')) {
+    const auto [workers, rest] = Cut(Trim(line), ' ');
+    if (!ParseNumber<int>(workers)) continue;
+    rates.push_back(std::stod(std::string(rest)));
+    std::puts(std::string(line).c_str());
+  }
+  if (rates.empty()) Fail(Code::kInternal, "the release's benchmark failed: {}", output.err);
+  return rates;
+}
+
 }  // namespace
 
 bool BenchDispatch() {
@@ -80,16 +101,15 @@ bool BenchDispatch() {
                   .c_str());
     return cost;
   };
-  const std::array costs = {measure({10, false}), measure({100, false}), measure({1000, false})};
-  measure({1000, true});
-  const double growth = costs.back().microseconds[0] / costs.front().microseconds[0];
-  const bool met = growth <= 1.25 && std::ranges::all_of(costs, [](const auto& cost) {
-                     return cost.per_second >= 2000;
-                   });
-  std::puts(Format("  {}: 2,000 a second, at a flat cost. Ratio of the dispatcher's CPU: {:.2f}\n",
-                   met ? "Target met" : "TARGET MISSED", growth)
-                .c_str());
-  return met;
+  const std::array costs = {measure({10, false}), measure({100, false}), measure({1000, false}),
+                            measure({1000, true})};
+  const std::vector<double> released = RatesOfRelease();
+  Samples ratios;
+  for (size_t row = 0; row < costs.size(); ++row)
+    ratios.Add(costs.at(row).per_second / released.at(row));
+  const bool flat = Score("Dispatcher's CPU, 1,000 workers / 10",
+                          costs[2].microseconds[0] / costs[0].microseconds[0], AtMost(1.25));
+  return Score("Placements, worst row / the release", ratios.Percentile(0.1), AtLeast(2)) && flat;
 }
 
 }  // namespace bulkhead

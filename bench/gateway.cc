@@ -15,6 +15,7 @@
 #include "base/text/text.h"
 #include "bench/benchmarks.h"
 #include "bench/http_load.h"
+#include "bench/scoreboard.h"
 #include "gateway/tls/authority.h"
 #include "model/egress/dial.h"
 #include "tests/support/running_stack.h"
@@ -23,7 +24,6 @@
 namespace bulkhead {
 namespace {
 
-constexpr double kTargetRatio = 0.7;
 constexpr double kFlatMemoryMib = 16;
 constexpr uint64_t kLargeBody = 1024_MiB;
 constexpr int kProxyRounds = 7;
@@ -123,7 +123,7 @@ struct Contender {
 // Prints units of work a second, by the clock and by the proxy's own CPU time. The second is what a
 // whole core would do: here the other core, with both client and origin, may be the limit.
 bool Compare(std::string_view title, const Contender& gateway, const Contender& nginx,
-             const std::function<double(const HttpLoad&)>& work) {
+             Target target, const std::function<double(const HttpLoad&)>& work) {
   struct Rates {
     Samples by_clock;
     Samples by_cpu;
@@ -141,11 +141,10 @@ bool Compare(std::string_view title, const Contender& gateway, const Contender& 
   for (const auto& [per, rates] :
        {std::pair{"a second", &Rates::by_clock}, {"a CPU second", &Rates::by_cpu}}) {
     const double ratio = (ours.*rates).Median() / (theirs.*rates).Median();
-    std::puts(Format("  {:<36} gateway {:7.0f}   nginx {:7.0f}   {:.2f}x",
-                     Format("{} {}", title, per), (ours.*rates).Median(), (theirs.*rates).Median(),
-                     ratio)
+    std::puts(Format("  {:<36} gateway {:7.0f}   nginx {:7.0f}", Format("{} {}", title, per),
+                     (ours.*rates).Median(), (theirs.*rates).Median())
                   .c_str());
-    met &= ratio >= kTargetRatio;
+    met &= Score(Format("{} {} / nginx", title, per), ratio, target);
   }
   return met;
 }
@@ -230,21 +229,21 @@ bool BenchGateway() {
   Loop::Run(nginx.load.Download("/large"));  // So that the origin has it in memory.
   const double memory_before = mebibytes("VmRSS");
   Loop::Run(All(SwallowUpload(std::move(sink)), UploadLargeBody(guest)));
-  bool met = Compare("MiB of a 1 GiB body", gateway, nginx, [](const HttpLoad& load) {
+  bool met = Compare("MiB of a 1 GiB body", gateway, nginx, AtLeast(0.9), [](const HttpLoad& load) {
     return static_cast<double>(Loop::Run(load.Download("/large"))) / 1_MiB;
   });
   const double memory_peak = mebibytes("VmHWM");
-  met &= Compare("requests for 1 KiB", gateway, nginx, [](const HttpLoad& load) {
+  met &= Compare("requests for 1 KiB", gateway, nginx, AtLeast(1), [](const HttpLoad& load) {
     return static_cast<double>(Loop::Run(load.Repeat("/small", /*connections=*/32, 2s)));
   });
-  met &= memory_peak - memory_before < kFlatMemoryMib;
   std::puts(
       Format(
-          "  The gateway held {:.1f} MiB before 1 GiB went each way, and {:.1f} MiB at its peak.\n"
-          "  Target, at least {}x and flat memory: {}\n",
-          memory_before, memory_peak, kTargetRatio, met ? "met" : "MISSED")
+          "  The gateway held {:.1f} MiB before 1 GiB went each way, and {:.1f} MiB at its peak.",
+          memory_before, memory_peak)
           .c_str());
-  return met;
+  return Score("MiB that the gateway grew by", memory_peak - memory_before,
+               AtMost(kFlatMemoryMib)) &&
+         met;
 }
 
 }  // namespace bulkhead

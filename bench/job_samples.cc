@@ -15,10 +15,21 @@ Command Behind(std::vector<std::string> words, Command command) {
 
 }  // namespace
 
+std::map<std::string, JobSpec> OrdinaryScripts() {
+  std::map<std::string, JobSpec> scripts;
+  for (const Path& file : std::filesystem::directory_iterator(BENCH_SCRIPTS)) {
+    if (file.extension() == ".py") scripts[file.stem()] = Python(ReadFile(file));
+  }
+  return scripts;
+}
+
 Command OnHost(const JobSpec& job) {
+  const Environment variables = {{"PATH", "/usr/bin:/usr/sbin"}, {"LANG", "C.UTF-8"}};
+  if (job.language() == "javascript")
+    return {.argv = {FindProgram("node").value(), "-e", job.code()}, .environment = variables};
   return {
       .argv = {job.language() == "bash" ? "/usr/bin/bash" : "/usr/bin/python3", "-c", job.code()},
-      .environment = {{"PATH", "/usr/bin:/usr/sbin"}, {"LANG", "C.UTF-8"}}};
+      .environment = variables};
 }
 
 Command UnderBubblewrap(const JobSpec& job) {

@@ -8,6 +8,9 @@ namespace bulkhead {
 
 constexpr const char* kOnePlusOne = "print(1+1)";
 
+// Those of bench/scripts, by name.
+std::map<std::string, JobSpec> OrdinaryScripts();
+
 // The host's own interpreter with the job's code: bare, and in two lighter sandboxes.
 Command OnHost(const JobSpec& job);
 Command UnderBubblewrap(const JobSpec& job);

@@ -1,6 +1,5 @@
 // One job at a time on an idle machine, alternating with the same code outside a VM.
 #include <cstdio>
-#include <set>
 
 #include "base/async/combinators.h"
 #include "base/async/loop.h"
@@ -50,15 +49,78 @@ void Prime(RunningStack& stack, const JobSpec& job) {
   }
 }
 
+// Pool hits on each backend, in turns with a command on the host.
+class Backends {
+ public:
+  struct Times {
+    double RatioOf(const JobSamples& jobs) const { return jobs.total().Median() / host.Median(); }
+    double fastest_ratio() const { return std::min(RatioOf(gvisor), RatioOf(microvm)); }
+
+    JobSamples gvisor;
+    JobSamples microvm;
+    Samples host;
+  };
+
+  // The jobs must print what the baseline does.
+  Times Alternate(const JobSpec& job, const Command& baseline, int rounds) {
+    const auto settle = [&] {
+      for (RunningStack* stack : {&gvisor_, &microvm_}) stack->AwaitFullPool();
+      Loop::Run(Sleep(100ms));
+    };
+    if (std::exchange(language_, job.language()) != job.language()) {
+      for (RunningStack* stack : {&gvisor_, &microvm_}) Prime(*stack, job);
+    }
+    Times times;
+    for (int round = 0; round < rounds; ++round) {
+      settle();
+      const TimedOutput reference = Loop::Run(TimeCommand(baseline));
+      times.host.Add(reference.milliseconds);
+      for (auto [stack, jobs] : {std::pair{&gvisor_, &times.gvisor}, {&microvm_, &times.microvm}}) {
+        settle();
+        Loop::Run(jobs->Measure(*stack, job, reference.out, /*expect_hit=*/true));
+      }
+    }
+    return times;
+  }
+
+  void Print(const Times& times, const std::string& baseline) {
+    std::puts(" On gVisor");
+    times.gvisor.Print();
+    std::puts(Format(" On a microVM, with {}", microvm_.Pool().workers(0).accelerator()).c_str());
+    times.microvm.Print();
+    times.host.Print(baseline);
+  }
+
+ private:
+  RunningStack gvisor_{On("gvisor", {.arguments = {"--pool", "2"}})};
+  RunningStack microvm_{On("microvm", {.arguments = {"--pool", "2"}})};
+  std::string language_;
+};
+
 }  // namespace
 
 bool BenchPoolHit() {
-  RunningStack stack({.arguments = {"--pool", "2"}});
+  Backends backends;
   const JobSpec job = Python(kOnePlusOne);
-  Prime(stack, job);
-  std::puts(Format("Pool hit: 100 jobs, on {}", stack.Pool().workers(0).accelerator()).c_str());
-  const double ratio = Show(Alternate(stack, job, OnHost(job), 100), "python3 -c on the host");
-  return Score("Pool hit / python3 on the host", ratio, AtMost(0.5));
+  std::puts("Pool hit: 100 jobs");
+  const Backends::Times times = backends.Alternate(job, OnHost(job), 100);
+  backends.Print(times, "python3 -c on the host");
+  bool met = Score("Pool hit, fastest backend / python3", times.fastest_ratio(), AtMost(0.5));
+  met &= Score("Pool hit, microVM / python3", times.RatioOf(times.microvm), AtMost(1));
+  return Score("Pool hit, gVisor / a microVM",
+               times.RatioOf(times.gvisor) / times.RatioOf(times.microvm), AtMost(1)) &&
+         met;
+}
+
+bool BenchNode() {
+  Backends backends;
+  JobSpec job;
+  job.set_language("javascript");
+  job.set_code("console.log(1 + 1)");
+  std::puts("Pool hit with Node: 15 jobs");
+  const Backends::Times times = backends.Alternate(job, OnHost(job), 15);
+  backends.Print(times, "node -e on the host");
+  return Score("Node hit, fastest backend / node", times.fastest_ratio(), AtMost(1));
 }
 
 bool BenchData() {
@@ -72,27 +134,32 @@ bool BenchData() {
 }
 
 bool BenchScripts() {
-  RunningStack stack({.arguments = {"--pool", "2"}});
-  Prime(stack, Python(kOnePlusOne));
-  std::puts("Ordinary scripts, pool hits: medians of 15 rounds");
+  Backends backends;
+  std::puts("Ordinary scripts, pool hits: medians of 15 rounds, in ms and against bubblewrap");
+  std::puts("                  bubblewrap         gVisor        microVM");
   const auto compare = [&](const std::string& name, const JobSpec& job) {
-    const Duel duel = Alternate(stack, job, UnderBubblewrap(job), 15);
-    std::puts(Format("  {:<16}{:7.1f} ms   bubblewrap {:6.1f} ms   ratio {:5.2f}", name,
-                     duel.jobs.total().Median(), duel.baseline.Median(), Ratio(duel))
+    const Backends::Times times = backends.Alternate(job, UnderBubblewrap(job), 15);
+    std::puts(Format("  {:<16}{:10.1f}{:9.1f} {:5.2f}{:9.1f} {:5.2f}", name, times.host.Median(),
+                     times.gvisor.total().Median(), times.RatioOf(times.gvisor),
+                     times.microvm.total().Median(), times.RatioOf(times.microvm))
                   .c_str());
-    return Ratio(duel);
+    return times;
   };
-  Samples ratios;
-  for (const Path& script :
-       std::set<Path>(std::filesystem::directory_iterator(BENCH_SCRIPTS), {})) {
-    if (script.extension() == ".py") ratios.Add(compare(script.stem(), Python(ReadFile(script))));
+  Samples on_gvisor;
+  Samples on_microvm;
+  for (const auto& [name, job] : OrdinaryScripts()) {
+    const Backends::Times times = compare(name, job);
+    on_gvisor.Add(times.RatioOf(times.gvisor));
+    on_microvm.Add(times.RatioOf(times.microvm));
   }
-  const double builtins =
-      compare("bash, builtins", Bash("for i in 1 2 3; do echo $((i * i)); done"));
-  const double pipeline = compare("bash, pipeline", Bash("echo one two three | wc -w"));
-  bool met = Score("Slowest of ten scripts / bubblewrap", ratios.Percentile(100), AtMost(3));
-  met &= Score("bash, builtins / bubblewrap", builtins, AtMost(3));
-  met &= Score("bash, pipeline / bubblewrap", pipeline, AtMost(3));
+  const auto builtins = compare("bash, builtins", Bash("for i in 1 2 3; do echo $((i * i)); done"));
+  const auto pipeline = compare("bash, pipeline", Bash("echo one two three | wc -w"));
+  bool met = Score("Slowest script, fastest backend / bubblewrap",
+                   std::min(on_gvisor.Percentile(100), on_microvm.Percentile(100)), AtMost(0.6));
+  met &= Score("Slowest script, microVM / bubblewrap", on_microvm.Percentile(100), AtMost(3));
+  met &=
+      Score("bash builtins, microVM / bubblewrap", builtins.RatioOf(builtins.microvm), AtMost(3));
+  met &= Score("bash pipeline, fastest backend / bubblewrap", pipeline.fastest_ratio(), AtMost(2));
   return met;
 }
 
@@ -103,26 +170,6 @@ bool BenchPoolMiss() {
   const double ratio =
       Show(Alternate(stack, job, UnderGvisor(job), 40, /*hits=*/false), "gVisor (runsc do)");
   return Score("Pool miss / runsc do", ratio, AtMost(1));
-}
-
-bool BenchGvisorHit() {
-  const StackSetup setup{.arguments = {"--pool", "2"}};
-  RunningStack gvisor(On("gvisor", setup));
-  RunningStack microvm(On("microvm", setup));
-  const JobSpec job = Python(kOnePlusOne);
-  std::array<JobSamples, 2> jobs;
-  const std::array stacks = {&gvisor, &microvm};
-  for (RunningStack* stack : stacks) Prime(*stack, job);
-  for (size_t turn = 0; turn < 200; ++turn) {
-    for (RunningStack* stack : stacks) stack->AwaitFullPool();
-    Loop::Run(Sleep(100ms));
-    Loop::Run(jobs.at(turn % 2).Measure(*stacks.at(turn % 2), job, "2\n", /*expect_hit=*/true));
-  }
-  std::puts("Pool hit on gVisor: 100 jobs, in turns with a microVM's");
-  jobs[0].Print();
-  jobs[1].total().Print("A microVM with " + microvm.Pool().workers(0).accelerator());
-  return Score("Pool hit on gVisor / a microVM",
-               jobs[0].total().Median() / jobs[1].total().Median(), AtMost(1));
 }
 
 }  // namespace bulkhead

@@ -86,7 +86,7 @@ bool BenchThroughput() {
                 .c_str());
   jobs.Print();
   const double spread = jobs.total().Percentile(99) / jobs.total().Median();
-  return Score("p99 at a quarter load / its median", spread, AtMost(3)) && fast;
+  return Score("p99 at a quarter load / its median", spread, AtMost(2.5)) && fast;
 }
 
 }  // namespace bulkhead

@@ -27,7 +27,9 @@ int main(int argc, char** argv) try {
   using namespace bulkhead;
   const std::vector<std::pair<std::string, bool (*)()>> benchmarks = {
       {"hit", BenchPoolHit},
+      {"node", BenchNode},
       {"scripts", BenchScripts},
+      {"sustained", BenchSustained},
       {"slots", BenchSlots},
       {"data", BenchData},
       {"miss", BenchPoolMiss},
@@ -45,7 +47,6 @@ int main(int argc, char** argv) try {
       {"sizing", BenchSizing},
       {"sync", BenchSyncing},
       {"work", BenchWork},
-      {"gvisor-hit", BenchGvisorHit},
       {"gvisor-throughput", BenchGvisorThroughput}};
   std::set<std::string> wanted(argv + 1, argv + argc);
   bool met = true;

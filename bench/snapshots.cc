@@ -4,6 +4,7 @@
 #include "base/crypto.h"
 #include "base/text/text.h"
 #include "bench/benchmarks.h"
+#include "bench/release.h"
 #include "bench/sandbox_steps.h"
 #include "bench/scoreboard.h"
 
@@ -73,15 +74,12 @@ void AddPacks(const RunningStack& stack, int count) {
 }  // namespace
 
 bool BenchSnapshots() {
-  const char* const release = std::getenv("BULKHEAD_TEST_RELEASE");
-  if (!release)
-    Fail(Code::kInvalidArgument,
-         "BULKHEAD_TEST_RELEASE must name the release's folder, as ./dev bench has it do");
   // Room is promised by the sandboxes' sizes, and that forks need far less is what is measured.
   RunningStack stack(
       {.arguments = {"--pool", "0"},
        .config = "[worker]\nmemory_mib = 32768\ncpu_overcommit = 32\ndisk_overcommit = 32"});
-  RunningStack released({.arguments = {"--pool", "0"}, .binary = Path(release) / "build/bulkhead"});
+  RunningStack released(
+      {.arguments = {"--pool", "0"}, .binary = ReleaseFolder() / "build/bulkhead"});
 
   const Holder empty_in_release(released, 0, "{}");
   std::map<int, Holder> by_mib;

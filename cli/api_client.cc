@@ -45,6 +45,8 @@ Task<T> Reaching(Task<T> exchange) {
     co_return co_await exchange;
   } catch (const Error& error) {
     if (!error.transient()) throw;
+    if (std::string_view(error.what()).find("certificate verify failed") != std::string::npos)
+      Fail(error.code(), "{}; to trust its issuer, name that in SSL_CERT_FILE", error.what());
     Fail(error.code(), "{}; see that `bulkhead up` is running{}", error.what(),
          CurrentEnvironment()["BULKHEAD_URL"].empty() ? "" : ", and that BULKHEAD_URL is right");
   }
@@ -151,8 +153,12 @@ Task<std::string> ApiClient::Fetch(const std::string& method, const std::string&
   co_return std::move(reply.body);
 }
 
-Task<Job> ApiClient::Submit(JobSpec spec) {
+void MakeRepeatable(JobSpec& spec) {
   if (spec.id().empty() && spec.idempotency_key().empty()) spec.set_id(RandomHex(12));
+}
+
+Task<Job> ApiClient::Submit(JobSpec spec) {
+  MakeRepeatable(spec);
   const std::string body = ToJson(spec);
   co_return co_await Retry([&] { return Call<Job>("POST", "/v1/jobs", body); }, 1s);
 }

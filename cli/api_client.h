@@ -40,7 +40,6 @@ class ApiClient {
                               /*most_values=*/SIZE_MAX);
   }
 
-  // Gives the spec an id if it has none, so that it can be sent again after a lost reply.
   Task<Job> Submit(JobSpec spec);
   Task<Job> GetJob(const std::string& id);
   // These two wait through a restart of the server.
@@ -102,5 +101,8 @@ Task<std::string> NewSignInLink(ApiAccess access);
 [[noreturn]] void FailAsReplied(int status, const std::string& body);
 std::string JobPath(std::string_view id);
 std::string BatchPath(std::string_view id);
+
+// Gives it an id if it has none, so that it can be sent again after a lost reply.
+void MakeRepeatable(JobSpec& spec);
 
 }  // namespace bulkhead

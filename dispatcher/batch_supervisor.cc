@@ -33,7 +33,7 @@ class BatchSupervisor {
         id_(queued.batch().id()),
         window_(window.Sibling()) {}
 
-  Task<> Run(BatchLimits& places) {
+  Task<> Run(BatchLimits& limits) {
     stored_ = co_await Retry([this] { return records_.Create(id_, queued_); });
     // Otherwise another submission won the race for this id, and is in the queue too.
     if (stored_->submission() != queued_.submission()) co_return;
@@ -42,17 +42,17 @@ class BatchSupervisor {
       open_ = {stored_->open().begin(), stored_->open().end()};
       succeeded_ = stored_->batch().succeeded();
       if (stored_->batch().cancel_requested()) cancelled_.Set();
-      co_await Race(RunJobs(places), KeepReporting(), WatchForCancel(), KeepBlob());
+      co_await Race(RunJobs(limits), KeepReporting(), WatchForCancel(), KeepBlob());
       co_await Report(/*is_over=*/true);
     }
     if (queued_.has_webhook()) co_await QueueWebhook();
   }
 
  private:
-  Task<> RunJobs(BatchLimits& places) {
+  Task<> RunJobs(BatchLimits& limits) {
     std::optional<Semaphore::Permit> place;
-    co_await Race(StoreResult(places.of(queued_.priority()).Acquire(), place), cancelled_.Wait());
-    if (!place) place = co_await places.of_cancelled().Acquire();
+    co_await Race(StoreResult(limits.of(queued_.priority()).Acquire(), place), cancelled_.Wait());
+    if (!place) place = co_await limits.of_cancelled().Acquire();
     TaskSet jobs;
     const std::optional<Error> error = co_await Failure(TakeJobs(jobs));
     if (error && error->code() != Code::kNotFound && error->code() != Code::kDataLoss)
@@ -186,13 +186,13 @@ class BatchSupervisor {
 
 Task<> RunBatches(Store& store, Fleet& fleet, Tenant tenant, const QueueWindow& window) {
   Consumer consumer(store.jetstream, JobQueue::QueueStream(tenant, QueueLane::kBatches));
-  BatchLimits places;
+  BatchLimits limits;
   TaskSet supervisors;
   for (;;) {
     supervisors.Spawn([&, delivery = co_await consumer.Next()]() -> Task<> {
       const auto queued = FromStored<BatchRecord>(delivery->data());
       while (const auto error = co_await Failure(
-                 BatchSupervisor(store, fleet, tenant, queued, window).Run(places))) {
+                 BatchSupervisor(store, fleet, tenant, queued, window).Run(limits))) {
         LogWarning("will try again", {{"batch", queued.batch().id()}, {"error", error->what()}});
         co_await Sleep(1s);
       }

@@ -1,5 +1,6 @@
 bulkhead_library(guest LINK bulkhead_model EXCEPT main.cc)
 bulkhead_embed(bulkhead_guest PythonHook ${CMAKE_CURRENT_SOURCE_DIR}/languages/usercustomize.py)
+bulkhead_embed(bulkhead_guest NodeHook ${CMAKE_CURRENT_SOURCE_DIR}/languages/park.js)
 set(interpreter ${CMAKE_CURRENT_SOURCE_DIR}/interpreter)
 bulkhead_embed(bulkhead_guest BashKernelScript ${interpreter}/bash_kernel.sh)
 bulkhead_embed(bulkhead_guest ChartDataScript ${interpreter}/chart_data.py)
@@ -15,7 +16,7 @@ bulkhead_embed(bulkhead_guest RichFormatsScript ${interpreter}/rich_formats.py)
 add_executable(bulkhead-agent main.cc)
 set(archives bulkhead_guest bulkhead_model bulkhead_base bulkhead_schemas)
 # The linker takes whole objects, so joined files would bring in what the agent does not use.
-set_target_properties(bulkhead_guest bulkhead_base PROPERTIES UNITY_BUILD ${BULKHEAD_SANITIZE})
+set_target_properties(bulkhead_base PROPERTIES UNITY_BUILD ${BULKHEAD_SANITIZE})
 add_dependencies(bulkhead-agent ${archives})
 list(TRANSFORM archives REPLACE "(.+)" "$<TARGET_FILE:\\1>")
 # Debian 12 has the first name, and later releases the second.

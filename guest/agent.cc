@@ -64,6 +64,10 @@ class Agent {
         Volumes::Rehearse(parked_);
         if (request.warm().interpreter()) co_await contexts_.WarmUp(request.warm());
         co_return co_await parked_.Start(request.warm());
+      case Request::kParkNode:
+        co_return co_await parked_.node().Start();
+      case Request::kRequireCommonJs:
+        co_return co_await parked_.node().RequireCommonJs(request.require_common_js());
       case Request::kPrepare:
         platform().Reseed(request.prepare().entropy());
         co_return platform().SetClock(request.prepare().unix_nanos());

@@ -49,7 +49,6 @@ std::string Heading(const BuildNews& news) {
 Task<> Builds::EnsureQueue() {
   co_await store_.jetstream.Ensure(
       {.name = kQueueStream, .subjects = kQueueSubject, .queue_limit = 10'000});
-  co_await tickets_.EnsureIfPresent();
 }
 
 // All tenants share the queue, so none may fill it.

@@ -50,6 +50,8 @@ class Builds {
   Task<> EnsureQueue();
   // Brings the settings of a tenant's streams up to date. Its first build makes them.
   Task<> EnsureIfPresent(const Tenant& tenant);
+  // The same for those that all tenants share.
+  Task<> EnsureIfPresent() { return tickets_.EnsureIfPresent(); }
 
   // A build that waits for its recipe.
   Task<TemplateBuild> Create(const Tenant& tenant, std::string_view name,

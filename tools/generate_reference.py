@@ -115,6 +115,8 @@ def read_protos(*names: str) -> tuple[dict[str, list[Field]], dict[str, list[str
             messages[scopes[-1]].append(field)
         elif value := re.fullmatch(r"(\w+) = \d+;", statement):
             enums[scopes[-1]].append(value[1])
+        elif not statement.startswith(("syntax", "package", "import", "option ", "reserved")):
+            sys.exit(f"The manual would lack this; write it on one line: {statement}")
         comments = []
     return messages, enums
 

@@ -9,15 +9,17 @@ packages_for() {
   # Debian 12's default Boost predates the parser interface used here.
   if grep -qx VERSION_CODENAME=bookworm /etc/os-release; then boost=libboost1.81-dev; fi
   case $1 in
+  image)
+    echo ca-certificates mmdebstrap debian-archive-keyring gpg erofs-utils kmod xz-utils lz4 zstd
+    command -v go >/dev/null || echo golang-go # For nats-server and runsc.
+    ;;
   build)
     echo "clang-$clang" "lld-$clang" cmake ninja-build ccache pkg-config protobuf-compiler "$boost" \
-      libprotobuf-dev libuv1-dev libnats-dev libhiredis-dev prometheus-cpp-dev libcli11-dev \
+      libprotobuf-dev libuv1-dev libhiredis-dev prometheus-cpp-dev libcli11-dev \
       libtomlplusplus-dev libfmt-dev libsodium-dev libarchive-dev nlohmann-json3-dev \
-      zlib1g-dev libssl-dev libnghttp2-dev libc-ares-dev ca-certificates \
-      redis-server qemu-system-x86 bubblewrap e2fsprogs \
-      mmdebstrap debian-archive-keyring gpg erofs-utils kmod xz-utils lz4 zstd \
-      libzstd-dev libxxhash-dev libfuse3-dev fuse3
-    command -v go >/dev/null || echo golang-go # For nats-server and runsc.
+      zlib1g-dev libssl-dev libnghttp2-dev libc-ares-dev libzstd-dev libxxhash-dev libfuse3-dev \
+      redis-server qemu-system-x86 bubblewrap e2fsprogs fuse3
+    packages_for image
     ;;
   test)
     echo libgtest-dev libgmock-dev librapidcheck-dev "libclang-rt-$clang-dev" curl git \
@@ -33,6 +35,7 @@ packages_for() {
   kubernetes) echo containernetworking-plugins iptables ;;
   lint) echo "clang-format-$clang" "clang-tidy-$clang" shellcheck python3-venv git ;;
   bench) echo g++ python3-pip python3-pandas nginx-light ;;
+  release) echo libnats-dev ;; # To build those of tests/upgrade/releases.txt.
   esac
 }
 

@@ -9,6 +9,8 @@
 namespace bulkhead {
 
 struct MachineRequest {
+  bool operator==(const MachineRequest&) const = default;
+
   Tenant tenant;
   Resources size;  // Of a new VM, what is 0 is the worker's default.
   std::string pinned_template;

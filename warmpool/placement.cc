@@ -90,7 +90,14 @@ Task<> Placement::GrantWhatFits() {
   // News may have outdated a refusal, and whoever got it must not be overtaken.
   while (refusals.empty() || !has_news_) {
     std::vector<Task<>> tries;
-    for (Turn& turn : NextTurns(refusals)) tries.push_back(Try(std::move(turn), refusals));
+    const std::vector<Turn> turns = NextTurns(refusals);
+    for (auto first = turns.begin(); first != turns.end();) {
+      const auto unlike = std::find_if(first, turns.end(), [&](const Turn& turn) {
+        return turn.waiting->request != first->waiting->request ||
+               PlacesToSpare(turn) != PlacesToSpare(*first);
+      });
+      tries.push_back(Try({std::exchange(first, unlike), unlike}, refusals));
+    }
     if (tries.empty()) break;
     co_await All(std::move(tries));
     claims_at_once_ = refusals.empty() ? std::min(2 * claims_at_once_, kMostAtOnce) : 1;
@@ -152,20 +159,24 @@ std::vector<Placement::Turn> Placement::NextTurns(const Refusals& refusals) cons
   return turns;
 }
 
-Task<> Placement::Try(Turn turn, Refusals& refusals) {
-  const MachineRequest& request = turn.waiting->request;
+uint32_t Placement::PlacesToSpare(const Turn& turn) const {
+  return running_.size() > 1 && turn.ahead > 0 ? 1 : 0;
+}
+
+Task<> Placement::Try(std::span<const Turn> alike, Refusals& refusals) {
+  const MachineRequest& request = alike.front().waiting->request;
   const ClaimTerms terms{quotas_.Of(request.tenant), DefaultSize(config_.worker()),
-                         running_.size() > 1 && turn.ahead > 0 ? 1U : 0U};
-  std::variant<Claim, NoClaim> outcome = NoClaim::kQuotaUsedUp;
-  if (quotas_.IsActive(request.tenant)) outcome = co_await registry_.TryClaim(request, terms);
-  if (auto* const claim = std::get_if<Claim>(&outcome)) {
+                         PlacesToSpare(alike.front()), alike.size()};
+  Claims claims{.refusal = NoClaim::kQuotaUsedUp};
+  if (quotas_.IsActive(request.tenant)) claims = co_await registry_.TryClaim(request, terms);
+  for (auto turn = alike.begin(); Claim & claim : claims.granted) {
+    Waiting& waiting = *turn++->waiting;
     served_at_[request.tenant] = Now();
-    turn.waiting->granted.Resolve(
-        {std::move(*claim), request.size, request.is_job ? Count(request.tenant) : Share()});
-    Leave(*turn.waiting);
-  } else {
-    refusals.emplace_back(request, std::get<NoClaim>(outcome));
+    waiting.granted.Resolve(
+        {std::move(claim), request.size, request.is_job ? Count(request.tenant) : Share()});
+    Leave(waiting);
   }
+  if (claims.refusal) refusals.emplace_back(request, *claims.refusal);
 }
 
 std::optional<NoClaim> Placement::ObstacleFor(const MachineRequest& request,

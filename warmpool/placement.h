@@ -8,6 +8,7 @@
 #pragma once
 
 #include <map>
+#include <span>
 
 #include "base/async/sync.h"
 #include "base/clients/nats.h"
@@ -84,7 +85,8 @@ class Placement {
 
   Task<> GrantWhatFits();
   std::vector<Turn> NextTurns(const Refusals& refusals) const;
-  Task<> Try(Turn turn, Refusals& refusals);
+  uint32_t PlacesToSpare(const Turn& turn) const;
+  Task<> Try(std::span<const Turn> alike, Refusals& refusals);
   std::optional<NoClaim> ObstacleFor(const MachineRequest& request, const Refusals& refusals) const;
   Task<> ApplyRefusals(const Refusals& refusals);
   Task<> TellOtherClaimants();

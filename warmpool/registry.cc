@@ -82,12 +82,11 @@ Task<> Registry::Withdraw(const WorkerId& worker) {
   co_await Run({"withdraw", worker.name(), worker.instance()});
 }
 
-Task<std::variant<Claim, NoClaim>> Registry::TryClaim(const MachineRequest& request,
-                                                      const ClaimTerms& terms) {
-  Claim claim{.id = RandomHex(8)};
+Task<Claims> Registry::TryClaim(const MachineRequest& request, const ClaimTerms& terms) {
   const Quota& quota = request.counts_in_quota ? terms.quota : Quota::default_instance();
   const uint32_t vms = request.on.empty() ? 1 : 0;
-  const Json numbers = {expiry_ / 1ms,
+  const Json numbers = {terms.count,
+                        expiry_ / 1ms,
                         request.is_job ? 1 : 0,
                         request.priority,
                         terms.spare,
@@ -95,13 +94,20 @@ Task<std::variant<Claim, NoClaim>> Registry::TryClaim(const MachineRequest& requ
                         SizeForScript(vms, request.size),
                         SizeForScript(quota.max_vms(), LimitsOf(quota))};
   const RedisValue reply = co_await Run(
-      {"claim", claim.id, request.tenant.str(), request.pinned_template,
+      {"claim", RandomHex(6), request.tenant.str(), request.pinned_template,
        request.restores ? "" : PoolName(request.pinned_template, request.size, terms.default_size),
        request.vmm, request.near, request.on, Packed(numbers)});
-  if (reply.elements.empty()) co_return ParseNoClaim(reply.text);
-  claim.worker.set_name(reply.elements.at(0).text);
-  claim.worker.set_instance(reply.elements.at(1).text);
-  co_return claim;
+  Claims claims;
+  for (const RedisValue& outcome : reply.elements) {
+    if (outcome.elements.empty()) {
+      claims.refusal = ParseNoClaim(outcome.text);
+    } else {
+      Claim& claim = claims.granted.emplace_back(Claim{.id = outcome.elements.at(2).text});
+      claim.worker.set_name(outcome.elements[0].text);
+      claim.worker.set_instance(outcome.elements[1].text);
+    }
+  }
+  co_return claims;
 }
 
 Task<> Registry::NoteWaiting(const MachineRequest& request, Duration span) {

@@ -7,8 +7,8 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
-#include <variant>
 #include <vector>
 
 #include "base/clients/redis.h"
@@ -36,6 +36,7 @@ struct ClaimTerms {
   Quota quota;
   Resources default_size;  // As far as the claimant knows.
   uint32_t spare = 0;      // Places that a job must leave to others.
+  size_t count = 1;        // Of requests that are all alike.
 };
 
 // A place on a worker. It counts against the worker's room and the tenant's quota until the worker
@@ -54,6 +55,11 @@ enum class NoClaim {
   kNoCompatibleWorker,  // There are workers, but none that could restore the snapshot.
 };
 
+struct Claims {
+  std::vector<Claim> granted;
+  std::optional<NoClaim> refusal;  // Of the rest.
+};
+
 class Registry {
  public:
   // On NATS, from a worker that has just announced more room.
@@ -66,10 +72,9 @@ class Registry {
   // Until it announces itself again.
   Task<> Withdraw(const WorkerId& worker);
 
-  // Atomically takes a place. It prefers a worker with a ready slot, then one with the snapshot's
+  // Atomically takes places. It prefers a worker with a ready slot, then one with the snapshot's
   // data, then one with the template; and of equals, the freest.
-  Task<std::variant<Claim, NoClaim>> TryClaim(const MachineRequest& request,
-                                              const ClaimTerms& terms = {});
+  Task<Claims> TryClaim(const MachineRequest& request, const ClaimTerms& terms = {});
 
   // For so long, no claimant gets a place for a job that this one outranks. Zero takes that back.
   Task<> NoteWaiting(const MachineRequest& request, Duration span);

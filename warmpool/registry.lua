@@ -213,52 +213,85 @@ local function is_outranked(tenant, priority, asked)
   end
 end
 
--- Returns {name, instance}, or the reason why not.
-function operations.claim(id, tenant, template, pool, vmm, near, on, numbers)
-  forget_the_expired()
-  local lifetime, jobs, priority, spare, overhead, asked, quota = unpack(cmsgpack.unpack(numbers))
-  local required = vmm == '' and 'any' or 'vmm:' .. vmm
-  local outranked = jobs > 0 and is_outranked(tenant, priority, asked)
-  tenant = 'tenant:' .. tenant
+-- Why the fleet's totals rule a request out, if they do. That costs no look at any worker.
+local function obstacle_in_totals(request, places, free, used)
+  local asked, spare = request.asked, request.spare
+  if request.jobs > 0 and places <= spare then return 'no job place' end
+  if request.outranked then return 'outranked' end
+  local obstacle = quota_obstacle(request.quota, used, asked)
+  if obstacle then return obstacle end
+  local is_usual = asked[MEMORY] == 0 and asked[DISK] == 0
+  if request.jobs > 0 and request.on == '' and free <= spare and (spare > 0 or is_usual) then return 'no room' end
+end
 
-  -- What the totals settle costs no look at any worker.
-  local totals = redis.call('HMGET', TOTALS, 'any', required, tenant)
+-- Returns its name and table, and the kind of slot that it has ready, if any.
+local function choose_worker(request, fits)
+  if request.on ~= '' then return named(request.on, fits) end
+  local name, worker
+  if request.pool ~= '' then
+    name, worker = freest('ready:' .. request.pool, fits)
+    if name then return name, worker, 'ready:' .. request.pool end
+  else
+    name, worker = named(request.near, fits)
+  end
+  if not name then name, worker = freest('has:' .. request.template, fits) end
+  if not name then name, worker = freest(request.required, fits) end
+  return name, worker
+end
+
+-- Claims one place or more on the best worker, and adds them to `granted`. Or returns why not.
+local function claim_on_one(request, granted)
+  local asked, jobs = request.asked, request.jobs
+  local totals = redis.call('HMGET', TOTALS, 'any', request.required, request.tenant)
   local workers, places, free = unpack(unpacked(totals[1], NONE))
   local used = unpacked(totals[3], NONE)
   if workers > 0 and not totals[2] then return 'incompatible' end
-  if jobs > 0 and places <= spare then return 'no job place' end
-  if outranked then return 'outranked' end
-  local obstacle = quota_obstacle(quota, used, asked)
+  local obstacle = obstacle_in_totals(request, places, free, used)
   if obstacle then return obstacle end
-  local is_usual = asked[MEMORY] == 0 and asked[DISK] == 0
-  if jobs > 0 and on == '' and free <= spare and (spare > 0 or is_usual) then return 'no room' end
 
   local function fits(worker)
     local size = size_on(worker, asked)
     return jobs <= max(worker.jobs, 0) and size[VCPUS] <= max(worker.vcpus, 0)
-      and size[MEMORY] + overhead <= max(worker.memory, 0) and size[DISK] <= max(worker.disk, 0)
-      and asked[DISK] <= worker.largest_disk and (vmm == '' or restores(worker, required))
+      and size[MEMORY] + request.overhead <= max(worker.memory, 0) and size[DISK] <= max(worker.disk, 0)
+      and asked[DISK] <= worker.largest_disk
+      and (request.required == 'any' or restores(worker, request.required))
   end
-  local name, worker, slot
-  if on ~= '' then
-    name, worker = named(on, fits)
-  else
-    if pool ~= '' then name, worker = freest('ready:' .. pool, fits) else name, worker = named(near, fits) end
-    slot = name and pool ~= '' and 'ready:' .. pool
-    if not name then name, worker = freest('has:' .. template, fits) end
-    if not name then name, worker = freest(required, fits) end
-  end
+  local name, worker, slot = choose_worker(request, fits)
   if not name then return 'no room' end
   local size = size_on(worker, asked)
-  obstacle = quota_obstacle(quota, used, size)
+  obstacle = quota_obstacle(request.quota, used, size)
   if obstacle then return obstacle end
 
+  -- An eighth of its free places is half of its cores, so a burst is still spread over the fleet.
+  local last = math.min(request.count, #granted + worker.free / 8)
   local entries_before, totals_before = summary(name, worker)
-  worker.claims[id] = {now + lifetime, tenant, size, jobs, size[MEMORY] + overhead, slot or false}
+  local claim = {now + request.lifetime, request.tenant, size, jobs, size[MEMORY] + request.overhead, slot or false}
+  repeat
+    local id = request.id .. #granted
+    worker.claims[id], granted[#granted + 1] = claim, {name, worker.instance, id}
+    deduct(worker, claim)
+    places, free, used = places - jobs, free - size[VMS], sum(used, size, 1)
+  until #granted + 1 > last or not fits(worker) or (slot and worker.stock[slot] <= 0)
+    or obstacle_in_totals(request, places, free, used) or quota_obstacle(request.quota, used, size)
   worker.repeats = nil
-  deduct(worker, worker.claims[id])
   write(name, worker, entries_before, totals_before)
-  return {name, worker.instance}
+end
+
+-- Returns {name, instance, id} for each claim, and then the reason why there are no more, if fewer
+-- were granted than asked for.
+function operations.claim(id, tenant, template, pool, vmm, near, on, numbers)
+  forget_the_expired()
+  local count, lifetime, jobs, priority, spare, overhead, asked, quota = unpack(cmsgpack.unpack(numbers))
+  local request = {
+    id = id, tenant = 'tenant:' .. tenant, template = template, pool = pool, near = near, on = on,
+    required = vmm == '' and 'any' or 'vmm:' .. vmm, count = count, lifetime = lifetime, jobs = jobs,
+    spare = spare, overhead = overhead, asked = asked, quota = quota,
+    outranked = jobs > 0 and is_outranked(tenant, priority, asked),
+  }
+  local granted, obstacle = {}, nil
+  while #granted < count and not obstacle do obstacle = claim_on_one(request, granted) end
+  granted[#granted + 1] = obstacle
+  return granted
 end
 
 function operations.usage(tenant)

@@ -138,10 +138,10 @@ class SandboxLog {
 };
 
 Task<HttpResponse> GetLogs(Call& call) {
-  SandboxLog chronicle(call.http.memory());
-  co_await chronicle.Gather(call);
+  SandboxLog log(call.http.memory());
+  co_await log.Gather(call);
   SandboxLogs logs;
-  for (const SandboxLogEntry& entry : chronicle.Select(call, call.Number("start", 0), false)) {
+  for (const SandboxLogEntry& entry : log.Select(call, call.Number("start", 0), false)) {
     *logs.add_log_entries() = entry;
     SandboxLogs::Line& line = *logs.add_logs();
     *line.mutable_timestamp() = entry.timestamp();
@@ -155,11 +155,11 @@ Task<HttpResponse> GetLogsV2(Call& call) {
   if (direction != "forward" && direction != "backward")
     Fail(Code::kInvalidArgument, "`direction` is {}; it must be forward or backward",
          Quote(direction));
-  SandboxLog chronicle(call.http.memory());
-  co_await chronicle.Gather(call);
+  SandboxLog log(call.http.memory());
+  co_await log.Gather(call);
   const auto cursor = call.Text("cursor") ? std::optional(call.Number("cursor", 0)) : std::nullopt;
   SandboxLogsV2 logs;
-  for (SandboxLogEntry& entry : chronicle.Select(call, cursor, direction == "backward"))
+  for (SandboxLogEntry& entry : log.Select(call, cursor, direction == "backward"))
     *logs.add_logs() = std::move(entry);
   co_return co_await Reply(200, std::move(logs));
 }

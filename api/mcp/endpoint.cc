@@ -53,7 +53,7 @@ std::string MessageEvent(std::string json) {
   return Serialize(ServerEvent{"message", std::move(json)});
 }
 
-// What a parcel is owed: answers that are ready, and those of calls that are under way.
+// What a batch is owed: answers that are ready, and those of calls that are under way.
 struct Answers {
   Answers() = default;
   Answers(const Answers&) = delete;
@@ -119,14 +119,14 @@ class McpEndpoint {
                      .account = http.memory()};
     std::string body = co_await http.ReadBody(kLargestMessage, kCopiesOfMessage);
     const size_t size = body.size();
-    RequestBatch parcel = co_await OffloadIfLarge(
+    RequestBatch batch = co_await OffloadIfLarge(
         size, [body = std::move(body)] { return RequestBatch::Parse(body); });
     // A call outlives this handler, so it counts its arguments itself.
     http.ReleaseBody();
-    if (const auto refusal = parcel.Check(headers.Get(kVersionHeader).value_or("")))
+    if (const auto refusal = batch.Check(headers.Get(kVersionHeader).value_or("")))
       co_return HttpResponse::Json(refusal->status, Answer(Request(), *refusal));
-    co_return parcel.is_batch ? AnswerBatch(std::move(parcel.requests), client, headers)
-                              : AnswerOne(std::move(parcel.requests[0]), client, headers);
+    co_return batch.is_batch ? AnswerBatch(std::move(batch.requests), client, headers)
+                             : AnswerOne(std::move(batch.requests[0]), client, headers);
   }
 
   HttpResponse AnswerOne(Request request, const McpClient& client, const Headers& headers) {

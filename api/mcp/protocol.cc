@@ -152,9 +152,9 @@ RequestBatch RequestBatch::Parse(std::string_view text) {
     return Unreadable(kInvalidRequest, error.what());
   }
   if (!whole.is_array()) {
-    RequestBatch parcel;
-    parcel.requests.push_back(RequestOf(whole));
-    return parcel;
+    RequestBatch batch;
+    batch.requests.push_back(RequestOf(whole));
+    return batch;
   }
   if (whole.empty() || whole.size() > kLargestBatch)
     return Unreadable(kInvalidRequest, Format("a batch has from 1 to {} messages", kLargestBatch));

@@ -10,6 +10,8 @@
 #include <optional>
 #include <utility>
 
+#include "base/async/frames.h"
+
 namespace bulkhead {
 namespace task_internal {
 
@@ -38,7 +40,7 @@ struct ResumeCaller : std::suspend_always {
 template <class T = void>
 class [[nodiscard]] Task {
  public:
-  struct promise_type : task_internal::ReturnValue<T> {
+  struct promise_type : RecycledFrame, task_internal::ReturnValue<T> {
     Task get_return_object() { return Task(Handle::from_promise(*this)); }
     std::suspend_always initial_suspend() noexcept { return {}; }
     task_internal::ResumeCaller final_suspend() noexcept { return {}; }

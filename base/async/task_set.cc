@@ -6,7 +6,7 @@ namespace bulkhead {
 
 // A coroutine that is listed in its set for as long as its frame exists.
 struct TaskSet::Detached {
-  struct promise_type {
+  struct promise_type : RecycledFrame {
     promise_type(TaskSet& owner, Task<>&) : set(owner) {
       entry = set.running_.insert(set.running_.end(),
                                   std::coroutine_handle<promise_type>::from_promise(*this));

@@ -1,26 +1,19 @@
 // A NATS connection on the event loop.
 //
-// NATS.c blocks in its calls and delivers on threads of its own. Here one thread makes all the
-// calls, in order, and every message is handed to the loop.
+// NATS.c hands each message through three threads, and blocks in its calls. Those hand-overs were a
+// fifth of a short job's time, so the protocol, which is small, is spoken here.
 #pragma once
 
 #include <functional>
-#include <map>
 #include <memory>
 #include <string>
 
 #include "base/async/sync.h"
+#include "base/clients/nats_protocol.h"
 #include "base/clients/server_access.h"
 #include "base/clock.h"
 
 namespace bulkhead {
-
-struct NatsMessage {
-  std::string subject;
-  std::string data;
-  std::map<std::string, std::string> headers;  // "Status" is set by the server's own replies.
-  std::string reply_to;
-};
 
 // Connects, and reconnects, for as long as it lives. Nothing is buffered meanwhile: a message that
 // is published without a connection is dropped, and a request fails at once.

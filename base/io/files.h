@@ -18,6 +18,7 @@ using Path = std::filesystem::path;
 Fd OpenFile(const Path& path, int flags, mode_t mode = 0600);
 // A path that leads to what this process has open.
 inline Path PathToFd(int fd) { return "/proc/self/fd/" + std::to_string(fd); }
+inline Path PathToFd(const Fd& fd) { return PathToFd(fd.get()); }
 Fd Duplicate(const Fd& fd);
 bool Exists(const Path& path);
 

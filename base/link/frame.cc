@@ -1,6 +1,7 @@
 #include "base/link/frame.h"
 
 #include <algorithm>
+#include <cstring>
 
 namespace bulkhead {
 namespace {
@@ -8,11 +9,18 @@ namespace {
 constexpr size_t kFrameHeaderSize = 17;
 constexpr char kFrameTrailer = '\n';
 
+// Several times as quick as string_view's own search, and every byte of a link goes through it.
+size_t FindMarker(std::string_view bytes) {
+  const void* const found =
+      memmem(bytes.data(), bytes.size(), kHelloMarker.data(), kHelloMarker.size());
+  return found ? static_cast<const char*>(found) - bytes.data() : std::string_view::npos;
+}
+
 }  // namespace
 
 std::string_view FramablePrefix(std::string_view data) {
   data = data.substr(0, kMaxFramePayload);
-  const size_t marker = data.find(kHelloMarker);
+  const size_t marker = FindMarker(data);
   return marker == data.npos ? data : data.substr(0, marker + kHelloMarker.size() - 1);
 }
 
@@ -33,7 +41,7 @@ void FrameDecoder::Feed(std::string_view bytes) {
 }
 
 bool FrameDecoder::SkipPastMarker() {
-  const size_t marker = pending().find(kHelloMarker);
+  const size_t marker = FindMarker(pending());
   if (marker == std::string_view::npos) {
     // The end of what we have may be the start of a marker.
     start_ = buffer_.size() - std::min(pending().size(), kHelloMarker.size() - 1);
@@ -55,7 +63,7 @@ std::optional<Frame> FrameDecoder::Next() {
     if (type < FrameType::kHello || type > FrameType::kReset || length > kMaxFramePayload) continue;
 
     const size_t size = kFrameHeaderSize + length + 1;
-    if (bytes.substr(0, size).find(kHelloMarker) != bytes.npos) continue;
+    if (FindMarker(bytes.substr(0, size)) != bytes.npos) continue;
     if (bytes.size() < size) return std::nullopt;
     if (bytes[size - 1] != kFrameTrailer) continue;
 

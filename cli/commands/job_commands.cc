@@ -121,7 +121,7 @@ Task<int> RunToEnd(ApiClient& api, const JobSpec& spec, const ShowOptions& optio
 Task<int> RunOn(const ApiAccess& access, JobSpec spec, const ShowOptions& options,
                 StopSignals& signals) {
   ApiClient api(access);
-  if (spec.id().empty() && spec.idempotency_key().empty()) spec.set_id(RandomHex(12));
+  MakeRepeatable(spec);
   std::string id;
   std::optional<int> code;
   std::optional<int> signal;

@@ -39,14 +39,14 @@ class McpRelay {
     BufferedReader lines(input);
     while (std::optional<std::string> line = co_await lines.ReadLine(kLongestMcpLine)) {
       if (Trim(*line).empty()) continue;
-      mcp::RequestBatch parcel = mcp::RequestBatch::Parse(*line);
-      if (const auto refusal = parcel.Check(version_)) {
+      mcp::RequestBatch batch = mcp::RequestBatch::Parse(*line);
+      if (const auto refusal = batch.Check(version_)) {
         Print(mcp::Answer(mcp::Request(), *refusal) + '\n');
         continue;
       }
-      if (!parcel.is_batch) parcel.texts = {std::move(*line)};
+      if (!batch.is_batch) batch.texts = {std::move(*line)};
       co_await requests_.Join(kMostRelayed);
-      Begin(std::move(parcel));
+      Begin(std::move(batch));
     }
     co_await requests_.Join();
   }
@@ -55,23 +55,23 @@ class McpRelay {
   using Responses = std::vector<std::string>;
 
   // The messages of a batch go one by one, so that each can be cancelled.
-  void Begin(mcp::RequestBatch parcel) {
+  void Begin(mcp::RequestBatch batch) {
     const auto responses = std::make_shared<Responses>();
     std::vector<Task<>> relays;
-    for (size_t i = 0; i < parcel.requests.size(); ++i) {
-      mcp::Request& request = parcel.requests[i];
+    for (size_t i = 0; i < batch.requests.size(); ++i) {
+      mcp::Request& request = batch.requests[i];
       if (request.flaw) {
         responses->push_back(mcp::Answer(request, *request.flaw));
       } else if (!request.id.empty()) {
         if (request.method == "initialize") version_ = mcp::AgreedVersion(request);
         const auto cancelled = cancellations_[request.id] = std::make_shared<Event>();
         relays.push_back(
-            Relay(std::move(parcel.texts[i]), std::move(request), cancelled, responses));
+            Relay(std::move(batch.texts[i]), std::move(request), cancelled, responses));
       } else if (cancellations_.contains(request.cancelled_id)) {
         cancellations_[request.cancelled_id]->Set();
       }
     }
-    requests_.Spawn(Respond(std::move(relays), responses, parcel.is_batch));
+    requests_.Spawn(Respond(std::move(relays), responses, batch.is_batch));
   }
 
   static Task<> Respond(std::vector<Task<>> relays, std::shared_ptr<Responses> responses,

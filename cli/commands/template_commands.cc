@@ -68,7 +68,7 @@ Task<int> BuildTemplateCommand(const TemplateBuildOptions& options) {
     Complain(build->error());
     co_return 1;
   }
-  PrintToStderr(Format("Ready. Try: bulkhead run --template {} -c 'print(6*7)'\n", options.name));
+  PrintToStderr(Format("Ready. Give --template {} to `run` or `sandbox create`.\n", options.name));
   if (!options.json)
     Print(Format("{}{}{}\n", build->name(), build->version().empty() ? "" : "@", build->version()));
   co_return 0;
@@ -143,7 +143,8 @@ Task<int> TagTemplateCommand(const TemplateNameOptions& options) {
 Task<int> ShareTemplateCommand(const TemplateNameOptions& options) {
   const auto shared =
       co_await Ask<Template>("POST", TemplatePath(options.name) + "/share", "", "it to be copied");
-  PrintToStderr(Format("Every tenant without a {} of its own now has this one.\n", shared.name()));
+  PrintToStderr(
+      Format("Every tenant now has {}, unless it has its own of that name.\n", shared.name()));
   co_return 0;
 }
 

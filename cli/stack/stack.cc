@@ -36,9 +36,11 @@ Fd ListenForApi(const std::string& address) {
   }
 }
 
-Task<> StopAll(std::list<Service>& services, Duration grace) {
+Task<> StopAll(std::list<Service>& services, Duration grace, std::string_view prefix = {}) {
   std::vector<Task<>> stops;
-  for (Service& service : services) stops.push_back(service.Stop(grace));
+  for (Service& service : services) {
+    if (service.name().starts_with(prefix)) stops.push_back(service.Stop(grace));
+  }
   return All(std::move(stops));
 }
 
@@ -85,7 +87,9 @@ Task<> Stack::Stop(Duration grace) {
   if (!lock_) co_return;
   RemoveTree(folder_.env_file());
   supervisors_.Cancel();
-  co_await StopAll(roles_, 5min);  // Workers pause their sandboxes.
+  // Workers pause their sandboxes, and the jobs that they finish need the other roles.
+  co_await StopAll(roles_, 5min, "worker-");
+  co_await StopAll(roles_, 5min);
   co_await StopAll(servers_, grace);
   co_await Within(5s, AwaitLastDescendant());
   RemoveTree(folder_.path() / "processes");

@@ -113,7 +113,7 @@ Task<> ReceiveCopy(MessageStream& host) {
 }
 
 Task<> SendCopy(const CopyOut& request, const Layers& layers, MessageStream& host) {
-  const Path top = request.in_scratch() ? kScratchFolder : PathTo(layers.merged);
+  const Path top = request.in_scratch() ? kScratchFolder : PathToFd(layers.merged);
   EntryReader read(std::make_shared<FolderTree>(top), request.sources());
   for (Event event; !(*event.mutable_copied() = read()).entries().empty();)
     co_await host.Send(event);

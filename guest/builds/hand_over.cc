@@ -15,7 +15,7 @@ bool IsTheSystems(const Path& folder, const User& user, const Layers& layers) {
   if (IsWithin(folder, user.home)) return false;
   if (IsWithin(folder, "/etc") || IsWithin(folder, "/root") || IsInKernelFolder(folder))
     return true;
-  const Path in_base = PathTo(layers.images.front()) / folder.relative_path();
+  const Path in_base = PathToFd(layers.images.front()) / folder.relative_path();
   return Exists(in_base) && !fs::is_empty(in_base);
 }
 

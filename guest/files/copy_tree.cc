@@ -47,12 +47,15 @@ class TreeCopier {
     } else {
       Checked(mknod(to.c_str(), status.st_mode, status.st_rdev), action);
     }
+    // Only root may give a file away. A copy that stays ours must not run with our rights.
     const bool same_owner = lchown(to.c_str(), status.st_uid, status.st_gid) == 0;
+    if (!same_owner && errno != EPERM) FailWithErrno(action);
     for (const auto& [name, value] : ReadAttributes(from))
       lsetxattr(to.c_str(), name.c_str(), value.data(), value.size(), 0);
-    if (!S_ISLNK(status.st_mode)) chmod(to.c_str(), status.st_mode & (same_owner ? 07777 : 01777));
+    if (!S_ISLNK(status.st_mode))
+      Checked(chmod(to.c_str(), status.st_mode & (same_owner ? 07777 : 01777)), action);
     const std::array times = {status.st_atim, status.st_mtim};
-    utimensat(AT_FDCWD, to.c_str(), times.data(), AT_SYMLINK_NOFOLLOW);
+    Checked(utimensat(AT_FDCWD, to.c_str(), times.data(), AT_SYMLINK_NOFOLLOW), action);
   }
 
  private:

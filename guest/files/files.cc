@@ -171,8 +171,8 @@ class FileRequestHandler {
 }  // namespace
 
 Task<> ServeFileRequest(const FileRequest& request, const Layers& layers, MessageStream& host) {
-  FileRequestHandler servant(request, layers, host);
-  co_await servant.Serve();
+  FileRequestHandler handler(request, layers, host);
+  co_await handler.Serve();
 }
 
 }  // namespace bulkhead::guest

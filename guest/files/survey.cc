@@ -26,7 +26,7 @@ bool IsInImage(const Layers& layers, const std::string& path) {
 std::set<Path> NamesAt(const Fd& top, const Path& folder) {
   std::set<Path> names;
   std::error_code absent;
-  for (const Path& entry : std::filesystem::directory_iterator(PathTo(top) / folder, absent))
+  for (const Path& entry : std::filesystem::directory_iterator(PathToFd(top) / folder, absent))
     names.insert(entry.filename());
   return names;
 }
@@ -47,7 +47,7 @@ std::set<Path> HiddenIn(const Layers& layers, const Path& folder) {
 }  // namespace
 
 Task<> SendSurvey(const Layers& layers, MessageStream& host) {
-  const std::string top = PathTo(layers.own) / "";
+  const std::string top = PathToFd(layers.own) / "";
   Event event;
   const auto send_if_full = [&]() -> Task<> {
     if (event.marks().marks_size() == 128) co_await host.Send(std::exchange(event, {}));

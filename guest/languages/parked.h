@@ -1,7 +1,8 @@
-// The interpreters that wait in a template's snapshot, for the first program if that suits one.
+// The interpreters that wait in a fresh VM, for the first program if that suits one.
 #pragma once
 
 #include "guest/languages/bash.h"
+#include "guest/languages/node.h"
 #include "guest/languages/python.h"
 
 namespace bulkhead::guest {
@@ -14,11 +15,14 @@ class Parked {
     co_await pythons_.Start(warm);
   }
 
+  ParkedNode& node() { return node_; }
+
   // Null if the program has to be started afresh.
   Task<std::unique_ptr<UserProcess>> Release(const ProcessSpec& spec,
                                              const std::vector<Path>& input_files, bool rehearsal) {
     if (touched_) co_return nullptr;
     touched_ = !rehearsal;
+    if (auto node = co_await node_.Release(spec, input_files)) co_return node;
     if (auto python = co_await pythons_.Release(spec, input_files, rehearsal)) co_return python;
     co_return rehearsal ? nullptr : bash_.Release(spec);
   }
@@ -41,6 +45,7 @@ class Parked {
   // For a VM that turns out to be a sandbox. What is left shows in none of its files.
   void KeepOnlyForExec() {
     bash_.Dismiss();
+    node_.Dismiss();
     pythons_.KeepOnlyForExec();
   }
 
@@ -57,12 +62,14 @@ class Parked {
   // Once another program runs, it could see them, and change what they started from.
   void Dismiss() {
     bash_.Dismiss();
+    node_.Dismiss();
     pythons_.Dismiss();
   }
 
  private:
   Account account_{};
   ParkedBash bash_;
+  ParkedNode node_;
   ParkedPythons pythons_;
   bool touched_ = false;  // User code has run, and may have changed what they start from.
 };

@@ -88,7 +88,6 @@ Task<> ParkedPythons::Start(const Warm& warm) {
     std::string& path = command.environment["PYTHONPATH"];
     path.insert(0, hook_folder.native() + (path.empty() ? "" : ":"));
     command.environment["BULKHEAD_PRELOAD"] = Join(warm.preload(), " ");
-    if (warm.lean()) command.environment["BULKHEAD_LEAN"] = "1";
     *parked = {UserProcess::Start(std::move(command)), std::make_unique<FdStream>(std::move(ours))};
     parked->python->exit_notices = std::make_unique<FdStream>(OpenFile(kExitNotices, O_RDWR));
     theirs = Fd();

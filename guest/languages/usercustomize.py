@@ -28,10 +28,10 @@ if TYPE_CHECKING:
 
 CONTROL = 3
 EXIT_NOTICES = "/run/bulkhead/python-exit"
-MOST_WANTED = "bisect collections datetime functools heapq itertools json math random re".split()
 OFTEN_WANTED = (
-    "base64 copy csv dataclasses decimal fractions hashlib pathlib statistics string subprocess "
-    "textwrap traceback typing uuid"
+    "base64 bisect collections copy csv dataclasses datetime decimal fractions functools hashlib "
+    "heapq itertools json math pathlib random re statistics string subprocess textwrap traceback "
+    "typing uuid"
 ).split()
 GENERATOR = type(_ for _ in ())
 FILES = (_io.BufferedRandom, _io.BufferedReader, _io.BufferedWriter, _io.FileIO, _io.TextIOWrapper)
@@ -318,7 +318,6 @@ def withdraw_from_path() -> None:
 
 def main() -> None:
     wanted = os.environ.pop("BULKHEAD_PRELOAD").split()
-    lean = os.environ.pop("BULKHEAD_LEAN", "")
     withdraw_from_path()
     preloaded = Preloaded()
     quick_exit = QuickExit(preloaded, frozen=bool(wanted))
@@ -327,7 +326,7 @@ def main() -> None:
         sys.modules.pop("__future__", None)
         for name in ("atexit", "gc"):
             preloaded.packages[name] = {name: sys.modules.pop(name)}
-    preloaded.load(MOST_WANTED if lean else MOST_WANTED + OFTEN_WANTED)
+    preloaded.load(OFTEN_WANTED)
     sys.meta_path.insert(0, preloaded)
 
     # The interpreter's last step before it opens a script is to ask whether that is a package.

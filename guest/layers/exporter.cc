@@ -25,14 +25,14 @@ uint32_t BlockAt(uint64_t offset) { return offset / kErofsBlock; }
 Task<> Exporter::Send(const Export& request, MessageStream& host) {
   host_ = &host;
   co_await EndAllProcesses();
-  const Path wanted = request.has_folder() ? Path(request.folder()) : PathTo(layers_.merged);
+  const Path wanted = request.has_folder() ? Path(request.folder()) : PathToFd(layers_.merged);
   std::vector<Path> kept;
   std::vector<Path> replaced;
   for (const Fd& image : layers_.images) {
     std::vector<Path>& list = kept.size() < request.over_images() ? kept : replaced;
-    list.insert(list.begin(), PathTo(image));
+    list.insert(list.begin(), PathToFd(image));
   }
-  replaced.insert(replaced.begin(), PathTo(layers_.own));
+  replaced.insert(replaced.begin(), PathToFd(layers_.own));
   Changes changes = FindChanges(wanted, kept, replaced);
 
   Places earlier = std::exchange(files_, {});

@@ -90,6 +90,4 @@ void Mount(const Path& source, const Path& target, const char* type, unsigned lo
   Checked(mount(source.c_str(), target.c_str(), type, flags, options), "mount " + target.native());
 }
 
-Path PathTo(const Fd& folder) { return PathToFd(folder.get()); }
-
 }  // namespace bulkhead::guest

@@ -43,8 +43,6 @@ bool IsInKernelFolder(const Path& path);
 // Makes the target if need be.
 void Mount(const Path& source, const Path& target, const char* type, unsigned long flags = 0,
            const char* options = nullptr);
-// A path that leads to an open folder.
-Path PathTo(const Fd& folder);
 // It stands for a file of a lower layer that was removed.
 inline bool IsWhiteout(const struct stat& status) {
   return S_ISCHR(status.st_mode) && status.st_rdev == 0;

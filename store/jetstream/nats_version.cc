@@ -14,7 +14,7 @@ bool IsSupportedNatsServer(std::string_view version) {
          strverscmp(std::string(version).c_str(), std::string(kOldestNatsServer).c_str()) >= 0;
 }
 
-// NATS.c keeps the version in the server's greeting to itself. Since 2.10 any user may ask.
+// Since 2.10 any user may ask.
 Task<> RequireSupportedServer(Nats& nats) {
   constexpr const char* kSubject = "$SYS.REQ.USER.INFO";
   const uint64_t connection = nats.generation();

@@ -11,6 +11,7 @@
 #include "schemas/e2b_control.pb.h"
 #include "schemas/interpreter.pb.h"
 #include "schemas/job.pb.h"
+#include "schemas/sandbox.pb.h"
 #include "tests/support/async.h"
 #include "tests/support/property.h"
 
@@ -63,6 +64,78 @@ TEST(Json, IsReadAsProtobufReadsIt) {
   ExpectReadAsByProtobuf<google::protobuf::Struct>(
       R"({"a": [1, "x", null, true, [], [[2]], {}, {"b": {"c": null}}], "d": null})");
   ExpectReadAsByProtobuf<e2b::NetworkOptions>(R"({"rules": {"a.test": [{"x": 1}], "b.test": []}})");
+}
+
+// Gives some of its fields values, whatever their types.
+void FillAtRandom(Message& message, int depth = 0) {
+  using Field = google::protobuf::FieldDescriptor;
+  const auto text = [] {
+    return ToValidUtf8(*rc::gen::arbitrary<std::string>()) +
+           *rc::gen::element<std::string>("", "</b>", "\u2028é😀");
+  };
+  if (auto* const time = dynamic_cast<google::protobuf::Timestamp*>(&message)) {
+    time->set_seconds(*rc::gen::inRange<int64_t>(-1000, 5'000'000'000));
+    return time->set_nanos(*rc::gen::element(0, 1, 7000, 5'000'000, 999'999'000));
+  }
+  if (auto* const value = dynamic_cast<google::protobuf::Value*>(&message))
+    return value->set_string_value(text());
+  const auto& access = *message.GetReflection();
+  for (int i = 0; i < message.GetDescriptor()->field_count() && depth < 4; ++i) {
+    const Field* const field = message.GetDescriptor()->field(i);
+    if (!message.GetDescriptor()->map_key() && *rc::gen::arbitrary<bool>()) continue;
+    const auto put = [&](auto set, auto add, auto value) {
+      (access.*(field->is_repeated() ? add : set))(&message, field, value);
+    };
+    using Access = google::protobuf::Reflection;
+    const auto number = *rc::gen::arbitrary<int64_t>();
+    if (field->message_type()) {
+      FillAtRandom(*(field->is_repeated() ? access.AddMessage(&message, field)
+                                          : access.MutableMessage(&message, field)),
+                   field->is_map() ? depth - 1 : depth + 1);
+    } else if (field->enum_type()) {
+      put(&Access::SetEnumValue, &Access::AddEnumValue, *rc::gen::inRange(0, 12));
+    } else if (field->cpp_type() == Field::CPPTYPE_STRING) {
+      put(&Access::SetString, &Access::AddString, text());
+    } else if (field->cpp_type() == Field::CPPTYPE_DOUBLE) {
+      put(&Access::SetDouble, &Access::AddDouble,
+          *rc::gen::element<double>(0.1, 1e6, 1e22, -HUGE_VAL, NAN,
+                                    static_cast<double>(number) / 7));
+    } else if (field->cpp_type() == Field::CPPTYPE_BOOL) {
+      put(&Access::SetBool, &Access::AddBool, number > 0);
+    } else if (field->cpp_type() == Field::CPPTYPE_INT32) {
+      put(&Access::SetInt32, &Access::AddInt32, static_cast<int32_t>(number));
+    } else if (field->cpp_type() == Field::CPPTYPE_UINT32) {
+      put(&Access::SetUInt32, &Access::AddUInt32, static_cast<uint32_t>(number));
+    } else if (field->cpp_type() == Field::CPPTYPE_INT64) {
+      put(&Access::SetInt64, &Access::AddInt64, number);
+    } else if (field->cpp_type() == Field::CPPTYPE_UINT64) {
+      put(&Access::SetUInt64, &Access::AddUInt64, static_cast<uint64_t>(number));
+    }
+  }
+}
+
+TEST(Json, IsWrittenAsProtobufWritesIt) {
+  std::vector<const google::protobuf::Descriptor*> types;
+  for (const auto* some : {Job::descriptor(), e2b::NetworkOptions::descriptor(),
+                           Sandbox::descriptor(), CellResult::descriptor()}) {
+    for (int i = 0; i < some->file()->message_type_count(); ++i)
+      types.push_back(some->file()->message_type(i));
+  }
+  google::protobuf::util::JsonPrintOptions options;
+  options.always_print_primitive_fields = true;
+  CheckProperty([&] {
+    const std::unique_ptr<Message> message(google::protobuf::MessageFactory::generated_factory()
+                                               ->GetPrototype(*rc::gen::elementOf(types))
+                                               ->New());
+    FillAtRandom(*message);
+    std::string expected;
+    RC_ASSERT(google::protobuf::util::MessageToJsonString(*message, &expected, options).ok());
+    const std::string json = ToJson(*message);
+    RC_ASSERT(
+        nlohmann::json::diff(nlohmann::json::parse(json), nlohmann::json::parse(expected)).dump() ==
+        "[]");
+    RC_ASSERT(json.find('<') == json.npos);
+  });
 }
 
 TEST(Json, SkipsWhatALaterReleaseAddedOnlyWhenAsked) {

@@ -197,6 +197,19 @@ TEST_F(Cli, UpKeepsItsCredentialsPrivateAndItsFolderToItself) {
   EXPECT_FALSE(Exists(stack_.data_folder() / "env"));
 }
 
+TEST(Up, ServesItsClientsUntilItsWorkersHaveDrained) {
+  RunningStack stack({.config = "worker.drain_timeout_ms = 600000"});
+  const std::string id = stack.Submit(Bash("sleep 2; echo done")).id();
+  ASSERT_TRUE(Eventually([&] { return stack.Get(id).state() != Job::QUEUED; }));
+  std::optional<HttpClient::Reply> reply;
+  TaskSet client;
+  client.Spawn(StoreResult(stack.Request("GET", Format("/v1/jobs/{}?wait=280", id)), reply));
+  EXPECT_TRUE(stack.Stop(SIGINT).ok());
+  Await(client.Join());
+  ASSERT_TRUE(reply);
+  EXPECT_EQ(FromJson<Job>(reply->body).result().stdout(), "done\n");
+}
+
 TEST_F(Cli, ManagesASandboxAndCompletesItsNames) {
   const auto sandbox = [&](std::vector<std::string> words) {
     words.insert(words.begin(), "sandbox");

@@ -4,11 +4,12 @@
 #
 # Usage, as root: in_distribution.sh ROOTS_FOLDER CODENAME COMMAND [ARG...]
 #
-# The root is kept, with its packages and its build folder. Remove it to start afresh.
+# BULKHEAD_TEST_CHECKOUT names another checkout. The root is kept, with its packages and its build
+# folder. Remove it to start afresh.
 set -euo pipefail
 export PATH=$PATH:/usr/sbin:/sbin
 
-checkout=$(realpath "$(dirname "$0")/../..")
+checkout=$(realpath "${BULKHEAD_TEST_CHECKOUT:-$(dirname "$0")/../..}")
 readonly checkout root=$1/$2 codename=$2 home=/home/tester
 
 make_root() { mmdebstrap --aptopt='Acquire::Check-Valid-Until "false"' "$@"; }

@@ -84,7 +84,7 @@ class Package(Installed, unittest.TestCase):
 
     def test_depends_on_its_libraries_and_on_what_runs_a_vm(self):
         depends = run("dpkg-query", "--show", "--showformat=${Depends}", "bulkhead")
-        for package in ("libnats", "libprotobuf", "libuv1", "bubblewrap", "qemu-system-x86"):
+        for package in ("libhiredis", "libprotobuf", "libuv1", "bubblewrap", "qemu-system-x86"):
             self.assertIn(package, depends)
 
     def test_each_shell_has_its_completion_where_it_looks(self):

@@ -1,4 +1,5 @@
 #include "tests/sandbox/sandbox_test.h"
+#include "tests/support/test_host.h"
 
 namespace bulkhead {
 namespace {
@@ -74,10 +75,11 @@ TEST_F(StorageQuota, AForkThatItselfReachesTheLimitSucceedsAndSoDoesARepeatedCre
 class Autoscaling : public StackTest {
  protected:
   Autoscaling()
-      : StackTest(
-            {.arguments = {"--pool", "0"},
-             .config = "pool.max_ready = 2\ntemplates.keep_warm_ms = 4000\nworker.max_jobs = 1",
-             .pools_grow = true}) {}
+      : StackTest({.arguments = {"--pool", "0"},
+                   .config = Format(
+                       "pool.max_ready = 2\ntemplates.keep_warm_ms = {}\nworker.max_jobs = 1",
+                       Patiently(4s) / 1ms),
+                   .pools_grow = true}) {}
 };
 
 TEST_F(Autoscaling, ThePoolAndTheWorkersWantedFollowDemandUpAndThePoolBackToNothing) {

@@ -87,6 +87,9 @@ TEST_F(SandboxNetwork, TheTripwireFreezesASandboxOrAJobForInspection) {
   const VolumeHandle volume(stack_, "v");
   const JobSpec hasty = volume.In(Bash("echo caught > /v/f; curl -s http://denied.test/"));
   EXPECT_EQ(stack_.Run(WithEgress(hasty, policy)).outcome(), Result::CANCELLED);
+  const JobSpec caught = volume.In(Bash(Format("cd /v; {}", probe)));
+  const std::string frozen = stack_.Run(WithEgress(caught, policy)).snapshot_id();
+  EXPECT_EQ(stack_.Cli({"run", "--snapshot", frozen, "--exec", "cat", "/v/f"}).out, "evidence\n");
   EXPECT_EQ(volume.Latest().entries(), 0);
 }
 

@@ -159,7 +159,12 @@ TEST_F(VolumesInAQuota, RefuseNewWritesAndLoseNoneThatWereMade) {
   EXPECT_EQ(stack_.Run(volume_.In(Bash("wc -c < /v/over"), /*read_only=*/true)).stdout(),
             "3145728\n");
 
-  sandbox.Sh("echo mine > /v/f");
+  JobSpec inside = Bash("echo mine > /v/f");
+  inside.set_sandbox_id(sandbox.id());
+  const Result unsaved = stack_.Run(inside);
+  EXPECT_EQ(unsaved.outcome(), Result::EXITED);
+  ASSERT_EQ(unsaved.volume_saves_size(), 1);
+  EXPECT_THAT(unsaved.volume_saves(0).error(), HasSubstr("its quota is 2 MiB"));
   EXPECT_THAT(ErrorOf([&] { sandbox.Fetch("DELETE", ""); }), HasSubstr("its quota is 2 MiB"));
   sandbox.Update(R"({"ttlMs": 1})");
   ASSERT_TRUE(Becomes(sandbox, Sandbox::PAUSED));

@@ -70,7 +70,7 @@ TEST_F(RedisCluster, TheRegistryIsFoundThroughAnyNodeAsItMovesAndAfterThatNodeHa
             Announce(through_second, "c")));
   EXPECT_TRUE(first_.Reports({"INFO", "errorstats"}, "errorstat_MOVED"));
   EXPECT_EQ(Await(through_second.Status()).workers_size(), 3);
-  EXPECT_EQ(std::get<Claim>(Await(through_first.TryClaim(JobRequest()))).worker.name(), "c");
+  EXPECT_EQ(Await(through_first.TryClaim(JobRequest())).granted.at(0).worker.name(), "c");
 
   const std::string slot = second_.Ask({"CLUSTER", "KEYSLOT", "{pool}"});
   first_.Ask({"CLUSTER", "SETSLOT", slot, "IMPORTING", second_.id()});
@@ -81,7 +81,7 @@ TEST_F(RedisCluster, TheRegistryIsFoundThroughAnyNodeAsItMovesAndAfterThatNodeHa
   }
   for (ClusterMember* member : {&first_, &second_})
     member->Ask({"CLUSTER", "SETSLOT", slot, "NODE", first_.id()});
-  EXPECT_EQ(std::get<Claim>(Await(through_first.TryClaim(JobRequest()))).worker.name(), "b");
+  EXPECT_EQ(Await(through_first.TryClaim(JobRequest())).granted.at(0).worker.name(), "b");
 
   first_.Ask({"CONFIG", "SET", "cluster-node-timeout", "600000"});
   second_.server().Kill(SIGKILL);

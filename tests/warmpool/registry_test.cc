@@ -25,10 +25,10 @@ class RegistryTest : public testing::Test {
   // The worker's name, or the reason why there is none.
   std::string Place(const MachineRequest& request = JobRequest(), const Quota& quota = {}) {
     const auto outcome = Await(registry_.TryClaim(request, {quota}));
-    if (const auto* claim = std::get_if<Claim>(&outcome)) return claim->worker.name();
+    if (!outcome.refusal) return outcome.granted.at(0).worker.name();
     constexpr std::array kReasons = {"no place", "outranked", "no room",
                                      "used up",  "too large", "incompatible"};
-    return kReasons.at(static_cast<size_t>(std::get<NoClaim>(outcome)));
+    return kReasons.at(static_cast<size_t>(*outcome.refusal));
   }
 
   // By worker.
@@ -37,7 +37,7 @@ class RegistryTest : public testing::Test {
     const auto race = [&]() -> Task<> {
       Registry own_connection(RedisConfig(redis_), 10min);
       const auto outcome = co_await own_connection.TryClaim(JobRequest());
-      if (const auto* claim = std::get_if<Claim>(&outcome)) ++claims[claim->worker.name()];
+      for (const Claim& claim : outcome.granted) ++claims[claim.worker.name()];
     };
     std::vector<Task<>> racers;
     std::generate_n(std::back_inserter(racers), count, std::ref(race));
@@ -60,6 +60,27 @@ TEST_F(RegistryTest, RacingDispatchersClaimEachSlotOnce) {
   Announce("b", OfferOf(2, 1));
   Announce("roomy", OfferOf(99));
   EXPECT_EQ(ClaimsOfRacers(20), (std::map<std::string, int>{{"a", 1}, {"b", 1}, {"roomy", 18}}));
+}
+
+TEST_F(RegistryTest, ClaimsThatComeTogetherAreSpreadAndKeepToEveryLimit) {
+  std::set<std::string> ids;
+  const auto claim = [&](ClaimTerms terms, std::optional<NoClaim> refusal) {
+    const Claims claims = Await(registry_.TryClaim(JobRequest(), terms));
+    EXPECT_EQ(claims.refusal, refusal);
+    std::string workers;
+    for (const Claim& each : claims.granted) {
+      workers += each.worker.name();
+      EXPECT_TRUE(ids.insert(each.id).second);
+    }
+    return workers;
+  };
+  Announce("a", OfferOf(32));
+  Announce("b", OfferOf(31));
+  Announce("w", OfferOf(24, 2));
+  EXPECT_EQ(claim({.count = 10}, {}), "wwaaaabbba");
+  EXPECT_EQ(claim({.quota = QuotaWith(12), .count = 5}, NoClaim::kQuotaUsedUp), "bb");
+  EXPECT_EQ(claim({.spare = 73, .count = 5}, NoClaim::kNoJobPlace), "aa");
+  EXPECT_EQ(claim({.count = 99}, NoClaim::kNoJobPlace).size(), 73);
 }
 
 TEST_F(RegistryTest, PrefersAReadySlotAndThenAWorkerWithTheTemplate) {
@@ -131,7 +152,7 @@ TEST_F(RegistryTest, ASlotIsPreferredOnlyForItsOwnSize) {
 TEST_F(RegistryTest, AClaimCountsUntilItsWorkerHasSeenIt) {
   Offer offer = OfferOf(1, 1);
   Announce("a", offer);
-  const Claim claim = std::get<Claim>(Await(registry_.TryClaim(JobRequest())));
+  const Claim claim = Await(registry_.TryClaim(JobRequest())).granted.at(0);
   Announce("a", offer);
   EXPECT_EQ(Place(), "no place");
   offer.seen_claims = {claim.id};
@@ -142,7 +163,7 @@ TEST_F(RegistryTest, AClaimCountsUntilItsWorkerHasSeenIt) {
 TEST_F(RegistryTest, ClaimsAndWorkersExpireAndLeaveNoKey) {
   Registry brief(RedisConfig(redis_), 50ms);
   Announce("lasting", OfferOf(1, 1));
-  ASSERT_EQ(Await(brief.TryClaim(JobRequest())).index(), 0);
+  ASSERT_FALSE(Await(brief.TryClaim(JobRequest())).refusal);
   EXPECT_TRUE(Eventually([&] {
     Announce("lasting", OfferOf(1, 1));
     return Place(JobRequest(), QuotaWith(1)) == "lasting";

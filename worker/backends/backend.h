@@ -14,6 +14,9 @@
 
 namespace bulkhead {
 
+// What a VM's first program is expected to run in.
+enum class Interpreter { kPython, kBash, kNode };
+
 // A template at one size, booted once, so that its machines start without a boot.
 class PreparedTemplate {
  public:
@@ -23,7 +26,7 @@ class PreparedTemplate {
   // `volumes` take the place of its first drives.
   virtual Task<std::unique_ptr<Machine>> Start(const Path& parent, DriveFiles volumes) const = 0;
   // Spends time on a copy that has no user yet, so that its first program takes less.
-  virtual Task<> Rehearse(Machine& machine) const = 0;
+  virtual Task<> Rehearse(Machine& machine, Interpreter expected) const = 0;
 };
 
 // The machines that it gives are running, have answered, and have no network.

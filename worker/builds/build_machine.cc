@@ -18,7 +18,7 @@ std::string DenialsIn(const EgressReport& report) {
   std::string lines;
   for (int i = 0; i < std::min(report.denials_size(), 5); ++i) {
     const Denial& denial = report.denials(i);
-    lines += "\nThe gateway denied " + denial.detail();
+    lines += "\nThe gateway denied a connection: " + denial.detail();
     if (!denial.allow().empty())
       lines += "; to admit it, add --allow " + ShellQuote(denial.allow());
   }
@@ -92,9 +92,11 @@ Task<> BuildMachine::Run(const std::vector<std::string>& command) {
                               ? "ran out of memory; see templates.build_memory_mib"
                               : Format("exited with {}", end.status.code);
   const std::string tail = site_->log.Tail();
+  const bool missed_network = !machine_->egress() && end.cost && end.cost->missed_network();
   const EgressReport report = co_await machine_->DetachEgress();
   Fail(Code::kInvalidArgument, "it {}{}{}{}", how, tail.empty() ? "" : ":\n", tail,
-       DenialsIn(report));
+       missed_network ? "\nThe build has no network; to let it reach a host, add --allow HOST"
+                      : DenialsIn(report));
 }
 
 Task<> BuildMachine::CopyIn(EntrySource source, guest::CopyOrder order, std::string mode) {

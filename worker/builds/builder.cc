@@ -179,7 +179,7 @@ class Builder {
         co_await backend.Prepare(PinnedName(definition), std::move(blueprint), progress_);
     const std::unique_ptr<Machine> machine = co_await prepared->Start(site_.folder.path(), {});
     machine->Assign(backend, reservation);
-    co_await prepared->Rehearse(*machine);
+    co_await prepared->Rehearse(*machine, Interpreter::kPython);
   }
 
   const BuildSite& site_;

@@ -22,6 +22,13 @@ std::array<std::pair<const char*, double>, 4> PhasesOnWorker(const Timings& timi
            {"collect", timings.collect_ms()}}};
 }
 
+// With a network, Node has to be told at its start whom to trust.
+Interpreter InterpreterFor(const JobSpec& spec) {
+  if (spec.language() == "javascript" && !egress::GrantsAnything(spec.egress()))
+    return Interpreter::kNode;
+  return spec.language() == "bash" ? Interpreter::kBash : Interpreter::kPython;
+}
+
 // With a span for each phase.
 void Describe(const Job& job, Span& attempt) {
   const Result& result = job.result();
@@ -111,7 +118,7 @@ Task<> Attempt::RunToResult() {
   TaskSet watcher;
   watcher.Spawn(CancelOnRequest());
   Result result = co_await Execute();
-  if (!place_.machine->mounts.empty()) co_await SaveWrites(result);
+  if (!place_.machine->mounts.empty() && !inspects_) co_await SaveWrites(result);
   if (spec_.sandbox_id().empty()) {
     // A guest that halts has ended its own job. A VMM that dies is a crash like any other.
     Vm& vm = place_.machine->vm();
@@ -133,12 +140,14 @@ Task<> Attempt::FindMachine() {
     Mounts mounts = co_await context_.machines.mounts().Open(key_.tenant, spec_.volumes(),
                                                              number_ > 1 ? Identity() : "");
     Machines::Provided slot = co_await context_.machines.FromTemplate(
-        reservation_, spec_.template_(), SizeOf(spec_), spec_.require_microvm(), std::move(mounts));
+        reservation_, spec_.template_(), SizeOf(spec_), spec_.require_microvm(), std::move(mounts),
+        InterpreterFor(spec_));
     timings_.set_pool_hit(slot.pool_hit);
     place_.machine = std::move(slot.machine);
   } else {
     const SnapshotRecord record = co_await context_.catalog.Get(key_.tenant, spec_.snapshot_id());
     if (spec_.require_microvm()) RequireMicroVm(IsolationOf(record.needs()));
+    inspects_ = record.snapshot().kind() == Snapshot::FREEZE;
     place_.machine = co_await context_.machines.FromSnapshot(reservation_, record);
   }
 

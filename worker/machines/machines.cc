@@ -21,11 +21,13 @@ Task<> MountInGuest(Machine& machine, Mounts mounts) {
 }  // namespace
 
 Task<Machines::Provided> Machines::FromTemplate(Admission::Reserved reservation, std::string pinned,
-                                                Resources size, bool needs_microvm, Mounts mounts) {
+                                                Resources size, bool needs_microvm, Mounts mounts,
+                                                Interpreter interpreter) {
   const Pools::Key key =
       co_await pools_.KeyFor(reservation->tenant(), std::move(pinned), size, needs_microvm);
   reservation->Resize(key.size);
-  SlotPool::Taken slot = co_await pools_.Take(reservation->tenant(), key, mounts.files());
+  SlotPool::Taken slot =
+      co_await pools_.Take(reservation->tenant(), key, mounts.files(), interpreter);
   slot.machine->Assign(*key.backend, std::move(reservation));
   if (!mounts.empty()) co_await MountInGuest(*slot.machine, std::move(mounts));
   co_return Provided{std::move(slot.machine), slot.hit};

@@ -18,7 +18,8 @@ class Machines {
   // Each machine gets the reservation, which first grows if it is too small. What is 0 in `size` is
   // the template's.
   Task<Provided> FromTemplate(Admission::Reserved reservation, std::string pinned, Resources size,
-                              bool needs_microvm, Mounts mounts);
+                              bool needs_microvm, Mounts mounts,
+                              Interpreter interpreter = Interpreter::kPython);
   // kConflict if no backend of this host can restore it.
   // It has the volumes of its snapshot. If that has none, but has the drives, it can be given
   // `fresh` ones.

@@ -55,11 +55,12 @@ Task<std::shared_ptr<SlotPool>> Pools::Open(const Tenant& tenant, Key key, Progr
   co_return entry->pool;
 }
 
-Task<SlotPool::Taken> Pools::Take(const Tenant& tenant, Key key, DriveFiles volumes) {
+Task<SlotPool::Taken> Pools::Take(const Tenant& tenant, Key key, DriveFiles volumes,
+                                  Interpreter interpreter) {
   key.volume_drives = !volumes.empty();
   key.is_usual &= volumes.empty();
   const std::shared_ptr<SlotPool> pool = co_await Open(tenant, key, {});
-  co_return co_await pool->Take(std::move(volumes));
+  co_return co_await pool->Take(std::move(volumes), interpreter);
 }
 
 void Pools::Dispose(std::shared_ptr<Machine> machine) {

@@ -41,7 +41,8 @@ class Pools {
   // Waits for it to be loaded at its own size, and tells `progress` how that goes.
   Task<std::shared_ptr<SlotPool>> Open(const Tenant& tenant, std::string pinned,
                                        Progress progress = {});
-  Task<SlotPool::Taken> Take(const Tenant& tenant, Key key, DriveFiles volumes);
+  Task<SlotPool::Taken> Take(const Tenant& tenant, Key key, DriveFiles volumes,
+                             Interpreter interpreter);
 
   // Destroys a used VM, once that is not in the way of its job's result.
   void Dispose(std::shared_ptr<Machine> machine);

@@ -41,11 +41,13 @@ Task<> SlotPool::Refill() {
 }
 
 Task<> SlotPool::Fill() {
-  std::unique_ptr<Machine> machine = co_await Restore();
+  Slot slot{co_await Restore(), Interpreter::kPython};
+  const Interpreter wanted = to_replace_.empty() ? slot.expects : to_replace_.front();
+  if (!to_replace_.empty()) to_replace_.pop_front();
   const bool jobs_are_waiting = Now() - traffic_.last_miss < 500ms;
-  if (!jobs_are_waiting) co_await prepared_->Rehearse(*machine);
-  co_await machine->Pause();
-  slots_.push_back(std::move(machine));
+  if (!jobs_are_waiting) co_await prepared_->Rehearse(*slot.machine, slot.expects = wanted);
+  co_await slot.machine->Pause();
+  slots_.push_back(std::move(slot));
   changed_.Notify();
 }
 
@@ -54,8 +56,10 @@ void SlotPool::SetTarget(uint32_t target) {
   if (std::exchange(target_, target) != target) traffic_.changed.Notify();
 }
 
-Task<SlotPool::Taken> SlotPool::Take(DriveFiles volumes) {
+Task<SlotPool::Taken> SlotPool::Take(DriveFiles volumes, Interpreter interpreter) {
   DropDeadSlots();
+  to_replace_.push_back(interpreter);
+  while (to_replace_.size() > std::max(target_, 1U)) to_replace_.pop_front();
   sizer_.NoteArrival(Now());
   traffic_.foreground.NoteStart(Now());
   traffic_.changed.Notify();
@@ -64,8 +68,11 @@ Task<SlotPool::Taken> SlotPool::Take(DriveFiles volumes) {
     traffic_.last_miss = Now();
     co_return Taken{co_await Restore(std::move(volumes)), false};
   }
-  Taken taken{std::move(slots_.front()), true};
-  slots_.pop_front();
+  const auto best = std::ranges::min_element(slots_, {}, [&](const Slot& slot) {
+    return std::pair(slot.expects != interpreter, slot.expects);
+  });
+  Taken taken{std::move(best->machine), true};
+  slots_.erase(best);
   changed_.Notify();
   co_return taken;
 }
@@ -78,7 +85,8 @@ Task<std::unique_ptr<Machine>> SlotPool::Restore(DriveFiles volumes) {
 }
 
 void SlotPool::DropDeadSlots() {
-  if (slots_.remove_if([](const auto& slot) { return slot->exit_status().has_value(); }) > 0) {
+  if (slots_.remove_if([](const Slot& slot) { return slot.machine->exit_status().has_value(); }) >
+      0) {
     changed_.Notify();
   }
 }

@@ -1,4 +1,8 @@
 // A worker's ready VMs of one template: restored, rehearsed and paused.
+//
+// Each is rehearsed for the interpreter of the job whose slot it replaces. So the pool's mix
+// follows that of its jobs, and a start of Node is never paid for more often than there are jobs
+// for it.
 #pragma once
 
 #include <list>
@@ -39,13 +43,18 @@ class SlotPool {
 
   // A slot, or else a VM that is restored now.
   // With `volumes`, it must have no slots.
-  Task<Taken> Take(DriveFiles volumes);
+  Task<Taken> Take(DriveFiles volumes, Interpreter interpreter);
 
   uint32_t ready() const { return slots_.size(); }
   uint32_t target() const { return target_; }
   PoolSizer& sizer() { return sizer_; }
 
  private:
+  struct Slot {
+    std::unique_ptr<Machine> machine;
+    Interpreter expects;
+  };
+
   Task<> Fill();
   Task<std::unique_ptr<Machine>> Restore(DriveFiles volumes = {});
   void DropDeadSlots();
@@ -56,7 +65,8 @@ class SlotPool {
   Signal& changed_;
   PoolSizer sizer_;
   uint32_t target_ = 0;
-  std::list<std::unique_ptr<Machine>> slots_;
+  std::list<Slot> slots_;
+  std::list<Interpreter> to_replace_;  // Of the latest jobs, oldest first.
 };
 
 }  // namespace bulkhead

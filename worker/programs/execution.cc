@@ -14,6 +14,21 @@ namespace {
 
 constexpr size_t kMostCompilerOutput = 32_KiB;
 
+// Whether the code is CommonJS. Nothing if the VM has no Node parked.
+Task<std::optional<bool>> AskParkedNode(Machine& machine, const std::string& code) {
+  guest::Request request;
+  request.set_require_common_js(code);
+  try {
+    co_await machine.Resume();
+    co_await NextEvent(*co_await machine.Open(request));
+    co_return true;
+  } catch (const Refusal& refusal) {
+    if (refusal.claimed() == Code::kInvalidArgument) co_return false;
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the next step meets it too.
+  }
+  co_return std::nullopt;
+}
+
 }  // namespace
 
 Task<Result> Execution::Run(Machine& machine, RunPurpose purpose) {
@@ -79,6 +94,11 @@ Task<Result> Execution::RunStep(Invocation step) {
 // It is one if Node cannot compile it as CommonJS.
 Task<bool> Execution::IsModule() {
   const std::string code = ScriptText(spec_);
+  if (purpose_ == RunPurpose::kJob && code.size() < 1_MiB) {
+    if (const auto verdict = co_await Within(2s, AskParkedNode(*machine_, code));
+        verdict && *verdict)
+      co_return !**verdict;
+  }
   Invocation check = NewStep({"node", "--check"}, spec_.timeout_ms());
   check.env["NODE_OPTIONS"] = "";  // What it preloads is to run once.
   check.input = SourceOf(code);

@@ -126,13 +126,13 @@ Task<> RunningSandbox::ConnectNetwork() {
   co_await machine->AttachEgress(std::move(terms));
 }
 
-Task<RunningSandbox::Visit> RunningSandbox::Enter(Access errand) {
+Task<RunningSandbox::Visit> RunningSandbox::Enter(Access access) {
   // Storing a snapshot can take seconds, and the VM runs meanwhile.
   if (!running_on_ || !machine_) co_await Turn();
   if (machine_->exit_status())
     Fail(Code::kUnavailable, "the VM of sandbox {} has ended", key_.id.str());
-  if (errand == Access::kLook) co_return Visit{machine_, sandbox()};
-  const int programs = errand == Access::kProgram ? 1 : 0;
+  if (access == Access::kLook) co_return Visit{machine_, sandbox()};
+  const int programs = access == Access::kProgram ? 1 : 0;
   ++activity_->visits;
   activity_->programs += programs;
   const std::shared_ptr<const void> presence(nullptr,

@@ -35,7 +35,7 @@ class RunningSandbox {
   // A drain waits for a visit that runs a program to its end. Others may last for ever.
   // A look is no use of the sandbox.
   enum class Access { kProgram, kLook, kOther };
-  Task<Visit> Enter(Access errand);
+  Task<Visit> Enter(Access access);
   Task<Snapshot> TakeSnapshot(Snapshot label);
   Task<> Pause();
   // For a worker that stops: another is to resume it. Its programs have until `deadline`.

@@ -138,7 +138,7 @@ class FakeBackend final : public Backend {
     Task<std::unique_ptr<Machine>> Start(const Path&, DriveFiles) const override {
       return backend_.Start(needs_, "");
     }
-    Task<> Rehearse(Machine&) const override { return TakeUpTo(20ms); }
+    Task<> Rehearse(Machine&, Interpreter) const override { return TakeUpTo(20ms); }
 
    private:
     FakeBackend& backend_;

@@ -59,8 +59,10 @@ Task<std::unique_ptr<Machine>> TemplateCheckpoint::Start(const Path& parent,
 }
 
 // A restored process has no page mapped yet, and faults are slow here.
-Task<> TemplateCheckpoint::Rehearse(Machine& machine) const {
-  return bulkhead::Rehearse(machine, blueprint_.settings, Scope::kLean);
+Task<> TemplateCheckpoint::Rehearse(Machine& machine, Interpreter expected) const {
+  co_await bulkhead::Rehearse(machine, blueprint_.settings, Scope::kLean);
+  if (expected == Interpreter::kBash) co_await RehearseCommands(machine);
+  if (expected == Interpreter::kNode) co_await ParkNode(machine);
 }
 
 }  // namespace bulkhead

@@ -15,7 +15,7 @@ class TemplateCheckpoint final : public PreparedTemplate {
                                                               Progress progress);
 
   Task<std::unique_ptr<Machine>> Start(const Path& parent, DriveFiles volumes) const override;
-  Task<> Rehearse(Machine& machine) const override;
+  Task<> Rehearse(Machine& machine, Interpreter expected) const override;
 
  private:
   TemplateCheckpoint(std::shared_ptr<const Runsc> runsc, std::string pinned, Blueprint blueprint,

@@ -80,8 +80,9 @@ Task<std::unique_ptr<Machine>> TemplateSnapshot::Start(const Path& parent,
 }
 
 // The copies of an imprint have had theirs.
-Task<> TemplateSnapshot::Rehearse(Machine& machine) const {
+Task<> TemplateSnapshot::Rehearse(Machine& machine, Interpreter expected) const {
   if (!imprint_) co_await bulkhead::Rehearse(machine, blueprint().settings, Scope::kBrief);
+  if (expected == Interpreter::kNode) co_await ParkNode(machine);
 }
 
 }  // namespace bulkhead

@@ -16,7 +16,7 @@ class TemplateSnapshot final : public PreparedTemplate,
                                                             const Progress& progress);
 
   Task<std::unique_ptr<Machine>> Start(const Path& parent, DriveFiles volumes) const override;
-  Task<> Rehearse(Machine& machine) const override;
+  Task<> Rehearse(Machine& machine, Interpreter expected) const override;
 
   // What a snapshot of one of its copies needs. Its template_id differs for every boot.
   const SnapshotNeeds& needs() const { return needs_; }

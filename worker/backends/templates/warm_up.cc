@@ -142,6 +142,18 @@ Task<> Rehearse(Machine& machine, const TemplateSettings& settings, Scope scope)
        Trim(result.stderr()));
 }
 
+Task<> RehearseCommands(Machine& machine) {
+  JobSpec spec;
+  for (const char* word : {"bash", "-c", "ls / | sort | cat"}) spec.add_command(word);
+  co_await RunAside(machine, spec, 2min);
+}
+
+Task<> ParkNode(Machine& machine) {
+  guest::Request request;
+  request.set_park_node(true);
+  co_await WithDeadline(2min, "starting Node", machine.Call(request));
+}
+
 Task<> RunTypicalJob(Machine& machine, const TemplateSettings& settings) {
   const Result result =
       co_await RunAside(machine, RehearsalOf(settings, Scope::kBrief), 2min, RunPurpose::kJob);

@@ -23,6 +23,10 @@ Task<> WarmUp(Machine& machine, const TemplateSettings& settings, Scope scope,
 // takes the way through the agent, the kernel and the interpreter that one will. A VM can do it
 // once.
 Task<> Rehearse(Machine& machine, const TemplateSettings& settings, Scope scope);
+// For a VM that is to run a shell script: a few programs, joined by pipes.
+Task<> RehearseCommands(Machine& machine);
+// For one that is to run JavaScript. It comes after any rehearsal.
+Task<> ParkNode(Machine& machine);
 // The brief rehearsal, but as a real job, after which the VM is of no more use.
 Task<> RunTypicalJob(Machine& machine, const TemplateSettings& settings);
 // It changes with what a thorough rehearsal does.
