@@ -25,7 +25,7 @@ endif()
 
 # Neighbouring files instantiate the same templates, so they compile much sooner together.
 set(CMAKE_UNITY_BUILD ON)
-set(CMAKE_UNITY_BUILD_BATCH_SIZE 10)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 32 CACHE STRING "Fewer make the first build slower, and later ones quicker")
 
 if(BULKHEAD_SANITIZE)
   set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)

@@ -15,8 +15,6 @@ bulkhead_embed(bulkhead_guest RichFormatsScript ${interpreter}/rich_formats.py)
 # out the shared libraries that their targets ask for and the agent does not use.
 add_executable(bulkhead-agent main.cc)
 set(archives bulkhead_guest bulkhead_model bulkhead_base bulkhead_schemas)
-# The linker takes whole objects, so joined files would bring in what the agent does not use.
-set_target_properties(bulkhead_base PROPERTIES UNITY_BUILD ${BULKHEAD_SANITIZE})
 add_dependencies(bulkhead-agent ${archives})
 list(TRANSFORM archives REPLACE "(.+)" "$<TARGET_FILE:\\1>")
 # Debian 12 has the first name, and later releases the second.

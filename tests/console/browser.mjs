@@ -8,6 +8,8 @@ export const { BULKHEAD_URL: url, BULKHEAD_API_KEY: adminKey } = process.env;
 export function launch() {
   return require("playwright-core").chromium.launch({
     executablePath: execFileSync("which", ["chromium"], { encoding: "utf8" }).trim(),
+    // Its stand-in for a GPU crashes on an emulated processor.
+    args: ["--disable-gpu", "--disable-software-rasterizer"],
   });
 }
 

@@ -205,8 +205,8 @@ Path BulkheadBinary() {
 StackSetup On(const std::string& vmm, StackSetup setup) {
   const bool gvisor = vmm == "gvisor";
   setup.variables["BULKHEAD_WORKER__REQUIRE_MICROVM"] = "false";
-  if (gvisor || OnGvisor() || TestSetting("VMM").empty())
-    setup.variables["BULKHEAD_WORKER__VMM"] = gvisor ? "gvisor" : "qemu";
+  const std::string chosen = OnGvisor() ? "" : TestSetting("VMM");
+  setup.variables["BULKHEAD_WORKER__VMM"] = gvisor ? vmm : chosen.empty() ? "qemu" : chosen;
   return setup;
 }
 
