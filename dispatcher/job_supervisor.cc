@@ -1,5 +1,7 @@
 #include "dispatcher/job_supervisor.h"
 
+#include "base/async/task_set.h"
+#include "base/defer.h"
 #include "base/log.h"
 #include "base/metrics.h"
 #include "model/isolation.h"
@@ -41,8 +43,17 @@ class JobSupervisor {
   }
 
  private:
+  // For a place on a worker.
+  struct Search {
+    std::optional<Placement::Place> place;
+    std::optional<Error> error;
+    TaskSet task;
+  };
+
   Task<> Step() {
     co_await store_.nats.WaitUntilConnected();
+    const Defer give_up_search([this] { search_.reset(); });
+    if (!std::exchange(has_looked_, true) && IsFresh()) BeginSearch();
     std::optional<StoredJob> found = co_await store_.jobs.Find(key_);
     const StoredJob job =
         found ? std::move(*found)
@@ -53,12 +64,27 @@ class JobSupervisor {
     if (!IsOurs(job.value) && !adopts) {
       done_ = true;  // Another submission won the race for this id, and is in the queue too.
     } else if (IsFinished(job.value)) {
+      search_.reset();
       co_await Publish(job.value);
     } else if (job->job().state() == Job::RUNNING) {
+      search_.reset();
       co_await Follow(job);
     } else {
       co_await Start(job);
     }
+  }
+
+  // Then its record is still being written, and is all but sure to say that it needs a place.
+  bool IsFresh() const {
+    const Job& job = queued_.record().job();
+    return queued_.sandbox_id().empty() && job.batch_id().empty() &&
+           std::chrono::abs(WallNow() - FromTimestamp(job.submitted_at())) < 20ms;
+  }
+
+  void BeginSearch() {
+    Search& search = search_.emplace();
+    search.task.Spawn(
+        [&]() -> Task<> { search.error = co_await Failure(FindPlace(search.place)); });
   }
 
   bool IsOurs(const JobRecord& record) const {
@@ -68,11 +94,14 @@ class JobSupervisor {
   Task<> Start(const StoredJob& job) {
     share_.reset();
     const WallTime began = WallNow();
-    std::optional<Placement::Place> place;
-    if (const auto error = co_await Failure(Race(FindPlace(place), AwaitChange(job)))) {
+    if (!search_) BeginSearch();
+    co_await Race(search_->task.Join(), AwaitChange(job));
+    search_->task.Cancel();
+    if (const std::optional<Error>& error = search_->error) {
       if (!IsHopeless(*error)) throw Error(*error);
       co_return co_await Reject(job, error->what());
     }
+    std::optional<Placement::Place>& place = search_->place;
     if (!place) co_return;
     TraceWait(job.value, began, place->claim.worker);
     share_ = std::move(place->share);
@@ -236,6 +265,8 @@ class JobSupervisor {
   const QueuedJob queued_;
   QueueWindow::Turn& turn_;
   Placement::Share share_;
+  std::optional<Search> search_;
+  bool has_looked_ = false;
   int refusals_ = 0;
   bool done_ = false;
   bool succeeded_ = false;

@@ -9,28 +9,44 @@ namespace bulkhead::gateway {
 
 StoredAudit::StoredAudit(AuditLogs& logs, Path journal)
     : logs_(logs), journal_(std::move(journal)) {
+  one_event_.add_events();
   MakeFolder(journal_);
   for (const auto& file : std::filesystem::directory_iterator(journal_))
     leftovers_.emplace(file.last_write_time(), file);
 }
 
+StoredAudit::~StoredAudit() {
+  for (auto& [id, journal] : open_) Write(journal);
+}
+
 // Logs that are joined read as one, so a batch's file needs no framing.
 void StoredAudit::Note(const std::string& tenant, const AuditEvent& event,
                        const std::string& batch_id) {
-  AuditLog log;
-  *log.add_events() = event;
-  try {
-    Fd& file = open_[batch_id];
-    if (!file) file = OpenFile(FileOf(tenant, batch_id), O_WRONLY | O_CREAT | O_APPEND);
-    WriteAll(file.get(), log.SerializeAsString());
-  } catch (const Error& error) {  // The batch itself may still be stored.
-    LogDebug("cannot write an audit event to the journal", {{"error", error.what()}});
-  }
+  Journal& journal = open_[batch_id];
+  if (journal.path.empty()) journal.path = FileOf(tenant, batch_id);
+  one_event_.mutable_events(0)->CopyFrom(event);
+  one_event_.AppendToString(&journal.unwritten);
+  if (writer_.empty()) writer_.Spawn(WriteJournals());
+}
+
+// Before the loop waits again, and so with one call for all that a busy round has noted.
+Task<> StoredAudit::WriteJournals() {
+  co_await Yield();
+  for (auto& [id, journal] : open_) Write(journal);
+}
+
+void StoredAudit::Write(Journal& journal) try {
+  if (journal.unwritten.empty()) return;
+  const std::string events = std::exchange(journal.unwritten, {});
+  if (!journal.file) journal.file = OpenFile(journal.path, O_WRONLY | O_CREAT | O_APPEND);
+  WriteAll(journal.file.get(), events);
+} catch (const Error& error) {  // The batch itself may still be stored.
+  LogDebug("cannot write an audit event to the journal", {{"error", error.what()}});
 }
 
 Task<> StoredAudit::Append(const std::string& tenant, const AuditLog& log,
                            const std::string& batch_id) {
-  open_.erase(batch_id);
+  if (auto journal = open_.extract(batch_id)) Write(journal.mapped());
   co_await logs_.Append(Tenant(tenant), log, batch_id);
   RemoveTree(FileOf(tenant, batch_id));
 }

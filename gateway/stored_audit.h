@@ -14,6 +14,7 @@ class StoredAudit final : public AuditStore {
  public:
   // `journal` is a folder that no other living gateway uses.
   StoredAudit(AuditLogs& logs, Path journal);
+  ~StoredAudit() override;
 
   void Note(const std::string& tenant, const AuditEvent& event,
             const std::string& batch_id) override;
@@ -25,12 +26,22 @@ class StoredAudit final : public AuditStore {
   Task<> StoreLeftovers();
 
  private:
+  struct Journal {
+    Path path;
+    Fd file;
+    std::string unwritten;
+  };
+
+  Task<> WriteJournals();
+  static void Write(Journal& journal);
   Path FileOf(const std::string& tenant, const std::string& batch_id) const;
 
   AuditLogs& logs_;
   const Path journal_;
   std::multimap<std::filesystem::file_time_type, Path> leftovers_;
-  std::map<std::string, Fd> open_;  // By batch.
+  std::map<std::string, Journal> open_;  // By batch.
+  AuditLog one_event_;
+  TaskSet writer_;
 };
 
 }  // namespace bulkhead::gateway

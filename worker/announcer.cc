@@ -9,6 +9,8 @@
 namespace bulkhead {
 namespace {
 
+constexpr Duration kLeisure = 10ms;
+
 class WorkerGauges {
  public:
   void Show(const WorkerStatus& status) {
@@ -63,6 +65,9 @@ Task<> Announcer::Run() {
     const bool current =
         !admission.has_news() && Status().SerializeAsString() == offer.status.SerializeAsString();
     if (current) co_await Within(reachable ? 1s : 100ms, context_.changed);
+    // Claims stand in for what has been taken, so only more room is worth a short job's CPU.
+    for (const Stopwatch waited; !admission.room_grew() && waited.Elapsed() < kLeisure;)
+      co_await Within(kLeisure - waited.Elapsed(), context_.changed);
   }
 }
 

@@ -9,17 +9,20 @@
 namespace bulkhead {
 namespace {
 
-std::string SerializeHead(const std::string& start_line, const Headers& headers) {
-  std::string head;
-  const auto append_line = [&](const std::string& line) {
-    if (line.find_first_of(std::string_view("\r\n\0", 3)) != line.npos) {
+std::string SerializeHead(std::string head, const Headers& headers) {
+  const auto require_one_line = [](std::string_view text) {
+    if (std::ranges::any_of(text, [](char c) { return c == '\r' || c == '\n' || c == '\0'; }))
       Fail(Code::kInvalidArgument, "an HTTP header cannot hold a line break or NUL");
-    }
-    head.append(line).append("\r\n");
   };
-  append_line(start_line);
-  for (const auto& [name, value] : headers.fields) append_line(Format("{}: {}", name, value));
-  return head + "\r\n";
+  require_one_line(head);
+  head.reserve(512);
+  for (const auto& [name, value] : headers.fields) {
+    require_one_line(name);
+    require_one_line(value);
+    head.append("\r\n").append(name).append(": ").append(value);
+  }
+  head += "\r\n\r\n";
+  return head;
 }
 
 }  // namespace

@@ -38,6 +38,7 @@ struct HttpReader::Parser {
   int status = 0;
   std::optional<uint64_t> content_length;
   bool keep_alive = false;
+  std::string_view body_in_input;  // That the last step found.
   std::string body;
   bool head_done = false;
   bool done = false;
@@ -54,6 +55,7 @@ class HttpReader::BeastParser final : public Parser, beast::http::basic_parser<k
     Base::header_limit(kMaxHeadBytes);
     Base::body_limit(UINT64_MAX);
     Base::skip(without_body);
+    head.headers.fields.reserve(12);
   }
 
   size_t Put(std::string_view bytes, ErrorCode& error) override {
@@ -73,7 +75,9 @@ class HttpReader::BeastParser final : public Parser, beast::http::basic_parser<k
  private:
   void on_request_impl(beast::http::verb, Text method, Text target, int version,
                        ErrorCode&) override {
-    head = {.method = method, .target = target, .version = version};
+    head.method = method;
+    head.target = target;
+    head.version = version;
   }
   void on_response_impl(int code, Text, int, ErrorCode&) override { status = code; }
   void on_field_impl(beast::http::field, Text name, Text value, ErrorCode&) override {
@@ -84,7 +88,7 @@ class HttpReader::BeastParser final : public Parser, beast::http::basic_parser<k
   }
   void on_body_init_impl(const boost::optional<uint64_t>&, ErrorCode&) override {}
   size_t on_body_impl(Text bytes, ErrorCode&) override {
-    body.append(bytes.data(), bytes.size());
+    body_in_input = bytes;
     return bytes.size();
   }
   void on_chunk_header_impl(uint64_t, Text, ErrorCode&) override {}
@@ -102,7 +106,14 @@ Task<> HttpReader::Advance() {
   for (;;) {
     if (!input_.buffered().empty()) {
       beast::error_code error;
-      input_.Consume(parser_->Put(input_.buffered(), error));
+      const size_t used = parser_->Put(input_.buffered(), error);
+      const std::string_view part = std::exchange(parser_->body_in_input, {});
+      if (part.size() == input_.buffered().size() && parser_->body.empty()) {
+        parser_->body = co_await input_.Read();  // Which spares a large body a copy.
+      } else {
+        parser_->body += part;
+        input_.Consume(used);
+      }
       if (!error) co_return;
       if (error != beast::http::error::need_more) {
         Fail(Code::kInvalidArgument, "malformed HTTP: {}", error.message());

@@ -9,11 +9,20 @@ namespace {
 constexpr size_t kFrameHeaderSize = 17;
 constexpr char kFrameTrailer = '\n';
 
-// Several times as quick as string_view's own search, and every byte of a link goes through it.
+// Every byte of a link goes through this. A marker covers one of the data's eight-byte words whole,
+// and few words have only bytes as high as its own.
 size_t FindMarker(std::string_view bytes) {
-  const void* const found =
-      memmem(bytes.data(), bytes.size(), kHelloMarker.data(), kHelloMarker.size());
-  return found ? static_cast<const char*>(found) - bytes.data() : std::string_view::npos;
+  constexpr uint64_t kHighBits = 0x8080'8080'8080'8080;
+  constexpr size_t kWord = sizeof(uint64_t);
+  for (size_t at = 0; at + kWord <= bytes.size(); at += kWord) {
+    uint64_t word = 0;
+    std::memcpy(&word, bytes.data() + at, kWord);
+    if ((word & kHighBits) != kHighBits) [[likely]]
+      continue;
+    const size_t offset = kHelloMarker.find(bytes[at]);
+    if (offset <= at && bytes.substr(at - offset).starts_with(kHelloMarker)) return at - offset;
+  }
+  return std::string_view::npos;
 }
 
 }  // namespace
@@ -51,7 +60,7 @@ bool FrameDecoder::SkipPastMarker() {
   return true;
 }
 
-std::optional<Frame> FrameDecoder::Next() {
+std::optional<FrameView> FrameDecoder::Next() {
   for (;; hunting_ = true) {
     if (hunting_ && !SkipPastMarker()) return std::nullopt;
     hunting_ = false;
@@ -68,10 +77,10 @@ std::optional<Frame> FrameDecoder::Next() {
     if (bytes[size - 1] != kFrameTrailer) continue;
 
     start_ += size;
-    return Frame{.type = type,
-                 .ack = ReadLittleEndian<uint64_t>(bytes.substr(1)),
-                 .stream = ReadLittleEndian<uint32_t>(bytes.substr(9)),
-                 .payload = std::string(bytes.substr(kFrameHeaderSize, length))};
+    return FrameView{.type = type,
+                     .ack = ReadLittleEndian<uint64_t>(bytes.substr(1)),
+                     .stream = ReadLittleEndian<uint32_t>(bytes.substr(9)),
+                     .payload = bytes.substr(kFrameHeaderSize, length)};
   }
 }
 

@@ -28,14 +28,18 @@ enum class FrameType : uint8_t {
   kReset,   // The stream is gone.
 };
 
-struct Frame {
-  bool operator==(const Frame&) const = default;
+template <class Bytes>
+struct BasicFrame {
+  bool operator==(const BasicFrame&) const = default;
+  BasicFrame<std::string> Copy() const { return {type, ack, stream, std::string(payload)}; }
 
   FrameType type{};
   uint64_t ack = 0;  // How many numbered frames the sender has received in this epoch.
   uint32_t stream = 0;
-  std::string payload;
+  Bytes payload;
 };
+using Frame = BasicFrame<std::string>;
+using FrameView = BasicFrame<std::string_view>;
 
 constexpr size_t kMaxFramePayload = 32_KiB;
 constexpr std::string_view kHelloMarker =
@@ -49,8 +53,9 @@ void AppendFrame(std::string& wire, const Frame& frame);
 class FrameDecoder {
  public:
   void Feed(std::string_view bytes);
-  // Nothing until more is fed. Call it until then, and the decoder holds less than one frame.
-  std::optional<Frame> Next();
+  // Nothing until more is fed, which also ends the life of its payload. Call it until then, and the
+  // decoder holds less than one frame.
+  std::optional<FrameView> Next();
 
  private:
   std::string_view pending() const { return std::string_view(buffer_).substr(start_); }

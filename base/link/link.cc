@@ -8,7 +8,7 @@ namespace bulkhead {
 namespace {
 
 // A frame weighs its payload and a fixed amount, so that one bound covers both bytes and counts.
-constexpr size_t Weight(const Frame& frame) { return frame.payload.size() + 128; }
+constexpr size_t Weight(const auto& frame) { return frame.payload.size() + 128; }
 constexpr size_t kAckAfter = 64_KiB;
 constexpr size_t kCongestedAt = 1_MiB;  // Writers of data wait.
 constexpr size_t kHopelessAt = 8_MiB;   // The peer provokes replies and acknowledges none.
@@ -25,6 +25,7 @@ struct Link::StreamState {
   std::string failure;
 
   std::string unread;
+  size_t window = kStreamWindow;
   size_t peer_credit = kStreamWindow;
   size_t credit_owed = 0;
   bool read_ended = false;
@@ -42,7 +43,7 @@ struct Link::StreamState {
     changed.Notify();
   }
 
-  void Receive(const Frame& frame) {
+  void Receive(const FrameView& frame) {
     if (frame.type == FrameType::kData) {
       if (read_ended || frame.payload.size() > peer_credit) FailProtocol("sent more than it may");
       peer_credit -= frame.payload.size();
@@ -50,7 +51,7 @@ struct Link::StreamState {
     } else if (frame.type == FrameType::kCredit) {
       if (frame.payload.size() != 4) FailProtocol("sent a malformed credit");
       credit += ReadLittleEndian<uint32_t>(frame.payload);
-      if (credit > kStreamWindow) FailProtocol("gave more credit than it owed");
+      if (credit > kLargestWindow) FailProtocol("gave more credit than it owed");
     } else if (frame.type == FrameType::kEnd) {
       read_ended = true;
     } else {
@@ -77,6 +78,9 @@ class Link::LinkStream final : public Stream, public StreamState {
     }
     credit_owed += unread.size();
     if (link && credit_owed >= kStreamWindow / 4) {
+      const size_t growth = std::min(credit_owed, link->largest_window_ - window);
+      window += growth;
+      credit_owed += growth;
       std::string amount;
       AppendLittleEndian(amount, static_cast<uint32_t>(credit_owed));
       link->Send(FrameType::kCredit, id, amount);
@@ -107,8 +111,11 @@ class Link::LinkStream final : public Stream, public StreamState {
   }
 };
 
-Link::Link(Side side, size_t max_streams)
-    : side_(side), max_streams_(max_streams), next_id_(side == Side::kInitiator ? 1 : 2) {
+Link::Link(Side side, size_t max_streams, size_t largest_window)
+    : side_(side),
+      max_streams_(max_streams),
+      largest_window_(largest_window),
+      next_id_(side == Side::kInitiator ? 1 : 2) {
   if (side == Side::kInitiator) epoch_ = RandomNumber() | 1;
 }
 
@@ -165,7 +172,7 @@ Task<> Link::ReadFrames(Stream& channel) {
   FrameDecoder decoder;
   for (std::string bytes; !(bytes = co_await channel.Read()).empty() && !closed_;) {
     decoder.Feed(bytes);
-    while (const std::optional<Frame> frame = decoder.Next()) Receive(*frame);
+    while (const std::optional<FrameView> frame = decoder.Next()) Receive(*frame);
   }
 }
 
@@ -188,6 +195,10 @@ std::string Link::TakeOutgoing() {
   std::string wire;
   if (hello_) AppendFrame(wire, *std::exchange(hello_, {}));
   if (!connected_) return wire;
+  size_t size = 0;
+  for (size_t i = written_ - acknowledged_; i < unacknowledged_.size() && size < 128_KiB; ++i)
+    size += Weight(unacknowledged_[i]);
+  wire.reserve(size);
   for (; written_ - acknowledged_ < unacknowledged_.size() && wire.size() < 128_KiB; ++written_) {
     Frame& frame = unacknowledged_[written_ - acknowledged_];
     frame.ack = received_;
@@ -201,7 +212,7 @@ std::string Link::TakeOutgoing() {
   return wire;
 }
 
-void Link::Receive(const Frame& frame) {
+void Link::Receive(const FrameView& frame) {
   if (frame.type == FrameType::kHello) return ReceiveHello(frame);
   if (!connected_) return;  // Left over from an earlier channel or epoch.
   Acknowledge(frame.ack);
@@ -218,7 +229,7 @@ void Link::Receive(const Frame& frame) {
   }
 }
 
-void Link::ReceiveHello(const Frame& frame) {
+void Link::ReceiveHello(const FrameView& frame) {
   const std::string_view payload = frame.payload;
   if (payload.size() < 17) FailProtocol("sent a malformed hello");
   const auto epoch = ReadLittleEndian<uint64_t>(payload);

@@ -5,7 +5,7 @@
 // of a link is an epoch, chosen by the initiator: a peer that meets another epoch than its own, as
 // a restored copy of a guest does, resets all its streams.
 //
-// The peer may be hostile. What it can make us hold is bounded by max_streams * kStreamWindow.
+// The peer may be hostile. What it can make us hold is bounded by max_streams * largest_window.
 #pragma once
 
 #include <deque>
@@ -22,9 +22,11 @@ class Link {
  public:
   enum class Side { kInitiator, kResponder };
   static constexpr size_t kStreamWindow = 256_KiB;
+  static constexpr size_t kLargestWindow = 1_MiB;
 
-  // `max_streams` limits those that the peer opens; any more are reset.
-  Link(Side side, size_t max_streams);
+  // `max_streams` limits those that the peer opens; any more are reset. The window of a stream that
+  // is being read grows to `largest_window`, which an agent of the first release does not allow.
+  Link(Side side, size_t max_streams, size_t largest_window = kStreamWindow);
   ~Link();
 
   // Carries the link until `channel` ends or fails. Streams then wait for the next channel. If the
@@ -49,8 +51,8 @@ class Link {
 
   Task<> ReadFrames(Stream& channel);
   Task<> WriteFrames(Stream& channel);
-  void Receive(const Frame& frame);
-  void ReceiveHello(const Frame& frame);
+  void Receive(const FrameView& frame);
+  void ReceiveHello(const FrameView& frame);
   void ReceiveOpen(uint32_t id);
   void Acknowledge(uint64_t count);
   void Send(FrameType type, uint32_t stream, std::string_view payload = {});
@@ -63,6 +65,7 @@ class Link {
 
   const Side side_;
   const size_t max_streams_;
+  const size_t largest_window_;
   std::optional<std::string> closed_;
 
   uint64_t epoch_ = 0;

@@ -25,7 +25,7 @@ class Network {
 
   const Environment variables_;
   NameBook names_;
-  Link link_{Link::Side::kResponder, /*max_streams=*/0};
+  Link link_{Link::Side::kResponder, /*max_streams=*/0, Link::kLargestWindow};
   std::unique_ptr<ConnectionCapture> capture_;
   TaskSet tasks_;
 };

@@ -14,6 +14,7 @@ import atexit
 import builtins
 import gc
 import os
+import resource
 import sys
 import time
 from _thread import _count as count_threads
@@ -196,6 +197,8 @@ class QuickExit:
         self.pid = os.getpid()
         self.os = vars(os).copy()  # A job may patch the module.
         self.sleep = time.sleep
+        self.usage = resource.getrusage
+        self.family = (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
         atexit.register(self.at_exit)  # The first to be registered is the last to run.
 
     def begin(self) -> None:
@@ -230,10 +233,15 @@ class QuickExit:
             if type(made) not in FILES or made.writable():
                 return gc.unfreeze()
 
+    def peak_kib(self) -> int:
+        own, children = (self.usage(whose).ru_maxrss for whose in self.family)
+        return own if own > children else children
+
     def announce(self) -> None:
-        """Lets the agent report the exit before the kernel spends time on freeing the process."""
+        """Lets the agent report the exit, and the peak memory, before the process is freed."""
         if self.os["getpid"]() == self.pid and count_threads() == 0:
-            self.os["write"](self.os["open"](EXIT_NOTICES, os.O_WRONLY | os.O_NONBLOCK), b"0")
+            notices = self.os["open"](EXIT_NOTICES, os.O_WRONLY | os.O_NONBLOCK)
+            self.os["write"](notices, b"%d" % self.peak_kib())
             self.sleep(1)  # The agent ends it sooner.
 
     def at_exit(self) -> None:
@@ -258,6 +266,7 @@ def limber_up(quick_exit: QuickExit) -> None:
     del nowhere
     quick_exit.begin()
     quick_exit.teardown_would_show()
+    quick_exit.peak_kib()
 
 
 def go_by_name(script: str) -> None:
@@ -324,7 +333,7 @@ def main() -> None:
     own = TemplateModules(wanted) if wanted else None
     if not own:
         sys.modules.pop("__future__", None)
-        for name in ("atexit", "gc"):
+        for name in ("atexit", "gc", "resource"):
             preloaded.packages[name] = {name: sys.modules.pop(name)}
     preloaded.load(OFTEN_WANTED)
     sys.meta_path.insert(0, preloaded)

@@ -74,19 +74,13 @@ std::unique_ptr<UserProcess> UserProcess::StartOnTerminal(Command command,
 }
 
 Task<ExitStatus> UserProcess::Wait() {
-  if (exit_notices && !exit_noticed_ && !process.exited())
-    exit_noticed_ = co_await Race(process.Wait(), exit_notices->Read()) == 1;
-  // Where the group keeps no peak, only the process's real end tells how much memory it took.
-  if (exit_noticed_ && peak_before_ == 0) {
-    process.Kill(SIGKILL);
-    co_await process.Wait();
-  }
-
-  co_return exit_noticed_ ? ExitStatus() : co_await process.Wait();
+  if (exit_notices && !exit_notice_ && !process.exited())
+    co_await Race(process.Wait(), StoreResult(exit_notices->Read(), exit_notice_));
+  co_return exit_notice_ ? ExitStatus() : co_await process.Wait();
 }
 
 Task<> UserProcess::Reap() {
-  if (!exit_noticed_) co_return;
+  if (!exit_notice_) co_return;
   // The exit has to reach the host before the kernel spends the CPU on freeing the process.
   co_await Sleep(5ms);
   process.Kill(SIGKILL);
@@ -114,7 +108,7 @@ Cost UserProcess::Measure() const {
 
 uint64_t UserProcess::PeakResident() const {
   if (process.exited()) return process.peak_resident_bytes();
-  return NumberAfter("VmHWM:", ReadFile(Format("/proc/{}/status", process.pid()))) * 1_KiB;
+  return NumberAfter("", exit_notice_.value_or("")) * 1_KiB;
 }
 
 }  // namespace bulkhead::guest

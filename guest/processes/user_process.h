@@ -34,7 +34,7 @@ class UserProcess {
   UserProcess(Command command, Fd input, Fd output, Fd errors);
   uint64_t PeakResident() const;
 
-  bool exit_noticed_ = false;
+  std::optional<std::string> exit_notice_;  // Its peak memory, in KiB.
   // When the meter was restarted.
   Duration cpu_before_{};
   uint64_t peak_before_ = 0;

@@ -37,7 +37,7 @@ std::vector<Frame> Decode(std::string_view wire, size_t piece) {
   std::vector<Frame> frames;
   for (size_t at = 0; at < wire.size(); at += piece) {
     decoder.Feed(wire.substr(at, piece));
-    while (auto frame = decoder.Next()) frames.push_back(*frame);
+    while (auto frame = decoder.Next()) frames.push_back(frame->Copy());
   }
   return frames;
 }

@@ -14,7 +14,7 @@ std::vector<Frame> Decode(std::string_view wire, size_t piece) {
   std::vector<Frame> frames;
   for (size_t at = 0; at < wire.size(); at += piece) {
     decoder.Feed(wire.substr(at, piece));
-    while (std::optional<Frame> frame = decoder.Next()) frames.push_back(std::move(*frame));
+    while (const auto frame = decoder.Next()) frames.push_back(frame->Copy());
   }
   return frames;
 }

@@ -143,7 +143,8 @@ TEST_F(Lifecycle, GuestThatWritesArbitraryFramesReachesNothingAndHarmsNobody) {
       FrameDecoder decoder;
       decoder.Feed(co_await channel.Read());
       std::string wire;
-      AppendFrame(wire, decoder.Next().value());  // The gateway's own hello is a fine answer.
+      AppendFrame(wire,
+                  decoder.Next().value().Copy());  // The gateway's own hello is a fine answer.
       std::mt19937 random(seed);
       const std::array<std::string, 5> payloads = {
           egress::DialPreamble("other.test", 80), Request("GET /", "other.test"),

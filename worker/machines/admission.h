@@ -69,6 +69,7 @@ class Admission {
   std::vector<std::string> TakeClaims() { return std::exchange(seen_claims_, {}); }
   // Whether anything was freed since the last call.
   bool TakeNewsOfRoom() { return std::exchange(room_grew_, false); }
+  bool room_grew() const { return room_grew_; }
   bool has_news() const { return room_grew_ || !seen_claims_.empty(); }
 
   // The settings, with `disk_mib` as it was measured.

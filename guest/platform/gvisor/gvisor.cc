@@ -51,7 +51,7 @@ void LimitAllProcesses() {
   WriteFile("/pids/guest/cgroup.procs", "0");
 }
 
-// The Sentry may have one more than the machine was given. The working folder is the new root.
+// The Sentry has more than the machine was given. The working folder is the new root.
 void ShowOnlyCpus(int count) {
   cpu_set_t cpus{};
   for (int cpu = 0; cpu < count; ++cpu) CPU_SET(cpu, &cpus);

@@ -22,8 +22,9 @@ constexpr const char* kContainerId = "guest";
 // Each process of the guest is one of the host's, with a thread or more.
 constexpr uint32_t kHostTasksForGuest = 8192;
 
-// With one, each of its own waits holds the guest up for 10 ms. The agent hides the one too many.
-constexpr uint32_t kFewestSentryCpus = 2;
+// A goroutine that waits for the guest keeps its CPU, and if none is left, the next waits 10 ms for
+// Go to take one back. The agent hides these from the guest.
+constexpr uint32_t kSpareSentryCpus = 3;
 
 nlohmann::json OnlyLoopback() {
   nlohmann::json link = {{"Name", "lo"}};
@@ -54,7 +55,7 @@ Task<> Sentry::Launch(const Runsc& runsc) {
       .argv = {runsc.program, "--network=none", "--net-raw", "--allow-suid", "--directfs=false",
                "--restore-spec-validation=ignore", "--traceback=single", "boot", "--bundle=/",
                "--gofer-mount-confs=" + MountKindsOf(spec_),
-               Format("--cpu-num={}", std::max(spec_.size.vcpus, kFewestSentryCpus)),
+               Format("--cpu-num={}", spec_.size.vcpus + kSpareSentryCpus),
                Format("--total-memory={}", spec_.size.memory_mib * 1_MiB),
                Format("--total-host-memory={}", spec_.size.memory_mib * 1_MiB)},
       // A Sentry that collects its garbage less eagerly starts with a fifth less work.
