@@ -236,6 +236,9 @@ bool BenchGateway() {
   met &= Compare("requests for 1 KiB", gateway, nginx, AtLeast(1), [](const HttpLoad& load) {
     return static_cast<double>(Loop::Run(load.Repeat("/small", /*connections=*/32, 2s)));
   });
+  met &= Compare("new connections", gateway, nginx, AtLeast(0.7), [](const HttpLoad& load) {
+    return static_cast<double>(Loop::Run(load.Reconnect("/small", /*clients=*/8, 1s)));
+  });
   std::puts(
       Format(
           "  The gateway held {:.1f} MiB before 1 GiB went each way, and {:.1f} MiB at its peak.",

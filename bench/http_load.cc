@@ -35,10 +35,12 @@ std::string GetRequest(const HttpLoad& load, const std::string& path, const char
 
 Task<> GetUntil(const HttpLoad& load, const std::string& request, Time end, uint64_t& count) {
   LoadConnection connection(load, co_await load.connect());
-  for (co_await connection.tls.Handshake(); Now() < end; ++count) {
+  co_await connection.tls.Handshake();
+  do {
     co_await connection.Ask(request);
     while (!connection.reader.done()) co_await connection.reader.ReadBody();
-  }
+    ++count;
+  } while (Now() < end);
 }
 
 }  // namespace
@@ -51,6 +53,19 @@ Task<uint64_t> HttpLoad::Repeat(std::string path, int connections, Duration span
   for (int i = 0; i < connections; ++i)
     clients.push_back(GetUntil(*this, request, Now() + span, count));
   co_await All(std::move(clients));
+  co_return count;
+}
+
+Task<uint64_t> HttpLoad::Reconnect(std::string path, int clients, Duration span) const {
+  const std::string request = GetRequest(*this, path, "keep-alive");
+  const Time end = Now() + span;
+  uint64_t count = 0;
+  const auto client = [&]() -> Task<> {
+    while (Now() < end) co_await GetUntil(*this, request, /*end=*/Time(), count);
+  };
+  std::vector<Task<>> all;
+  std::generate_n(std::back_inserter(all), clients, std::ref(client));
+  co_await All(std::move(all));
   co_return count;
 }
 

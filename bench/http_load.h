@@ -15,6 +15,8 @@ struct HttpLoad {
 
   // How many requests this many connections complete in that time.
   Task<uint64_t> Repeat(std::string path, int connections, Duration span) const;
+  // The same, with a new connection for each.
+  Task<uint64_t> Reconnect(std::string path, int clients, Duration span) const;
   // The size of the body. All of these throw unless every status is 200.
   Task<uint64_t> Download(std::string path) const;
 

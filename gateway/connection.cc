@@ -111,7 +111,7 @@ class Connection {
     co_await Converse([&](Inbound& request, Event& stop) {
       if (!proxy) {
         proxy.emplace(sandbox_.enforcer, sandbox_.keyring, sandbox_.registry_tokens,
-                      sandbox_.services.dialer, to_, alpn_);
+                      sandbox_.origins, to_, alpn_);
       }
       return proxy->Serve(request, stop);
     });

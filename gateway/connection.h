@@ -1,6 +1,7 @@
 // What becomes of one connection that a guest makes: it is inspected, passed through or refused.
 #pragma once
 
+#include "gateway/http/idle_origins.h"
 #include "gateway/net/dialer.h"
 #include "gateway/policy_enforcer.h"
 #include "gateway/secrets/keyring.h"
@@ -30,6 +31,7 @@ struct SandboxContext {
   Keyring keyring;
   RegistryTokens registry_tokens;
   TokenBucket new_certificates;
+  IdleOrigins origins{services.dialer};
 };
 
 // `stream` begins with a Dial message.

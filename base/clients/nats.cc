@@ -92,7 +92,6 @@ struct Nats::State {
     }
   }
 
-  // All that one round of the loop has to say goes in one write.
   Task<> Write(Stream& stream) {
     for (;;) {
       while (outgoing.empty()) co_await filled.Wait();

@@ -1,7 +1,7 @@
 // A NATS connection on the event loop.
 //
-// NATS.c hands each message through three threads, and blocks in its calls. Those hand-overs were a
-// fifth of a short job's time, so the protocol, which is small, is spoken here.
+// NATS.c hands each message through three threads, and blocks in its calls. So the protocol, which
+// is small, is spoken here, and all that one round of the loop says goes in one write.
 #pragma once
 
 #include <functional>

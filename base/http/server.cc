@@ -49,6 +49,7 @@ int StatusFor(Code code) {
 
 std::optional<std::map<std::string, std::string>> Match(std::string_view pattern,
                                                         std::string_view path) {
+  if (!path.starts_with(pattern.substr(0, pattern.find("/{")))) return std::nullopt;
   auto wanted = Split(pattern, '/');
   auto given = Split(path, '/');
   std::map<std::string, std::string> captures;

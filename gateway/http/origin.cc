@@ -68,7 +68,7 @@ class Origin::Http1Outbound final : public Outbound {
 };
 
 Origin::Origin(const Dialer& dialer, Destination to, std::optional<Alpn> tls)
-    : dialer_(dialer), to_(std::move(to)), tls_(tls) {}
+    : dialer_(dialer), to_(std::move(to)), offered_(tls), tls_(tls) {}
 
 Origin::~Origin() = default;
 

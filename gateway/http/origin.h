@@ -1,4 +1,4 @@
-// The connections to one origin on behalf of one connection of a guest. Nothing is shared between
+// The connections to one origin, for one connection of a guest at a time. Nothing is shared between
 // guests, so nobody can be handed a connection, or a reply, that was another's.
 #pragma once
 
@@ -14,6 +14,9 @@ class Origin {
   Origin(const Dialer& dialer, Destination to, std::optional<Alpn> tls);
   ~Origin();
 
+  bool IsFor(const Destination& to, std::optional<Alpn> tls) const {
+    return to == to_ && tls == offered_;
+  }
   // `admit` is asked about the route, whether the connection is new or kept from earlier. A
   // `repeatable` request may be given one that turns out to be closed.
   Task<std::unique_ptr<Outbound>> Open(Dialer::Admit admit, bool repeatable);
@@ -29,7 +32,8 @@ class Origin {
 
   const Dialer& dialer_;
   const Destination to_;
-  std::optional<Alpn> tls_;
+  const std::optional<Alpn> offered_;
+  std::optional<Alpn> tls_;  // Less, once the origin has declined HTTP/2.
   std::vector<std::unique_ptr<Http1Upstream>> idle_;
   std::shared_ptr<Http2Upstream> shared_;
   Semaphore negotiating_{1};

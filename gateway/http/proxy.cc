@@ -103,8 +103,8 @@ class Proxy::Transaction {
 
   Task<> Begin() {
     origin_.reset();
-    origin_ = co_await proxy_.origin_.Open([this](const Route& route) { flow_.AdmitRoute(route); },
-                                           repeatable());
+    origin_ = co_await proxy_.origin_->Open([this](const Route& route) { flow_.AdmitRoute(route); },
+                                            repeatable());
     flow_.CountSent(0);  // The policy may have changed while we were connecting.
     co_await origin_->Send(request_, guest_.has_body);
   }
@@ -117,7 +117,7 @@ class Proxy::Transaction {
     } catch (const Error& error) {
       if (!error.transient() || !repeatable() || !origin_ || !origin_->reused) throw;
     }
-    proxy_.origin_.DropIdleConnections();
+    proxy_.origin_->DropIdleConnections();
     co_await Begin();
     co_return co_await origin_->Receive();
   }
@@ -202,13 +202,14 @@ class Proxy::Transaction {
 };
 
 Proxy::Proxy(PolicyEnforcer& enforcer, Keyring& keyring, RegistryTokens& registry_tokens,
-             const Dialer& dialer, Destination to, std::optional<Alpn> tls)
+             IdleOrigins& origins, Destination to, std::optional<Alpn> tls)
     : enforcer_(enforcer),
       keyring_(keyring),
       registry_tokens_(registry_tokens),
       to_(std::move(to)),
       tls_(tls.has_value()),
-      origin_(dialer, to_, tls) {}
+      origins_(origins),
+      origin_(origins.Take(to_, tls)) {}
 
 Task<> Proxy::Serve(Inbound& guest, Event& stop) {
   Flow flow(enforcer_, to_, stop);

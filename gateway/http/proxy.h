@@ -2,8 +2,8 @@
 // It follows no redirect: the guest's next request is judged like any other.
 #pragma once
 
+#include "gateway/http/idle_origins.h"
 #include "gateway/http/inspect.h"
-#include "gateway/http/origin.h"
 #include "gateway/policy_enforcer.h"
 #include "gateway/secrets/keyring.h"
 #include "gateway/secrets/registry_tokens.h"
@@ -14,7 +14,8 @@ class Proxy {
  public:
   // The origin is spoken to as the guest speaks: `tls` is nothing for plain HTTP.
   Proxy(PolicyEnforcer& enforcer, Keyring& keyring, RegistryTokens& registry_tokens,
-        const Dialer& dialer, Destination to, std::optional<Alpn> tls);
+        IdleOrigins& origins, Destination to, std::optional<Alpn> tls);
+  ~Proxy() { origins_.Keep(std::move(origin_)); }
 
   // Must be cancelled once `stop` is set. Throws if the response had to be broken off.
   Task<> Serve(Inbound& guest, Event& stop);
@@ -27,7 +28,8 @@ class Proxy {
   RegistryTokens& registry_tokens_;
   const Destination to_;
   const bool tls_;
-  Origin origin_;
+  IdleOrigins& origins_;
+  std::unique_ptr<Origin> origin_;
 };
 
 // Tells the guest why not, in words. `allow` is what would have admitted the request, if anything.

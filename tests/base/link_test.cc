@@ -176,6 +176,30 @@ TEST_F(LinkTest, AStalledStreamStopsItsWriterButNoOtherStream) {
   EXPECT_LE(written, 4 * Link::kStreamWindow);
 }
 
+TEST(Link, AWindowGrowsAsItIsReadButOnlyToTheLargest) {
+  for (const size_t largest : {Link::kStreamWindow, Link::kLargestWindow}) {
+    auto [near, far] = SocketPair();
+    FdStream near_channel(std::move(near));
+    FdStream far_channel(std::move(far));
+    Link sender(Link::Side::kInitiator, 0);
+    Link receiver(Link::Side::kResponder, 2, largest);
+    const auto out = sender.Open();
+    size_t written = 0;
+    TaskSet tasks;
+    tasks.Spawn(sender.Serve(near_channel));
+    tasks.Spawn(receiver.Serve(far_channel));
+    tasks.Spawn([&]() -> Task<> {
+      for (const std::string block(4_KiB, 'x');; written += block.size())
+        co_await out->Write(block);
+    });
+    const auto in = Await(receiver.Accept());
+    size_t read = 0;
+    while (read < 8_MiB) read += Await(in->Read()).size();
+    EXPECT_TRUE(Eventually([&] { return written - read > largest - Link::kStreamWindow / 2; }));
+    EXPECT_LE(Await(in->Read()).size(), largest);
+  }
+}
+
 TEST_F(LinkTest, StreamsOverTheLimitAreReset) {
   host_tasks_.Spawn(Attach(host_));
   std::vector<std::unique_ptr<Stream>> streams(5);

@@ -30,6 +30,22 @@ TEST_F(Requests, ShareOneConnectionAndMayBePipelined) {
   EXPECT_EQ(origin_.requests.at(1).body, "body");
 }
 
+TEST_F(Requests, OfOneSandboxShareAConnectionThatIsSoonClosed) {
+  const char* const policy = R"({"allow": [{"host": "api.test"}]})";
+  origin_.AnswerWith(MockOrigin::Response("ok"));
+  Attach(policy);
+  int requests = 0;
+  ASSERT_TRUE(Eventually([&] {
+    EXPECT_EQ(Get("api.test").summary(), "200 ok");
+    return ++requests > origin_.connections;
+  }));
+  const int before = origin_.connections;
+  Attach(policy);
+  EXPECT_EQ(Get("api.test").summary(), "200 ok");
+  EXPECT_EQ(origin_.connections, before + 1);
+  EXPECT_TRUE(Eventually([&] { return origin_.open_connections == 0; }));
+}
+
 TEST_F(Requests, SurviveAnOriginThatClosesIdleConnections) {
   origin_.handler = [&](const SeenRequest&, MockOrigin::Peer peer) -> Task<> {
     if (origin_.requests.size() == 2) Fail(Code::kUnavailable, "hanging up unasked");
