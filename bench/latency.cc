@@ -49,78 +49,63 @@ void Prime(RunningStack& stack, const JobSpec& job) {
   }
 }
 
-// Pool hits on each backend, in turns with a command on the host.
-class Backends {
- public:
-  struct Times {
-    double RatioOf(const JobSamples& jobs) const { return jobs.total().Median() / host.Median(); }
-    double fastest_ratio() const { return std::min(RatioOf(gvisor), RatioOf(microvm)); }
+constexpr std::array kBackends = {"gvisor", "microvm"};
 
-    JobSamples gvisor;
-    JobSamples microvm;
-    Samples host;
-  };
+// The ratio for each of kBackends. Only one runs at a time.
+std::array<double, 2> HitsOnEachBackend(const JobSpec& job, int rounds) {
+  std::array<double, 2> ratios{};
+  std::ranges::transform(kBackends, ratios.begin(), [&](const char* vmm) {
+    RunningStack stack(On(vmm, {.arguments = {"--pool", "2"}}));
+    Prime(stack, job);
+    const WorkerStatus worker = stack.Pool().workers(0);
+    std::puts(Format("Pool hit: {} jobs of {}, on {} with {}", rounds, job.language(), worker.vmm(),
+                     worker.accelerator())
+                  .c_str());
+    return Show(Alternate(stack, job, OnHost(job), rounds), "The same on the host");
+  });
+  return ratios;
+}
 
-  // The jobs must print what the baseline does.
-  Times Alternate(const JobSpec& job, const Command& baseline, int rounds) {
-    const auto settle = [&] {
-      for (RunningStack* stack : {&gvisor_, &microvm_}) stack->AwaitFullPool();
-      Loop::Run(Sleep(100ms));
-    };
-    if (std::exchange(language_, job.language()) != job.language()) {
-      for (RunningStack* stack : {&gvisor_, &microvm_}) Prime(*stack, job);
-    }
-    Times times;
-    for (int round = 0; round < rounds; ++round) {
-      settle();
-      const TimedOutput reference = Loop::Run(TimeCommand(baseline));
-      times.host.Add(reference.milliseconds);
-      for (auto [stack, jobs] : {std::pair{&gvisor_, &times.gvisor}, {&microvm_, &times.microvm}}) {
-        settle();
-        Loop::Run(jobs->Measure(*stack, job, reference.out, /*expect_hit=*/true));
-      }
-    }
-    return times;
-  }
-
-  void Print(const Times& times, const std::string& baseline) {
-    std::puts(" On gVisor");
-    times.gvisor.Print();
-    std::puts(Format(" On a microVM, with {}", microvm_.Pool().workers(0).accelerator()).c_str());
-    times.microvm.Print();
-    times.host.Print(baseline);
-  }
-
- private:
-  RunningStack gvisor_{On("gvisor", {.arguments = {"--pool", "2"}})};
-  RunningStack microvm_{On("microvm", {.arguments = {"--pool", "2"}})};
-  std::string language_;
+// Against bubblewrap.
+struct ScriptRatios {
+  double slowest_script;
+  double builtins;
+  double pipeline;
 };
+
+ScriptRatios ScriptsOn(const char* vmm) {
+  RunningStack stack(On(vmm, {.arguments = {"--pool", "2"}}));
+  Prime(stack, Python(kOnePlusOne));
+  std::puts(Format("Ordinary scripts, pool hits on {}: medians of 15 rounds", vmm).c_str());
+  const auto compare = [&](const std::string& name, const JobSpec& job) {
+    const Duel duel = Alternate(stack, job, UnderBubblewrap(job), 15);
+    std::puts(Format("  {:<16}{:7.1f} ms   bubblewrap {:6.1f} ms   ratio {:5.2f}", name,
+                     duel.jobs.total().Median(), duel.baseline.Median(), Ratio(duel))
+                  .c_str());
+    return Ratio(duel);
+  };
+  Samples ratios;
+  for (const auto& [name, job] : OrdinaryScripts()) ratios.Add(compare(name, job));
+  return {ratios.Percentile(100),
+          compare("bash, builtins", Bash("for i in 1 2 3; do echo $((i * i)); done")),
+          compare("bash, pipeline", Bash("echo one two three | wc -w"))};
+}
 
 }  // namespace
 
 bool BenchPoolHit() {
-  Backends backends;
-  const JobSpec job = Python(kOnePlusOne);
-  std::puts("Pool hit: 100 jobs");
-  const Backends::Times times = backends.Alternate(job, OnHost(job), 100);
-  backends.Print(times, "python3 -c on the host");
-  bool met = Score("Pool hit, fastest backend / python3", times.fastest_ratio(), AtMost(0.5));
-  met &= Score("Pool hit, microVM / python3", times.RatioOf(times.microvm), AtMost(1));
-  return Score("Pool hit, gVisor / a microVM",
-               times.RatioOf(times.gvisor) / times.RatioOf(times.microvm), AtMost(1)) &&
-         met;
+  const auto [gvisor, microvm] = HitsOnEachBackend(Python(kOnePlusOne), 100);
+  bool met = Score("Pool hit, best backend / python3", std::min(gvisor, microvm), AtMost(0.5));
+  met &= Score("Pool hit, microVM / python3", microvm, AtMost(1));
+  return Score("Pool hit, gVisor / a microVM", gvisor / microvm, AtMost(1)) && met;
 }
 
 bool BenchNode() {
-  Backends backends;
   JobSpec job;
   job.set_language("javascript");
   job.set_code("console.log(1 + 1)");
-  std::puts("Pool hit with Node: 15 jobs");
-  const Backends::Times times = backends.Alternate(job, OnHost(job), 15);
-  backends.Print(times, "node -e on the host");
-  return Score("Node hit, fastest backend / node", times.fastest_ratio(), AtMost(1));
+  return Score("Node hit, best backend / node", std::ranges::min(HitsOnEachBackend(job, 15)),
+               AtMost(1));
 }
 
 bool BenchData() {
@@ -134,32 +119,14 @@ bool BenchData() {
 }
 
 bool BenchScripts() {
-  Backends backends;
-  std::puts("Ordinary scripts, pool hits: medians of 15 rounds, in ms and against bubblewrap");
-  std::puts("                  bubblewrap         gVisor        microVM");
-  const auto compare = [&](const std::string& name, const JobSpec& job) {
-    const Backends::Times times = backends.Alternate(job, UnderBubblewrap(job), 15);
-    std::puts(Format("  {:<16}{:10.1f}{:9.1f} {:5.2f}{:9.1f} {:5.2f}", name, times.host.Median(),
-                     times.gvisor.total().Median(), times.RatioOf(times.gvisor),
-                     times.microvm.total().Median(), times.RatioOf(times.microvm))
-                  .c_str());
-    return times;
-  };
-  Samples on_gvisor;
-  Samples on_microvm;
-  for (const auto& [name, job] : OrdinaryScripts()) {
-    const Backends::Times times = compare(name, job);
-    on_gvisor.Add(times.RatioOf(times.gvisor));
-    on_microvm.Add(times.RatioOf(times.microvm));
-  }
-  const auto builtins = compare("bash, builtins", Bash("for i in 1 2 3; do echo $((i * i)); done"));
-  const auto pipeline = compare("bash, pipeline", Bash("echo one two three | wc -w"));
-  bool met = Score("Slowest script, fastest backend / bubblewrap",
-                   std::min(on_gvisor.Percentile(100), on_microvm.Percentile(100)), AtMost(0.6));
-  met &= Score("Slowest script, microVM / bubblewrap", on_microvm.Percentile(100), AtMost(3));
-  met &=
-      Score("bash builtins, microVM / bubblewrap", builtins.RatioOf(builtins.microvm), AtMost(3));
-  met &= Score("bash pipeline, fastest backend / bubblewrap", pipeline.fastest_ratio(), AtMost(2));
+  const ScriptRatios gvisor = ScriptsOn("gvisor");
+  const ScriptRatios microvm = ScriptsOn("microvm");
+  bool met = Score("Slowest script, best backend / bwrap",
+                   std::min(gvisor.slowest_script, microvm.slowest_script), AtMost(0.6));
+  met &= Score("Slowest script, microVM / bwrap", microvm.slowest_script, AtMost(3));
+  met &= Score("bash builtins, microVM / bwrap", microvm.builtins, AtMost(3));
+  met &= Score("bash pipeline, best backend / bwrap", std::min(gvisor.pipeline, microvm.pipeline),
+               AtMost(2));
   return met;
 }
 

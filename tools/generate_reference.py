@@ -115,7 +115,7 @@ def read_protos(*names: str) -> tuple[dict[str, list[Field]], dict[str, list[str
             messages[scopes[-1]].append(field)
         elif value := re.fullmatch(r"(\w+) = \d+;", statement):
             enums[scopes[-1]].append(value[1])
-        elif not statement.startswith(("syntax", "package", "import", "option ", "reserved")):
+        elif not statement.endswith(";"):
             sys.exit(f"The manual would lack this; write it on one line: {statement}")
         comments = []
     return messages, enums

@@ -43,15 +43,13 @@ TEST_F(ParkedNode, ServesTheNextJobUnlessThatWouldStartItOtherwise) {
 }
 
 TEST_F(ParkedNode, StartsInTheSameStateAndFailsTheSameWay) {
-  JobSpec spec = Node(R"(
+  JobSpec spec = Node(R"js(
     const fs = require("fs"), { Worker } = require("worker_threads");
     console.log(process.argv, process.execArgv, Object.entries(process.env).sort(), process.title);
     console.log(Object.keys(require.cache), Object.keys(globalThis), require.main === module);
     console.log(fs.readFileSync(0, "utf8"), require("./own"), process.getActiveResourcesInfo());
     console.log(Math.abs(performance.timeOrigin + performance.now() - Date.now()) < 500);
-    new Worker("console.log('in a thread')",
-                      {eval : true})
-                     .on("exit", () = > null.field);)");
+    new Worker("console.log('in a thread')", { eval: true }).on("exit", () => null.field);)js");
   spec.add_args("an \"argument\"\né");
   spec.set_stdin("input");
   (*spec.mutable_env())["MINE"] = "a=b\n";

@@ -118,6 +118,8 @@ TEST_F(Destinations, DeniedNameIsNeverLookedUp) {
 }
 
 TEST_F(Destinations, NameThatRebindsInwardIsRefused) {
+  // Or the next request would get the same connection, and no name would be looked up.
+  origin_.AnswerWith(MockOrigin::Response("hello", "Connection: close\r\n"));
   Attach(kAllowApi);
   EXPECT_EQ(Get("api.test").summary(), "200 hello");
   for (const std::string_view inward : {std::string_view("127.0.0.1"), kOwnPublicAddress}) {

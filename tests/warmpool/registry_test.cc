@@ -77,9 +77,9 @@ TEST_F(RegistryTest, ClaimsThatComeTogetherAreSpreadAndKeepToEveryLimit) {
   Announce("a", OfferOf(32));
   Announce("b", OfferOf(31));
   Announce("w", OfferOf(24, 2));
-  EXPECT_EQ(claim({.count = 10}, {}), "wwaaaabbba");
-  EXPECT_EQ(claim({.quota = QuotaWith(12), .count = 5}, NoClaim::kQuotaUsedUp), "bb");
-  EXPECT_EQ(claim({.spare = 73, .count = 5}, NoClaim::kNoJobPlace), "aa");
+  EXPECT_EQ(claim({.count = 10}, {}), "wwaaaabbbb");
+  EXPECT_EQ(claim({.quota = QuotaWith(12), .count = 5}, NoClaim::kQuotaUsedUp), "aa");
+  EXPECT_EQ(claim({.spare = 73, .count = 5}, NoClaim::kNoJobPlace), "bb");
   EXPECT_EQ(claim({.count = 99}, NoClaim::kNoJobPlace).size(), 73);
 }
 

@@ -55,12 +55,8 @@ std::vector<RunscProgram> RunscProgram::Candidates(const Config::Gvisor& config)
     return {{binary}};
   }
   std::vector<RunscProgram> found;
-  const std::optional<Path> bundled = FindBundledFile("runsc");
-  if (bundled) found.push_back({*bundled, /*bundled=*/true});
-  // Whoever puts our own folder on the PATH has not chosen gVisor by that.
-  if (const auto path = FindProgram("runsc");
-      path && std::filesystem::canonical(path->parent_path()) / "runsc" != bundled)
-    found.push_back({*path});
+  if (const auto path = FindBundledFile("runsc")) found.push_back({*path, /*bundled=*/true});
+  if (const auto path = FindProgram("runsc")) found.push_back({*path});
   if (found.empty()) {
     Fail(Code::kNotFound,
          "runsc is not installed. Put gVisor's release on the PATH, set gvisor.binary, or in a "
