@@ -33,7 +33,7 @@ Task<> RunAsBatch(RunningStack& stack, const std::vector<JobSpec>& jobs) {
   for (const std::string_view line : lines) RequireSuccess(FromJson<Job>(line));
 }
 
-// The release has no batches. It is at its best with this many clients.
+// The release has no batches. So many clients keep both of two cores busy.
 Task<> RunOneByOne(RunningStack& stack, const std::vector<JobSpec>& jobs) {
   constexpr int kClients = 8;
   size_t next = 0;
