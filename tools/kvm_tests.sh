@@ -7,7 +7,8 @@ set -euo pipefail
 
 build=$(realpath "$1")
 readonly build pattern=${2:-.}
-readonly only_gvisor='Contract\.gvisor|OnGvisor|^Conformance' # These start no microVM.
+# These start no microVM.
+readonly only_gvisor='Contract\.gvisor|OnGvisor|^Conformance|^Gvisor\.(ASandbox|ADisk|TheHost|ItsKernel)'
 
 say() { printf '==> %s\n' "$*" >&2; }
 
