@@ -31,12 +31,13 @@ bulkhead_on() {
     BULKHEAD_JAIL__CGROUP=${BULKHEAD_TEST_CGROUP:-} "$build/bulkhead" "$2"
 }
 
+# The emulated host is too slow for the browser of the Console tests.
 test_on() {
   say "Testing on $1 with KVM"
   bulkhead_on "$1" doctor && bulkhead_on "$1" prepare &&
     BULKHEAD_TEST_VMM=$1 ctest --test-dir "$build" --output-on-failure --no-tests=error \
       --timeout "$((900 * ${BULKHEAD_TEST_PATIENCE:-1}))" \
-      -j "$((2 * ${BULKHEAD_TEST_JOBS:-2}))" -L e2e -R "$pattern" -E "$only_gvisor"
+      -j "$((2 * ${BULKHEAD_TEST_JOBS:-2}))" -L e2e -R "$pattern" -E "$only_gvisor${BULKHEAD_TEST_IN_EMULATED_HOST:+|^Console}"
 }
 
 link_given_programs
