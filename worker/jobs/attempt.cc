@@ -251,15 +251,18 @@ Task<> Attempt::Freeze() {
   }
 }
 
-// Whether the job is ours to run.
+// Whether the job is ours to run. A late request can name an attempt that this very worker has run
+// and given up, so its start must be ours too.
 Task<bool> Attempt::Begin() {
-  const auto begin = [this](JobRecord& record) {
+  const WallTime now = FromTimestamp(ToTimestamp(WallNow()));
+  const auto begin = [this, now](JobRecord& record) {
     SetSize(*record.mutable_size(), reservation_->size());
-    return BeginAttempt(record, number_, worker_, WallNow());
+    return BeginAttempt(record, number_, worker_, now);
   };
   job_ = co_await Retry(
       [&]() -> Task<StoredJob> { co_return co_await jobs_.Update(key_, job_, begin); });
-  co_return IsRunning(job_.value, number_, worker_);
+  co_return IsRunning(job_.value, number_, worker_) &&
+      FromTimestamp(job_->job().started_at()) == now;
 }
 
 Task<> Attempt::CancelOnRequest() {
