@@ -157,7 +157,7 @@ TEST(Nats, LeavesASilentServerForAnotherNodeThatThisHasNamed) {
   Nats nats(first.url());
   const auto ask = [&] { return Retry([&] { return nats.Request({"echo", "hi"}, 1s); }); };
   Await(ask());
-  first.Kill(SIGSTOP);
+  first.Freeze();
   EXPECT_EQ(Await(ask()).data, "hi");
   EXPECT_EQ(nats.generation(), 2);
 }

@@ -119,7 +119,7 @@ TEST_F(Replicas, KeepALeaseWhenTheLeaderThatItUsesGoesSilent) {
   worker.set_instance("1");
   Await(Retry([&] { return lease.Acquire(worker); }));
   const Time acquired_until = lease.trusted_until();
-  victim.Kill(SIGSTOP);
+  victim.Freeze();
   TaskSet holding;
   holding.Spawn(lease.Keep());
   ASSERT_TRUE(Eventually([&] { return lease.trusted_until() > acquired_until; }));

@@ -1,5 +1,7 @@
 #include "tests/support/local_servers.h"
 
+#include <sys/wait.h>
+
 #include <csignal>
 
 #include "base/async/combinators.h"
@@ -25,6 +27,12 @@ LocalServer::LocalServer(Kind kind, const std::vector<std::string>& arguments) :
   for (const std::string& each : arguments)
     command_.argv.push_back(ReplaceAll(each, "{port}", port));
   Restart();
+}
+
+void LocalServer::Freeze() const {
+  Kill(SIGSTOP);
+  siginfo_t stop{};
+  Checked(waitid(P_PID, pid(), &stop, WSTOPPED | WEXITED | WNOWAIT), "wait for a server to stop");
 }
 
 void LocalServer::Restart() {

@@ -19,6 +19,8 @@ class LocalServer {
   uint16_t port() const { return port_; }
   pid_t pid() const { return process_->pid(); }
   void Kill(int signal) const { process_->Kill(signal); }
+  // By SIGSTOP. Returns once it has stopped, since its threads run on for a while after the signal.
+  void Freeze() const;
   // By SIGKILL, with the same address and files.
   void Restart();
 
