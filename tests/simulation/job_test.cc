@@ -1,5 +1,7 @@
 #include "base/bytes.h"
+#include "store/store.h"
 #include "tests/simulation/simulation.h"
+#include "warmpool/worker_links.h"
 
 namespace bulkhead::simulation {
 namespace {
@@ -50,6 +52,30 @@ TEST(SimulatedJob, IsLostOnceItsVmmHasDiedInEveryAttempt) {
   for (int attempt = 0; attempt < 3; ++attempt) sim.KillVmmOf("doomed");
   EXPECT_EQ(EndOf(sim, "doomed"), "LOST in attempt 3, started 3");
   sim.ExpectNoLeaks();
+}
+
+TEST(SimulatedJob, IsNotStartedAgainByALateRequestForTheAttemptWhoseVmmDied) {
+  Simulation sim({.workers = 1});
+  Launch(sim, WithEgress(Work("once", 5s)));
+  sim.fleet.Kill("dispatcher-1");
+  sim.KillVmmOf("once");
+
+  Store store(sim.fleet.config("dispatcher-1"));
+  Await(store.Open());
+  const JobKey key{Tenant("default"), JobId("once")};
+  const StoredJob running = Await(store.jobs.Find(key)).value();
+  WorkerLinks links(store.leases);
+  WorkerRequest request = RequestAbout(key);
+  request.set_await_job(true);
+  ASSERT_TRUE(Eventually([&] { return !Await(links.Poll(running->worker(), request)).running(); }));
+
+  request.set_revision(running.revision - 1);
+  JobRecord& outdated = *request.mutable_start_job()->mutable_record() = running.value;
+  outdated.mutable_job()->set_state(Job::QUEUED);
+  outdated.mutable_job()->set_attempts(0);
+  EXPECT_FALSE(Await(links.Poll(running->worker(), request)).running());
+  sim.fleet.Start("dispatcher-1");
+  EXPECT_EQ(EndOf(sim, "once"), "LOST in attempt 1, started 1");
 }
 
 TEST(SimulatedJob, RunsOnWhileTheApiAndTheDispatcherAreDead) {

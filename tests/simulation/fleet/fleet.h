@@ -35,6 +35,7 @@ class Fleet {
   bool IsDraining(const std::string& worker) const { return hosts_.at(worker).stop->is_set(); }
   // Those whose names begin so.
   std::vector<std::string> Hosts(std::string_view role = "") const;
+  const Config& config(const std::string& host) const { return hosts_.at(host).config; }
   VmFaults& vm_faults(const std::string& worker) { return hosts_.at(worker).vm_faults; }
 
  private:
