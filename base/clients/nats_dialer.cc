@@ -7,7 +7,6 @@
 #include "base/bytes.h"
 #include "base/clients/nats_jwt.h"
 #include "base/crypto.h"
-#include "base/io/address.h"
 #include "base/json/writer.h"
 #include "base/text/text.h"
 #include "base/tls/channel.h"
@@ -76,14 +75,8 @@ Json ConnectOptions(std::string_view login, const Path& credentials, const Json&
 NatsDialer::NatsDialer(const ServerAccess& access)
     : access_(access),
       insists_on_tls_(ToLower(access.url).find("tls://") != std::string::npos ||
-                      !access.tls_ca.empty() || !access.tls_key.empty()) {
-  if (access.tls_certificate.empty() != access.tls_key.empty())
-    Fail(Code::kInvalidArgument, "set both nats.tls_certificate and nats.tls_key, or neither");
-  if (insists_on_tls_) UseSetting("nats.tls_ca", [&] { tls(); });
-  if (!access.tls_key.empty()) {
-    UseSetting("nats.tls_certificate and nats.tls_key",
-               [&] { tls_->Identify(access.tls_certificate, access.tls_key); });
-  }
+                      access.names_tls_files()),
+      tls_(insists_on_tls_ ? NewTlsClient(access, "nats") : nullptr) {
   if (const Path file = access.credentials_file; !file.empty())
     UseSetting("nats.credentials_file",
                [&] { std::ignore = NatsCredentials(ReadFile(file, 1_MiB)); });
@@ -121,7 +114,8 @@ Task<std::unique_ptr<NatsChannel>> NatsDialer::SignIn(Server server, Fd socket, 
     Fail(Code::kUnauthenticated, "the server offers no TLS");
 
   const std::string own_host = LocalEndpoint(socket).host;
-  OpenSsl<SSL> session = secure ? tls().NewSession(server.certified_name, Alpn::kNone) : nullptr;
+  if (secure && !tls_) tls_ = NewTlsClient(access_, "nats");
+  OpenSsl<SSL> session = secure ? tls_->NewSession(server.certified_name, Alpn::kNone) : nullptr;
   const auto greet = [&]() -> Task<std::unique_ptr<NatsChannel>> {
     std::unique_ptr<NatsChannel> channel(
         new NatsChannel{.stream = co_await OpenChannel(std::move(socket), std::move(session)),
@@ -157,18 +151,11 @@ void NatsDialer::NoteCluster(std::string_view info) {
       return known.endpoint.ToString() == node.endpoint.ToString();
     };
     if (std::ranges::any_of(servers_, is_it)) continue;
-    // A cluster names its nodes by address, and gives them all its certificate.
-    if (egress::Address::Parse(node.endpoint.host)) node.certified_name = speaker.certified_name;
+    node.certified_name = CertifiedName(node.endpoint.host, speaker.certified_name);
     node.login = speaker.login;
     node.configured = false;
     servers_.insert(servers_.end() - 1, std::move(node));
   }
-}
-
-const TlsClient& NatsDialer::tls() {
-  if (tls_) return *tls_;
-  const char* const usual = std::getenv("SSL_CERT_FILE");
-  return tls_.emplace(access_.tls_ca.empty() && usual ? usual : access_.tls_ca);
 }
 
 }  // namespace bulkhead

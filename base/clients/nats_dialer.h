@@ -40,11 +40,10 @@ class NatsDialer {
 
   static Server ParseUrl(std::string_view url);
   Task<std::unique_ptr<NatsChannel>> SignIn(Server server, Fd socket, std::string info);
-  const TlsClient& tls();
 
   const ServerAccess access_;
   const bool insists_on_tls_;
-  std::optional<TlsClient> tls_;
+  std::shared_ptr<const TlsClient> tls_;
   std::vector<Server> servers_;  // The one last dialled is last.
 };
 

@@ -10,7 +10,6 @@
 #include "base/async/combinators.h"
 #include "base/async/task_set.h"
 #include "base/crypto.h"
-#include "base/io/address.h"
 #include "base/text/text.h"
 #include "base/tls/channel.h"
 #include "base/tls/context.h"
@@ -104,25 +103,6 @@ std::vector<Endpoint> WithClusterNodes(std::vector<Endpoint> nodes, const RedisV
   return nodes;
 }
 
-// Hosted clusters name their nodes by address, and give them all the service's certificate.
-const std::string& CertifiedName(const Endpoint& node, const Endpoint& configured) {
-  using egress::Address;
-  return Address::Parse(node.host) && !Address::Parse(configured.host) ? configured.host
-                                                                       : node.host;
-}
-
-std::shared_ptr<const TlsClient> RedisTls(const ServerAccess& server) {
-  if (server.tls_certificate.empty() != server.tls_key.empty()) {
-    Fail(Code::kInvalidArgument, "set both redis.tls_certificate and redis.tls_key, or neither");
-  }
-  if (!server.url.starts_with("rediss:") && server.tls_ca.empty() && server.tls_key.empty()) {
-    return nullptr;
-  }
-  const auto tls = std::make_shared<TlsClient>(server.tls_ca);
-  if (!server.tls_key.empty()) tls->Identify(server.tls_certificate, server.tls_key);
-  return tls;
-}
-
 }  // namespace
 
 class Redis::Connection {
@@ -204,7 +184,9 @@ class Redis::Connection {
 
 Redis::Redis(const ServerAccess& server)
     : url_(Url::Parse(server.url, server.url.starts_with("rediss:") ? "rediss" : "redis", 6379)),
-      tls_(RedisTls(server)) {}
+      tls_(server.url.starts_with("rediss:") || server.names_tls_files()
+               ? NewTlsClient(server, "redis")
+               : nullptr) {}
 
 Redis::Redis(const std::string& url) : Redis(ServerAccess{url}) {}
 
@@ -264,7 +246,7 @@ Task<std::shared_ptr<Redis::Connection>> Redis::CurrentConnection() {
 Task<std::shared_ptr<Redis::Connection>> Redis::NewConnection(Endpoint node) {
   Fd socket = co_await Connect(node);
   OpenSsl<SSL> session =
-      tls_ ? tls_->NewSession(CertifiedName(node, url_.endpoint), Alpn::kNone) : nullptr;
+      tls_ ? tls_->NewSession(CertifiedName(node.host, url_.endpoint.host), Alpn::kNone) : nullptr;
   const auto fresh = std::make_shared<Connection>(
       node, co_await OpenChannel(std::move(socket), std::move(session)));
   if (!url_.password.empty()) {

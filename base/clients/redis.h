@@ -13,8 +13,6 @@
 
 namespace bulkhead {
 
-class TlsClient;
-
 struct RedisValue {
   std::string text;  // Of a string, a status or an integer.
   std::vector<RedisValue> elements;
