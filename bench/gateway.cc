@@ -109,7 +109,9 @@ class PretendGuest {
     return std::move(theirs);
   }
 
-  Link link_{Link::Side::kResponder, 0, Link::kLargestWindow};  // As the agent has it.
+  Link link_{Link::Side::kResponder,
+             0,
+             {.own = Link::kLargestWindow, .peer = Link::kStreamWindow}};  // As the agent has it.
   std::optional<FdStream> channel_;
   TaskSet carrier_;
   std::optional<egress::Attachment> attachment_;

@@ -12,7 +12,8 @@ constexpr size_t kSpareStreams = 32;
 
 Sandbox::Sandbox(const Services& services, Identity identity, Policy policy, EgressReport earlier)
     : context_(services, std::move(identity), std::move(policy), std::move(earlier)),
-      link_(Link::Side::kInitiator, services.config.max_connections() + kSpareStreams) {
+      link_(Link::Side::kInitiator, services.config.max_connections() + kSpareStreams,
+            {.own = Link::kStreamWindow, .peer = Link::kLargestWindow}) {
   acceptor_.Spawn(Discard(Failure(AcceptConnections())));
 }
 

@@ -31,7 +31,6 @@ enum class FrameType : uint8_t {
 template <class Bytes>
 struct BasicFrame {
   bool operator==(const BasicFrame&) const = default;
-  BasicFrame<std::string> Copy() const { return {type, ack, stream, std::string(payload)}; }
 
   FrameType type{};
   uint64_t ack = 0;  // How many numbered frames the sender has received in this epoch.

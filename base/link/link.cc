@@ -51,7 +51,7 @@ struct Link::StreamState {
     } else if (frame.type == FrameType::kCredit) {
       if (frame.payload.size() != 4) FailProtocol("sent a malformed credit");
       credit += ReadLittleEndian<uint32_t>(frame.payload);
-      if (credit > kLargestWindow) FailProtocol("gave more credit than it owed");
+      if (credit > link->windows_.peer) FailProtocol("gave more credit than it owed");
     } else if (frame.type == FrameType::kEnd) {
       read_ended = true;
     } else {
@@ -78,7 +78,7 @@ class Link::LinkStream final : public Stream, public StreamState {
     }
     credit_owed += unread.size();
     if (link && credit_owed >= kStreamWindow / 4) {
-      const size_t growth = std::min(credit_owed, link->largest_window_ - window);
+      const size_t growth = std::min(credit_owed, link->windows_.own - window);
       window += growth;
       credit_owed += growth;
       std::string amount;
@@ -111,10 +111,10 @@ class Link::LinkStream final : public Stream, public StreamState {
   }
 };
 
-Link::Link(Side side, size_t max_streams, size_t largest_window)
+Link::Link(Side side, size_t max_streams, Windows windows)
     : side_(side),
       max_streams_(max_streams),
-      largest_window_(largest_window),
+      windows_(windows),
       next_id_(side == Side::kInitiator ? 1 : 2) {
   if (side == Side::kInitiator) epoch_ = RandomNumber() | 1;
 }

@@ -5,7 +5,7 @@
 // of a link is an epoch, chosen by the initiator: a peer that meets another epoch than its own, as
 // a restored copy of a guest does, resets all its streams.
 //
-// The peer may be hostile. What it can make us hold is bounded by max_streams * largest_window.
+// The peer may be hostile. What it can make us hold is bounded by max_streams * windows.own.
 #pragma once
 
 #include <deque>
@@ -24,9 +24,15 @@ class Link {
   static constexpr size_t kStreamWindow = 256_KiB;
   static constexpr size_t kLargestWindow = 1_MiB;
 
-  // `max_streams` limits those that the peer opens; any more are reset. The window of a stream that
-  // is being read grows to `largest_window`, which an agent of the first release does not allow.
-  Link(Side side, size_t max_streams, size_t largest_window = kStreamWindow);
+  // How far the window of a stream that is being read may grow, on each side. An agent of the first
+  // release allows no growth.
+  struct Windows {
+    size_t own;
+    size_t peer;
+  };
+
+  // `max_streams` limits those that the peer opens; any more are reset.
+  Link(Side side, size_t max_streams, Windows windows = {kStreamWindow, kStreamWindow});
   ~Link();
 
   // Carries the link until `channel` ends or fails. Streams then wait for the next channel. If the
@@ -65,7 +71,7 @@ class Link {
 
   const Side side_;
   const size_t max_streams_;
-  const size_t largest_window_;
+  const Windows windows_;
   std::optional<std::string> closed_;
 
   uint64_t epoch_ = 0;

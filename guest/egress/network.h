@@ -25,7 +25,9 @@ class Network {
 
   const Environment variables_;
   NameBook names_;
-  Link link_{Link::Side::kResponder, /*max_streams=*/0, Link::kLargestWindow};
+  Link link_{Link::Side::kResponder,
+             /*max_streams=*/0,
+             {.own = Link::kLargestWindow, .peer = Link::kStreamWindow}};
   std::unique_ptr<ConnectionCapture> capture_;
   TaskSet tasks_;
 };

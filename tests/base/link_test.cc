@@ -4,6 +4,7 @@
 
 #include "base/io/socket.h"
 #include "tests/support/async.h"
+#include "tests/support/frames.h"
 #include "tests/support/property.h"
 
 namespace bulkhead {
@@ -37,7 +38,7 @@ std::vector<Frame> Decode(std::string_view wire, size_t piece) {
   std::vector<Frame> frames;
   for (size_t at = 0; at < wire.size(); at += piece) {
     decoder.Feed(wire.substr(at, piece));
-    while (auto frame = decoder.Next()) frames.push_back(frame->Copy());
+    while (auto frame = decoder.Next()) frames.push_back(CopyOf(*frame));
   }
   return frames;
 }
@@ -181,8 +182,8 @@ TEST(Link, AWindowGrowsAsItIsReadButOnlyToTheLargest) {
     auto [near, far] = SocketPair();
     FdStream near_channel(std::move(near));
     FdStream far_channel(std::move(far));
-    Link sender(Link::Side::kInitiator, 0);
-    Link receiver(Link::Side::kResponder, 2, largest);
+    Link sender(Link::Side::kInitiator, 0, {.own = Link::kStreamWindow, .peer = largest});
+    Link receiver(Link::Side::kResponder, 2, {.own = largest, .peer = Link::kStreamWindow});
     const auto out = sender.Open();
     size_t written = 0;
     TaskSet tasks;
@@ -198,6 +199,22 @@ TEST(Link, AWindowGrowsAsItIsReadButOnlyToTheLargest) {
     EXPECT_TRUE(Eventually([&] { return written - read > largest - Link::kStreamWindow / 2; }));
     EXPECT_LE(Await(in->Read()).size(), largest);
   }
+}
+
+TEST(Link, APeerMayNotGrowAWindowUnlessItIsAllowedTo) {
+  auto [near, far] = SocketPair();
+  FdStream near_channel(std::move(near));
+  FdStream far_channel(std::move(far));
+  Link sender(Link::Side::kInitiator, 0);
+  Link receiver(Link::Side::kResponder, 2,
+                {.own = Link::kLargestWindow, .peer = Link::kStreamWindow});
+  const auto out = sender.Open();
+  const std::string block(Link::kStreamWindow / 2, 'x');
+  TaskSet tasks;
+  tasks.Spawn(receiver.Serve(far_channel));
+  tasks.Spawn(out->Write(block));
+  tasks.Spawn([&]() -> Task<> { co_await ReadToEnd(*co_await receiver.Accept(), SIZE_MAX); });
+  EXPECT_THAT(ErrorOf(sender.Serve(near_channel)), HasSubstr("more credit than it owed"));
 }
 
 TEST_F(LinkTest, StreamsOverTheLimitAreReset) {

@@ -5,6 +5,7 @@
 #include "base/async/loop.h"
 #include "base/async/task_set.h"
 #include "tests/fuzz/fuzz.h"
+#include "tests/support/frames.h"
 
 namespace bulkhead {
 namespace {
@@ -14,7 +15,7 @@ std::vector<Frame> Decode(std::string_view wire, size_t piece) {
   std::vector<Frame> frames;
   for (size_t at = 0; at < wire.size(); at += piece) {
     decoder.Feed(wire.substr(at, piece));
-    while (const auto frame = decoder.Next()) frames.push_back(frame->Copy());
+    while (const auto frame = decoder.Next()) frames.push_back(CopyOf(*frame));
   }
   return frames;
 }

@@ -5,6 +5,7 @@
 #include "base/crypto.h"
 #include "model/egress/dial.h"
 #include "tests/gateway/fixture.h"
+#include "tests/support/frames.h"
 
 namespace bulkhead::gateway {
 namespace {
@@ -143,8 +144,7 @@ TEST_F(Lifecycle, GuestThatWritesArbitraryFramesReachesNothingAndHarmsNobody) {
       FrameDecoder decoder;
       decoder.Feed(co_await channel.Read());
       std::string wire;
-      AppendFrame(wire,
-                  decoder.Next().value().Copy());  // The gateway's own hello is a fine answer.
+      AppendFrame(wire, CopyOf(decoder.Next().value()));  // Its own hello is a fine answer.
       std::mt19937 random(seed);
       const std::array<std::string, 5> payloads = {
           egress::DialPreamble("other.test", 80), Request("GET /", "other.test"),
