@@ -5,7 +5,6 @@
 
 #include "base/async/combinators.h"
 #include "base/defer.h"
-#include "base/io/socket.h"
 
 namespace bulkhead::guest {
 namespace {
@@ -33,23 +32,17 @@ Task<> ParkedBash::Start() {
   const Path hook = "/run/bulkhead-bash";
   WriteFile(hook, kPark, 0644);
   const Defer remove([&] { RemoveTree(hook); });
-  auto [ours, theirs] = SocketPair();
   Command command{.argv = {kBashCommand.begin(), kBashCommand.end()},
-                  .environment = UserEnvironment(),
-                  .fds = {{3, theirs.get()}}};
+                  .environment = UserEnvironment()};
   command.environment["BASH_ENV"] = hook;
-  bash_ = UserProcess::Start(std::move(command));
-  control_ = std::make_unique<FdStream>(std::move(ours));
-  theirs = Fd();
-  if ((co_await control_->Read()).empty()) co_return Dismiss();
-  bash_->RestartMeter();
+  bash_ = co_await ParkedProcess::Start(std::move(command));
 }
 
-std::unique_ptr<UserProcess> ParkedBash::Release(const ProcessSpec& spec) {
-  if (!bash_ || !std::ranges::equal(spec.command(), kBashCommand) || !spec.env().empty())
-    return nullptr;
-  control_.reset();
-  return std::move(bash_);
+Task<std::unique_ptr<UserProcess>> ParkedBash::Release(const ProcessSpec& spec) {
+  if (!bash_.is_waiting() || !std::ranges::equal(spec.command(), kBashCommand) ||
+      !spec.env().empty())
+    co_return nullptr;
+  co_return co_await bash_.Release();
 }
 
 }  // namespace bulkhead::guest

@@ -2,7 +2,7 @@
 // BASH_ENV just before it would open main.sh.
 #pragma once
 
-#include "guest/processes/user_process.h"
+#include "guest/languages/parked_process.h"
 
 namespace bulkhead::guest {
 
@@ -11,15 +11,11 @@ class ParkedBash {
   // Does nothing in an image whose bash is missing, older than 5.1, or not as it usually starts.
   Task<> Start();
   // Lets it go on as the spec's program. Null for any other, or one with arguments or variables.
-  std::unique_ptr<UserProcess> Release(const ProcessSpec& spec);
-  void Dismiss() {
-    bash_.reset();
-    control_.reset();
-  }
+  Task<std::unique_ptr<UserProcess>> Release(const ProcessSpec& spec);
+  void Dismiss() { bash_ = {}; }
 
  private:
-  std::unique_ptr<UserProcess> bash_;
-  std::unique_ptr<FdStream> control_;
+  ParkedProcess bash_;
 };
 
 }  // namespace bulkhead::guest

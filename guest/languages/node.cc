@@ -4,7 +4,6 @@
 #include <array>
 
 #include "base/async/combinators.h"
-#include "base/io/socket.h"
 #include "base/json/writer.h"
 #include "guest/languages/python.h"
 
@@ -35,47 +34,31 @@ bool SuitsNode(const ProcessSpec& spec, const std::vector<Path>& input_files) {
 }  // namespace
 
 Task<> ParkedNode::Start() {
-  auto [ours, theirs] = SocketPair();
-  Command command{
-      .argv = {"node", "main.js"}, .environment = UserEnvironment(), .fds = {{3, theirs.get()}}};
+  Command command{.argv = {"node", "main.js"}, .environment = UserEnvironment()};
   if (!command.environment.emplace("NODE_OPTIONS", Format("--require={}", kNodeHook)).second)
     co_return;
   MakeFolder(Path(kNodeHook).parent_path(), 0755);
   WriteFile(kNodeHook, NodeHook(), 0644);
-  try {
-    node_ = UserProcess::Start(std::move(command));
-  } catch (const Error&) {
-    co_return;
-  }
-  control_ = std::make_unique<FdStream>(std::move(ours));
-  theirs = Fd();
-  if ((co_await control_->Read()).empty()) co_return Dismiss();
-  node_->RestartMeter();
+  std::optional<ParkedProcess> started;
+  if (!co_await Failure(StoreResult(ParkedProcess::Start(std::move(command)), started)))
+    node_ = std::move(*started);
 }
 
 Task<> ParkedNode::RequireCommonJs(const std::string& code) {
-  // Whatever else comes meanwhile finds none.
-  std::unique_ptr<UserProcess> node = std::move(node_);
-  std::unique_ptr<FdStream> control = std::move(control_);
-  if (!node) Fail(Code::kNotFound, "no Node is parked");
-  co_await control->Write(WriteJson({{"check", code}}) + '\n');
-  const std::string verdict = co_await control->Read();
+  if (!node_.is_waiting()) Fail(Code::kNotFound, "no Node is parked");
+  const std::string verdict = co_await node_.Ask(WriteJson({{"check", code}}) + '\n');
   if (verdict.empty()) Fail(Code::kNotFound, "the parked Node has ended");
-  node_ = std::move(node);
-  control_ = std::move(control);
   if (verdict != "commonjs") Fail(Code::kInvalidArgument, "it is not CommonJS");
 }
 
 Task<std::unique_ptr<UserProcess>> ParkedNode::Release(const ProcessSpec& spec,
                                                        const std::vector<Path>& input_files) {
-  std::unique_ptr<UserProcess> node = std::move(node_);
-  const std::unique_ptr<FdStream> control = std::move(control_);
-  if (!node || !SuitsNode(spec, input_files)) co_return nullptr;
+  ParkedProcess node = std::move(node_);
+  if (!node.is_waiting() || !SuitsNode(spec, input_files)) co_return nullptr;
   const JsonValue order = {{"script", spec.command(1)},
                            {"args", std::vector(spec.command().begin() + 2, spec.command().end())},
                            {"env", Environment(spec.env().begin(), spec.env().end())}};
-  co_await control->Write(WriteJson(order) + '\n');
-  co_return node;
+  co_return co_await node.Release(WriteJson(order) + '\n');
 }
 
 }  // namespace bulkhead::guest

@@ -4,7 +4,7 @@
 // have one starts its own, while it waits in the pool.
 #pragma once
 
-#include "guest/processes/user_process.h"
+#include "guest/languages/parked_process.h"
 
 namespace bulkhead::guest {
 
@@ -17,14 +17,10 @@ class ParkedNode {
   // Lets it go on as the spec's program. Null if that has to be started afresh.
   Task<std::unique_ptr<UserProcess>> Release(const ProcessSpec& spec,
                                              const std::vector<Path>& input_files);
-  void Dismiss() {
-    node_.reset();
-    control_.reset();
-  }
+  void Dismiss() { node_ = {}; }
 
  private:
-  std::unique_ptr<UserProcess> node_;
-  std::unique_ptr<FdStream> control_;
+  ParkedProcess node_;
 };
 
 }  // namespace bulkhead::guest

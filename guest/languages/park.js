@@ -13,7 +13,7 @@ const OFTEN_WANTED = ["assert", "events", "net", "os", "readline", "stream", "ut
 const COMMONJS_NAMES = ["exports", "require", "module", "__filename", "__dirname"];
 
 // Not on the real standard output, which Node would make non-blocking.
-function limberUp() {
+function warmUp() {
   for (const name of OFTEN_WANTED) require(name);
   const nowhere = new (require("stream").Writable)({ write: (_text, _encoding, done) => done() });
   new console.Console(nowhere).log(1 + 1, "text", { list: [0.5, null] });
@@ -54,7 +54,7 @@ function become({ script, args, env }) {
 
 function park() {
   delete process.env.NODE_OPTIONS;
-  limberUp();
+  warmUp();
   void performance.timeOrigin;
   fs.writeSync(CONTROL, "parked");
   let order;

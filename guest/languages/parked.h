@@ -24,7 +24,8 @@ class Parked {
     touched_ = !rehearsal;
     if (auto node = co_await node_.Release(spec, input_files)) co_return node;
     if (auto python = co_await pythons_.Release(spec, input_files, rehearsal)) co_return python;
-    co_return rehearsal ? nullptr : bash_.Release(spec);
+    if (rehearsal) co_return nullptr;
+    co_return co_await bash_.Release(spec);
   }
 
   // A template's own rehearsal may have changed the user's groups.

@@ -9,7 +9,6 @@
 #include "base/async/combinators.h"
 #include "base/defer.h"
 #include "base/error.h"
-#include "base/io/socket.h"
 #include "base/text/text.h"
 #include "guest/files/draft.h"
 #include "guest/processes/user.h"
@@ -81,42 +80,39 @@ Task<> ParkedPythons::Start(const Warm& warm) {
   Checked(chown(kExitNotices, account.uid, account.gid), "make a pipe");
 
   command_ = {"python3", "-u", FreeScriptName(kPythonScript)};
-  for (Waiting* parked : {&for_rehearsal_, &for_job_}) {
+  for (ParkedProcess* parked : {&for_rehearsal_, &for_job_}) {
     if (parked == &for_rehearsal_ && warm.lean()) continue;
-    auto [ours, theirs] = SocketPair();
-    Command command{.argv = command_, .environment = UserEnvironment(), .fds = {{3, theirs.get()}}};
+    Command command{.argv = command_, .environment = UserEnvironment()};
     std::string& path = command.environment["PYTHONPATH"];
     path.insert(0, hook_folder.native() + (path.empty() ? "" : ":"));
     command.environment["BULKHEAD_PRELOAD"] = Join(warm.preload(), " ");
-    *parked = {UserProcess::Start(std::move(command)), std::make_unique<FdStream>(std::move(ours))};
-    parked->python->exit_notices = std::make_unique<FdStream>(OpenFile(kExitNotices, O_RDWR));
-    theirs = Fd();
-    if ((co_await parked->control->Read()).empty()) {
+    *parked = co_await ParkedProcess::Start(std::move(command));
+    if (!parked->is_waiting()) {
       Fail(Code::kInvalidArgument, "Python did not start: {}",
-           Trim(parked->python->err.ReadNow().value_or("")));
+           Trim(parked->process->err.ReadNow().value_or("")));
     }
-    parked->python->RestartMeter();
+    parked->process->exit_notices = std::make_unique<FdStream>(OpenFile(kExitNotices, O_RDWR));
   }
 }
 
 Task<std::unique_ptr<UserProcess>> ParkedPythons::Release(const ProcessSpec& spec,
                                                           const std::vector<Path>& input_files,
                                                           bool rehearsal) {
-  Waiting& parked = rehearsal ? for_rehearsal_ : for_job_;
+  ParkedProcess& parked = rehearsal ? for_rehearsal_ : for_job_;
   if (!Suits(spec, input_files)) co_return nullptr;
-  if (rehearsal && for_job_.python) {
-    co_await for_job_.control->Write("L");  // Limber up.
-    co_await for_job_.control->Read();
-    for_job_.python->RestartMeter();
+  if (rehearsal && for_job_.is_waiting()) {
+    co_await for_job_.Ask("L");  // It warms up its own code.
+    for_job_.process->RestartMeter();
   }
-  if (!parked.python) co_return nullptr;
-  co_return co_await LetGo(parked, spec, {});
+  if (!parked.is_waiting()) co_return nullptr;
+  co_return co_await parked.Release(Orders(spec, static_cast<int>(command_.size()), {}));
 }
 
 // The name that it will open is fixed, so that becomes a link, which it removes once it has.
 Task<std::unique_ptr<UserProcess>> ParkedPythons::ReleaseForExec(
     ProcessSpec spec, const std::vector<Path>& input_files) {
-  if (!for_job_.python || std::cmp_less(spec.command_size(), command_.size())) co_return nullptr;
+  if (!for_job_.is_waiting() || std::cmp_less(spec.command_size(), command_.size()))
+    co_return nullptr;
   const std::string script =
       std::exchange(*spec.mutable_command(static_cast<int>(command_.size()) - 1), command_.back());
   if (!script.starts_with(kDraftPrefix) || !Suits(spec, input_files)) co_return nullptr;
@@ -125,14 +121,7 @@ Task<std::unique_ptr<UserProcess>> ParkedPythons::ReleaseForExec(
     if (symlink(script.c_str(), (defaults().folder / command_.back()).c_str()) != 0)
       co_return nullptr;
   }
-  co_return co_await LetGo(for_job_, spec, script);
-}
-
-Task<std::unique_ptr<UserProcess>> ParkedPythons::LetGo(Waiting& parked, const ProcessSpec& spec,
-                                                        std::string_view real_script) const {
-  Waiting going = std::move(parked);
-  co_await going.control->Write(Orders(spec, static_cast<int>(command_.size()), real_script));
-  co_return std::move(going.python);
+  co_return co_await for_job_.Release(Orders(spec, static_cast<int>(command_.size()), script));
 }
 
 }  // namespace bulkhead::guest

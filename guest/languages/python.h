@@ -7,8 +7,8 @@
 
 #include <vector>
 
+#include "guest/languages/parked_process.h"
 #include "guest/languages/script.h"
-#include "guest/processes/user_process.h"
 #include "schemas/guest.pb.h"
 
 namespace bulkhead::guest {
@@ -40,25 +40,17 @@ class ParkedPythons {
   }
 
   void PrepareBlankScript() {
-    if (for_job_.python) blank_ = std::make_unique<BlankScript>();
+    if (for_job_.is_waiting()) blank_ = std::make_unique<BlankScript>();
   }
   std::unique_ptr<BlankScript> TakeBlankScript() { return std::move(blank_); }
 
  private:
-  struct Waiting {
-    std::unique_ptr<UserProcess> python;
-    std::unique_ptr<FdStream> control;
-  };
-
   // Whether a Python that is already running can behave as one started for `spec` would.
   bool Suits(const ProcessSpec& spec, const std::vector<Path>& input_files) const;
 
-  Task<std::unique_ptr<UserProcess>> LetGo(Waiting& parked, const ProcessSpec& spec,
-                                           std::string_view real_script) const;
-
   std::vector<std::string> command_;
-  Waiting for_rehearsal_;
-  Waiting for_job_;
+  ParkedProcess for_rehearsal_;
+  ParkedProcess for_job_;
   std::unique_ptr<BlankScript> blank_;
 };
 
