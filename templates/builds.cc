@@ -123,9 +123,19 @@ Task<TemplateBuild> Builds::Start(const BuildKey& key, Recipe recipe) {
   QueuedBuild queued;
   queued.set_tenant(key.tenant.str());
   queued.set_id(key.id.str());
-  co_await store_.jetstream.Publish({.subject = kQueueSubject,
-                                     .data = ToStored(queued),
-                                     .headers = {{"Nats-Msg-Id", key.id.str()}}});
+  const auto error =
+      co_await Failure(store_.jetstream.Publish({.subject = kQueueSubject,
+                                                 .data = ToStored(queued),
+                                                 .headers = {{"Nats-Msg-Id", key.id.str()}}}));
+  if (error) {
+    // Or whoever follows it would wait for ever.
+    co_await Failure(Update(key, [&](BuildRecord& record) {
+      if (record.build().state() != TemplateBuild::QUEUED) return;
+      record.mutable_build()->set_state(TemplateBuild::FAILED);
+      record.mutable_build()->set_error(Format("it could not be queued: {}", error->what()));
+    }));
+    throw Error(*error);
+  }
   store_.jetstream.nats().Publish({.subject = kNewsSubject});
   co_return stored->build();
 }

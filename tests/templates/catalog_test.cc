@@ -168,5 +168,15 @@ TEST_F(Templates, OneTenantCannotFillTheQueueOfBuilds) {
   EXPECT_NO_THROW(Await(start(stranger_)));
 }
 
+TEST_F(Templates, ABuildThatCannotBeQueuedFailsAndSaysWhy) {
+  Builds builds(store_);
+  const BuildKey key{tenant_, BuildId(Await(builds.Create(tenant_, "app", {})).id())};
+  Await(store_.jetstream.Delete(Builds::kQueueStream));
+  EXPECT_THROW(Await(builds.Start(key, {})), Error);
+  const TemplateBuild build = Await(builds.Get(key))->build();
+  EXPECT_EQ(build.state(), TemplateBuild::FAILED);
+  EXPECT_THAT(build.error(), HasSubstr("could not be queued"));
+}
+
 }  // namespace
 }  // namespace bulkhead
