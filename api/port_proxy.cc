@@ -98,11 +98,11 @@ uint16_t ParsePort(std::string_view text) {
   return port;
 }
 
-Task<HttpResponse> TunnelToPort(WorkerAnswer way, uint16_t port) {
+Task<HttpResponse> TunnelToPort(WorkerAnswer way, uint16_t port, MemoryAccount account) {
   guest::Request dial;
   dial.set_dial(port);
-  const auto server =
-      std::make_shared<GuestServer>(co_await AgentCall::Start(std::move(way), dial));
+  const auto server = std::make_shared<GuestServer>(
+      co_await AgentCall::Start(std::move(way), dial, std::move(account)));
   co_await server->AwaitConnection();
   HttpResponse response{.head = {101, {{{"Connection", "Upgrade"}, {"Upgrade", "tcp"}}}}};
   response.take_over = [server](BufferedReader& from_client, Stream& client) {
@@ -117,8 +117,8 @@ Task<HttpResponse> ProxyToPort(WorkerAnswer way, uint16_t port, PageOrigin origi
   ConfineRequest(head.headers, origin);
   guest::Request dial;
   dial.set_dial(port);
-  const auto server =
-      std::make_shared<GuestServer>(co_await AgentCall::Start(std::move(way), dial));
+  const auto server = std::make_shared<GuestServer>(
+      co_await AgentCall::Start(std::move(way), dial, request.memory()));
   co_await server->AwaitConnection();
 
   HttpResponse response;

@@ -14,7 +14,7 @@ namespace bulkhead {
 uint16_t ParsePort(std::string_view text);
 
 // Upgrades the client's connection to one with the port. Throws kNotFound if nothing listens there.
-Task<HttpResponse> TunnelToPort(WorkerAnswer way, uint16_t port);
+Task<HttpResponse> TunnelToPort(WorkerAnswer way, uint16_t port, MemoryAccount account);
 
 // Sends `head` and the request's body. Throws kNotFound if nothing listens on the port, and
 // kTimedOut if what does gives no answer.

@@ -18,6 +18,26 @@ std::string KeyOfSnapshot(std::string id) {
   Fail(Code::kNotFound, "there is no snapshot {}", Quote(id));
 }
 
+// What `keep` makes of each record, if anything, oldest first.
+template <class T>
+Task<std::vector<T>> ReadByAge(Bucket<SnapshotRecord> records, std::optional<SandboxId> sandbox,
+                               std::function<std::optional<T>(SnapshotCatalog::Stored)> keep) {
+  // One that is rewritten as we read comes twice, and the later counts.
+  std::map<std::pair<WallTime, std::string>, std::optional<T>> by_age;
+  const std::string keys = sandbox ? sandbox->str() + ".*" : ">";
+  for (uint64_t revision = 0; auto stored = co_await records.Next(revision, keys);) {
+    revision = stored->revision;
+    const Snapshot& snapshot = stored->value.snapshot();
+    std::optional<T>& kept = by_age[{FromTimestamp(snapshot.created_at()), snapshot.id()}];
+    kept = keep(std::move(*stored));
+  }
+  std::vector<T> all;
+  for (auto& [age, kept] : by_age) {
+    if (kept) all.push_back(std::move(*kept));
+  }
+  co_return all;
+}
+
 }  // namespace
 
 std::string OwnerOfSnapshot(const std::string& id) { return id.substr(0, id.rfind('_')); }
@@ -97,25 +117,19 @@ Task<SnapshotRecord> SnapshotCatalog::GetHead(const Tenant& tenant, const Sandbo
 
 Task<std::vector<SnapshotCatalog::Stored>> SnapshotCatalog::List(
     const Tenant& tenant, const std::optional<SandboxId>& sandbox) {
-  // One that is rewritten as we read comes twice, and the later counts.
-  std::map<std::pair<WallTime, std::string>, Stored> by_age;
-  for (Stored& stored : co_await records(tenant).After(0, sandbox ? sandbox->str() + ".*" : ">")) {
-    const Snapshot& snapshot = stored->snapshot();
-    by_age.insert_or_assign({FromTimestamp(snapshot.created_at()), snapshot.id()}, stored);
-  }
-  std::vector<Stored> all;
-  all.reserve(by_age.size());
-  for (auto& [age, stored] : by_age) all.push_back(std::move(stored));
-  co_return all;
+  return ReadByAge<Stored>(records(tenant), sandbox, [](Stored stored) { return stored; });
 }
 
-Task<std::vector<Snapshot>> SnapshotCatalog::ListManual(const Tenant& tenant,
-                                                        std::optional<SandboxId> sandbox) {
-  std::vector<Snapshot> manual;
-  for (const Stored& stored : co_await List(tenant, sandbox)) {
-    if (IsVisible(stored.value) && stored->snapshot().kind() == Snapshot::MANUAL)
-      manual.push_back(stored->snapshot());
-  }
+Task<std::vector<Snapshot>> SnapshotCatalog::ListVisible(const Tenant& tenant,
+                                                         const std::optional<SandboxId>& sandbox) {
+  return ReadByAge<Snapshot>(records(tenant), sandbox, [](const Stored& stored) {
+    return IsVisible(stored.value) ? std::optional(stored->snapshot()) : std::nullopt;
+  });
+}
+
+Task<std::vector<Snapshot>> SnapshotCatalog::ListManual(const SandboxKey& owner) {
+  std::vector<Snapshot> manual = co_await ListVisible(owner.tenant, owner.id);
+  std::erase_if(manual, [](const Snapshot& each) { return each.kind() != Snapshot::MANUAL; });
   co_return manual;
 }
 

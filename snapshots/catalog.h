@@ -35,9 +35,11 @@ class SnapshotCatalog {
   Task<> Erase(const Tenant& tenant, const Stored& stored) {
     co_await records(tenant).Erase(stored.revision);
   }
-  // The visible ones that users took, oldest first.
-  Task<std::vector<Snapshot>> ListManual(const Tenant& tenant,
-                                         std::optional<SandboxId> sandbox = {});
+  // Oldest first. All the tenant's, without `sandbox`.
+  Task<std::vector<Snapshot>> ListVisible(const Tenant& tenant,
+                                          const std::optional<SandboxId>& sandbox);
+  // Of those, the ones that users took.
+  Task<std::vector<Snapshot>> ListManual(const SandboxKey& owner);
   // A child of `source` with the same content.
   Task<SnapshotRecord> Copy(const SandboxKey& owner, const SnapshotRecord& source,
                             Snapshot::Kind kind, std::string name = {});

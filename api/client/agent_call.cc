@@ -5,6 +5,20 @@
 namespace bulkhead {
 namespace {
 
+// The agent sends a file or output in pieces of half as much.
+constexpr size_t kLargestUsualEvent = 128_KiB;
+
+template <class T>
+Task<T> FromAgent(Task<T> reading) {
+  try {
+    co_return co_await reading;
+  } catch (const Error& error) {
+    if (!error.transient())
+      Fail(Code::kConflict, "the sandbox's agent is broken: {}", error.what());
+    Fail(Code::kUnavailable, "the sandbox was paused, rolled back or lost during the request");
+  }
+}
+
 // A guest may blame the request, but may not speak for the service.
 Code CodeOfGuestFailure(std::string_view name) {
   const Code code = CodeFromName(name);
@@ -31,12 +45,7 @@ void AddSandboxVariables(const Sandbox& sandbox,
   if (sandbox.env().contains("E2B_SANDBOX")) variables["E2B_SANDBOX_ID"] = sandbox.id();
 }
 
-Task<AgentCall> AgentCall::Start(SandboxClient& sandboxes, const SandboxKey& key,
-                                 const guest::Request& request, Approach approach) {
-  co_return co_await Start(co_await sandboxes.ReachAgent(key, approach), request);
-}
-
-Task<AgentCall> AgentCall::Start(WorkerAnswer way, guest::Request request) {
+Task<AgentCall> AgentCall::Start(WorkerAnswer way, guest::Request request, MemoryAccount account) {
   const Sandbox& sandbox = way.reply.sandbox();
   if (request.has_spawn()) {
     guest::Spawn& spawn = *request.mutable_spawn();
@@ -46,18 +55,15 @@ Task<AgentCall> AgentCall::Start(WorkerAnswer way, guest::Request request) {
   if (request.has_context())
     AddSandboxVariables(sandbox, *request.mutable_context()->mutable_env());
   co_await way.stream->Send(request);
-  co_return AgentCall(std::move(way.stream));
+  co_return AgentCall(std::move(way.stream), std::move(account));
 }
 
 Task<std::optional<guest::Event>> AgentCall::Next() {
-  guest::Event event;
-  try {
-    event = co_await stream_->Expect<guest::Event>();
-  } catch (const Error& error) {
-    if (!error.transient())
-      Fail(Code::kConflict, "the sandbox's agent is broken: {}", error.what());
-    Fail(Code::kUnavailable, "the sandbox was paused, rolled back or lost during the request");
+  if (const size_t size = co_await FromAgent(stream_->AwaitSize()); size > kLargestUsualEvent) {
+    if (!for_large_events_) for_large_events_ = std::make_unique<AnswerMemory>(account_);
+    co_await for_large_events_->Grow(kCopiesOfAnswer * size);
   }
+  guest::Event event = co_await FromAgent(stream_->Expect<guest::Event>());
   if (event.has_failure()) {
     const bool believed = passed_through_.contains(CodeFromName(event.failure_code()));
     throw Error(
@@ -73,13 +79,8 @@ Task<std::optional<guest::Event>> AgentCall::NextWithTimeout() {
 }
 
 Task<guest::Event> AgentCall::Finish() {
-  guest::Event merged;
-  for (size_t size = 0; const auto event = co_await NextWithTimeout();) {
-    size += event->SpaceUsedLong();
-    if (size > 8_MiB) Fail(Code::kConflict, "the sandbox's agent is broken: its answer has no end");
-    merged.MergeFrom(*event);
-  }
-  co_return merged;
+  AnswerMemory memory(account_);
+  co_return co_await Gather(memory);
 }
 
 Task<guest::Event> AgentCall::Gather(AnswerMemory& memory) {

@@ -33,9 +33,8 @@ class AnswerMemory {
 
 class AgentCall {
  public:
-  static Task<AgentCall> Start(SandboxClient& sandboxes, const SandboxKey& key,
-                               const guest::Request& request, Approach approach = Approach::kUse);
-  static Task<AgentCall> Start(WorkerAnswer way, guest::Request request);
+  // `account` pays for an event that is larger than an honest agent's, and for Finish.
+  static Task<AgentCall> Start(WorkerAnswer way, guest::Request request, MemoryAccount account);
 
   // Nothing once the request has succeeded. Its failure is thrown.
   Task<std::optional<guest::Event>> Next();
@@ -43,7 +42,7 @@ class AgentCall {
   Task<std::optional<guest::Event>> NextWithTimeout();
   // All its events merged, for a request with a short answer.
   Task<guest::Event> Finish();
-  // The same for a long one.
+  // The same for a long one, whose memory stays reserved for the reply.
   Task<guest::Event> Gather(AnswerMemory& memory);
 
   // Passes on a failure with this code as it is, for a protocol in which that cannot be mistaken
@@ -53,9 +52,12 @@ class AgentCall {
   MessageStream& stream() { return *stream_; }
 
  private:
-  explicit AgentCall(std::unique_ptr<MessageStream> stream) : stream_(std::move(stream)) {}
+  AgentCall(std::unique_ptr<MessageStream> stream, MemoryAccount account)
+      : stream_(std::move(stream)), account_(std::move(account)) {}
 
   std::unique_ptr<MessageStream> stream_;
+  MemoryAccount account_;
+  std::unique_ptr<AnswerMemory> for_large_events_;
   std::set<Code> passed_through_;
 };
 

@@ -5,10 +5,10 @@
 namespace bulkhead {
 namespace {
 
-Task<guest::Marks> Survey(Task<WorkerAnswer> way, AnswerMemory& memory) {
+Task<guest::Marks> Survey(Task<WorkerAnswer> way, MemoryAccount account, AnswerMemory& memory) {
   guest::Request request;
   request.set_survey(true);
-  AgentCall call = co_await AgentCall::Start(co_await way, request);
+  AgentCall call = co_await AgentCall::Start(co_await way, request, std::move(account));
   co_return (co_await call.Gather(memory)).marks();
 }
 
@@ -46,11 +46,12 @@ Task<FileChangeList> DiffSince(SandboxClient& sandboxes, const SandboxKey& key,
   std::optional<guest::Marks> before;
   std::optional<guest::Marks> after;
   co_await All(
-      StoreResult(Survey(sandboxes.ReachAgentOfSnapshot(key, snapshot_id), for_before), before),
+      StoreResult(Survey(sandboxes.ReachAgentOfSnapshot(key, snapshot_id), account, for_before),
+                  before),
       StoreResult(Survey(sandbox.state() == Sandbox::PAUSED
                              ? sandboxes.ReachAgentOfSnapshot(key, sandbox.snapshot_id())
                              : sandboxes.ReachAgent(key, Approach::kLook),
-                         for_after),
+                         account, for_after),
                   after));
   co_return CompareMarks(*before, *after);
 }

@@ -172,7 +172,7 @@ Task<CellResult> RunningCell::Collect() {
   co_return all;
 }
 
-Task<std::shared_ptr<RunningCell>> Interpreter::Start(const Cell& cell, MemoryAccount account) {
+Task<std::shared_ptr<RunningCell>> Interpreter::Start(const Cell& cell) {
   const Config::Jobs& limits = system_.config.jobs();
   CheckCell(cell, limits);
   ContextRequest request;
@@ -186,15 +186,17 @@ Task<std::shared_ptr<RunningCell>> Interpreter::Start(const Cell& cell, MemoryAc
   const uint32_t timeout_ms = cell.timeout_ms() > 0
                                   ? cell.timeout_ms()
                                   : std::min(limits.default_timeout_ms(), limits.max_timeout_ms());
-  co_return std::make_shared<RunningCell>(std::move(agent), timeout_ms * 1ms, account);
+  co_return std::make_shared<RunningCell>(std::move(agent), timeout_ms * 1ms, account_);
 }
 
 Task<ContextList> Interpreter::List() {
   AgentCall agent = co_await Ask({});
+  AnswerMemory memory(account_);
   ContextList list;
   for (size_t size = 0; const auto event = co_await agent.NextWithTimeout();) {
     size += event->ByteSizeLong() + 1_KiB;
     if (size > 1_MiB) Fail(Code::kTooLarge, "the list of contexts is over 1 MiB");
+    co_await memory.Grow(size);
     *list.add_contexts() = event->context();
   }
   co_return list;
@@ -235,7 +237,7 @@ Task<Context> Interpreter::Change(ContextRequest::Kind kind, std::string_view id
 Task<AgentCall> Interpreter::Ask(ContextRequest request) {
   guest::Request whole;
   *whole.mutable_context() = std::move(request);
-  co_return co_await AgentCall::Start(system_.sandboxes, key_, whole);
+  co_return co_await AgentCall::Start(co_await system_.sandboxes.ReachAgent(key_), whole, account_);
 }
 
 }  // namespace bulkhead

@@ -44,9 +44,10 @@ class RunningCell {
 
 class Interpreter {
  public:
-  Interpreter(System& system, SandboxKey key) : system_(system), key_(std::move(key)) {}
+  Interpreter(System& system, SandboxKey key, MemoryAccount account)
+      : system_(system), key_(std::move(key)), account_(std::move(account)) {}
 
-  Task<std::shared_ptr<RunningCell>> Start(const Cell& cell, MemoryAccount account);
+  Task<std::shared_ptr<RunningCell>> Start(const Cell& cell);
 
   Task<ContextList> List();
   Task<Context> Create(const ContextSpec& spec);
@@ -60,6 +61,7 @@ class Interpreter {
 
   System& system_;
   SandboxKey key_;
+  MemoryAccount account_;
 };
 
 }  // namespace bulkhead

@@ -15,11 +15,18 @@ Task<Sandbox> SandboxClient::Get(const SandboxKey& key) {
   co_return (co_await store_.sandboxes.GetCurrent(key))->sandbox();
 }
 
+std::shared_ptr<SandboxClient::Indexes> SandboxClient::IndexesOf(const Tenant& tenant) {
+  std::shared_ptr<Indexes>& indexes = indexes_[tenant];
+  if (!indexes) indexes = std::make_shared<Indexes>(store_, tenant);
+  return indexes;
+}
+
 Task<SandboxList> SandboxClient::List(const Tenant& tenant, const SandboxQuery& query) {
-  std::shared_ptr<SandboxIndex> index = indexes_[tenant];
-  if (!index)
-    index = indexes_[tenant] = std::make_shared<SandboxIndex>(store_.sandboxes.records(tenant));
-  co_return co_await index->List(query);
+  co_return co_await IndexesOf(tenant)->sandboxes.List(query);
+}
+
+Task<SnapshotPage> SandboxClient::ListManualSnapshots(const Tenant& tenant, SnapshotQuery query) {
+  co_return co_await IndexesOf(tenant)->snapshots.List(std::move(query));
 }
 
 Task<Sandbox> SandboxClient::Update(const SandboxKey& key, SandboxUpdate update) {

@@ -8,6 +8,7 @@
 #include "api/client/callers.h"
 #include "api/client/sandbox_directory.h"
 #include "api/client/sandbox_index.h"
+#include "api/client/snapshot_index.h"
 #include "schemas/guest.pb.h"
 #include "warmpool/fleet.h"
 
@@ -31,6 +32,7 @@ class SandboxClient {
                          Patience patience = {});
   Task<Sandbox> Get(const SandboxKey& key);
   Task<SandboxList> List(const Tenant& tenant, const SandboxQuery& query);
+  Task<SnapshotPage> ListManualSnapshots(const Tenant& tenant, SnapshotQuery query);
   Task<Sandbox> Update(const SandboxKey& key, SandboxUpdate update);
   // kConflict if it has writes to a volume that cannot be saved, and are not to be discarded.
   Task<Sandbox> Delete(const SandboxKey& key, bool discard_writes = false);
@@ -74,6 +76,15 @@ class SandboxClient {
   Task<Sandbox> Repeat(const SandboxKey& key, const SandboxRecord& existing,
                        const SandboxRecord& wanted, Patience patience);
 
+  struct Indexes {
+    Indexes(Store& store, const Tenant& tenant)
+        : sandboxes(store.sandboxes.records(tenant)), snapshots(store, tenant) {}
+
+    SandboxIndex sandboxes;
+    SnapshotIndex snapshots;
+  };
+  std::shared_ptr<Indexes> IndexesOf(const Tenant& tenant);
+
   Task<> CheckResizing(const SandboxKey& key, const SandboxUpdate& update);
   Task<Sandbox> Reboot(const SandboxKey& key, Resources size);
 
@@ -82,7 +93,7 @@ class SandboxClient {
   SandboxDirectory& directory_;
   SnapshotCatalog& catalog_;
   Fleet& fleet_;
-  std::map<Tenant, std::shared_ptr<SandboxIndex>> indexes_;
+  std::map<Tenant, std::shared_ptr<Indexes>> indexes_;
   const std::shared_ptr<Tenants::Listener> deletions_ =
       store_.tenants.OnDeletion([this](const Tenant& tenant) { indexes_.erase(tenant); });
 };

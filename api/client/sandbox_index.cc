@@ -21,11 +21,6 @@ size_t MetadataHash(const std::string& name, const std::string& value) {
   return std::hash<std::string>()(name + '\0' + value);
 }
 
-// It stays valid whatever is added or removed meanwhile.
-std::string TokenByAge(WallTime created_at, const std::string& id) {
-  return Format("{:020}-{}", created_at.time_since_epoch() / 1ns, id);
-}
-
 bool IsMatch(const Sandbox& sandbox, const SandboxQuery& query) {
   const auto has = [&](const auto& wanted) {
     return sandbox.metadata().contains(wanted.first) &&
@@ -43,6 +38,10 @@ bool IsMatch(const Sandbox& sandbox, const SandboxQuery& query) {
 }
 
 }  // namespace
+
+std::string TokenByAge(WallTime created_at, const std::string& id) {
+  return Format("{:020}-{}", created_at.time_since_epoch() / 1ns, id);
+}
 
 std::string TemplateIdOf(const Sandbox& sandbox) {
   const auto asked = sandbox.env().find(kTemplateVariable);

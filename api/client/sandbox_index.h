@@ -10,6 +10,9 @@
 
 namespace bulkhead {
 
+// A place in a list, which stays valid whatever is added or removed meanwhile.
+std::string TokenByAge(WallTime created_at, const std::string& id);
+
 // E2B's clients name a template in more ways than ours do. This variable has the name that one
 // used.
 constexpr const char* kTemplateVariable = "E2B_TEMPLATE_ID";

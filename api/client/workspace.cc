@@ -67,13 +67,13 @@ Task<UsageList> ReadUsage(SandboxClient& sandboxes, const SandboxKey& key, Memor
   const Sandbox sandbox = co_await sandboxes.Get(key);
   guest::Request request;
   request.set_usage(true);
-  std::optional<AgentCall> agent;
-  const auto error = co_await Failure(
-      StoreResult(AgentCall::Start(sandboxes, key, request, Approach::kLook), agent));
+  std::optional<WorkerAnswer> way;
+  const auto error = co_await Failure(StoreResult(sandboxes.ReachAgent(key, Approach::kLook), way));
   if (error && error->code() == Code::kConflict) co_return UsageList();
   if (error) throw Error(*error);
+  AgentCall agent = co_await AgentCall::Start(std::move(*way), request, account);
   AnswerMemory memory(std::move(account));
-  const guest::Event answer = co_await agent->Gather(memory);
+  const guest::Event answer = co_await agent.Gather(memory);
   UsageList own;  // A copy of a snapshot also remembers its source's.
   for (const Usage& usage : answer.usage().samples()) {
     if (usage.at().seconds() >= sandbox.created_at().seconds()) *own.add_samples() = usage;

@@ -83,14 +83,14 @@ Task<> SendLines(RunningCell& cell, const HttpResponse::Emit& emit) {
 }
 
 Task<HttpResponse> ExecuteCode(Interpreter& interpreter, const CodeToExecute& wanted,
-                               const Config& config, MemoryAccount account) {
+                               const Config& config) {
   Cell cell;
   cell.set_code(wanted.code());
   cell.set_language(wanted.language());
   cell.set_context_id(wanted.context_id());
   *cell.mutable_env() = wanted.env_vars();
   cell.set_timeout_ms(config.jobs().max_timeout_ms());  // The SDK keeps time, and hangs up.
-  const std::shared_ptr<RunningCell> running = co_await interpreter.Start(cell, std::move(account));
+  const std::shared_ptr<RunningCell> running = co_await interpreter.Start(cell);
   HttpResponse response;
   response.head.headers.Add("Content-Type", "application/x-ndjson");
   response.stream = WithHeartbeat(
@@ -102,7 +102,7 @@ Task<HttpResponse> ExecuteCode(Interpreter& interpreter, const CodeToExecute& wa
 }  // namespace
 
 Task<HttpResponse> ServeInterpreter(System& system, HttpRequest& request, const SandboxKey& key) {
-  Interpreter interpreter(system, key);
+  Interpreter interpreter(system, key, request.memory());
   const std::string body = co_await request.ReadBody(4_MiB);
   const std::string route = Format("{} {}", request.head.method, request.path);
   const auto reply = [](const Context& context) {
@@ -110,8 +110,7 @@ Task<HttpResponse> ServeInterpreter(System& system, HttpRequest& request, const 
   };
 
   if (route == "POST /execute")
-    co_return co_await ExecuteCode(interpreter, FromJson<CodeToExecute>(body), system.config,
-                                   request.memory());
+    co_return co_await ExecuteCode(interpreter, FromJson<CodeToExecute>(body), system.config);
   if (route == "GET /health") co_return HttpResponse::Json(200, R"("OK")");
   if (route == "GET /contexts")
     co_return ArrayResponse(200, (co_await interpreter.List()).contexts());

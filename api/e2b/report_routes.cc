@@ -73,8 +73,9 @@ class SandboxLog {
     if (sandbox.state() != Sandbox::RUNNING) co_return;
     guest::Request request;
     request.set_list_processes(true);
+    WorkerAnswer way = co_await call.system.sandboxes.ReachAgent(key, Approach::kLook);
     const ProcessList list = co_await CollectProcesses(
-        co_await AgentCall::Start(call.system.sandboxes, key, request, Approach::kLook), memory_);
+        co_await AgentCall::Start(std::move(way), request, call.http.memory()), memory_);
     for (const ProcessInfo& process : list.processes()) AddProcess(process);
   }
 

@@ -24,16 +24,16 @@ Task<HttpResponse> TakeSnapshot(Call& call) {
 }
 
 Task<HttpResponse> ListSnapshots(Call& call) {
-  const std::string name = call.Text("name").value_or("");
-  std::optional<SandboxId> of;
-  if (const auto id = call.Text("sandboxID")) of.emplace(*id);
-  std::map<std::string, SnapshotName> found;
-  for (const Snapshot& snapshot :
-       co_await call.system.snapshots.ListManual(call.caller.tenant, of)) {
-    if (name.empty() || name == snapshot.name() || name == snapshot.id())
-      found[AgeKey(snapshot.created_at(), snapshot.id())] = NameOf(snapshot);
-  }
-  co_return PageResponse(call, found, Order::kDescending);
+  SnapshotQuery query{.name = call.Text("name").value_or(""),
+                      .limit = PageLimit(call),
+                      .after = call.Text("nextToken").value_or("")};
+  if (const auto id = call.Text("sandboxID")) query.sandbox_id = SandboxId(*id).str();
+  const SnapshotPage found =
+      co_await call.system.sandboxes.ListManualSnapshots(call.caller.tenant, std::move(query));
+  Page<SnapshotName> page;
+  std::ranges::transform(found.snapshots, std::back_inserter(page.items), NameOf);
+  if (!found.next_token.empty()) page.next_token = found.next_token;
+  co_return page.WithToken(ArrayResponse(200, page.items));
 }
 
 Task<HttpResponse> Fork(Call& call, const Routes& routes) {
@@ -62,11 +62,11 @@ Task<std::optional<Snapshot>> FindSnapshot(Call& call, const std::string& id_or_
   if (error->code() != Code::kNotFound) throw Error(*error);
   if (co_await call.system.templates.catalog().Find(call.caller.tenant, id_or_name))
     co_return std::nullopt;
-  std::optional<Snapshot> latest;
-  for (Snapshot& snapshot : co_await call.system.snapshots.ListManual(call.caller.tenant)) {
-    if (snapshot.name() == id_or_name) latest = std::move(snapshot);
-  }
-  co_return latest;
+  if (id_or_name.empty()) co_return std::nullopt;
+  const SnapshotPage latest =
+      co_await call.system.sandboxes.ListManualSnapshots(call.caller.tenant, {.name = id_or_name});
+  if (latest.snapshots.empty()) co_return std::nullopt;
+  co_return latest.snapshots.front();
 }
 
 Task<bool> DeleteSnapshots(Call& call, const std::string& id_or_name) {

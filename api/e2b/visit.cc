@@ -62,7 +62,8 @@ Task<WorkerAnswer> Visit::ReachAgent() const {
 }
 
 Task<AgentCall> Visit::Ask(guest::Request request) const {
-  AgentCall agent = co_await AgentCall::Start(co_await ReachAgent(), std::move(request));
+  AgentCall agent =
+      co_await AgentCall::Start(co_await ReachAgent(), std::move(request), http.memory());
   agent.PassThrough(Code::kUnauthenticated);
   co_return agent;
 }

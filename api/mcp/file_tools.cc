@@ -19,7 +19,8 @@ Task<AgentCall> AskAboutFile(ToolCall& call, SandboxKey key, guest::FileRequest:
   request.mutable_file()->set_kind(kind);
   request.mutable_file()->set_path(path);
   request.mutable_file()->set_offset(call.arguments.offset());
-  co_return co_await AgentCall::Start(call.system.sandboxes, key, request, ApproachOf(call.caller));
+  WorkerAnswer way = co_await call.system.sandboxes.ReachAgent(key, ApproachOf(call.caller));
+  co_return co_await AgentCall::Start(std::move(way), request, call.account);
 }
 
 std::string ListingOf(const FileList& list) {

@@ -57,7 +57,7 @@ Task<ToolResult> RunIn(SandboxKey key, const Cell& cell, ToolCall& call) {
   Transcript transcript;
   const auto run = [&]() -> Task<> {
     const std::shared_ptr<RunningCell> running =
-        co_await Interpreter(call.system, key).Start(cell, call.account);
+        co_await Interpreter(call.system, key, call.account).Start(cell);
     co_await running->Follow([&](CellEvent event) -> Task<> {
       transcript.Add(event);
       co_await call.result_memory.Grow(kCopiesOfImage * transcript.image_bytes());
@@ -71,7 +71,8 @@ Task<ToolResult> RunCodeTool(ToolCall& call) {
   const Cell cell = CellOf(call);
   if (!call.arguments.sandbox_id().empty()) {
     const SandboxKey key = co_await call.NamedSandbox();
-    if (call.arguments.restart()) co_await Interpreter(call.system, key).Restart(cell.language());
+    if (call.arguments.restart())
+      co_await Interpreter(call.system, key, call.account).Restart(cell.language());
     co_return co_await RunIn(key, cell, call);
   }
   SandboxSpec spec = SpecFor(call);
@@ -97,24 +98,22 @@ Task<ToolResult> CreateTool(ToolCall& call) {
 Task<ToolResult> ListTool(ToolCall& call) {
   Reservation memory(call.account);
   co_await memory.Grow(kListMemory);
-  std::map<std::string, std::vector<nlohmann::json>> snapshots;
-  for (const Snapshot& snapshot :
-       co_await call.system.snapshots.ListManual(call.caller.tenant, std::nullopt)) {
-    snapshots[snapshot.sandbox_id()].push_back(
-        {{"snapshot_id", snapshot.id()}, {"name", snapshot.name()}});
-  }
   std::vector<nlohmann::json> entries;
   SandboxQuery query{.metadata = {{kMakerLabel, kMaker}}, .limit = 1000};
   do {
     const SandboxList page = co_await call.system.sandboxes.List(call.caller.tenant, query);
     for (const Sandbox& sandbox : page.sandboxes()) {
       if (!IsOurs(sandbox, call)) continue;
+      std::vector<nlohmann::json> snapshots;
+      const SandboxKey key{call.caller.tenant, SandboxId(sandbox.id())};
+      for (const Snapshot& snapshot : co_await call.system.snapshots.ListManual(key))
+        snapshots.push_back({{"snapshot_id", snapshot.id()}, {"name", snapshot.name()}});
       const auto& labels = sandbox.metadata();
       entries.push_back({{"sandbox_id", sandbox.id()},
                          {"name", labels.contains("name") ? labels.at("name") : ""},
                          {"template", sandbox.template_()},
                          {"state", ToLower(Sandbox::State_Name(sandbox.state()))},
-                         {"snapshots", snapshots[sandbox.id()]}});
+                         {"snapshots", snapshots}});
     }
     query.after = page.next_page_token();
   } while (!query.after.empty());
@@ -125,8 +124,7 @@ Task<ToolResult> ListTool(ToolCall& call) {
 Task<ToolResult> DeleteTool(ToolCall& call) {
   const SandboxKey key = co_await call.NamedSandbox();
   co_await call.system.sandboxes.Delete(key);
-  for (const Snapshot& snapshot :
-       co_await call.system.snapshots.ListManual(call.caller.tenant, key.id))
+  for (const Snapshot& snapshot : co_await call.system.snapshots.ListManual(key))
     co_await call.system.snapshots.Delete(call.caller.tenant, snapshot.id());
   co_return ToolResult{.content = {{Format("Deleted sandbox {}.", key.id.str())}}};
 }

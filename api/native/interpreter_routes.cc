@@ -6,7 +6,9 @@
 namespace bulkhead {
 namespace {
 
-Interpreter InterpreterInPath(Call& call) { return {call.system, call.SandboxInPath()}; }
+Interpreter InterpreterInPath(Call& call) {
+  return {call.system, call.SandboxInPath(), call.http.memory()};
+}
 
 HttpResponse StreamCell(std::shared_ptr<RunningCell> cell) {
   const Producer produce = [cell](const HttpResponse::Emit& emit) -> Task<> {
@@ -23,8 +25,7 @@ HttpResponse StreamCell(std::shared_ptr<RunningCell> cell) {
 
 Task<HttpResponse> RunCell(Call& call) {
   const bool streamed = call.Flag("stream", false);
-  const auto cell =
-      co_await InterpreterInPath(call).Start(co_await call.Body<Cell>(), call.http.memory());
+  const auto cell = co_await InterpreterInPath(call).Start(co_await call.Body<Cell>());
   call.http.ReleaseBody();
   if (streamed) co_return StreamCell(cell);
   co_return co_await Reply(200, co_await cell->Collect());

@@ -93,7 +93,8 @@ Task<HttpResponse> OpenTunnel(Call& call) {
   co_await call.system.sandboxes.Get(key);
   if (!EqualsIgnoringCase(call.http.head.headers.Get("Upgrade").value_or(""), "tcp"))
     Fail(Code::kInvalidArgument, "a tunnel takes the header `Upgrade: tcp`");
-  co_return co_await TunnelToPort(co_await call.system.sandboxes.ReachAgent(key), port);
+  co_return co_await TunnelToPort(co_await call.system.sandboxes.ReachAgent(key), port,
+                                  call.http.memory());
 }
 
 }  // namespace

@@ -135,7 +135,9 @@ SandboxKey Call::SandboxInPath() const {
 
 Task<AgentCall> Call::AskAgent(guest::Request request) const {
   const Approach approach = Flag("wake", true) ? ApproachOf(caller) : Approach::kLook;
-  co_return co_await AgentCall::Start(system.sandboxes, SandboxInPath(), request, approach);
+  co_return co_await AgentCall::Start(
+      co_await system.sandboxes.ReachAgent(SandboxInPath(), approach), std::move(request),
+      http.memory());
 }
 
 void NativeRoutes::Add(const std::string& method, const std::string& pattern, Handler handler,

@@ -134,10 +134,17 @@ Task<HttpResponse> ListSnapshots(Call& call) {
   std::optional<SandboxId> owner;
   if (call.http.captures.contains("id"))
     owner = SandboxId((co_await call.system.sandboxes.Get(call.SandboxInPath())).id());
+  // It has no pages, so all that it may hold is reserved.
+  constexpr size_t kMemoryOfEntry = 2_KiB;
+  SnapshotCatalog& catalog = call.system.snapshots;
+  const uint64_t entries =
+      owner ? 0 : (co_await catalog.records(call.caller.tenant).State()).messages;
+  Reservation memory(call.http.memory());
+  co_await memory.Grow(std::max(kListMemory, entries * kMemoryOfEntry));
   SnapshotList list;
-  for (const auto& record : co_await call.system.snapshots.List(call.caller.tenant, owner)) {
-    if (IsVisible(record.value) && !IsStepCacheOwner(SandboxId(record->snapshot().sandbox_id())))
-      *list.add_snapshots() = record->snapshot();
+  for (Snapshot& snapshot : co_await catalog.ListVisible(call.caller.tenant, owner)) {
+    if (!IsStepCacheOwner(SandboxId(snapshot.sandbox_id())))
+      *list.add_snapshots() = std::move(snapshot);
   }
   co_return co_await Reply(200, std::move(list));
 }
@@ -170,13 +177,13 @@ void AddSandboxRoutes(NativeRoutes& routes) {
   routes.Add("POST", "/v1/sandboxes/{id}/pause", ActOnSandbox<&SandboxClient::Pause>);
   routes.Add("POST", "/v1/sandboxes/{id}/resume", ResumeSandbox);
   routes.Add("POST", "/v1/sandboxes/{id}/snapshots", SnapshotSandbox);
-  routes.Add("GET", "/v1/sandboxes/{id}/snapshots", Listing<ListSnapshots>);
+  routes.Add("GET", "/v1/sandboxes/{id}/snapshots", ListSnapshots);
   routes.Add("POST", "/v1/sandboxes/{id}/rollback", RollBackSandbox);
   routes.Add("POST", "/v1/sandboxes/{id}/fork", ForkSandbox);
   routes.Add("GET", "/v1/sandboxes/{id}/diff", DiffSandbox);
   routes.Add("GET", "/v1/sandboxes/{id}/family", Listing<GetFamily>);
   routes.Add("GET", "/v1/sandboxes/{id}/usage", GetUsage);
-  routes.Add("GET", "/v1/snapshots", Listing<ListSnapshots>);
+  routes.Add("GET", "/v1/snapshots", ListSnapshots);
   routes.Add("GET", "/v1/snapshots/{snapshot}", GetSnapshot);
   routes.Add("DELETE", "/v1/snapshots/{snapshot}", DeleteSnapshot);
 }

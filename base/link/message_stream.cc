@@ -3,6 +3,11 @@
 #include "base/bytes.h"
 
 namespace bulkhead {
+namespace {
+
+constexpr size_t kLengthBytes = sizeof(uint32_t);
+
+}  // namespace
 
 Task<> MessageStream::Send(const google::protobuf::MessageLite& message) {
   std::string wire;
@@ -21,26 +26,25 @@ Task<> MessageStream::Send(const google::protobuf::MessageLite& message, const P
     co_await stream_->Write(wire);
 }
 
-Task<bool> MessageStream::ReceiveInto(google::protobuf::MessageLite& message) {
-  constexpr size_t kPrefix = sizeof(uint32_t);
-  for (;;) {
-    const std::string_view bytes = reader_.buffered();
-    if (bytes.size() >= kPrefix) {
-      const size_t size = ReadLittleEndian<uint32_t>(bytes);
-      if (size > limit_) Fail(Code::kTooLarge, "the peer sent a message of {} bytes", size);
-      if (bytes.size() - kPrefix >= size) {
-        if (!message.ParseFromArray(bytes.data() + kPrefix, static_cast<int>(size))) {
-          Fail(Code::kInvalidArgument, "the peer sent a malformed {}", message.GetTypeName());
-        }
-        reader_.Consume(kPrefix + size);
-        co_return true;
-      }
-    }
-    const bool between_messages = bytes.empty();
-    if (co_await reader_.Fill()) continue;
-    if (between_messages) co_return false;
-    Fail(Code::kUnavailable, "the stream ended inside a message");
+Task<size_t> MessageStream::AwaitSize() {
+  while (reader_.buffered().size() < kLengthBytes) {
+    if (!co_await reader_.Fill()) co_return 0;
   }
+  const size_t size = ReadLittleEndian<uint32_t>(reader_.buffered());
+  if (size > limit_) Fail(Code::kTooLarge, "the peer sent a message of {} bytes", size);
+  co_return size;
+}
+
+Task<bool> MessageStream::ReceiveInto(google::protobuf::MessageLite& message) {
+  const size_t size = co_await AwaitSize();
+  if (reader_.buffered().empty()) co_return false;
+  while (reader_.buffered().size() < kLengthBytes + size) {
+    if (!co_await reader_.Fill()) Fail(Code::kUnavailable, "the stream ended inside a message");
+  }
+  if (!message.ParseFromArray(reader_.buffered().data() + kLengthBytes, static_cast<int>(size)))
+    Fail(Code::kInvalidArgument, "the peer sent a malformed {}", message.GetTypeName());
+  reader_.Consume(kLengthBytes + size);
+  co_return true;
 }
 
 }  // namespace bulkhead

@@ -39,6 +39,9 @@ class MessageStream {
     co_return message;
   }
 
+  // Of the next message, as soon as that has begun. 0 at the end of the stream.
+  Task<size_t> AwaitSize();
+
   // For raw bytes after the messages.
   Stream& stream() { return *stream_; }
   BufferedReader& reader() { return reader_; }

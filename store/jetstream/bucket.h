@@ -126,9 +126,9 @@ class Bucket : public RawBucket {
     co_return records;
   }
 
-  // The earliest with a higher revision.
-  Task<std::optional<Versioned<T>>> Next(uint64_t revision) {
-    const std::optional<StoredMessage> stored = co_await ReadAfter(">", revision);
+  // The earliest with a higher revision whose key matches.
+  Task<std::optional<Versioned<T>>> Next(uint64_t revision, std::string keys = ">") {
+    const std::optional<StoredMessage> stored = co_await ReadAfter(keys, revision);
     if (!stored) co_return std::nullopt;
     co_return Decode(*stored);
   }

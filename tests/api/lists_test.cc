@@ -1,4 +1,5 @@
 #include "api/client/sandbox_index.h"
+#include "api/client/snapshot_index.h"
 #include "base/messages.h"
 #include "store/store.h"
 #include "tests/support/async.h"
@@ -72,6 +73,59 @@ TEST_F(SandboxLists, ReadOnlyTheirPage) {
   EXPECT_THAT(reads, AllOf(testing::Ge(3), testing::Le(6)));
 }
 
-}  // namespace
+class SnapshotLists : public SandboxLists {
+ protected:
+  SnapshotCatalog::Stored Take(const std::string& sandbox, const std::string& name,
+                               Snapshot::Kind kind = Snapshot::MANUAL) {
+    SnapshotRecord record;
+    SnapshotCatalog::Stamp(*record.mutable_snapshot(), SandboxId(sandbox));
+    record.mutable_snapshot()->set_name(name);
+    record.mutable_snapshot()->set_kind(kind);
+    return Await(catalog_.Write(tenant_, record));
+  }
 
+  // Two at a time.
+  std::vector<std::string> Names(SnapshotQuery query) {
+    std::vector<std::string> names;
+    query.limit = 2;
+    do {
+      const SnapshotPage page = Await(snapshots_.List(query));
+      for (const Snapshot& snapshot : page.snapshots) names.push_back(snapshot.name());
+      query.after = page.next_token;
+    } while (!query.after.empty());
+    return names;
+  }
+
+  const Tenant tenant_{"t"};
+  SnapshotCatalog catalog_{store_};
+  SnapshotIndex snapshots_{store_, tenant_};
+};
+
+TEST_F(SnapshotLists, AreLatestFirstAndFollowEveryChange) {
+  EXPECT_THAT(Names({}), IsEmpty());
+  const auto first = Take("a", "first");
+  const auto second = Take("b", "second");
+  Take("a", "rolling", Snapshot::ROLLING);
+  Take("a", "third");
+  EXPECT_THAT(Names({}), ElementsAre("third", "second", "first"));
+  EXPECT_THAT(Names({.sandbox_id = "a"}), ElementsAre("third", "first"));
+  EXPECT_THAT(Names({.name = "second"}), ElementsAre("second"));
+  EXPECT_THAT(Names({.name = first->snapshot().id()}), ElementsAre("first"));
+
+  Await(catalog_.Delete(tenant_, first->snapshot().id()));
+  Await(catalog_.Erase(tenant_, second));
+  EXPECT_THAT(Names({}), ElementsAre("third"));
+}
+
+TEST_F(SnapshotLists, ReadOnlyTheirPage) {
+  for (int i = 0; i < 300; ++i) Take("a", i == 50 ? "rare" : "usual");
+  Names({.name = "none"});
+  int reads = 0;
+  const auto spy =
+      store_.nats.Subscribe("$JS.API.STREAM.MSG.GET.>", [&](const NatsMessage&) { ++reads; });
+  EXPECT_THAT(Names({.name = "rare"}), ElementsAre("rare"));
+  EXPECT_THAT(reads, AllOf(testing::Ge(1), testing::Le(3)));
+}
+
+}  // namespace
 }  // namespace bulkhead
