@@ -53,7 +53,7 @@ class JobSupervisor {
   Task<> Step() {
     co_await store_.nats.WaitUntilConnected();
     const Defer give_up_search([this] { search_.reset(); });
-    if (!std::exchange(has_looked_, true) && IsFresh()) BeginSearch();
+    if (std::exchange(is_first_step_, false) && IsFresh()) BeginSearch();
     std::optional<StoredJob> found = co_await store_.jobs.Find(key_);
     const StoredJob job =
         found ? std::move(*found)
@@ -266,7 +266,7 @@ class JobSupervisor {
   QueueWindow::Turn& turn_;
   Placement::Share share_;
   std::optional<Search> search_;
-  bool has_looked_ = false;
+  bool is_first_step_ = true;
   int refusals_ = 0;
   bool done_ = false;
   bool succeeded_ = false;

@@ -9,7 +9,7 @@
 namespace bulkhead {
 namespace {
 
-constexpr Duration kLeisure = 10ms;
+constexpr Duration kLongestDelay = 10ms;
 
 class WorkerGauges {
  public:
@@ -66,8 +66,8 @@ Task<> Announcer::Run() {
         !admission.has_news() && Status().SerializeAsString() == offer.status.SerializeAsString();
     if (current) co_await Within(reachable ? 1s : 100ms, context_.changed);
     // Claims stand in for what has been taken, so only more room is worth a short job's CPU.
-    for (const Stopwatch waited; !admission.room_grew() && waited.Elapsed() < kLeisure;)
-      co_await Within(kLeisure - waited.Elapsed(), context_.changed);
+    for (const Stopwatch waited; !admission.room_grew() && waited.Elapsed() < kLongestDelay;)
+      co_await Within(kLongestDelay - waited.Elapsed(), context_.changed);
   }
 }
 

@@ -103,6 +103,11 @@ uint64_t FileSize(const Fd& file) {
   return status.st_size;
 }
 
+uint64_t BytesOnDisk(const Path& path) {
+  struct stat status{};
+  return stat(path.c_str(), &status) == 0 ? status.st_blocks * S_BLKSIZE : 0;
+}
+
 void SetFileSize(const Fd& file, uint64_t size) {
   Checked(ftruncate(file.get(), static_cast<off_t>(size)), "size a file");
 }

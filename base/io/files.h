@@ -35,6 +35,8 @@ void WriteFileDurably(const Path& path, std::string_view bytes, mode_t mode = 06
 // The same for `to`.
 void MoveDurably(const Path& from, const Path& to);
 uint64_t FileSize(const Fd& file);
+// Without its holes. 0 if it is absent.
+uint64_t BytesOnDisk(const Path& path);
 void SetFileSize(const Fd& file, uint64_t size);
 
 struct Extent {

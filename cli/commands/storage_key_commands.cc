@@ -56,7 +56,10 @@ Task<int> DestroyStorageKeyCommand(const StorageKeyOptions& options) {
          Quote(options.tenant));
   }
   const auto key = co_await Ask<StorageKey>("DELETE", StorageKeyPath(options.tenant));
-  PrintToStderr(Format("Destroyed the key of tenant {}, and its data.\n", key.tenant()));
+  PrintToStderr(
+      key.id().empty()
+          ? Format("Tenant {} had no key. Any data that it had is destroyed.\n", key.tenant())
+          : Format("Destroyed the key of tenant {}, and its data.\n", key.tenant()));
   co_return 0;
 }
 

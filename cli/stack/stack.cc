@@ -36,11 +36,9 @@ Fd ListenForApi(const std::string& address) {
   }
 }
 
-Task<> StopAll(std::list<Service>& services, Duration grace, std::string_view prefix = {}) {
+Task<> StopAll(std::list<Service>& services, Duration grace) {
   std::vector<Task<>> stops;
-  for (Service& service : services) {
-    if (service.name().starts_with(prefix)) stops.push_back(service.Stop(grace));
-  }
+  for (Service& service : services) stops.push_back(service.Stop(grace));
   return All(std::move(stops));
 }
 
@@ -76,8 +74,10 @@ Task<> Stack::Start() {
   co_await StartServers();
   co_await PrepareBaseTemplate(config_);
   StartRoles(std::move(api_listener));
-  for (const Service& role : roles_)
-    co_await WithDeadline(2min, "starting " + role.name(), AwaitReady(role));
+  for (const auto* services : {&workers_, &roles_}) {
+    for (const Service& role : *services)
+      co_await WithDeadline(2min, "starting " + role.name(), AwaitReady(role));
+  }
 
   client_variables_.merge(ClientVariables(config_, api_));
   folder_.WriteEnv(client_variables_);
@@ -88,7 +88,7 @@ Task<> Stack::Stop(Duration grace) {
   RemoveTree(folder_.env_file());
   supervisors_.Cancel();
   // Workers pause their sandboxes, and the jobs that they finish need the other roles.
-  co_await StopAll(roles_, 5min, "worker-");
+  co_await StopAll(workers_, 5min);
   co_await StopAll(roles_, 5min);
   co_await StopAll(servers_, grace);
   co_await Within(5s, AwaitLastDescendant());
@@ -153,7 +153,9 @@ void Stack::StartGateways() {
     control_plane.push_back(Url::Parse(url, "http", 80).endpoint.ToString());
   };
   std::ranges::for_each(listener_urls_, protect);
-  for (const Service& role : roles_) protect(role.monitor_url());
+  for (const auto* services : {&workers_, &roles_}) {
+    for (const Service& role : *services) protect(role.monitor_url());
+  }
   std::vector<Fd> monitors(plan_.workers);
   for (Fd& monitor : monitors) protect(UrlOf(monitor = Listen("127.0.0.1:0")));
   for (uint32_t i = 0; i < plan_.workers; ++i) {
@@ -185,7 +187,8 @@ void Stack::StartRole(const std::string& role, const std::string& name, Environm
       UrlOf(listeners.emplace_back(monitor ? std::move(monitor) : Listen("127.0.0.1:0")));
   command.fds[kMonitorListenerFd] = listeners.back().get();
   if (listener) command.fds[kListenerFd] = listeners.emplace_back(std::move(listener)).get();
-  Supervise(roles_.emplace_back(name, std::move(command), std::move(listeners), monitor_url));
+  std::list<Service>& services = role == "worker" ? workers_ : roles_;
+  Supervise(services.emplace_back(name, std::move(command), std::move(listeners), monitor_url));
 }
 
 void Stack::Supervise(Service& service, Service::Watchdog watchdog) {
@@ -194,7 +197,7 @@ void Stack::Supervise(Service& service, Service::Watchdog watchdog) {
 
 void Stack::WriteProcessList() const {
   std::string list;
-  for (const auto* services : {&servers_, &roles_}) {
+  for (const auto* services : {&servers_, &workers_, &roles_}) {
     for (const Service& service : *services) {
       list += Format("{}\t{}\t{}\n", service.name(), service.pid(), service.monitor_url());
     }
@@ -210,7 +213,7 @@ void Stack::WriteProcessList() const {
 Task<> Stack::AwaitReady(const Service& role) const {
   HttpClient monitor(Url::Parse(role.monitor_url(), "http", 80).endpoint);
   for (;; co_await Sleep(5ms)) {
-    for (const auto* services : {&servers_, &roles_}) {
+    for (const auto* services : {&servers_, &workers_, &roles_}) {
       for (const Service& service : *services) {
         if (!service.last_exit()) continue;
         Fail(Code::kUnavailable, "{} ended with {} as the stack started; see above, and {}",

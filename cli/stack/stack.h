@@ -53,7 +53,8 @@ class Stack {
   std::vector<std::string> listener_urls_;
   Environment client_variables_;
   std::list<Service> servers_;
-  std::list<Service> roles_;
+  std::list<Service> workers_;
+  std::list<Service> roles_;  // The others.
   TaskSet supervisors_;
 };
 

@@ -20,9 +20,7 @@ void LinkOrCopy(const Fd& from, const Path& to) {
   const Path source = PathToFd(from.get());
   if (linkat(AT_FDCWD, source.c_str(), AT_FDCWD, (draft / "file").c_str(), AT_SYMLINK_FOLLOW) !=
       0) {
-    struct stat status{};
-    Checked(fstat(from.get(), &status), "inspect a file");
-    RequireDiskSpace(to.parent_path(), status.st_blocks * S_BLKSIZE);
+    RequireDiskSpace(to.parent_path(), BytesOnDisk(source));
     CopySparse(from.get(), OpenFile(draft / "file", O_WRONLY | O_CREAT).get());
   }
   MoveDurably(draft / "file", to);

@@ -28,5 +28,21 @@ TEST(CopyTree, KeepsHolesHardLinksAndExtendedAttributes) {
   EXPECT_EQ(ReadAttributes(folder / "to/f").at("user.note"), "kept");
 }
 
+TEST(CopyTree, KeepsModesAndTimes) {
+  namespace fs = std::filesystem;
+  const TemporaryFolder folder;
+  MakeFolder(folder / "from", 0750);
+  WriteFile(folder / "from/f", "x", 0640);
+  const fs::file_time_type earlier = fs::last_write_time(folder / "from/f") - std::chrono::hours(1);
+  for (const char* name : {"from/f", "from"}) fs::last_write_time(folder / name, earlier);
+
+  CopyTree(folder / "from", folder / "to");
+  for (const char* name : {"f", "."}) {
+    EXPECT_EQ(fs::last_write_time(folder / "to" / name), earlier) << name;
+    EXPECT_EQ(fs::status(folder / "to" / name).permissions(),
+              fs::status(folder / "from" / name).permissions());
+  }
+}
+
 }  // namespace
 }  // namespace bulkhead::guest

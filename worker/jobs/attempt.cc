@@ -118,7 +118,7 @@ Task<> Attempt::RunToResult() {
   TaskSet watcher;
   watcher.Spawn(CancelOnRequest());
   Result result = co_await Execute();
-  if (!place_.machine->mounts.empty() && !inspects_) co_await SaveWrites(result);
+  if (!place_.machine->mounts.empty() && !on_frozen_snapshot_) co_await SaveWrites(result);
   if (spec_.sandbox_id().empty()) {
     // A guest that halts has ended its own job. A VMM that dies is a crash like any other.
     Vm& vm = place_.machine->vm();
@@ -147,7 +147,7 @@ Task<> Attempt::FindMachine() {
   } else {
     const SnapshotRecord record = co_await context_.catalog.Get(key_.tenant, spec_.snapshot_id());
     if (spec_.require_microvm()) RequireMicroVm(IsolationOf(record.needs()));
-    inspects_ = record.snapshot().kind() == Snapshot::FREEZE;
+    on_frozen_snapshot_ = record.snapshot().kind() == Snapshot::FREEZE;
     place_.machine = co_await context_.machines.FromSnapshot(reservation_, record);
   }
 

@@ -58,7 +58,7 @@ class Attempt {
   RunningSandbox::Visit place_;
 
   std::string frozen_as_;
-  bool inspects_ = false;  // What a tripwire froze, whose writes must not reach a volume.
+  bool on_frozen_snapshot_ = false;  // A tripwire's, whose writes must not reach a volume.
   Timings timings_;
   std::string traceparent_;
   Event over_;

@@ -14,9 +14,8 @@ uint32_t WrittenMib(const Path& folder, const Path& disk) {
   uint64_t bytes = 0;
   std::error_code gone;
   for (const Path& file : std::filesystem::directory_iterator(folder, gone)) {
-    const bool counts = file == disk || file.filename().native().starts_with(Spool::kFilePrefix);
-    if (struct stat status{}; counts && stat(file.c_str(), &status) == 0)
-      bytes += status.st_blocks * S_BLKSIZE;
+    if (file == disk || file.filename().native().starts_with(Spool::kFilePrefix))
+      bytes += BytesOnDisk(file);
   }
   return bytes / 1_MiB;
 }

@@ -1,15 +1,8 @@
 #include "worker/machines/eviction.h"
 
-#include <sys/stat.h>
-
 #include <algorithm>
 
 namespace bulkhead {
-
-uint64_t BytesOnDisk(const Path& path) {
-  struct stat status{};
-  return lstat(path.c_str(), &status) == 0 ? status.st_blocks * S_BLKSIZE : 0;
-}
 
 std::vector<CachedFile> ListCachedFiles(const std::vector<Path>& folders) {
   namespace fs = std::filesystem;

@@ -8,9 +8,6 @@
 
 namespace bulkhead {
 
-// Without its holes. 0 if it is absent.
-uint64_t BytesOnDisk(const Path& path);
-
 // A file, or a folder of them.
 struct CachedFile {
   Path path;

@@ -22,9 +22,7 @@ void TakePiece(const guest::Event& event, const Fd& image, const Path& file, uin
             "clear what was deleted from a layer");
     return;
   }
-  struct stat status{};
-  Checked(fstat(image.get(), &status), "measure a layer");
-  if (event.offset() > kLongestLayer || std::cmp_greater(status.st_blocks * S_BLKSIZE, limit))
+  if (event.offset() > kLongestLayer || BytesOnDisk(PathToFd(image)) > limit)
     Fail(Code::kInvalidArgument, "the files take more than {} MiB", limit / 1_MiB);
   RequireDiskSpace(file.parent_path(), event.file().data().size());
   WriteAt(image.get(), event.offset(), event.file().data());

@@ -12,7 +12,6 @@
 #include "worker/backends/firecracker/firecracker_vm.h"
 #include "worker/backends/jail/host_checks.h"
 #include "worker/backends/microvm/memory_file.h"
-#include "worker/machines/eviction.h"
 
 namespace bulkhead {
 namespace {

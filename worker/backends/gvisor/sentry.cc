@@ -120,9 +120,7 @@ Task<> Sentry::Start(const Runsc& runsc, const Checkpoint* checkpoint) {
 }
 
 Task<> Sentry::Save(const Checkpoint& checkpoint) {
-  struct stat disk{};
-  Checked(stat((folder_ / "disk").c_str(), &disk), "measure a disk");
-  RequireDiskSpace(folder_, memory_->Measure().guest + disk.st_blocks * S_BLKSIZE);
+  RequireDiskSpace(folder_, memory_->Measure().guest + BytesOnDisk(folder_ / "disk"));
   const nlohmann::json options = {{"metadata", {{"compression", "none"}}},
                                   {"have_pages_file", true},
                                   {"app_mf_exclude_committed_zero_pages", true},
