@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <list>
 #include <unordered_map>
 
@@ -24,6 +25,13 @@ class LruCache {
     if (const auto found = index_.find(key); found != index_.end()) Remove(found->second);
     index_[key] = entries_.insert(entries_.end(), {key, std::move(value), weight});
     for (weight_ += weight; weight_ > capacity_;) Remove(entries_.begin());
+  }
+
+  // It looks at every entry.
+  void EraseIf(const std::function<bool(const Key&, const Value&)>& unwanted) {
+    for (auto next = entries_.begin(); next != entries_.end();) {
+      if (const Position entry = next++; unwanted(entry->key, entry->value)) Remove(entry);
+    }
   }
 
  private:

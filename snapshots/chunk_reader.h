@@ -19,6 +19,9 @@ class NodeCache {
     return found ? *found : nullptr;
   }
   void Put(const ChunkRef& chunk, const Node& node) { nodes_.Put(chunk, node, node->size() + 200); }
+  void Forget(const std::set<PackId>& packs) {
+    nodes_.EraseIf([&](const ChunkRef& chunk, const Node&) { return packs.contains(chunk.pack); });
+  }
 
  private:
   // A reference has the digest, so two tenants' are equal only if their nodes are.

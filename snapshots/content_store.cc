@@ -76,13 +76,24 @@ Task<SnapshotCatalog::Stored> ContentStore::WritePending(const SandboxKey& owner
 }
 
 // False if it has come to rest on a pack that may be collected.
+// Or they would fill up with what has been collected. That takes a pass over each, so packs wait
+// until there are many.
+void ContentStore::DropFromCaches(const std::vector<PackId>& withdrawn) {
+  constexpr size_t kPacksWorthAPass = 64;
+  to_drop_.insert(withdrawn.begin(), withdrawn.end());
+  if (to_drop_.size() < kPacksWorthAPass) return;
+  nodes_.Forget(to_drop_);
+  recent_.Forget(to_drop_);
+  to_drop_.clear();
+}
+
 Task<bool> ContentStore::TryToFill(const Tenant& tenant, SnapshotCatalog::Stored& pending,
                                    const SecretKey& key, const PackLedger& ledger,
                                    const Content& content) {
   SnapshotContent& written = *pending.value.mutable_content();
   written.clear_last_pack();
   pending.value.set_commit(pending.revision);
-  recent_.CatchUp(tenant, written.key_id(), ledger);
+  DropFromCaches(recent_.CatchUp(tenant, written.key_id(), ledger));
   ChunkReader reader(packs(tenant), key, nodes_);
   // The number is random in case JetStream was restored from a backup, and repeats a revision.
   ChunkWriter writer(reader, recent_,

@@ -69,6 +69,7 @@ class ContentStore {
  private:
   Task<SnapshotCatalog::Stored> WritePending(const SandboxKey& owner, SnapshotRecord draft,
                                              const Content& content);
+  void DropFromCaches(const std::vector<PackId>& withdrawn);
   Task<bool> TryToFill(const Tenant& tenant, SnapshotCatalog::Stored& pending, const SecretKey& key,
                        const PackLedger& ledger, const Content& content);
   Task<SnapshotCatalog::Stored> Replace(const Tenant& tenant, SnapshotCatalog::Stored pending);
@@ -78,6 +79,7 @@ class ContentStore {
   SnapshotCatalog catalog_;
   NodeCache nodes_;
   RecentChunks recent_;
+  std::set<PackId> to_drop_;
   Semaphore migrating_{1};
   TaskSet holds_;
 };

@@ -12,9 +12,15 @@ namespace bulkhead {
 
 class RecentChunks {
  public:
-  // Forgets what is under another key, or in a pack that was condemned or found damaged since the
-  // last call.
-  void CatchUp(const Tenant& tenant, const std::string& key_id, const PackLedger& ledger);
+  // Withholds what is under another key, or in a pack that was condemned or found damaged since the
+  // last call. Returns those packs.
+  std::vector<PackId> CatchUp(const Tenant& tenant, const std::string& key_id,
+                              const PackLedger& ledger);
+
+  // Frees the memory of their chunks.
+  void Forget(const std::set<PackId>& packs) {
+    chunks_.EraseIf([&](const Key&, const ChunkRef& chunk) { return packs.contains(chunk.pack); });
+  }
 
   // These two follow a CatchUp.
   void Add(const Tenant& tenant, const std::string& key_id, const ChunkRef& chunk);

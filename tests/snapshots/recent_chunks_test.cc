@@ -20,8 +20,22 @@ TEST(RecentChunks, ForgetsACondemnedPackOfATenantWhoseNameWasUsedBefore) {
 
   ledger.mutable_condemned()->set_count(1);
   ledger.mutable_condemned()->add_latest(std::string(sizeof chunk.pack, '\0'));
-  recent.CatchUp(tenant, "key", ledger);
+  EXPECT_EQ(recent.CatchUp(tenant, "key", ledger), std::vector{chunk.pack});
   EXPECT_FALSE(recent.Find(tenant, chunk.digest));
+}
+
+TEST(RecentChunks, DropsTheChunksOfThePacksThatItIsToForgetAndNoOthers) {
+  const Tenant tenant("acme");
+  RecentChunks recent;
+  recent.CatchUp(tenant, "key", {});
+  std::array<ChunkRef, 4> chunks{};
+  for (uint8_t number = 0; ChunkRef & chunk : chunks) {
+    chunk.digest[0] = chunk.pack.number = ++number;
+    recent.Add(tenant, "key", chunk);
+  }
+  recent.Forget({chunks[0].pack, chunks[1].pack, chunks[3].pack});
+  for (const ChunkRef& chunk : chunks)
+    EXPECT_EQ(recent.Find(tenant, chunk.digest).has_value(), chunk == chunks[2]);
 }
 
 }  // namespace
