@@ -1,5 +1,7 @@
 #include "dispatcher/dispatcher.h"
 
+#include <malloc.h>
+
 #include <set>
 
 #include "base/crypto.h"
@@ -109,6 +111,7 @@ class Dispatcher {
 }  // namespace
 
 Task<> RunDispatcher(Config config) {
+  mallopt(M_ARENA_MAX, 1);  // Or each thread would keep the memory of a pack that it has read.
   Dispatcher dispatcher(config);
   co_await Race(dispatcher.Run(),
                 ServeMonitor(config.monitor().listen(), [&] { return dispatcher.Obstacle(); }));
