@@ -74,6 +74,7 @@ def _of_jetstream(stack, client):
         "bulkhead_sandboxes_default": client.tombstones() + 1,  # And the resident.
         "bulkhead_directory": client.remembered_ids() + 1,
         "bulkhead_audit_default": messages["bulkhead_audit_default"],
+        "bulkhead_activity_default": messages["bulkhead_activity_default"],
     }
     disk = sum(_disk_use(stack.data / "jetstream").values())
     clients = stack.nats.request("$SYS.REQ.ACCOUNT.PING.CONNZ")["data"]["connections"]
@@ -90,9 +91,9 @@ def _of_jetstream(stack, client):
 
 def _of_data_folder(stack, client):
     files = _disk_use(stack.data, without="jetstream")
-    retained = sum((size // _BLOCK + 1) * _BLOCK for size in client.result_blobs)
+    retained = sum((size // _BLOCK + 1) * _BLOCK for size in client.job_blobs)
     return {
-        Measure("data", "files"): len(files) - len(client.result_blobs),
+        Measure("data", "files"): len(files) - len(client.job_blobs),
         Measure("data", "disk"): sum(files.values()) - retained,
     }
 

@@ -1,11 +1,13 @@
 """The soak's client. It keeps count of what the stack has been given to retain."""
 
 import base64
+import json
 import time
 
 from clients import PATIENCE, Refused
 
-_INLINE_RESULT_BYTES = 64 << 10  # A larger result is a blob.
+_INLINE_SPEC_BYTES = 32 << 10  # A larger one is a blob,
+_INLINE_RESULT_BYTES = 64 << 10  # and so is a larger result.
 _TOMBSTONE_SECONDS = 10 * 60 + 5  # A deleted sandbox's record stays for ten minutes,
 _DIRECTORY_SECONDS = _TOMBSTONE_SECONDS + 10 * 60  # and its id until the next sweep after that.
 
@@ -33,17 +35,19 @@ def python(code, **more):
 
 
 class Client:
-    """Results are kept for an hour at the least, so all of a soak's are retained data."""
+    """Specs and results are kept for an hour at the least, so all of a soak's are retained data."""
 
     def __init__(self, rest):
         self.rest = rest
         self.jobs = []
-        self.result_blobs = []  # The size of each.
+        self.job_blobs = []  # The size of each.
         self.deletions = []  # When each sandbox was deleted.
 
     def submit(self, spec):
         job = self.rest("POST", "/v1/jobs", spec)["id"]
         self.jobs.append(job)
+        if (size := len(json.dumps(spec))) > _INLINE_SPEC_BYTES:
+            self.job_blobs.append(size)
         return job
 
     def result_of(self, job):
@@ -54,7 +58,7 @@ class Client:
         size = len(result["stdout"]) + len(result["stderr"])
         size += sum(len(base64.b64decode(file["base64"])) for file in result["files"])
         if size > _INLINE_RESULT_BYTES:
-            self.result_blobs.append(size)
+            self.job_blobs.append(size)
         return result
 
     def run(self, spec):

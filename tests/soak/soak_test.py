@@ -89,11 +89,9 @@ def soak(stack, minutes, chance, samples):
             f"{len(client.deletions):10} {sample[Measure('stack', 'processes')]:10} "
             f"{memory / MIB:17.1f}"
         )
-    retained = sum(client.result_blobs) / MIB
-    print(
-        f"\nRetained, and left out below: {len(client.jobs)} jobs, {retained:.0f} MiB of results,"
-    )
-    print(f"the audit log, and {client.tombstones()} records of deleted sandboxes.\n")
+    retained = sum(client.job_blobs) / MIB
+    print(f"\nRetained, and left out below: {len(client.jobs)} jobs, {retained:.0f} MiB of blobs,")
+    print(f"the audit and activity logs, and {client.tombstones()} records of deleted sandboxes.\n")
 
 
 def one_round(origins, resident):
