@@ -29,8 +29,9 @@ TEST(RecentChunks, DropsTheChunksOfThePacksThatItIsToForgetAndNoOthers) {
   RecentChunks recent;
   recent.CatchUp(tenant, "key", {});
   std::array<ChunkRef, 4> chunks{};
-  for (uint8_t number = 0; ChunkRef & chunk : chunks) {
-    chunk.digest[0] = chunk.pack.number = ++number;
+  for (uint32_t number = 0; ChunkRef & chunk : chunks) {
+    chunk.pack.number = ++number;
+    chunk.digest = Digest::Of(std::to_string(number));
     recent.Add(tenant, "key", chunk);
   }
   recent.Forget({chunks[0].pack, chunks[1].pack, chunks[3].pack});
