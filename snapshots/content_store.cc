@@ -75,7 +75,6 @@ Task<SnapshotCatalog::Stored> ContentStore::WritePending(const SandboxKey& owner
   }
 }
 
-// False if it has come to rest on a pack that may be collected.
 // Or they would fill up with what has been collected. That takes a pass over each, so packs wait
 // until there are many.
 void ContentStore::DropFromCaches(const std::vector<PackId>& withdrawn) {
@@ -87,6 +86,7 @@ void ContentStore::DropFromCaches(const std::vector<PackId>& withdrawn) {
   to_drop_.clear();
 }
 
+// False if it has come to rest on a pack that may be collected.
 Task<bool> ContentStore::TryToFill(const Tenant& tenant, SnapshotCatalog::Stored& pending,
                                    const SecretKey& key, const PackLedger& ledger,
                                    const Content& content) {
