@@ -80,13 +80,14 @@ Task<std::optional<guest::Event>> AgentCall::NextWithTimeout() {
 
 Task<guest::Event> AgentCall::Finish() {
   AnswerMemory memory(account_);
-  co_return co_await Gather(memory);
+  co_return co_await Gather(memory, 8_MiB);
 }
 
-Task<guest::Event> AgentCall::Gather(AnswerMemory& memory) {
+Task<guest::Event> AgentCall::Gather(AnswerMemory& memory, size_t limit) {
   guest::Event merged;
   for (size_t size = 0; const auto event = co_await NextWithTimeout();) {
     size += event->SpaceUsedLong();
+    if (size > limit) Fail(Code::kConflict, "the sandbox's agent is broken: its answer has no end");
     co_await memory.Grow(kCopiesOfAnswer * size);
     merged.MergeFrom(*event);
   }

@@ -43,7 +43,7 @@ class AgentCall {
   // All its events merged, for a request with a short answer.
   Task<guest::Event> Finish();
   // The same for a long one, whose memory stays reserved for the reply.
-  Task<guest::Event> Gather(AnswerMemory& memory);
+  Task<guest::Event> Gather(AnswerMemory& memory, size_t limit = SIZE_MAX);
 
   // Passes on a failure with this code as it is, for a protocol in which that cannot be mistaken
   // for the service's own.

@@ -7,11 +7,6 @@
 
 namespace bulkhead::e2b {
 
-// A key that sorts by age, and stays valid as a token whatever is added or removed meanwhile.
-inline std::string AgeKey(const google::protobuf::Timestamp& time, std::string_view id) {
-  return Format("{:012}{:09}-{}", time.seconds(), time.nanos(), id);
-}
-
 inline uint64_t PageLimit(const Call& call) {
   return std::clamp<uint64_t>(call.Number("limit", 100), 1, 1000);
 }

@@ -125,7 +125,7 @@ Task<std::map<std::string, BuildSummary>> BuildsByAge(Call& call, const Template
   for (const auto& [id, summary] : by_id) {
     if (Selects(call, "statuses", std::array{summary.status()}) &&
         Selects(call, "tags", summary.tags()))
-      by_age[AgeKey(summary.created_at(), id)] = summary;
+      by_age[TokenByAge(FromTimestamp(summary.created_at()), id)] = summary;
   }
   co_return by_age;
 }

@@ -162,6 +162,7 @@ void AddNativeRoutes(NativeRoutes& routes) {
   AddJobRoutes(routes);
   AddBatchRoutes(routes);
   AddSandboxRoutes(routes);
+  AddSnapshotRoutes(routes);
   AddProcessRoutes(routes);
   AddInterpreterRoutes(routes);
   AddFileRoutes(routes);

@@ -107,6 +107,7 @@ void AddNativeRoutes(NativeRoutes& routes);
 void AddJobRoutes(NativeRoutes& routes);
 void AddBatchRoutes(NativeRoutes& routes);
 void AddSandboxRoutes(NativeRoutes& routes);
+void AddSnapshotRoutes(NativeRoutes& routes);
 void AddProcessRoutes(NativeRoutes& routes);
 void AddInterpreterRoutes(NativeRoutes& routes);
 void AddFileRoutes(NativeRoutes& routes);

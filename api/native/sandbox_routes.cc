@@ -5,7 +5,6 @@
 #include "api/listing.h"
 #include "api/native/routes.h"
 #include "base/text/text.h"
-#include "templates/step_cache.h"
 
 namespace bulkhead {
 namespace {
@@ -94,14 +93,6 @@ Task<HttpResponse> ExecInSandbox(Call& call) {
   co_return co_await RelayAsJson(std::move(worker), Result());
 }
 
-Task<HttpResponse> SnapshotSandbox(Call& call) {
-  const auto request = co_await call.OptionalBody<SnapshotRequest>();
-  Snapshot snapshot = co_await call.system.sandboxes.TakeSnapshot(
-      call.SandboxInPath(), request.name(), request.disk_only());
-  call.made = {snapshot.id()};
-  co_return co_await Reply(200, std::move(snapshot));
-}
-
 Task<HttpResponse> RollBackSandbox(Call& call) {
   const auto request = co_await call.Body<RollbackRequest>();
   co_return co_await Show(
@@ -130,38 +121,8 @@ Task<HttpResponse> GetUsage(Call& call) {
       200, co_await ReadUsage(call.system.sandboxes, call.SandboxInPath(), call.http.memory()));
 }
 
-Task<HttpResponse> ListSnapshots(Call& call) {
-  std::optional<SandboxId> owner;
-  if (call.http.captures.contains("id"))
-    owner = SandboxId((co_await call.system.sandboxes.Get(call.SandboxInPath())).id());
-  // It has no pages, so all that it may hold is reserved.
-  constexpr size_t kMemoryOfEntry = 2_KiB;
-  SnapshotCatalog& catalog = call.system.snapshots;
-  const uint64_t entries =
-      owner ? 0 : (co_await catalog.records(call.caller.tenant).State()).messages;
-  Reservation memory(call.http.memory());
-  co_await memory.Grow(std::max(kListMemory, entries * kMemoryOfEntry));
-  SnapshotList list;
-  for (Snapshot& snapshot : co_await catalog.ListVisible(call.caller.tenant, owner)) {
-    if (!IsStepCacheOwner(SandboxId(snapshot.sandbox_id())))
-      *list.add_snapshots() = std::move(snapshot);
-  }
-  co_return co_await Reply(200, std::move(list));
-}
-
 Task<HttpResponse> GetFamily(Call& call) {
   co_return co_await Reply(200, co_await FamilyOf(call.system, call.SandboxInPath()));
-}
-
-Task<HttpResponse> GetSnapshot(Call& call) {
-  const SnapshotRecord record =
-      co_await call.system.snapshots.Get(call.caller.tenant, call.http.captures.at("snapshot"));
-  co_return co_await Reply(200, record.snapshot());
-}
-
-Task<HttpResponse> DeleteSnapshot(Call& call) {
-  co_return co_await Reply(200, co_await call.system.snapshots.Delete(
-                                    call.caller.tenant, call.http.captures.at("snapshot")));
 }
 
 }  // namespace
@@ -176,16 +137,11 @@ void AddSandboxRoutes(NativeRoutes& routes) {
   routes.Add("POST", "/v1/sandboxes/{id}/exec", ExecInSandbox);
   routes.Add("POST", "/v1/sandboxes/{id}/pause", ActOnSandbox<&SandboxClient::Pause>);
   routes.Add("POST", "/v1/sandboxes/{id}/resume", ResumeSandbox);
-  routes.Add("POST", "/v1/sandboxes/{id}/snapshots", SnapshotSandbox);
-  routes.Add("GET", "/v1/sandboxes/{id}/snapshots", ListSnapshots);
   routes.Add("POST", "/v1/sandboxes/{id}/rollback", RollBackSandbox);
   routes.Add("POST", "/v1/sandboxes/{id}/fork", ForkSandbox);
   routes.Add("GET", "/v1/sandboxes/{id}/diff", DiffSandbox);
   routes.Add("GET", "/v1/sandboxes/{id}/family", Listing<GetFamily>);
   routes.Add("GET", "/v1/sandboxes/{id}/usage", GetUsage);
-  routes.Add("GET", "/v1/snapshots", ListSnapshots);
-  routes.Add("GET", "/v1/snapshots/{snapshot}", GetSnapshot);
-  routes.Add("DELETE", "/v1/snapshots/{snapshot}", DeleteSnapshot);
 }
 
 }  // namespace bulkhead

@@ -5,6 +5,7 @@
 #include "base/messages.h"
 #include "base/text/format.h"
 #include "base/text/text.h"
+#include "cli/api_client.h"
 #include "cli/terminal/terminal.h"
 
 namespace bulkhead {
@@ -62,6 +63,17 @@ class FamilyTree {
 };
 
 }  // namespace
+
+Task<SnapshotList> ReadAllSnapshots() {
+  const auto pages =
+      co_await AskForPages<SnapshotList>("/v1/snapshots?", INT_MAX, &SnapshotList::snapshots_size);
+  std::map<std::pair<WallTime, std::string>, Snapshot> by_age;  // One may have come twice.
+  for (const Snapshot& snapshot : pages.snapshots())
+    by_age[{FromTimestamp(snapshot.created_at()), snapshot.id()}] = snapshot;
+  SnapshotList all;
+  for (auto& [age, snapshot] : by_age) *all.add_snapshots() = std::move(snapshot);
+  co_return all;
+}
 
 std::string DrawHistory(const SnapshotList& all, const Sandbox& sandbox, WallTime now) {
   return FamilyTree(all, sandbox, now).Draw();

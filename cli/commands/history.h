@@ -3,10 +3,14 @@
 
 #include <string>
 
+#include "base/async/task.h"
 #include "base/clock.h"
 #include "schemas/sandbox.pb.h"
 
 namespace bulkhead {
+
+// Oldest first.
+Task<SnapshotList> ReadAllSnapshots();
 
 // `all` is the tenant's snapshots, oldest first. A line of descent stays in one column, and each
 // fork or abandoned branch is indented below the snapshot it left from.

@@ -283,8 +283,9 @@ Task<int> ForkCommand(const SandboxOptions& options) {
 
 Task<int> HistoryCommand(const SandboxOptions& options) {
   const auto sandbox = co_await Ask<Sandbox>("GET", SandboxPath(options.id));
-  const auto all = co_await Ask<SnapshotList>(
-      "GET", options.json ? SandboxPath(options.id) + "/snapshots" : "/v1/snapshots");
+  const SnapshotList all =
+      co_await (options.json ? Ask<SnapshotList>("GET", SandboxPath(options.id) + "/snapshots")
+                             : ReadAllSnapshots());
   const std::string tree = DrawHistory(all, sandbox, WallNow());
   co_return Show(options, all, tree.empty() ? "No snapshot yet.\n" : tree);
 }

@@ -1,5 +1,7 @@
 #include "cli/commands/snapshot_names.h"
 
+#include <ranges>
+
 #include "base/text/text.h"
 #include "base/text/utf8.h"
 #include "cli/api_client.h"
@@ -12,17 +14,18 @@ Task<std::string> SnapshotIdOf(std::string word, std::string sandbox) {
   if (word.empty() ||
       !co_await Failure(Ask<Snapshot>("GET", "/v1/snapshots/" + PercentEncode(word))))
     co_return word;
-  std::vector<std::string> own;
-  std::vector<std::string> all;
-  const auto list = co_await Ask<SnapshotList>("GET", "/v1/snapshots");
-  for (const Snapshot& snapshot : list.snapshots()) {
-    if (snapshot.name() != word || snapshot.kind() != Snapshot::MANUAL) continue;
-    all.push_back(snapshot.id());
-    if (snapshot.sandbox_id() == sandbox) own.push_back(snapshot.id());
+  if (!sandbox.empty()) {
+    const auto own =
+        co_await Ask<SnapshotList>("GET", "/v1/sandboxes/" + PercentEncode(sandbox) + "/snapshots");
+    for (const Snapshot& snapshot : std::views::reverse(own.snapshots())) {
+      if (snapshot.name() == word && snapshot.kind() == Snapshot::MANUAL) co_return snapshot.id();
+    }
   }
-  if (!own.empty()) co_return own.back();
+  const auto named =
+      co_await Ask<SnapshotList>("GET", "/v1/snapshots?limit=10&name=" + PercentEncode(word));
+  std::vector<std::string> all;
+  for (const Snapshot& snapshot : named.snapshots()) all.push_back(snapshot.id());
   if (all.size() > 1) {
-    all.resize(std::min<size_t>(all.size(), 10));
     Fail(Code::kConflict, "several snapshots are named {}; give an id: {}", Quote(word),
          Join(all, ", "));
   }

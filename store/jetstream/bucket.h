@@ -137,10 +137,8 @@ class Bucket : public RawBucket {
   // more, so it includes every record that exists at the moment it ends.
   Task<std::vector<Versioned<T>>> After(uint64_t revision, std::string keys = ">") {
     std::vector<Versioned<T>> records;
-    while (const std::optional<StoredMessage> stored = co_await ReadAfter(keys, revision)) {
-      records.push_back(Decode(*stored));
-      revision = stored->sequence;
-    }
+    while (std::optional<Versioned<T>> record = co_await Next(revision, keys))
+      revision = records.emplace_back(std::move(*record)).revision;
     co_return records;
   }
 

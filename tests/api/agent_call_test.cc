@@ -10,7 +10,8 @@ namespace {
 
 class HostileAgent : public testing::Test {
  protected:
-  HostileAgent() {
+  explicit HostileAgent(size_t budget = 8_MiB)
+      : budget_(std::make_shared<MemoryBudget>(MemoryBudget::Limits{budget, 1s, 1s})) {
     auto [ours, theirs] = SocketPair();
     agent_.emplace(std::make_unique<FdStream>(std::move(theirs)), 1_MiB);
     auto stream =
@@ -24,9 +25,11 @@ class HostileAgent : public testing::Test {
     event.set_stdout(std::string(bytes, 'x'));
     return event;
   }
+  Task<> SendWithoutEnd() {
+    for (const guest::Event event = Output(32_KiB);;) co_await agent_->Send(event);
+  }
 
-  std::shared_ptr<MemoryBudget> budget_ =
-      std::make_shared<MemoryBudget>(MemoryBudget::Limits{8_MiB, 1s, 1s});
+  std::shared_ptr<MemoryBudget> budget_;
   std::optional<MessageStream> agent_;
   std::optional<AgentCall> call_;
   TaskSet tasks_;
@@ -49,11 +52,19 @@ TEST_F(HostileAgent, PaysForALargeEventFromItsFirstBytesButNotForAUsualOne) {
 }
 
 TEST_F(HostileAgent, CannotMakeAShortAnswerOutgrowTheBudget) {
-  tasks_.Spawn([this]() -> Task<> {
-    for (const guest::Event event = Output(32_KiB);;) co_await agent_->Send(event);
-  });
+  tasks_.Spawn(SendWithoutEnd());
   EXPECT_THAT(ErrorOf(call_->Finish()), StartsWith("TOO_LARGE"));
   EXPECT_EQ(budget_->used(), 0);
+}
+
+class HostileAgentOfAnIdleApi : public HostileAgent {
+ protected:
+  HostileAgentOfAnIdleApi() : HostileAgent(352_MiB) {}
+};
+
+TEST_F(HostileAgentOfAnIdleApi, CannotTakeMuchOfTheBudgetForAShortAnswer) {
+  tasks_.Spawn(SendWithoutEnd());
+  EXPECT_THAT(ErrorOf(call_->Finish()), HasSubstr("its answer has no end"));
 }
 
 }  // namespace

@@ -169,6 +169,38 @@ TEST_F(Lifecycle, ConcurrentRequestsEachGetADefinedAnswer) {
       Eventually([&] { return std::cmp_equal(stack_.Vmms().size(), forks.sandboxes_size()); }));
 }
 
+TEST_F(Lifecycle, SnapshotsAreListedWholeInPagesAndByName) {
+  const SandboxHandle sandbox = Create();
+  sandbox.Pause();
+  std::vector<std::string> ids;
+  for (const char* name : {"a&b", "gone", "other", "a&b"})
+    ids.push_back(
+        sandbox.Call<Snapshot>("POST", "/snapshots", Format(R"({{"name": "{}"}})", name)).id());
+  stack_.Http("DELETE", "/v1/snapshots/" + ids[1]);
+
+  const auto listed = [&](const std::string& query, int most_to_a_page) {
+    std::vector<std::string> manual;
+    SnapshotList page;
+    do {
+      const std::string token = page.next_page_token();
+      const std::string target =
+          "/v1/snapshots?" + query + (token.empty() ? "" : "&pageToken=" + PercentEncode(token));
+      page = FromJson<SnapshotList>(stack_.Http("GET", target).body);
+      EXPECT_LE(page.snapshots_size(), most_to_a_page);
+      for (const Snapshot& snapshot : page.snapshots()) {
+        if (snapshot.kind() == Snapshot::MANUAL) manual.push_back(snapshot.id());
+      }
+    } while (!page.next_page_token().empty());
+    return manual;
+  };
+  EXPECT_THAT(listed("", INT_MAX), ElementsAre(ids[0], ids[2], ids[3]));
+  EXPECT_THAT(listed("limit=2", 2), ElementsAre(ids[0], ids[2], ids[3]));
+  EXPECT_THAT(listed("limit=1&name=a%26b", 1), ElementsAre(ids[3], ids[0]));
+  EXPECT_THAT(listed("name=gone", 0), ElementsAre());
+  for (const std::string bad : {"name=", "pageToken=x", "limit=-1"})
+    EXPECT_EQ(stack_.Http("GET", "/v1/snapshots?" + bad).head.status, 400) << bad;
+}
+
 TEST_F(Lifecycle, HistoryAndDiffShowWhatHappened) {
   const std::string id(Trim(stack_.Cli({"sandbox", "create"}).out));
   const SandboxHandle sandbox(stack_, id);

@@ -557,7 +557,8 @@ class Snapshot(Model):
 
 class SnapshotList(Model):
     snapshots: list[Snapshot] = []
-    """Oldest first."""
+    """Oldest first, unless they were asked for by name."""
+    next_page_token: str = ""
 
 
 class SandboxFamily(Model):

@@ -840,8 +840,9 @@ export interface Snapshot {
 }
 
 export interface SnapshotList {
-  /** Oldest first. */
+  /** Oldest first, unless they were asked for by name. */
   snapshots: Snapshot[];
+  nextPageToken: string;
 }
 
 export interface SnapshotRequest {
