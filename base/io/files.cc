@@ -105,11 +105,23 @@ uint64_t FileSize(const Fd& file) {
 
 uint64_t BytesOnDisk(const Path& path) {
   struct stat status{};
+  Checked(stat(path.c_str(), &status), "measure " + Quote(path.native()));
+  return status.st_blocks * S_BLKSIZE;
+}
+
+uint64_t BytesOnDiskIfThere(const Path& path) noexcept {
+  struct stat status{};
   return stat(path.c_str(), &status) == 0 ? status.st_blocks * S_BLKSIZE : 0;
 }
 
 void SetFileSize(const Fd& file, uint64_t size) {
   Checked(ftruncate(file.get(), static_cast<off_t>(size)), "size a file");
+}
+
+uint64_t NextData(const Fd& file, uint64_t offset) {
+  const off_t data = lseek(file.get(), static_cast<off_t>(offset), SEEK_DATA);
+  if (data < 0) return errno == ENXIO ? UINT64_MAX : offset;
+  return data;
 }
 
 std::vector<Extent> DataExtents(int fd) {

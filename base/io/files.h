@@ -35,14 +35,18 @@ void WriteFileDurably(const Path& path, std::string_view bytes, mode_t mode = 06
 // The same for `to`.
 void MoveDurably(const Path& from, const Path& to);
 uint64_t FileSize(const Fd& file);
-// Without its holes. 0 if it is absent.
+// Without its holes.
 uint64_t BytesOnDisk(const Path& path);
+// The same, or 0 if it is absent.
+uint64_t BytesOnDiskIfThere(const Path& path) noexcept;
 void SetFileSize(const Fd& file, uint64_t size);
 
 struct Extent {
   uint64_t offset;
   uint64_t length;
 };
+// The first offset from this one on that is in no hole, or else UINT64_MAX.
+uint64_t NextData(const Fd& file, uint64_t offset);
 // The parts of a file that are not holes.
 std::vector<Extent> DataExtents(int fd);
 // Copies the data and keeps the holes.

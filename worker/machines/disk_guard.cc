@@ -1,7 +1,5 @@
 #include "worker/machines/disk_guard.h"
 
-#include <sys/stat.h>
-
 #include "base/bytes.h"
 #include "base/io/disk.h"
 #include "worker/programs/spool.h"
@@ -15,7 +13,7 @@ uint32_t WrittenMib(const Path& folder, const Path& disk) {
   std::error_code gone;
   for (const Path& file : std::filesystem::directory_iterator(folder, gone)) {
     if (file == disk || file.filename().native().starts_with(Spool::kFilePrefix))
-      bytes += BytesOnDisk(file);
+      bytes += BytesOnDiskIfThere(file);
   }
   return bytes / 1_MiB;
 }

@@ -8,13 +8,16 @@ std::vector<CachedFile> ListCachedFiles(const std::vector<Path>& folders) {
   namespace fs = std::filesystem;
   std::vector<CachedFile> files;
   std::error_code gone;
+  const auto freed_by = [&](const fs::directory_entry& entry) {
+    return entry.is_symlink(gone) ? 0 : BytesOnDiskIfThere(entry);
+  };
   for (const Path& folder : folders) {
     for (const fs::directory_entry& entry : fs::directory_iterator(folder, gone)) {
       const auto used = entry.last_write_time(gone);
       if (gone) continue;
       CachedFile& file = files.emplace_back(
-          CachedFile{entry, BytesOnDisk(entry), fs::file_time_type::clock::now() - used});
-      for (const Path& part : fs::directory_iterator(entry, gone)) file.bytes += BytesOnDisk(part);
+          CachedFile{entry, freed_by(entry), fs::file_time_type::clock::now() - used});
+      for (const auto& part : fs::directory_iterator(entry, gone)) file.bytes += freed_by(part);
     }
   }
   return files;

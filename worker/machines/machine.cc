@@ -19,7 +19,7 @@ namespace {
 
 // The worker itself has a served disk open, so removing its name would free nothing.
 void DiscardDisk(const Path& disk) {
-  if (BytesOnDisk(disk) > 16_MiB) {
+  if (BytesOnDiskIfThere(disk) > 16_MiB) {
     std::thread([file = Fd(open(disk.c_str(), O_WRONLY | O_CLOEXEC))] {
       std::ignore = ftruncate(file.get(), 0);
     }).detach();
