@@ -18,6 +18,7 @@
 #include "guest/platform/platform.h"
 #include "guest/processes/meter.h"
 #include "guest/processes/processes.h"
+#include "guest/processes/standstill.h"
 #include "guest/volumes/volumes.h"
 
 namespace bulkhead::guest {
@@ -59,6 +60,8 @@ class Agent {
   }
 
   Task<> Handle(Request request, MessageStream& host) {
+    if (request.has_spawn() || request.has_file() || request.has_context())
+      co_await Standstill::AwaitNone();
     switch (request.kind_case()) {
       case Request::kWarm:
         Volumes::Rehearse(parked_);

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/text/text.h"
 #include "guest/layers/root.h"
-#include "guest/processes/control_group.h"
+#include "guest/processes/all_processes.h"
 
 namespace bulkhead::guest {
 

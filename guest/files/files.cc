@@ -13,6 +13,7 @@
 #include "guest/files/observers.h"
 #include "guest/files/upload.h"
 #include "guest/files/watch.h"
+#include "guest/processes/standstill.h"
 
 namespace bulkhead::guest {
 namespace {
@@ -130,8 +131,10 @@ class FileRequestHandler {
 
   Task<> ReceiveContents() {
     Upload upload(request_, actor_, path_, layers_.own);
-    for (Input input; (input = co_await host_.Expect<Input>()).has_file();)
+    for (Input input; (input = co_await host_.Expect<Input>()).has_file();) {
+      co_await Standstill::AwaitNone();
       upload.Append(input.file().data());
+    }
     co_await upload.Commit();
   }
 

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/text/text.h"
+#include "guest/processes/standstill.h"
 
 namespace bulkhead::guest {
 namespace {
@@ -47,8 +48,10 @@ Task<> InputFiles::ReceiveStaged(const FileRequest& request, const Fd& disk, Mes
       is_script ? CreateAsRoot(request.path(), 0644) : Create(request.path(), executable);
   if (is_script) script_.emplace(defaults().folder / request.path(), Duplicate(file), disk);
   Note(request.path(), file, executable);
-  for (Input input; (input = co_await host.Expect<Input>()).has_file();)
+  for (Input input; (input = co_await host.Expect<Input>()).has_file();) {
+    co_await Standstill::AwaitNone();
     WriteAll(file.get(), input.file().data());
+  }
 }
 
 void InputFiles::Note(const Path& path, const Fd& file, bool executable) {

@@ -8,6 +8,7 @@
 #include "base/async/sync.h"
 #include "base/bytes.h"
 #include "guest/files/metadata.h"
+#include "guest/processes/standstill.h"
 
 namespace bulkhead::guest {
 namespace {
@@ -45,11 +46,13 @@ void Upload::Append(std::string_view bytes) {
 }
 
 Task<> Upload::Commit() {
+  co_await Standstill::AwaitNone();
   if (draft_ && actor_.Do(path_, [this] { return PublishDraft(); })) co_return;
   Semaphore::Permit turn;
   // A pipe or a device may keep us waiting for ever.
   if (std::error_code absent; fs::is_regular_file(path_, absent)) {
     turn = co_await OverwriteTurn().Acquire();
+    co_await Standstill::AwaitNone();
     CheckRoom();
     ReplaceMetadata(path_, request_.metadata());
   }
@@ -116,6 +119,7 @@ Task<> Upload::CopyInto(FdStream& file) const {
     Free(offset);
     co_await file.Write(piece);
     co_await Yield();
+    co_await Standstill::AwaitNone();
   }
 }
 

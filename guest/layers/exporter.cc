@@ -6,17 +6,12 @@
 #include "base/crypto.h"
 #include "guest/layers/changes.h"
 #include "guest/platform/platform.h"
+#include "guest/processes/all_processes.h"
 
 namespace bulkhead::guest {
 namespace {
 
 constexpr size_t kExportPiece = 256_KiB;
-
-// Such as the many GiB of /var/log/lastlog, once there is a user with a large id.
-bool IsHole(const Fd& file, uint64_t offset, size_t length) {
-  const off_t data = lseek(file.get(), static_cast<off_t>(offset), SEEK_DATA);
-  return data < 0 ? errno == ENXIO : std::cmp_greater_equal(data, offset + length);
-}
 
 uint32_t BlockAt(uint64_t offset) { return offset / kErofsBlock; }
 
@@ -75,7 +70,8 @@ Task<> Exporter::SendContents(const Path& path, uint64_t size) {
   const Fd file = OpenFile(path, O_RDONLY);
   for (uint64_t offset = 0; offset < size; offset += kExportPiece) {
     const size_t length = std::min<uint64_t>(kExportPiece, size - offset);
-    if (length == kExportPiece && IsHole(file, offset, length)) {
+    // Holes, such as the many GiB of /var/log/lastlog once there is a user with a large id.
+    if (length == kExportPiece && NextData(file, offset) >= offset + length) {
       co_await Flush();
       sent_ += length;
       continue;

@@ -5,10 +5,8 @@
 
 #include <csignal>
 
-#include "base/async/combinators.h"
 #include "base/error.h"
 #include "base/text/format.h"
-#include "base/text/text.h"
 #include "guest/processes/proc_file.h"
 
 namespace bulkhead::guest {
@@ -44,18 +42,6 @@ void ControlGroup::Signal(int signal) const {
 std::vector<pid_t> ControlGroup::Members() const {
   const std::vector<uint64_t> pids = NumbersAfter("", ReadFile(path_ / "cgroup.procs"));
   return {pids.begin(), pids.end()};
-}
-
-Task<> EndAllProcesses() {
-  // Kernel threads count for kill(), but only a process has a program.
-  const auto has_program = [](const std::filesystem::directory_entry& entry) {
-    const auto pid = ParseNumber<pid_t>(entry.path().filename().native());
-    return pid > 1 && Exists(entry.path() / "exe");
-  };
-  while (std::ranges::any_of(std::filesystem::directory_iterator("/proc"), has_program)) {
-    kill(-1, SIGKILL);
-    co_await Sleep(10ms);
-  }
 }
 
 }  // namespace bulkhead::guest

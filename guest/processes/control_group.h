@@ -2,7 +2,6 @@
 // they use.
 #pragma once
 
-#include "base/async/task.h"
 #include "base/clock.h"
 #include "base/io/files.h"
 
@@ -40,8 +39,5 @@ class ControlGroup {
   Path path_;
   Fd members_;
 };
-
-// All but the agent.
-Task<> EndAllProcesses();
 
 }  // namespace bulkhead::guest

@@ -5,9 +5,18 @@
 #include <array>
 #include <cstring>
 
+#include "base/error.h"
 #include "base/text/text.h"
 
 namespace bulkhead::guest {
+
+std::string ReadIfThere(const Path& file) {
+  try {
+    return ReadFile(file);
+  } catch (const Error&) {
+    return {};
+  }
+}
 
 std::vector<uint64_t> NumbersAfter(std::string_view label, std::string_view text) {
   std::vector<uint64_t> numbers;

@@ -5,10 +5,12 @@
 #include <string_view>
 #include <vector>
 
-#include "base/io/fd.h"
+#include "base/io/files.h"
 
 namespace bulkhead::guest {
 
+// Empty if it is not, since a process may go at any moment.
+std::string ReadIfThere(const Path& file);
 // Those on the lines that begin with `label`.
 std::vector<uint64_t> NumbersAfter(std::string_view label, std::string_view text);
 // The first of those, or else 0.

@@ -1,52 +1,27 @@
 #include "guest/volumes/saver.h"
 
 #include <fcntl.h>
+#include <sys/xattr.h>
 
 #include "base/async/combinators.h"
-#include "base/bytes.h"
-#include "base/io/erofs.h"
 #include "base/text/text.h"
 #include "guest/platform/platform.h"
-#include "guest/processes/control_group.h"
+#include "guest/processes/all_processes.h"
 #include "guest/processes/standstill.h"
 
 namespace bulkhead::guest {
 namespace {
 
-constexpr size_t kPiece = 256_KiB;
-
-// None unless it is a regular file.
-Fd OpenIfThere(const Path& path) {
-  struct stat status{};
-  Fd file(open(path.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
-  if (!file && errno != ENOENT && errno != ENOTDIR && errno != ELOOP && errno != ENXIO)
-    FailWithErrno("read " + Quote(path.native()));
-  return file && fstat(file.get(), &status) == 0 && S_ISREG(status.st_mode) ? std::move(file)
-                                                                            : Fd();
+bool IsWrittenFile(const ScannedPath& file) {
+  return S_ISREG(file.status.st_mode) && !file.is_origin;
 }
 
-// The same through no link, which is how the host finds it.
-Fd OpenBelow(Path folder, const Path& path) {
-  for (const Path& name : path.parent_path()) {
-    folder /= name;
-    if (!std::filesystem::is_directory(std::filesystem::symlink_status(folder))) return {};
-  }
-  return OpenIfThere(folder / path.filename());
+bool NeedsDigest(const ScannedPath& file) {
+  return IsWrittenFile(file) && !platform().dates_mapped_writes();
 }
 
-// The start of the first page from `offset` on that is no hole.
-uint64_t NextData(const Fd& file, uint64_t offset) {
-  const off_t data = lseek(file.get(), static_cast<off_t>(offset), SEEK_DATA);
-  if (data < 0) return errno == ENXIO ? UINT64_MAX : offset;
-  return data / kErofsBlock * kErofsBlock;
-}
-
-std::string DigestOf(const Fd& file, uint64_t size) {
-  size_t digest = 0;
-  for (uint64_t offset = 0; (offset = NextData(file, offset)) < size; offset += kPiece)
-    digest = digest * 31 + std::hash<std::string>()(ReadAt(file.get(), offset, kPiece));
-  return std::to_string(digest);
-}
+// This changes nothing, but takes the lock that a write holds.
+void AwaitWriteInProgress(const Path& file) { lremovexattr(file.c_str(), "trusted.absent"); }
 
 }  // namespace
 
@@ -54,31 +29,34 @@ VolumeSaver::VolumeSaver(VolumeFolders folders) : folders_(std::move(folders)) {
   saved_[""].state = StateOf("", ScanVolume(folders_).at(""));
 }
 
-// Programs run on while most is sent. They are stopped only if they have written more by then.
+// Programs run on while most is sent. They are stopped for the rest if they have written more.
 Task<> VolumeSaver::Save(const SaveVolume& request, MessageStream& host) {
   const Semaphore::Permit turn = co_await turn_.Acquire();
   if (std::filesystem::is_empty(folders_.upper) && FindChanges(saved_).empty()) co_return;
   if (request.end_processes()) co_await EndAllProcesses();
-  const auto find_changes = [&](const SentPaths& since) {
-    // A page that is mapped dates its file only when it is first written after this.
-    if (!request.end_processes()) syncfs(OpenFile(folders_.upper, O_RDONLY).get());
-    return FindChanges(since);
-  };
-  Changes changes = find_changes(saved_);
+  Changes changes = FindChanges(saved_);
   if (changes.empty()) co_return;
 
   SentPaths sent = saved_;
   const auto send = [&]() -> Task<> {
-    // File times are coarse. Whatever is written after this has a later one than was seen.
-    if (!request.end_processes()) co_await Sleep(15ms);
+    if (!request.end_processes()) co_await Settle(changes);
     co_await Send(changes, host);
     for (const auto& [path, change] : changes) sent[path] = {change.state, request.stamp()};
   };
+  const bool mapped = std::ranges::any_of(AllProcesses(), HasWritableSharedMapping);
+  if (mapped && platform().dates_mapped_writes()) {
+    // So that no page fault that dated its file before the scan is still under way.
+    Standstill moment;
+    co_await moment.StopAll();
+  }
   co_await send();
-  if (!request.end_processes() && !find_changes(sent).empty()) {
+
+  // Times show that a file has not changed. A digest shows only that it is the same again.
+  const bool may_have_changed = mapped && !platform().dates_mapped_writes();
+  if (!request.end_processes() && (may_have_changed || !FindChanges(sent).empty())) {
     Standstill standstill;
     co_await standstill.StopAll();
-    changes = find_changes(sent);
+    changes = FindChanges(sent);
     co_await send();
   }
 
@@ -88,7 +66,8 @@ Task<> VolumeSaver::Save(const SaveVolume& request, MessageStream& host) {
   co_await host.Expect<Input>();
   std::erase_if(sent, [&](const auto& each) {
     struct stat status{};
-    return each.second.state.empty() && lstat((folders_.lower / each.first).c_str(), &status) != 0;
+    return each.second.state == State() &&
+           lstat((folders_.lower / each.first).c_str(), &status) != 0;
   });
   saved_ = std::move(sent);
 }
@@ -98,7 +77,7 @@ VolumeSaver::Changes VolumeSaver::FindChanges(const SentPaths& sent) const {
   for (const auto& [path, earlier] : sent) files.try_emplace(path);
   Changes changes;
   for (const auto& [path, file] : files) {
-    std::string state = StateOf(path, file);
+    State state = StateOf(path, file);
     const auto earlier = sent.find(path);
     if (earlier == sent.end() || earlier->second.state != state)
       changes[path] = {file, std::move(state)};
@@ -106,22 +85,32 @@ VolumeSaver::Changes VolumeSaver::FindChanges(const SentPaths& sent) const {
   return changes;
 }
 
-std::string VolumeSaver::StateOf(const std::string& path, const ScannedPath& file) const {
-  if (!file.exists()) return "";
+VolumeSaver::State VolumeSaver::StateOf(const std::string& path, const ScannedPath& file) const {
+  if (!file.exists()) return {};
   const struct stat& status = file.status;
-  std::string state =
-      Format("{} {} {} {} {} {} {}.{} {}.{}", status.st_ino, status.st_nlink, status.st_size,
-             status.st_mode, status.st_uid, status.st_gid, status.st_mtim.tv_sec,
-             status.st_mtim.tv_nsec, status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
-  if (file.is_origin) return state + " unchanged";
-  if (!S_ISREG(status.st_mode) || platform().dates_mapped_writes()) return state;
-  const Fd contents = OpenIfThere(folders_.upper / path);
-  return contents ? state + DigestOf(contents, status.st_size) : state;
+  State state{Format("{} {} {} {} {} {} {} {}.{} {}.{}", file.is_origin, status.st_ino,
+                     status.st_nlink, status.st_size, status.st_mode, status.st_uid, status.st_gid,
+                     status.st_mtim.tv_sec, status.st_mtim.tv_nsec, status.st_ctim.tv_sec,
+                     status.st_ctim.tv_nsec)};
+  if (NeedsDigest(file)) state.digest = ContentsDigest::Of(folders_.upper / path, status.st_size);
+  return state;
 }
 
-Task<> VolumeSaver::Send(const Changes& changes, MessageStream& host) const {
-  std::map<std::pair<bool, ino_t>, std::string> first_names;
+// Between the scan and the reading: after this, a write is either in its file, or gives that a
+// later time than the scan saw. Times are coarse, are set as a write begins, and are set by a
+// mapped page only when it is first written after a sync.
+Task<> VolumeSaver::Settle(const Changes& changes) const {
+  co_await Sleep(15ms);
   for (const auto& [path, changed] : changes) {
+    if (IsWrittenFile(changed.file)) AwaitWriteInProgress(folders_.upper / path);
+  }
+  syncfs(OpenFile(folders_.upper, O_RDONLY).get());
+}
+
+// Each state becomes that of what was sent.
+Task<> VolumeSaver::Send(Changes& changes, MessageStream& host) const {
+  std::map<std::pair<bool, ino_t>, std::string> first_names;
+  for (auto& [path, changed] : changes) {
     const struct stat& status = changed.file.status;
     Event event;
     VolumeChange& change = *event.mutable_volume_change();
@@ -137,50 +126,20 @@ Task<> VolumeSaver::Send(const Changes& changes, MessageStream& host) const {
           first_names.try_emplace({changed.file.is_origin, status.st_ino}, path);
       if (!is_new) change.set_same_as(first->second);
     }
-    if (S_ISLNK(status.st_mode)) {
-      std::error_code gone;  // Then it has changed again.
-      change.set_target(std::filesystem::read_symlink(folders_.merged / path, gone));
+    State& state = changed.state;
+    if (!change.same_as().empty()) {
+      state = changes.at(change.same_as()).state;
+    } else if (S_ISLNK(status.st_mode)) {
+      const std::optional<std::string> target = ReadTarget(folders_, path, changed.file);
+      change.set_target(target.value_or(""));
+      state.missed = !target;
+    } else if (S_ISREG(status.st_mode)) {
+      state.digest = {};
+      state.missed = !co_await SendContents(folders_, std::move(event), changed.file, host,
+                                            NeedsDigest(changed.file) ? &state.digest : nullptr);
+      continue;
     }
-    const bool has_contents = S_ISREG(status.st_mode) && change.same_as().empty();
-    co_await (has_contents ? SendFile(std::move(event), changed.file, host) : host.Send(event));
-  }
-}
-
-// Only the pages in which it differs from its origin.
-Task<> VolumeSaver::SendFile(Event event, const ScannedPath& file, MessageStream& host) const {
-  VolumeChange& change = *event.mutable_volume_change();
-  const uint64_t size = file.status.st_size;
-  const Fd origin = OpenBelow(folders_.lower, file.origin);
-  const Fd contents =
-      OpenIfThere((file.is_origin ? folders_.merged : folders_.upper) / change.path());
-  change.set_size(size);
-  if (origin) change.set_origin(file.origin);
-  co_await host.Send(event);
-  if (!contents || (file.is_origin && origin)) co_return;
-
-  Stopwatch silence;
-  for (uint64_t offset = 0; offset < size; offset += kPiece) {
-    if (!origin) offset = NextData(contents, offset);
-    if (offset >= size) break;
-    const size_t length = std::min<uint64_t>(kPiece, size - offset);
-    const size_t padded = ErofsBlocksFor(length) * kErofsBlock;
-    std::string ours = ReadAt(contents.get(), offset, length);
-    std::string theirs = origin ? ReadAt(origin.get(), offset, padded) : "";
-    ours.resize(padded);
-    theirs.resize(padded);
-    const auto differs = [&](size_t at) {
-      return ours.compare(at, kErofsBlock, theirs, at, kErofsBlock) != 0;
-    };
-    for (size_t start = 0, end = 0; start < padded; start = end + kErofsBlock) {
-      for (end = start; end < padded && differs(end);) end += kErofsBlock;
-      // An empty piece shows that we are still at it.
-      if (end == start && silence.Elapsed() < 5s) continue;
-      event.set_offset(offset + start);
-      event.mutable_file()->set_data(ours.substr(start, std::min(end, length) - start));
-      co_await host.Send(event);
-      silence.Lap();
-    }
-    co_await Yield();
+    co_await host.Send(event);
   }
 }
 

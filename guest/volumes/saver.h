@@ -1,9 +1,7 @@
 // Sends the host what has changed in a volume since its last save, as of one instant.
 #pragma once
 
-#include "base/link/message_stream.h"
-#include "guest/volumes/scan.h"
-#include "schemas/guest.pb.h"
+#include "guest/volumes/contents.h"
 
 namespace bulkhead::guest {
 
@@ -15,21 +13,29 @@ class VolumeSaver {
   Task<> Save(const SaveVolume& request, MessageStream& host);
 
  private:
+  // Differs whenever the file does. Empty if there is none.
+  struct State {
+    bool operator==(const State&) const = default;
+
+    std::string attributes;
+    ContentsDigest digest;  // Only where times do not tell.
+    bool missed = false;    // It was away when it was to be read, as when its folder was renamed.
+  };
   struct Sent {
-    std::string state;  // Differs whenever the file does. Empty if there is none.
+    State state;
     uint64_t stamp = 0;
   };
   struct Changed {
     ScannedPath file;
-    std::string state;
+    State state;
   };
   using SentPaths = std::map<std::string, Sent>;
   using Changes = std::map<std::string, Changed>;
 
   Changes FindChanges(const SentPaths& sent) const;
-  std::string StateOf(const std::string& path, const ScannedPath& file) const;
-  Task<> Send(const Changes& changes, MessageStream& host) const;
-  Task<> SendFile(Event event, const ScannedPath& file, MessageStream& host) const;
+  State StateOf(const std::string& path, const ScannedPath& file) const;
+  Task<> Settle(const Changes& changes) const;
+  Task<> Send(Changes& changes, MessageStream& host) const;
 
   const VolumeFolders folders_;
   SentPaths saved_;

@@ -1,4 +1,5 @@
 // What volumes must do on every backend.
+#include "base/async/combinators.h"
 #include "base/crypto.h"
 #include "tests/sandbox/sandbox_test.h"
 #include "tests/support/volume_handle.h"
@@ -144,28 +145,118 @@ TEST_P(VolumeContract, AMoveIntoOneCopiesTheFileButCannotCopyAFolderIntoItself) 
   sandbox.Fetch("DELETE", "");
 }
 
+// Starts Python's `loop` and waits for it to call `begun`. It has `maps`, of the files a, b, y and
+// z, which lie on both sides of one that is slow to send.
+void StartMappedWriter(const SandboxHandle& sandbox, std::string_view loop) {
+  sandbox.Sh(Format(R"(cd /v; head -c 4M /dev/urandom > m; cat > /tmp/write.py <<'END'
+import itertools, mmap, os, time
+maps = {{}}
+for name in "abyz":
+    with open(name, "w+b") as file:
+        file.write(b"0" * 8)
+        file.flush()
+        maps[name] = mmap.mmap(file.fileno(), 8)
+def begun(): open("/tmp/begun", "w").close()
+{}
+END
+(python3 /tmp/write.py; touch /tmp/ended) > /dev/null 2>&1 &
+until [ -e /tmp/begun ]; do sleep 0.1; done)",
+                    loop));
+}
+
 TEST_P(VolumeContract, ASaveIsOneInstantOfAProgramThatKeepsWriting) {
   const auto sandbox = SandboxHandle::Create(stack_, volume_.SandboxJson());
-  sandbox.Sh(R"(cd /v; head -c 2M /dev/urandom > m; cat > /tmp/count.py <<'END'
-import itertools, mmap
-maps = []
-for name in "az":
-    with open(name, "w+b") as file:
-        file.write(b"0" * 9)
-        file.flush()
-        maps.append(mmap.mmap(file.fileno(), 9))
+  StartMappedWriter(sandbox, R"(
 for number in itertools.count():
-    for each in maps: each[:] = b"%09d" % number
-    if number == 1: open("/tmp/counting", "w").close()
-END
-python3 /tmp/count.py > /dev/null 2>&1 & until [ -e /tmp/counting ]; do sleep 0.1; done)");
-  for (int round = 0, before = 0; round < 4; ++round) {
+    maps["a"][:] = b"%08d" % number
+    maps["b"][:] = maps["y"][:] = b"%08d" % (number % 2)
+    maps["z"][:] = b"%08d" % number
+    if number == 1: begun()
+    sum(range(100)))");
+  for (int round = 0, before = 0; round < 6; ++round) {
     sandbox.Fetch("POST", "/volumes/save");
-    const int count = std::stoi(volume_.Get("a"));
-    EXPECT_THAT(count - std::stoi(volume_.Get("z")), testing::AnyOf(0, 1));
-    EXPECT_GT(count, std::exchange(before, count));
-    sandbox.Sh(Format("until [ $(cat /v/a) -gt {} ]; do sleep 0.1; done", count));
+    const int first = std::stoi(volume_.Get("a"));
+    const int last = std::stoi(volume_.Get("z"));
+    EXPECT_THAT(first - last, testing::AnyOf(0, 1));
+    // These two keep returning to what they were.
+    for (const char* name : {"b", "y"})
+      EXPECT_THAT(std::stoi(volume_.Get(name)), testing::AnyOf(first % 2, last % 2)) << name;
+    EXPECT_GT(first, std::exchange(before, first));
+    sandbox.Sh(Format("until [ $(cat /v/a) -gt {} ]; do sleep 0.1; done", first));
   }
+  sandbox.Fetch("DELETE", "");
+}
+
+// Of many writes to a mapped page, only the first after a sync changes its file's times.
+TEST_P(VolumeContract, WritesThroughAMappingThatEndDuringASaveAreKept) {
+  const auto sandbox = SandboxHandle::Create(stack_, volume_.SandboxJson());
+  // The writer's last 0.2 s begin during a slow scan, and end while a long file is sent.
+  sandbox.Sh("mkdir /v/0; cd /v/0; seq 100 | xargs touch");
+  sandbox.Fetch("POST", "/volumes/save");
+  sandbox.Sh("head -c 32M /dev/urandom > /v/n; sync");
+  StartMappedWriter(sandbox, R"(
+numbers = itertools.count()
+def write(): maps["a"][:] = b"%08d" % next(numbers)
+write()
+dated = os.stat("a").st_mtime_ns
+begun()
+while os.stat("a").st_mtime_ns == dated and not os.path.exists("/tmp/saved"): write()
+end = time.time() + 0.2
+while time.time() < end: write())");
+  sandbox.Fetch("POST", "/volumes/save");
+  sandbox.Sh("touch /tmp/saved; until [ -e /tmp/ended ]; do sleep 0.1; done");
+  sandbox.Fetch("POST", "/volumes/save");
+  EXPECT_EQ(volume_.Get("a"), sandbox.Sh("cat /v/a"));
+  sandbox.Fetch("DELETE", "");
+}
+
+// That changes none of the file's times.
+TEST_P(VolumeContract, AFileIsKeptWhoseFolderIsAwayWhenASaveReadsIt) {
+  const auto sandbox = SandboxHandle::Create(stack_, volume_.SandboxJson());
+  sandbox.Sh(R"(cd /v; mkdir p; echo kept > p/file; ln p/file q; ln -s file p/link
+head -c 32M /dev/urandom > r; sync)");
+  // On a microVM, the mapped file's time shows when the scan is over.
+  StartMappedWriter(sandbox, R"(
+maps["a"][0] = 1
+dated = os.stat("a").st_mtime_ns
+begun()
+while os.stat("a").st_mtime_ns == dated and not os.path.exists("/tmp/saved"): maps["a"][0] = 1
+os.rename("p", "away")
+time.sleep(0.4)
+os.rename("away", "p"))");
+  sandbox.Fetch("POST", "/volumes/save");
+  sandbox.Sh("touch /tmp/saved; until [ -e /tmp/ended ]; do sleep 0.1; done");
+  sandbox.Fetch("DELETE", "");
+  EXPECT_EQ(Sh("cat p/file p/link q", /*read_only=*/true), "kept\nkept\nkept\n");
+}
+
+TEST_P(VolumeContract, ASaveIsOneInstantOfUploadsThatKeepComing) {
+  const auto sandbox = SandboxHandle::Create(stack_, volume_.SandboxJson());
+  StartMappedWriter(sandbox, R"(
+begun()
+while True:
+    os.utime("m")
+    time.sleep(0.01))");
+  bool saved = false;
+  int number = 0;
+  const auto upload = [&]() -> Task<> {
+    do {
+      ++number;
+      for (const std::string name : {"c", "x"}) {
+        const auto reply = co_await stack_.Request("PUT", sandbox.path("/files?path=/v/" + name),
+                                                   Format("{:09}", number));
+        EXPECT_EQ(reply.head.status, 200) << reply.body;
+      }
+    } while (!saved);
+  };
+  const auto save = [&]() -> Task<> {
+    while (number < 2) co_await Sleep(10ms);
+    const auto reply = co_await stack_.Request("POST", sandbox.path("/volumes/save"));
+    EXPECT_EQ(reply.head.status, 200) << reply.body;
+    saved = true;
+  };
+  Await(All(upload(), save()));
+  EXPECT_THAT(std::stoi(volume_.Get("c")) - std::stoi(volume_.Get("x")), testing::AnyOf(0, 1));
   sandbox.Fetch("DELETE", "");
 }
 

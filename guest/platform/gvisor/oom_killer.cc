@@ -8,21 +8,10 @@
 #include "base/bytes.h"
 #include "base/io/files.h"
 #include "base/text/text.h"
+#include "guest/processes/all_processes.h"
 #include "guest/processes/proc_file.h"
 
 namespace bulkhead::guest {
-namespace {
-
-// A process may go at any moment.
-std::string ReadIfThere(const Path& file) {
-  try {
-    return ReadFile(file);
-  } catch (const Error&) {
-    return {};
-  }
-}
-
-}  // namespace
 
 Task<> OomKiller::Run() {
   constexpr uint64_t kFastestGrowthPerMillisecond = 2_MiB;
@@ -40,10 +29,9 @@ Task<> OomKiller::Run() {
 
 void OomKiller::KillLargest() {
   std::pair<uint64_t, pid_t> largest;
-  for (const Path& process : std::filesystem::directory_iterator("/proc")) {
-    const pid_t pid = ParseNumber<pid_t>(process.filename().native()).value_or(0);
-    if (pid > 1)
-      largest = std::max(largest, {NumberAfter("VmRSS:", ReadIfThere(process / "status")), pid});
+  for (const pid_t pid : AllProcesses()) {
+    const std::string status = ReadIfThere(Format("/proc/{}/status", pid));
+    largest = std::max(largest, {NumberAfter("VmRSS:", status), pid});
   }
   const auto [resident, pid] = largest;
   if (resident == 0) return;
