@@ -7,6 +7,8 @@
 #include <set>
 
 #include "guest/files/draft.h"
+#include "guest/files/pages.h"
+#include "guest/platform/platform.h"
 #include "schemas/guest.pb.h"
 
 namespace bulkhead::guest {
@@ -44,6 +46,14 @@ std::set<Path> HiddenIn(const Layers& layers, const Path& folder) {
   return hidden;
 }
 
+// A program can set a file's other times, but not this one.
+std::string StampOf(const Path& path, const struct stat& status) {
+  std::string stamp = Format("{} {} {}.{}", status.st_ino, status.st_size, status.st_ctim.tv_sec,
+                             status.st_ctim.tv_nsec);
+  if (!S_ISREG(status.st_mode) || platform().dates_mapped_writes()) return stamp;
+  return Format("{} {}", stamp, ContentsDigest::Of(path, status.st_size).value());
+}
+
 }  // namespace
 
 Task<> SendSurvey(const Layers& layers, MessageStream& host) {
@@ -65,9 +75,7 @@ Task<> SendSurvey(const Layers& layers, MessageStream& host) {
     mark.set_path('/' + path);
     mark.set_folder(S_ISDIR(status.st_mode));
     mark.set_hides(IsWhiteout(status));
-    // A program can set a file's other times, but not this one.
-    mark.set_stamp(Format("{} {} {}.{}", status.st_ino, status.st_size, status.st_ctim.tv_sec,
-                          status.st_ctim.tv_nsec));
+    mark.set_stamp(StampOf(walk->path(), status));
     mark.set_in_image(IsInImage(layers, path));
     const bool may_hide = mark.folder() && mark.in_image();
     co_await send_if_full();

@@ -5,26 +5,12 @@
 #include <climits>
 
 #include "base/async/combinators.h"
-#include "base/bytes.h"
 #include "base/io/erofs.h"
-#include "base/text/text.h"
 
 namespace bulkhead::guest {
 namespace {
 
-constexpr size_t kPiece = 256_KiB;
-
-// None unless it is a regular file.
-Fd OpenIfThere(const Path& path) {
-  struct stat status{};
-  Fd file(open(path.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
-  if (!file && errno != ENOENT && errno != ENOTDIR && errno != ELOOP && errno != ENXIO)
-    FailWithErrno("read " + Quote(path.native()));
-  return file && fstat(file.get(), &status) == 0 && S_ISREG(status.st_mode) ? std::move(file)
-                                                                            : Fd();
-}
-
-// The same through no link, which is how the host finds it.
+// Through no link, which is how the host finds it.
 Fd OpenBelow(Path folder, const Path& path) {
   for (const Path& name : path.parent_path()) {
     folder /= name;
@@ -42,27 +28,7 @@ Path PlaceOf(const VolumeFolders& folders, const Path& path, const ScannedPath& 
   return (file.is_origin ? folders.merged : folders.upper) / path;
 }
 
-// The first from `offset` on that is no hole.
-uint64_t NextPage(const Fd& file, uint64_t offset) {
-  return NextData(file, offset) / kErofsBlock * kErofsBlock;
-}
-
 }  // namespace
-
-ContentsDigest ContentsDigest::Of(const Path& path, uint64_t size) {
-  ContentsDigest digest;
-  const Fd file = OpenIfThere(path);
-  for (uint64_t offset = 0; file && (offset = NextPage(file, offset)) < size; offset += kPiece)
-    digest.Add(offset, ReadAt(file.get(), offset, std::min<uint64_t>(kPiece, size - offset)));
-  return digest;
-}
-
-void ContentsDigest::Add(uint64_t offset, std::string_view bytes) {
-  for (size_t at = 0; at < bytes.size(); at += kErofsBlock) {
-    const std::string_view page = bytes.substr(at, kErofsBlock);
-    if (!IsZeros(page)) sum_ += std::hash<std::string_view>()(page) * (offset + at + 1);
-  }
-}
 
 std::optional<std::string> ReadTarget(const VolumeFolders& folders, const Path& path,
                                       const ScannedPath& link) {
@@ -86,10 +52,10 @@ Task<bool> SendContents(const VolumeFolders& folders, Event event, const Scanned
   if (!IsScanned(contents, file)) co_return false;
 
   Stopwatch silence;
-  for (uint64_t offset = 0; offset < size; offset += kPiece) {
+  for (uint64_t offset = 0; offset < size; offset += kBytesReadAtOnce) {
     if (!origin) offset = NextPage(contents, offset);
     if (offset >= size) break;
-    const size_t length = std::min<uint64_t>(kPiece, size - offset);
+    const size_t length = std::min<uint64_t>(kBytesReadAtOnce, size - offset);
     const size_t padded = ErofsBlocksFor(length) * kErofsBlock;
     std::string ours = ReadAt(contents.get(), offset, length);
     if (digest) digest->Add(offset, ours);

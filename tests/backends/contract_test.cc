@@ -89,12 +89,16 @@ TEST_P(Contract, ProcessesPortsTerminalsAndCellsGoOnInForksAndRollbacks) {
   sandbox.Spawn("exec python3 -m http.server 8000");
   sandbox.Fetch("POST", "/cells", R"({"language": "bash", "code": "fruit=plum"})");
   sandbox.Sh("until curl -s localhost:8000; do sleep 0.1; done");
+  sandbox.Sh("echo old > mapped; echo same > kept");
   const Snapshot first = sandbox.Save();
 
   sandbox.Fetch("PUT", "/files?path=note", "second");
+  sandbox.Sh(R"(python3 -c 'import mmap; mmap.mmap(0, 3)[:] = b"new"' <> mapped)");
   sandbox.Sh("head -c 1M /dev/urandom > new; sudo rm /etc/issue");
   const std::string diff = sandbox.Fetch("GET", "/diff?snapshotId=" + first.id());
   EXPECT_THAT(diff, AllOf(HasSubstr(R"("/home/user/note","kind":"MODIFIED")"),
+                          HasSubstr(R"("/home/user/mapped","kind":"MODIFIED")"),
+                          Not(HasSubstr("/home/user/kept")),
                           HasSubstr(R"("/home/user/new","kind":"ADDED")"),
                           HasSubstr(R"("/etc/issue","kind":"REMOVED")")));
   EXPECT_THAT(sandbox.Save().stored_bytes(),
