@@ -21,6 +21,7 @@ bool RunsAProgram(const Path& process) {
   return fs::hard_link_count(process / "task", ended) > kLinksWithOneThread && !ended;
 }
 
+// None if it has ended. gVisor lists none either once the main thread has.
 std::vector<Path> ThreadsOf(pid_t process) {
   std::vector<Path> threads;
   std::error_code ended;
@@ -42,16 +43,17 @@ std::vector<pid_t> AllProcesses() {
 }
 
 bool IsStopped(pid_t process) {
-  return std::ranges::all_of(ThreadsOf(process), [](const Path& thread) {
+  const std::vector<Path> threads = ThreadsOf(process);
+  return !threads.empty() && std::ranges::all_of(threads, [](const Path& thread) {
     const std::string status = ReadIfThere(thread / "stat");
     return status.empty() || std::string_view("TtZX").find(status.at(status.rfind(')') + 2)) !=
                                  std::string_view::npos;
   });
 }
 
-bool HasWritableSharedMapping(pid_t process) {
+bool MayWriteThroughAMapping(pid_t process) {
   const std::vector<Path> threads = ThreadsOf(process);
-  if (threads.empty()) return false;
+  if (threads.empty()) return true;
   const std::string maps = ReadIfThere(threads.back() / "maps");
   return maps.find("w-s ") != maps.npos || maps.find("wxs ") != maps.npos;
 }

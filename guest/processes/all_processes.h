@@ -10,10 +10,9 @@
 namespace bulkhead::guest {
 
 std::vector<pid_t> AllProcesses();
-// Whether none of its threads can run, since it was stopped or has ended.
+// Whether all its threads are known to have stopped or ended.
 bool IsStopped(pid_t process);
-// Whether it can write to a file without a system call.
-bool HasWritableSharedMapping(pid_t process);
+bool MayWriteThroughAMapping(pid_t process);
 
 Task<> EndAllProcesses();
 

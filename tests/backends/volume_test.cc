@@ -187,6 +187,22 @@ for number in itertools.count():
   sandbox.Fetch("DELETE", "");
 }
 
+TEST_P(VolumeContract, ASaveStopsAProgramWhoseMainThreadHasEnded) {
+  const auto sandbox = SandboxHandle::Create(stack_, volume_.SandboxJson());
+  StartMappedWriter(sandbox, R"(
+import ctypes, threading
+def write():
+    for number in itertools.count():
+        maps["a"][:] = maps["z"][:] = b"%08d" % number
+        os.utime("m")
+        if number == 100: begun()
+threading.Thread(target=write).start()
+ctypes.CDLL(None).pthread_exit(0))");
+  sandbox.Fetch("POST", "/volumes/save");
+  EXPECT_THAT(std::stoi(volume_.Get("a")) - std::stoi(volume_.Get("z")), testing::AnyOf(0, 1));
+  sandbox.Fetch("DELETE", "");
+}
+
 // Of many writes to a mapped page, only the first after a sync changes its file's times.
 TEST_P(VolumeContract, WritesThroughAMappingThatEndDuringASaveAreKept) {
   const auto sandbox = SandboxHandle::Create(stack_, volume_.SandboxJson());
