@@ -10,9 +10,11 @@ RUN templates/base_image.sh /root/.cache/bulkhead
 COPY tools/go_program.sh tools/
 RUN tools/go_program.sh /root/.cache/bulkhead nats-server && tools/go_program.sh /root/.cache/bulkhead runsc
 COPY . .
-RUN ./dev package
+RUN ./dev package && sha256sum build/bulkhead_*.deb >package.sha256
 
 FROM debian:12-slim
+# Buildah's cache does not look into a mount, and would keep an earlier package without this.
+COPY --from=package /source/package.sha256 /usr/share/bulkhead/
 # The chart's job that makes its Secrets needs curl. A node's AppArmor profile for /usr/bin/bwrap
 # would take the jail's capabilities away, so that is run from another path. With runsc on the PATH,
 # a worker without KVM takes gVisor.

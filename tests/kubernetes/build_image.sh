@@ -35,6 +35,20 @@ make_base() {
 
 build() { buildah build --layers --pull=never "${policy[@]}" "${container[@]}" "$@"; }
 
+# Of what the command $2 prints in the image $1.
+digest_of() {
+  local name
+  name=$(buildah from --pull=never "${policy[@]}" "${container[@]}" "$1")
+  buildah run --isolation chroot --user 0 "$name" bash -ec "$2" </dev/null | sha256sum
+}
+
+expect_new_binary() {
+  local built installed
+  built=$(digest_of package 'dpkg-deb --fsys-tarfile build/bulkhead_*.deb | tar -xO ./usr/bin/bulkhead')
+  installed=$(digest_of bulkhead 'cat /usr/bin/bulkhead')
+  [[ $built == "$installed" ]] || { say 'The image has the binary of an earlier build' && exit 1; }
+}
+
 run_a_job() {
   local name output
   name=$(buildah from --pull=never "${policy[@]}" "${container[@]}" servers)
@@ -59,6 +73,7 @@ buildah inspect --type image debian:12-slim >/dev/null 2>&1 || make_base
 say 'Building the image'
 build --tag package --target package "$checkout" # With a name, its layers are kept for the next time.
 build --tag bulkhead "$checkout"
+expect_new_binary
 build --tag servers --build-context "weed=$(dirname "$(realpath "$(command -v weed)")")" \
   --file "$here/servers.Dockerfile" "$here"
 say 'Running a job in it'

@@ -90,11 +90,21 @@ def evict(pod):
     kubectl("create", "--raw", path, "-f-", input=json.dumps(eviction))
 
 
+def expect_no_restarted_worker():
+    for name, pod in pods("worker").items():
+        for container in pod["status"]["containerStatuses"]:
+            assert container["restartCount"] == 0, (
+                f"{container['name']} of {name} was restarted: {container['lastState']}\n"
+                + kubectl("logs", name, "--container", container["name"], "--previous")
+            )
+
+
 def test():
     say("Installing the chart")
     helm()
     connect()
     job = run_a_job()
+    expect_no_restarted_worker()
     sandbox = bulkhead("sandbox", "create", "--idle-timeout=0")
     serve = 'setsid python3 -c "$0" </dev/null >/dev/null 2>&1 &'
     bulkhead("sandbox", "exec", sandbox, "--", "sh", "-c", serve, SERVER)
@@ -105,6 +115,7 @@ def test():
     helm("--set=worker.replicas=2")
     wait_for(lambda: len(workers()) == 2, workers, PATIENCE)
     assert set(workers()) == set(pods("worker"))
+    expect_no_restarted_worker()
 
     say(f"Evicting {first}, which holds a sandbox")
     evict(first)
@@ -126,8 +137,7 @@ def test():
         return [name for uid, name in before.items() if uid in uids and "redis" not in name]
 
     wait_for(lambda: not kept(), kept, PATIENCE)
-    for name, pod in pods("worker").items():
-        assert pod["status"]["containerStatuses"][0]["restartCount"] == 0, f"{name} was restarted"
+    expect_no_restarted_worker()
 
 
 def explain():
