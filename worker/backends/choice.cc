@@ -157,6 +157,7 @@ Task<> ChooseGvisor(const Config& config, const Image& image, VmmChoice& choice)
     if (error) continue;
     choice.runsc = *runsc;
     choice.gvisor_first = by_name || (by_trial && !program.bundled);
+    if (failure && !choice.gvisor_first) choice.why_not_gvisor = failure->what();
     co_return;
   }
   throw Error(*failure);
@@ -209,6 +210,8 @@ void LogChoice(const VmmChoice& choice) {
   }
   if (!choice.why_not_firecracker.empty())
     LogInfo("passed over Firecracker", {{"why", choice.why_not_firecracker}});
+  if (!choice.why_not_gvisor.empty())
+    LogInfo("passed over gVisor", {{"why", choice.why_not_gvisor}});
   for (const std::string& gap : choice.gaps)
     LogWarning("the jail lacks a layer", {{"detail", gap}});
 }

@@ -18,7 +18,7 @@ struct VmmChoice {
   bool gvisor_first = false;        // Otherwise it only resumes its snapshots.
   std::string why;                  // For the accelerator of `vmm`, or for there being none.
   std::string why_not_firecracker;  // Empty if it was chosen.
-  std::string why_not_gvisor;       // Empty if there is a runsc.
+  std::string why_not_gvisor;       // Empty unless runsc is missing, or failed its trial.
   // The layers of isolation that new machines lack, each with what to do about it.
   std::vector<std::string> gaps;
 };
