@@ -5,6 +5,10 @@
 
 namespace bulkhead {
 
+inline uint64_t PageLimit(const Call& call) {
+  return std::clamp<uint64_t>(call.Number("limit", 100), 1, 1000);
+}
+
 // A route that reads many records, and so waits for memory first.
 template <Task<HttpResponse> (*kHandler)(Call&)>
 Task<HttpResponse> Listing(Call& call) {

@@ -4,12 +4,9 @@
 #include <map>
 
 #include "api/e2b/routes.h"
+#include "api/listing.h"
 
 namespace bulkhead::e2b {
-
-inline uint64_t PageLimit(const Call& call) {
-  return std::clamp<uint64_t>(call.Number("limit", 100), 1, 1000);
-}
 
 enum class Order { kAscending, kDescending };
 

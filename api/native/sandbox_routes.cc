@@ -48,8 +48,7 @@ Task<HttpResponse> CreateSandbox(Call& call) {
 }
 
 Task<HttpResponse> ListSandboxes(Call& call) {
-  SandboxQuery query{.limit = std::clamp<uint64_t>(call.Number("limit", 100), 1, 1000),
-                     .after = call.Text("pageToken").value_or("")};
+  SandboxQuery query{.limit = PageLimit(call), .after = call.Text("pageToken").value_or("")};
   for (const auto& [name, value] : call.http.query) {
     if (const auto [kind, key] = Cut(name, '.'); kind == "metadata")
       query.metadata.emplace(key, value);

@@ -10,10 +10,6 @@ void AddUnlessCachedStep(SnapshotList& list, Snapshot snapshot) {
     *list.add_snapshots() = std::move(snapshot);
 }
 
-uint64_t LimitOfPage(const Call& call) {
-  return std::clamp<uint64_t>(call.Number("limit", 100), 1, 1000);
-}
-
 Task<HttpResponse> ReplyWithAll(Call& call, std::optional<SandboxId> owner) {
   SnapshotList list;
   for (Snapshot& snapshot : co_await call.system.snapshots.ListVisible(call.caller.tenant, owner))
@@ -31,7 +27,7 @@ Task<HttpResponse> ListPageOfSnapshots(Call& call) {
   Bucket<SnapshotRecord> records = call.system.snapshots.records(call.caller.tenant);
   SnapshotList list;
   uint64_t revision = std::min<uint64_t>(call.Number("pageToken", 0), INT64_MAX);
-  for (uint64_t left = LimitOfPage(call); const auto record = co_await records.Next(revision);) {
+  for (uint64_t left = PageLimit(call); const auto record = co_await records.Next(revision);) {
     if (left-- == 0) {
       list.set_next_page_token(std::to_string(revision));
       break;
@@ -44,7 +40,7 @@ Task<HttpResponse> ListPageOfSnapshots(Call& call) {
 
 Task<HttpResponse> ListSnapshotsByName(Call& call) {
   const SnapshotQuery query{.name = call.Text("name").value_or(""),
-                            .limit = LimitOfPage(call),
+                            .limit = PageLimit(call),
                             .after = call.Text("pageToken").value_or("")};
   if (query.name.empty()) Fail(Code::kInvalidArgument, "`name` is empty");
   SnapshotPage page = co_await call.system.sandboxes.ListManualSnapshots(call.caller.tenant, query);

@@ -43,7 +43,8 @@ Task<> VolumeSaver::Save(const SaveVolume& request, MessageStream& host) {
     co_await Send(changes, host);
     for (const auto& [path, change] : changes) sent[path] = {change.state, request.stamp()};
   };
-  const bool mapped = std::ranges::any_of(AllProcesses(), MayWriteThroughAMapping);
+  const bool mapped =
+      !request.end_processes() && std::ranges::any_of(AllProcesses(), MayWriteThroughAMapping);
   if (mapped && platform().dates_mapped_writes()) {
     // So that no page fault that dated its file before the scan is still under way.
     Standstill moment;
