@@ -1,24 +1,38 @@
-// The agent's own temporary files, which watches and surveys pass over.
+// The agent's own temporary files, which watches, surveys and the saves of volumes pass over.
 #pragma once
 
-#include "base/crypto.h"
 #include "base/io/files.h"
 
 namespace bulkhead::guest {
 
 constexpr std::string_view kDraftPrefix = ".bulkhead-";
 
+// Marks a random file name as the agent's for as long as it exists. The prefix alone does not tell,
+// since users may give it to their files too.
+class DraftName {
+ public:
+  static bool IsHeld(const std::string& name);
+
+  explicit DraftName(std::string name);
+  DraftName(const DraftName&) = delete;
+  ~DraftName();
+
+ private:
+  const std::string name_;
+};
+
 // An unused name in a folder. Whatever still has it in the end is removed.
 class Draft {
  public:
-  explicit Draft(const Path& folder) : path_(folder / (std::string(kDraftPrefix) + RandomHex(6))) {}
+  explicit Draft(const Path& folder);
   Draft(const Draft&) = delete;
   ~Draft() { RemoveTree(path_); }
 
   const Path& path() const { return path_; }
 
  private:
-  Path path_;
+  const Path path_;
+  const DraftName name_{path_.filename()};
 };
 
 }  // namespace bulkhead::guest

@@ -67,7 +67,7 @@ Task<> SendSurvey(const Layers& layers, MessageStream& host) {
   for (Walk walk(top); walk != Walk(); walk.increment(error)) {
     const std::string path = walk->path().native().substr(top.size());
     struct stat status{};
-    if (walk->path().filename().native().starts_with(kDraftPrefix) ||
+    if (DraftName::IsHeld(walk->path().filename()) ||
         fstatat(layers.own.get(), path.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0) {
       continue;
     }

@@ -6,7 +6,7 @@
 // open. So the file is kept open, and moved aside on that disk.
 #pragma once
 
-#include "base/io/files.h"
+#include "guest/files/draft.h"
 
 namespace bulkhead::guest {
 
@@ -20,6 +20,7 @@ class UnlistedFile {
 
  private:
   const Path path_;
+  const DraftName name_{path_.filename()};
   const Fd file_;
   const Fd& disk_;
   const Path aside_;  // From `disk_`.

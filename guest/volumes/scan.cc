@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/text/text.h"
+#include "guest/files/draft.h"
 
 namespace bulkhead::guest {
 namespace {
@@ -74,6 +75,7 @@ class Scanner {
     if (below.whole && below.in_lower) AddNames(folders_.lower / path, names);
     if (below.whole && below.in_merged) AddNames(folders_.merged / path, names);
     for (const std::string& name : names) {
+      if (DraftName::IsHeld(name)) continue;
       below.origin = place.origin / name;
       Visit(path / name, below);
     }

@@ -276,6 +276,32 @@ while True:
   sandbox.Fetch("DELETE", "");
 }
 
+TEST_P(VolumeContract, ASaveLeavesOutHalfAnUploadAndAnExecsScriptButNoFileOfTheUsers) {
+  const auto sandbox = SandboxHandle::Create(
+      stack_, Format(R"({{"volumes": [{{"name": "{}", "path": "/home/user"}}]}})", volume_.name()));
+  const auto upload =
+      Dial(stack_, Format("PUT {} HTTP/1.1\r\n{{}}\r\nContent-Length: 2000000\r\n\r\n{}",
+                          sandbox.path("/files?path=half"), std::string(1_MiB, 'x')));
+  sandbox.Sh(
+      "echo mine > .bulkhead-notes; until [ -n \"$(find -type f -size +1)\" ]; do sleep 0.1; done");
+  const auto exec = [&]() -> Task<> {
+    const auto reply = co_await stack_.Request(
+        "POST", sandbox.path("/exec"),
+        R"({"language": "bash", "code": "touch /tmp/begun; until [ -e /tmp/saved ]; do sleep 0.1; done"})");
+    EXPECT_EQ(reply.head.status, 200) << reply.body;
+  };
+  const auto save = [&]() -> Task<> {
+    while ((co_await stack_.Request("GET", sandbox.path("/files?path=/tmp/begun"))).head.status !=
+           200)
+      co_await Sleep(10ms);
+    co_await stack_.Request("POST", sandbox.path("/volumes/save"));
+    co_await stack_.Request("PUT", sandbox.path("/files?path=/tmp/saved"));
+  };
+  Await(All(exec(), save()));
+  EXPECT_EQ(Sh("ls -A", /*read_only=*/true), ".bulkhead-notes\n");
+  sandbox.Fetch("DELETE", "");
+}
+
 INSTANTIATE_TEST_SUITE_P(Backends, VolumeContract, testing::Values("microvm", "gvisor"),
                          [](const auto& backend) { return backend.param; });
 

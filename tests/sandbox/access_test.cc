@@ -38,13 +38,14 @@ class Access : public SandboxTest {
 
   // The reply's head and body.
   std::string Get(const std::string& target, const std::string& headers) {
-    return ReadUntil(*Dial(Format("GET {} HTTP/1.0\r\n{}\r\n\r\n", target, headers)), "no end");
+    return ReadUntil(*Dial(stack_, Format("GET {} HTTP/1.0\r\n{}\r\n\r\n", target, headers)),
+                     "no end");
   }
 
   std::unique_ptr<FdStream> Post(const std::string& target, const std::string& headers,
                                  const std::string& body) {
-    return Dial(Format("POST {} HTTP/1.1\r\n{}\r\nContent-Length: {}\r\n\r\n{}", target, headers,
-                       body.size(), body));
+    return Dial(stack_, Format("POST {} HTTP/1.1\r\n{}\r\nContent-Length: {}\r\n\r\n{}", target,
+                               headers, body.size(), body));
   }
 
   static bool Ends(Stream& connection) {
@@ -73,7 +74,8 @@ TEST_F(Access, AnIdIsOneTenantsAloneAndItsPagesHaveNoSayOverTheApisOrigin) {
   for (const std::string& reply :
        {Get(path, ours + "Authorization: Basic ours"),
         Get("/", ours + Format("E2b-Sandbox-Id: {}\r\nE2b-Sandbox-Port: 8000", sandbox.id())),
-        ReadUntil(*Dial(Format("GET {} HTTP/1.1\r\nUpgrade: websocket\r\n\r\n", path)), "hello")}) {
+        ReadUntil(*Dial(stack_, Format("GET {} HTTP/1.1\r\nUpgrade: websocket\r\n\r\n", path)),
+                  "hello")}) {
     EXPECT_THAT(reply,
                 AllOf(HasSubstr("X-Own: kept"), HasSubstr("Content-Security-Policy: sandbox "),
                       Not(HasSubstr("allow-same-origin"))));
@@ -105,8 +107,8 @@ TEST_F(Access, RevokingAKeyEndsWhatItHasUnderWayInEveryProtocol) {
   const SandboxHandle sandbox = Serve(seen.id());
   const std::string bearer = "Authorization: Bearer " + key;
   const auto upgrade = [&](const std::string& token) {
-    auto socket = Dial(Format("GET {}{} HTTP/1.1\r\nUpgrade: websocket\r\n\r\n",
-                              sandbox.path("/ports/8000/?bulkhead_token="), token));
+    auto socket = Dial(stack_, Format("GET {}{} HTTP/1.1\r\nUpgrade: websocket\r\n\r\n",
+                                      sandbox.path("/ports/8000/?bulkhead_token="), token));
     EXPECT_THAT(ReadUntil(*socket, "hello"), StartsWith("HTTP/1.1 101"));
     return socket;
   };
@@ -123,7 +125,7 @@ TEST_F(Access, RevokingAKeyEndsWhatItHasUnderWayInEveryProtocol) {
   its["exec"] =
       Post(sandbox.path("/exec"), bearer + "\r\nConnection: close",
            R"({"command": ["sh", "-c", "echo $$ > pid; exec sleep 999"], "timeoutMs": 240000})");
-  its["output"] = begun(Dial(follow + bearer + "\r\n\r\n"));
+  its["output"] = begun(Dial(stack_, follow + bearer + "\r\n\r\n"));
   its["WebSocket"] = upgrade(seen.access_token());
   its["terminal"] = begun(Post(
       "/process.Process/Start",
@@ -135,7 +137,7 @@ TEST_F(Access, RevokingAKeyEndsWhatItHasUnderWayInEveryProtocol) {
       "params": {{"name": "run_code", "arguments": {{"sandbox_id": "{}", "language": "bash",
       "code": "touch cell; sleep 999", "timeout_seconds": 240}}}}}})",
                                  seen.id())));
-  const auto others_output = begun(Dial(follow + "{}\r\n\r\n"));
+  const auto others_output = begun(Dial(stack_, follow + "{}\r\n\r\n"));
   const auto others_socket = upgrade(sandbox.Get().access_token());
   sandbox.Sh("until [ -s pid -a -e cell ]; do sleep 0.1; done");
 

@@ -212,8 +212,8 @@ TEST_F(Login, TerminalsEditTextAndWatchesFollowFolders) {
   }
 
   sandbox_.Sh("mkdir in out");
-  const auto watch = Dial(Format("GET {} HTTP/1.0\r\n{{}}\r\n\r\n",
-                                 sandbox_.path("/files/watch?path=in&recursive=true")));
+  const auto watch = Dial(stack_, Format("GET {} HTTP/1.0\r\n{{}}\r\n\r\n",
+                                         sandbox_.path("/files/watch?path=in&recursive=true")));
   ReadUntil(*watch, "\r\n\r\n");
   TreeModel model(/*seed=*/1);
   for (int round = 0; round < 3; ++round) {

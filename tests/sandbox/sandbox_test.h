@@ -23,15 +23,6 @@ class SandboxTest : public StackTest {
     ASSERT_TRUE(Eventually([&] { return stack_.Members().at("worker-1").pid != pid; }));
   }
 
-  // A connection to the api on which `request` has been written, with the key if it has a "{}".
-  std::unique_ptr<FdStream> Dial(const std::string& request) {
-    auto connection = std::make_unique<FdStream>(
-        Await(Connect(Url::Parse(stack_.variable("BULKHEAD_URL"), "http", 80).endpoint)));
-    Await(connection->Write(
-        ReplaceAll(request, "{}", "Authorization: Bearer " + stack_.variable("BULKHEAD_API_KEY"))));
-    return connection;
-  }
-
   static std::string ReadUntil(Stream& stream, std::string_view end) {
     std::string seen;
     for (std::string more = " "; seen.find(end) == seen.npos && !more.empty();)
@@ -39,6 +30,15 @@ class SandboxTest : public StackTest {
     return seen;
   }
 };
+
+// A connection to the api on which `request` has been written, with the key if it has a "{}".
+inline std::unique_ptr<FdStream> Dial(const RunningStack& stack, const std::string& request) {
+  auto connection = std::make_unique<FdStream>(
+      Await(Connect(Url::Parse(stack.variable("BULKHEAD_URL"), "http", 80).endpoint)));
+  Await(connection->Write(
+      ReplaceAll(request, "{}", "Authorization: Bearer " + stack.variable("BULKHEAD_API_KEY"))));
+  return connection;
+}
 
 inline bool Becomes(const SandboxHandle& sandbox, Sandbox::State state) {
   return Eventually([&] { return sandbox.Get().state() == state; });

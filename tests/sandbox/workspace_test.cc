@@ -139,8 +139,8 @@ TEST_F(Workspace, AnAbortedUploadFailsAndChangesNothing) {
   };
   for (const char* path : {"d/f", "d/new/f"}) {
     const auto upload =
-        Dial(Format("PUT {}{} HTTP/1.1\r\n{{}}\r\nContent-Length: 2000000\r\n\r\n{}",
-                    sandbox.path("/files?path="), path, std::string(1_MiB, 'x')));
+        Dial(stack_, Format("PUT {}{} HTTP/1.1\r\n{{}}\r\nContent-Length: 2000000\r\n\r\n{}",
+                            sandbox.path("/files?path="), path, std::string(1_MiB, 'x')));
     ASSERT_TRUE(Eventually(holds_a_part));
     upload->CloseWrite();
     EXPECT_THAT(ReadUntil(*upload, "}}"), StartsWith("HTTP/1.1 503"));
@@ -151,8 +151,8 @@ TEST_F(Workspace, AnAbortedUploadFailsAndChangesNothing) {
 
 TEST_F(Workspace, FilesAreMovedRemovedAndWatchedWithTheUsersRights) {
   const SandboxHandle sandbox = Create();
-  const auto watch = Dial(Format("GET {} HTTP/1.1\r\n{{}}\r\n\r\n",
-                                 sandbox.path("/files/watch?path=.&recursive=true")));
+  const auto watch = Dial(stack_, Format("GET {} HTTP/1.1\r\n{{}}\r\n\r\n",
+                                         sandbox.path("/files/watch?path=.&recursive=true")));
   ReadUntil(*watch, "\r\n\r\n");
   EXPECT_EQ(sandbox.Call<FileInfo>("PUT", "/files?path=a/%C3%A9%20%26&mode=750", "abc").mode(),
             0750);
@@ -218,6 +218,7 @@ while True:
   EXPECT_THAT(stack_.Http("GET", by_token, "", "").body,
               AllOf(StartsWith("GET / "), Not(HasSubstr(token))));
   const auto socket = Dial(
+      stack_,
       Format("GET {} HTTP/1.1\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n\r\n", by_token));
   EXPECT_THAT(ReadUntil(*socket, "\x81\x02hi"),
               AllOf(StartsWith("HTTP/1.1 101"), testing::EndsWith("hi")));
