@@ -5,6 +5,7 @@
 #include "base/text/text.h"
 #include "base/text/utf8.h"
 #include "cli/api_client.h"
+#include "cli/commands/sandbox_commands.h"
 #include "schemas/sandbox.pb.h"
 
 namespace bulkhead {
@@ -15,8 +16,7 @@ Task<std::string> SnapshotIdOf(std::string word, std::string sandbox) {
       !co_await Failure(Ask<Snapshot>("GET", "/v1/snapshots/" + PercentEncode(word))))
     co_return word;
   if (!sandbox.empty()) {
-    const auto own =
-        co_await Ask<SnapshotList>("GET", "/v1/sandboxes/" + PercentEncode(sandbox) + "/snapshots");
+    const auto own = co_await Ask<SnapshotList>("GET", SandboxPath(sandbox) + "/snapshots");
     for (const Snapshot& snapshot : std::views::reverse(own.snapshots())) {
       if (snapshot.name() == word && snapshot.kind() == Snapshot::MANUAL) co_return snapshot.id();
     }

@@ -4,6 +4,7 @@
 #include "base/defer.h"
 #include "base/text/text.h"
 #include "guest/languages/python.h"
+#include "guest/processes/standstill.h"
 
 namespace bulkhead::guest {
 namespace {
@@ -131,6 +132,7 @@ Task<> Contexts::Execute(Entry& entry, const ContextRequest& cell, MessageStream
 
 Task<Semaphore::Permit> Contexts::TakeTurn(Entry& entry, const ContextRequest& request) {
   Semaphore::Permit turn = co_await entry.turn.Acquire();
+  co_await Standstill::AwaitNone();
   if (entry.removed) Fail(Code::kNotFound, "context {} was removed", Quote(entry.context.id()));
   if (!entry.kernel || entry.kernel->ended())
     entry.kernel = StartKernel(entry.context, {request.env().begin(), request.env().end()});
