@@ -60,8 +60,9 @@ class Agent {
   }
 
   Task<> Handle(Request request, MessageStream& host) {
-    if (request.has_spawn() || request.has_file() || request.has_context())
-      co_await Standstill::AwaitNone();
+    if (request.has_spawn() || request.has_file()) co_await Standstill::AwaitNone();
+    Standstill standstill;
+    if (request.stop_programs()) co_await standstill.StopAll();
     switch (request.kind_case()) {
       case Request::kWarm:
         Volumes::Rehearse(parked_);

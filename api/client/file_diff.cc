@@ -5,9 +5,15 @@
 namespace bulkhead {
 namespace {
 
-Task<guest::Marks> Survey(Task<WorkerAnswer> way, MemoryAccount account, AnswerMemory& memory) {
+// Of a snapshot's copy, whose programs would go on changing files, or else of the sandbox itself.
+Task<guest::Marks> Survey(SandboxClient& sandboxes, const SandboxKey& key,
+                          std::optional<std::string> snapshot_id, MemoryAccount account,
+                          AnswerMemory& memory) {
   guest::Request request;
   request.set_survey(true);
+  request.set_stop_programs(snapshot_id.has_value());
+  Task<WorkerAnswer> way = snapshot_id ? sandboxes.ReachAgentOfSnapshot(key, *snapshot_id)
+                                       : sandboxes.ReachAgent(key, Approach::kLook);
   AgentCall call = co_await AgentCall::Start(co_await way, request, std::move(account));
   co_return (co_await call.Gather(memory)).marks();
 }
@@ -41,18 +47,14 @@ FileChangeList CompareMarks(const guest::Marks& before, const guest::Marks& afte
 Task<FileChangeList> DiffSince(SandboxClient& sandboxes, const SandboxKey& key,
                                const std::string& snapshot_id, const MemoryAccount& account) {
   const Sandbox sandbox = co_await sandboxes.Get(key);
+  std::optional<std::string> paused_at;
+  if (sandbox.state() == Sandbox::PAUSED) paused_at = sandbox.snapshot_id();
   AnswerMemory for_before(account);
   AnswerMemory for_after(account);
   std::optional<guest::Marks> before;
   std::optional<guest::Marks> after;
-  co_await All(
-      StoreResult(Survey(sandboxes.ReachAgentOfSnapshot(key, snapshot_id), account, for_before),
-                  before),
-      StoreResult(Survey(sandbox.state() == Sandbox::PAUSED
-                             ? sandboxes.ReachAgentOfSnapshot(key, sandbox.snapshot_id())
-                             : sandboxes.ReachAgent(key, Approach::kLook),
-                         account, for_after),
-                  after));
+  co_await All(StoreResult(Survey(sandboxes, key, snapshot_id, account, for_before), before),
+               StoreResult(Survey(sandboxes, key, paused_at, account, for_after), after));
   co_return CompareMarks(*before, *after);
 }
 

@@ -117,6 +117,26 @@ TEST_P(Contract, ProcessesPortsTerminalsAndCellsGoOnInForksAndRollbacks) {
   EXPECT_THAT(fork.Fetch("GET", Format("/processes/{}/output", terminal.id())), HasSubstr("33 99"));
 }
 
+TEST_P(Contract, ADiffShowsNothingThatTheSnapshotsProgramsDoInItsCopy) {
+  const auto sandbox = SandboxHandle::Create(stack_);
+  // It takes files away once a survey has begun, which then opens /home.
+  sandbox.Sh(R"(mkdir d; cd d; seq 3000 | xargs touch; cat > /tmp/remove.py <<'END'
+import ctypes, os
+libc, IN_OPEN = ctypes.CDLL(None), 0x20
+notices = libc.inotify_init()
+libc.inotify_add_watch(notices, b"/home", IN_OPEN)
+open("/tmp/begun", "w").close()
+os.read(notices, 4096)
+for name in range(1, 3001): os.remove(str(name))
+END
+python3 /tmp/remove.py > /dev/null 2>&1 & echo $! > /tmp/pid
+until [ -e /tmp/begun ]; do sleep 0.1; done)");
+  const Snapshot snapshot = sandbox.Save();
+  sandbox.Sh("kill -9 $(cat /tmp/pid); touch .bulkhead-notes");
+  EXPECT_THAT(sandbox.Call<FileChangeList>("GET", "/diff?snapshotId=" + snapshot.id()).changes(),
+              ElementsAre(testing::Property(&FileChange::path, "/home/user/.bulkhead-notes")));
+}
+
 // All that a layer has to carry, made by root.
 constexpr const char* kMakeFiles =
     "mkdir /t; cd /t; echo one > a; ln a hard; ln -s a soft; chown 7:8 a; chmod 4750 a; touch -d "
