@@ -55,8 +55,8 @@ class Languages(unittest.TestCase):
         self.assertEqual(sandbox.run_code("nope", language="java").error.name, "CompilationError")
         self.assert_interruptible("while (x > 0) {}", "java")
         read = 'System.getProperty("user.name")'
-        self.assertEqual(self.value(read, "java", envs={"user.name": "once"}), '"once"')
-        self.assertEqual(self.value(read, "java"), '"user"')
+        self.assertEqual(self.value(read, "java", envs={"user.name": "once"}), "once")
+        self.assertEqual(self.value(read, "java"), "user")
         self.assertEqual(self.value("int f(int y) { return x * y; }\nf(7)", "java"), "42")
 
 
