@@ -7,6 +7,10 @@ namespace bulkhead::guest {
 
 constexpr std::string_view kDraftPrefix = ".bulkhead-";
 
+// Whether the prefix is followed by random digits, as in the name of a draft or an exec's script.
+// It is for those who hear of a file after it has gone, and so cannot ask DraftName.
+bool LooksLikeDraft(std::string_view name);
+
 // Marks a random file name as the agent's for as long as it exists. The prefix alone does not tell,
 // since users may give it to their files too.
 class DraftName {

@@ -73,7 +73,7 @@ Task<std::vector<FolderWatch::Change>> FolderWatch::Next() {
 // if the two differ, another notice follows, on which the folder is left and entered afresh.
 void FolderWatch::Take(const inotify_event& notice, const std::string& name,
                        std::vector<Change>& changes) {
-  if (name.starts_with(kDraftPrefix)) {
+  if (LooksLikeDraft(name)) {
     if (notice.mask & IN_MOVED_FROM) upload_cookie_ = notice.cookie;
     return;
   }
@@ -106,7 +106,7 @@ std::vector<Path> FolderWatch::Enter(const Path& top) {
       if (folder != root_ && !Watch(folder)) continue;
       std::error_code gone;
       for (fs::directory_iterator entry(folder, gone); entry != end(entry); entry.increment(gone)) {
-        if (entry->path().filename().native().starts_with(kDraftPrefix)) continue;
+        if (LooksLikeDraft(entry->path().filename().native())) continue;
         contents.push_back(*entry);
         if (!entry->is_symlink(gone) && entry->is_directory(gone)) folders.push_back(*entry);
       }

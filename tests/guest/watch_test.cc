@@ -1,5 +1,6 @@
 #include "guest/files/watch.h"
 
+#include "guest/files/draft.h"
 #include "tests/guest/tree_model.h"
 #include "tests/support/async.h"
 
@@ -33,6 +34,23 @@ TEST(FolderWatch, AgreesWithAModelHoweverFarItLags) {
       model.ExpectHeardAll();
     }
   }
+}
+
+TEST(FolderWatch, PassesOverDraftsButNotOverAUsersFileWithTheirPrefix) {
+  const Actor actor(std::to_string(getuid()), /*privileged=*/false);
+  const TemporaryFolder top;
+  FolderWatch watch(actor, top.path(), /*recursive=*/true);
+  WriteFile(Draft(top.path()).path(), "gone before its notice is read");
+  WriteFile(top / ".bulkhead-notes", "");
+  MakeFolder(top / "new");
+  WriteFile(top / "new/.bulkhead-cafe", "");
+  const Draft unfinished(top / "new");
+  WriteFile(unfinished.path(), "");
+
+  std::set<Path> heard;
+  for (const FolderWatch::Change& change : Await(watch.Next()))
+    heard.insert(change.path.lexically_relative(top.path()));
+  EXPECT_THAT(heard, ElementsAre(".bulkhead-notes", "new", "new/.bulkhead-cafe"));
 }
 
 }  // namespace

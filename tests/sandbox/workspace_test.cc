@@ -161,6 +161,12 @@ TEST_F(Workspace, FilesAreMovedRemovedAndWatchedWithTheUsersRights) {
       sandbox.Call<FileInfo>("POST", "/files/move", R"({"from": "a/é &", "to": "a/b"})").size(), 3);
   EXPECT_THAT(ReadUntil(*watch, "a/b"), HasSubstr("REMOVED"));
   EXPECT_EQ(sandbox.Sh("stat -c %U a/b"), "user\n");
+  JobSpec script;
+  script.set_language("bash");
+  script.set_code("touch .bulkhead-notes");
+  ASSERT_EQ(sandbox.Exec(script).exit_code(), 0);
+  EXPECT_THAT(ReadUntil(*watch, "/.bulkhead-notes"),
+              AllOf(HasSubstr("/.bulkhead-notes"), Not(HasSubstr("main.sh"))));
   EXPECT_EQ(sandbox.Fetch("GET", "/files?path=a/b&offset=1"), "bc");
 
   for (const auto& [method, rest, status] : std::vector<std::tuple<std::string, std::string, int>>{
