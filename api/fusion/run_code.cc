@@ -87,7 +87,8 @@ Task<HttpResponse> RunCode(Call& call) {
 
 JobSpec ToSpec(const RunCodeRequest& request) {
   JobSpec spec;
-  spec.set_language(request.language() == "nodejs" ? "javascript" : ToLower(request.language()));
+  const std::string language = ToLower(request.language());
+  spec.set_language(language == "nodejs" ? "javascript" : language);
   const bool lacks_tag =
       spec.language() == "php" && request.code().find("<?php") == std::string::npos;
   spec.set_code(lacks_tag ? "<?php\n" + request.code() : request.code());

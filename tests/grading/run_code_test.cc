@@ -37,6 +37,13 @@ TEST_F(RunCode, TakesInputAndFilesAndGivesThemBack) {
   EXPECT_EQ(reply["files"], JsonValue({{"b[1]", ToBase64("text")}}));
 }
 
+TEST_F(RunCode, TakesALanguagesNameInAnyCase) {
+  for (const char* language : {"nodejs", "NodeJS", "JavaScript"}) {
+    JsonValue reply = Run({{"code", "console.log(6 * 7)"}, {"language", language}});
+    EXPECT_EQ(reply["run_result"]["stdout"], "42\n") << language;
+  }
+}
+
 TEST_F(RunCode, TellsFailuresApart) {
   JsonValue failed = Run({{"code", "exit(3)"}});
   EXPECT_EQ(failed["status"], "Failed");
