@@ -74,7 +74,7 @@ def fail_s3(cluster, load):
 
 
 def kill_vmms(cluster, load):
-    with _doomed_host(cluster, load, "kill the VMMs of") as (_, host):
+    with _doomed_host(cluster, load, "kill the VMMs of") as (_, _, host):
         for vmm in cluster.workers[host].vmms():
             with contextlib.suppress(ProcessLookupError):
                 os.kill(vmm, signal.SIGKILL)
@@ -82,7 +82,7 @@ def kill_vmms(cluster, load):
 
 def kill_worker(cluster, load):
     """While S3 fails, so that the first try to recover its sandbox fails too."""
-    with _doomed_host(cluster, load, "kill the worker of") as (sandbox, host):
+    with _doomed_host(cluster, load, "kill the worker of") as (_, sandbox, host):
         target = f"/v1/sandboxes/{sandbox}"
         cluster.rest("POST", f"{target}/snapshots", {"name": "in no other host's cache"})
         cluster.s3_front.failing = True
@@ -97,18 +97,18 @@ def kill_worker(cluster, load):
 
 
 def freeze_worker(cluster, load):
-    with _doomed_host(cluster, load, "freeze the worker of") as (sandbox, host):
+    with _doomed_host(cluster, load, "freeze the worker of") as (job, sandbox, host):
         worker = cluster.workers[host]
         worker.freeze()
-        _outlast_lease(cluster, load, sandbox, host)
+        _outlast_lease(cluster, load, job, sandbox, host)
         expect(worker.vmms(), "no VM ran on beside the frozen worker")
         worker.wake()
 
 
 def partition_host(cluster, load):
-    with _doomed_host(cluster, load, "partition") as (sandbox, host):
+    with _doomed_host(cluster, load, "partition") as (job, sandbox, host):
         cluster.hosts[host].partition()
-        _outlast_lease(cluster, load, sandbox, host)
+        _outlast_lease(cluster, load, job, sandbox, host)
         cluster.hosts[host].rejoin()
 
 
@@ -147,23 +147,24 @@ def _spared(load, job):
 
 @contextlib.contextmanager
 def _doomed_host(cluster, load, verb):
-    """Gives a sandbox and its host, which has jobs too. The block must cost it all of its VMs."""
+    """Gives a job, a sandbox and their host. The block must cost it all of its VMs."""
     job, sandbox, host = _job_beside_sandbox(load)
     recoveries = _recoveries(cluster, sandbox)
     cluster.wait("a second job there", lambda: cluster.pool()[host]["running"] > 1)
     vmms = cluster.workers[host].vmms()
     expect(len(vmms) >= 2, f"the VMMs of {host} were not found")
     with _fault(cluster, f"{verb} {host}", host):
-        yield sandbox, host
+        yield job, sandbox, host
         expect(load.result_of(job).outcome == "LOST", f"{job} was not lost with its VM")
         cluster.wait("the sandbox to recover", lambda: _recoveries(cluster, sandbox) > recoveries)
         cluster.wait("the old VMMs to end", lambda: not any(map(is_vmm, vmms)))
 
 
-def _outlast_lease(cluster, load, sandbox, host):
+def _outlast_lease(cluster, load, job, sandbox, host):
     """Waits until the sandbox runs elsewhere, and its first copy has had time to be heard."""
     start = time.monotonic()
     load.next_beat(sandbox, away_from=host)
+    load.result_of(job)  # A worker that is back before its job is given up may keep it.
     cluster.wait("the lease to be well over", lambda: time.monotonic() > start + LEASE_SECONDS + 3)
     load.next_beat(sandbox)
     cluster.history.absences.append(Absence(host, start, time.monotonic()))
