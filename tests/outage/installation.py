@@ -49,13 +49,20 @@ class Installation:
         self.up.start()
         self.rest = self.up.rest
 
-    def halt(self, meanwhile=lambda: None):
-        """Stops every process in its tracks, and only after `meanwhile` ends them."""
+    def freeze(self):
+        """Stops every process in its tracks, and returns their ids."""
+        # Parents first: one that is in vfork cannot stop until its child has run on to exec.
+        members = self.up.members().values()
+        _signal(members, signal.SIGSTOP)
+        wait_for("all to stop", lambda: all(state_of(pid) in "TZ" for pid in members))
+        # With no wait: a VMM that needs a page from its stopped worker can only be killed.
         family = [self.up.process.pid, *self.up.process.descendants()]
         _signal(family, signal.SIGSTOP)
-        # Not the VMMs: one that waits for a page from its stopped worker can only be killed.
-        members = self.up.members().values()
-        wait_for("all to stop", lambda: all(state_of(pid) in "TZ" for pid in members))
+        return family
+
+    def halt(self, meanwhile=lambda: None):
+        """Freezes every process, and only after `meanwhile` ends them."""
+        family = self.freeze()
         meanwhile()
         _signal([*family, *self.up.process.descendants()], signal.SIGKILL)
         self.up.process.kill()

@@ -53,7 +53,7 @@ def passes(binary, name):
         try:
             SCENARIOS[name](site)
         except Exception:
-            print(site.logs(), traceback.format_exc(), f"{name}: FAILED", sep="\n")
+            print(traceback.format_exc(), site.logs(), f"{name}: FAILED", sep="\n")
             return False
         finally:
             site.close()
