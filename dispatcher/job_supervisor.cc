@@ -203,7 +203,8 @@ class JobSupervisor {
   Task<> Follow(const StoredJob& job) {
     turn_.End();
     if (!share_) share_ = fleet_.placement().Count(key_.tenant);
-    co_await WorkerLetsGo(job->worker());
+    // A poll of a silent worker takes seconds to fail.
+    if (co_await store_.leases.IsHeld(job->worker())) co_await WorkerLetsGo(job->worker());
 
     // A worker records its result before it lets go, and writes the record again if it comes back
     // from a lapse of its lease. So if the record is as it was, the attempt is over for good.

@@ -116,6 +116,23 @@ TEST(SimulatedJob, ThatWasGivenToAnotherNeverGoesOnWhereItWasCutOff) {
   sim.ExpectNoLeaks();
 }
 
+TEST(SimulatedJob, OfASilentWorkerIsGivenUpWithinOnePollOfItsLeasesEnd) {
+  for (Duration phase = 0ms; phase < 3s; phase += 500ms) {
+    Simulation sim({.workers = 1});
+    Store store(sim.fleet.config("dispatcher-1"));
+    Await(store.Open());
+    Launch(sim, WithEgress(Work("job", 30s)));
+    const WorkerId worker =
+        Await(store.jobs.Find({Tenant("default"), JobId("job")}))->value.worker();
+    Await(Sleep(phase));
+    sim.Isolate("worker-1");
+    ASSERT_TRUE(Eventually([&] { return !Await(store.leases.Find(worker)); }));
+    const Time lapsed = Now();
+    EXPECT_EQ(EndOf(sim, "job"), "LOST in attempt 1, started 1");
+    EXPECT_LT(Now() - lapsed, 3500ms);
+  }
+}
+
 TEST(SimulatedJob, EndsOnADrainingWorkerWhichTakesNoMore) {
   Simulation sim;
   const std::string leaving = Launch(sim, WithEgress(Work("early", 5s)));
