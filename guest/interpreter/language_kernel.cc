@@ -91,8 +91,9 @@ LanguageKernel::LanguageKernel(std::string_view language, const Path& folder, En
     process_.emplace(command);
   } catch (const Error& error) {
     const bool is_rare = language == "r" || language == "java";
-    Fail(Code::kConflict, "cannot start a {} context in {}: {}{}", language, Quote(folder.native()),
-         error.what(), is_rare ? "; the template code-interpreter-v1 has that language" : "");
+    Fail(Code::kConflict, "cannot start a context for {} in {}: {}{}", language,
+         Quote(folder.native()), error.what(),
+         is_rare ? "; the template code-interpreter-v1 has that language" : "");
   }
   orders_.emplace(std::move(orders.writer));
   tasks_.Spawn(Attend());
@@ -102,7 +103,7 @@ Task<> LanguageKernel::AwaitReady() {
   while (state_ == State::kStarting) co_await changed_.Wait();
   if (ended()) {
     const std::string_view words = Trim(last_words_);
-    Fail(Code::kConflict, "cannot start a {} context: {}", language_,
+    Fail(Code::kConflict, "cannot start a context for {}: {}", language_,
          words.empty() ? "its process ended" : words.substr(words.rfind('\n') + 1));
   }
 }
