@@ -11,7 +11,8 @@ namespace bulkhead::gateway {
 namespace {
 
 constexpr Duration kReportInterval = 250ms;
-constexpr Duration kPromptFlush = 1s;
+// Whoever has a result expects its events, even on a busy disk. The worker waits 5 s for a detach.
+constexpr Duration kFlushPatience = 4s;
 
 class WorkerConnection {
  public:
@@ -75,7 +76,7 @@ class WorkerConnection {
           egress::MakePolicy(order.policy(), enforcer.identity().tenant, services_.config));
     } else if (order.has_detach()) {
       sandbox_->Disconnect();
-      co_await Within(kPromptFlush, enforcer.audit().Flush());
+      co_await Within(kFlushPatience, enforcer.audit().Flush());
     } else {
       Fail(Code::kInvalidArgument, "unknown order; is the worker newer than the gateway?");
     }

@@ -135,8 +135,8 @@ Task<SecretContents> GatewayTest::Open(const std::string& tenant, const std::str
 
 Task<> GatewayTest::Append(const std::string&, const AuditLog& log, const std::string&) {
   if (audit_store_is_down_) Fail(Code::kUnavailable, "the store is down");
+  if (audit_store_stall_) co_await Sleep(*audit_store_stall_);
   audit_.insert(audit_.end(), log.events().begin(), log.events().end());
-  co_return;
 }
 
 }  // namespace bulkhead::gateway

@@ -91,6 +91,7 @@ class GatewayTest : public testing::Test, private Vault, private AuditStore {
   std::vector<AuditEvent> audit_;
   std::vector<Alert> alerts_;
   bool audit_store_is_down_ = false;
+  std::optional<Duration> audit_store_stall_;
   Time lease_end_ = Now() + 1h;
 
   std::unique_ptr<Link> link_;

@@ -289,6 +289,14 @@ TEST_F(Audit, RecordsEachDecisionWithoutQueryOrSecret) {
   }
 }
 
+TEST_F(Audit, IsStoredBeforeAJobEndsThoughTheStoreStalls) {
+  audit_store_stall_ = 2s;
+  Attach("{}");
+  Plain("api.test").Ask(Request("GET /", "api.test"));
+  Finish();
+  EXPECT_EQ(audit_.size(), 1);
+}
+
 TEST_F(Audit, WaitsForAStoreThatIsAwayAndFoldsRepeats) {
   audit_store_is_down_ = true;
   Attach("{}");
