@@ -8,6 +8,8 @@ from cluster import expect
 from history import Fault
 
 FETCHED = "bulkhead_blob_fetched_bytes_total"
+# A first move uploads the template too, while other tests take most of the CPU.
+MOVE_PATIENCE = 360
 
 
 def there_and_back(cluster, load):
@@ -47,7 +49,7 @@ def _drain(cluster, load, sandbox, host, job=None):
         load.release(job)
         result = load.result_of(job)
         expect((result.outcome, result.attempts) == ("EXITED", 1), f"the drain cost {job}")
-    refuge = load.next_beat(sandbox, away_from=host).host
+    refuge = load.next_beat(sandbox, away_from=host, patience=MOVE_PATIENCE).host
     _await_exit(cluster, fault)
     return refuge, cluster.metric(cluster.workers[refuge], FETCHED) - fetched[refuge]
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import witness
 from clients import Refused, Unavailable
+from cluster import PATIENCE
 from history import Answer, Submission
 
 SMALL = 16
@@ -106,14 +107,14 @@ class Load:
         self.sandboxes.remove(sandbox)
         self._cluster.rest("DELETE", f"/v1/sandboxes/{sandbox}")
 
-    def next_beat(self, sandbox, away_from=None):
+    def next_beat(self, sandbox, away_from=None, patience=PATIENCE):
         now = time.monotonic()
 
         def fresh():
             beats = self._history.beats_of(sandbox)
             return [beat for beat in beats if beat.at > now and beat.host != away_from]
 
-        return self._cluster.wait(f"sandbox {sandbox} to beat", fresh)[0]
+        return self._cluster.wait(f"sandbox {sandbox} to beat", fresh, patience)[0]
 
     def await_progress(self):
         """Until a new job has finished, and every sandbox beats and answers."""
