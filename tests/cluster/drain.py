@@ -4,12 +4,12 @@ import time
 from itertools import pairwise
 
 from checker import follows
-from cluster import expect
+from cluster import PATIENCE, expect
 from history import Fault
 
 FETCHED = "bulkhead_blob_fetched_bytes_total"
 # A first move uploads the template too, while other tests take most of the CPU.
-MOVE_PATIENCE = 360
+FIRST_MOVE_PATIENCE = 360
 
 
 def there_and_back(cluster, load):
@@ -18,7 +18,7 @@ def there_and_back(cluster, load):
     home = load.next_beat(sandbox).host
 
     job = load.hold_job([home])
-    refuge, there = _drain(cluster, load, sandbox, home, job)
+    refuge, there = _drain(cluster, load, sandbox, home, job, FIRST_MOVE_PATIENCE)
     cluster.workers[home].start()
     cluster.await_health()
     bystanders = cluster.hosts.keys() - {home, refuge}
@@ -37,7 +37,7 @@ def there_and_back(cluster, load):
     expect(0 < back < there / 3, "the move back did not fetch much less")
 
 
-def _drain(cluster, load, sandbox, host, job=None):
+def _drain(cluster, load, sandbox, host, job=None, patience=PATIENCE):
     """Returns the sandbox's new host, and the bytes which that fetched."""
     others = [name for name in cluster.pool() if name != host]
     fetched = {name: cluster.metric(cluster.workers[name], FETCHED) for name in others}
@@ -49,7 +49,7 @@ def _drain(cluster, load, sandbox, host, job=None):
         load.release(job)
         result = load.result_of(job)
         expect((result.outcome, result.attempts) == ("EXITED", 1), f"the drain cost {job}")
-    refuge = load.next_beat(sandbox, away_from=host, patience=MOVE_PATIENCE).host
+    refuge = load.next_beat(sandbox, away_from=host, patience=patience).host
     _await_exit(cluster, fault)
     return refuge, cluster.metric(cluster.workers[refuge], FETCHED) - fetched[refuge]
 
